@@ -1,0 +1,47 @@
+"""Fast data mining of labelled tables: readable rules, accurate models and honest estimates."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastmine.data.reading import read_table
+    from fastmine.errors import DataError, DataWarning
+    from fastmine.evaluation.estimate import Evaluation, evaluate
+    from fastmine.models.tree import SSVTreeClassifier
+    from fastmine.rules.ruleset import Rule, RuleSet
+
+__all__ = [
+    "DataError",
+    "DataWarning",
+    "Evaluation",
+    "Rule",
+    "RuleSet",
+    "SSVTreeClassifier",
+    "evaluate",
+    "read_table",
+]
+
+# Each name is imported on first use, so that `fastmine --help` does not wait for scikit-learn.
+_HOMES = {
+    "DataError": "errors",
+    "DataWarning": "errors",
+    "Evaluation": "evaluation.estimate",
+    "Rule": "rules.ruleset",
+    "RuleSet": "rules.ruleset",
+    "SSVTreeClassifier": "models.tree",
+    "evaluate": "evaluation.estimate",
+    "read_table": "data.reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+ENABLED: bool
+
+def max_threads() -> int: ...

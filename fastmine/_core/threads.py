@@ -1,0 +1,55 @@
+"""The thread policy: how many threads a kernel may start."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+from fastmine._core import openmp
+
+# In table cells or steps of about a nanosecond. Waking a sleeping thread costs about as much.
+_WORK_PER_THREAD = 20_000
+
+_serial = ContextVar("serial", default=False)
+_forked = False
+
+
+def usable_threads(n_threads: int | None = None, work: float = float("inf")) -> int:
+    """The number of threads for `work` steps, given an estimator's `n_threads`.
+
+    None means all usable cores, within `OMP_NUM_THREADS`, threadpoolctl's limit and the
+    container's quota. A number is taken at its word.
+    """
+    if work < 2 * _WORK_PER_THREAD or _forked or _serial.get() or not openmp.ENABLED:
+        return 1
+    if n_threads is None:
+        n_threads = min(openmp.max_threads(), _usable_cores())
+    return int(min(n_threads, work / _WORK_PER_THREAD))
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Keep the calling thread's kernels serial, for code that is parallel at a higher level."""
+    token = _serial.set(True)
+    try:
+        yield
+    finally:
+        _serial.reset(token)
+
+
+@cache
+def _usable_cores() -> int:
+    import joblib
+
+    return joblib.cpu_count()
+
+
+def _note_fork() -> None:
+    # libgomp's pool does not survive a fork: a child that starts a team waits for it for ever.
+    global _forked
+    _forked = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)

@@ -1,0 +1,1 @@
+"""Files, tables and labels on their way to one float matrix, and its folds."""

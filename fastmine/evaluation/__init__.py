@@ -1,0 +1,1 @@
+"""Estimates of how well a model will do on new rows."""

@@ -1,0 +1,1 @@
+"""Conditions, rules and rule sets, with their text and SQL."""

@@ -1,0 +1,78 @@
+"""Build the Cython kernels.
+
+Two environment variables change the build:
+
+    FASTMINE_BOUNDSCHECK=1   check every memoryview index
+    FASTMINE_OPENMP=0        build serial kernels, as a compiler without OpenMP does
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
+
+BOUNDSCHECK = os.environ.get("FASTMINE_BOUNDSCHECK") == "1"
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": BOUNDSCHECK,
+    "initializedcheck": BOUNDSCHECK,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
+# No contraction: a fused multiply-add rounds differently, and a model must not depend on the CPU.
+FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-ffp-contract=off"]
+OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
+
+
+class BuildKernels(build_ext):
+    def finalize_options(self):
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
+    def build_extensions(self):
+        compile_flags, link_flags = self.openmp_flags()
+        for extension in self.extensions:
+            extension.extra_compile_args = FLAGS + compile_flags + extension.extra_compile_args
+            extension.extra_link_args = link_flags
+        super().build_extensions()
+
+    def openmp_flags(self):
+        """The compiler's and the linker's flags for OpenMP, if a small program builds with them."""
+        flags = ["-fopenmp"], ["-fopenmp"]
+        if sys.platform == "darwin":
+            flags = ["-Xpreprocessor", "-fopenmp"], ["-lomp"]
+        if os.environ.get("FASTMINE_OPENMP") != "0" and self.builds(OPENMP_PROBE, *flags):
+            return flags
+        self.warn("building without OpenMP: fastmine will use one thread")
+        return [], []
+
+    def builds(self, program, compile_flags, link_flags):
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "probe.c")
+            source.write_text(program)
+            try:
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=compile_flags)
+                self.compiler.link_executable(objects, "probe", folder, extra_postargs=link_flags)
+            except (CompileError, LinkError):
+                return False
+        return True
+
+
+extensions = [
+    Extension(f"fastmine._core.{source.stem}", [source.as_posix()])
+    for source in sorted(Path("fastmine/_core").glob("*.pyx"))
+]
+setup(
+    cmdclass={"build_ext": BuildKernels},
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/checked" if BOUNDSCHECK else "build/fast",
+        compiler_directives=DIRECTIVES,
+    ),
+)
