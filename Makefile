@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(wildcard fastmine/_core/*.pyx fastmine/_core/*.pxd)
+BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest benchmarks -k "$(ONLY)"
 
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test lint bench bench-save bench-compare clean
 
 build: .venv/built
 
@@ -18,6 +19,15 @@ lint: build
 	$(BIN)/cython-lint $(KERNELS)
 	$(BIN)/mypy
 
+bench: build .venv/peers
+	$(BENCH) --benchmark-quiet --write-docs
+
+bench-save: build .venv/peers
+	$(BENCH) -m "not peer" --benchmark-only --benchmark-autosave
+
+bench-compare: build .venv/peers
+	$(BENCH) -m "not peer" --benchmark-only --benchmark-compare
+
 clean:
 	rm -rf build .venv/built fastmine/_core/*.so
 
@@ -29,4 +39,8 @@ clean:
 
 .venv/built: .venv/installed setup.py $(KERNELS)
 	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+.venv/peers: .venv/installed
+	$(BIN)/pip install --quiet --no-build-isolation --editable ".[bench]"
 	touch $@

@@ -1,0 +1,74 @@
+"""Inputs of timed jobs: training rows and held-out rows, with classes numbered from 0."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_classification
+
+from benchmarks import datasets
+
+
+class Split(NamedTuple):
+    X: Any
+    y: np.ndarray
+    X_test: Any
+    y_test: np.ndarray
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    n_classes: int
+    make: Callable[[], Split]
+
+    def __str__(self):
+        return self.name
+
+
+@lru_cache(maxsize=1)
+def load(case):
+    return case.make()
+
+
+def real(name):
+    """The first fold of a numeric set in data/, as float64."""
+    X, labels = datasets.load(name)
+    classes, y = np.unique(labels, return_inverse=True)
+
+    def make():
+        train, test = datasets.folds(y)[0]
+        values = X.to_numpy(np.float64)
+        return Split(values[train], y[train], values[test], y[test])
+
+    return Case(name, len(classes), make)
+
+
+def synthetic(name, n_rows, n_features=20, n_classes=2, n_test=20_000, recode=None):
+    """`make_classification` with 12 informative features; `recode` alters the whole matrix."""
+
+    def make():
+        X, y = make_classification(
+            n_rows + n_test, n_features, n_informative=12, n_classes=n_classes, random_state=0
+        )
+        X = recode(X) if recode else np.ascontiguousarray(X)
+        return Split(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
+
+    return Case(f"{name} {n_rows:,} x {n_features:,}", n_classes, make)
+
+
+def few_values(X):
+    """Each column cut into eight equally filled levels."""
+    return np.column_stack([pd.qcut(column, 8, labels=False) for column in X.T]).astype(np.float64)
+
+
+def symbols(X):
+    """Those levels as categories in a random order, with a tenth of the cells missing."""
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(8)[few_values(X).astype(int)]
+    codes[rng.random(X.shape) < 0.1] = -1
+    to_symbols = partial(pd.Categorical.from_codes, categories=list("abcdefgh"))
+    return pd.DataFrame({f"x{i}": to_symbols(column) for i, column in enumerate(codes.T)})

@@ -1,0 +1,44 @@
+"""The time, memory and quality of one call."""
+
+import time
+from typing import NamedTuple
+
+from benchmarks.harness import memory
+
+_SLOW_SECONDS = 2
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    extra_bytes: int | None
+    quality: str | None
+
+
+def measure(benchmark, call, quality=None):
+    """A first call gives memory and quality and warms up; the median of later ones is the time."""
+    _wait_until_idle()
+    baseline = memory.reset_peak()
+    start = time.perf_counter()
+    output = call()
+    is_slow = time.perf_counter() - start > _SLOW_SECONDS
+    extra_bytes = None if baseline is None else max(memory.peak() - baseline, 0)
+    verdict = quality(output) if quality else None
+    del output
+
+    benchmark.extra_info.update(extra_bytes=extra_bytes, quality=verdict)
+    _wait_until_idle()
+    if is_slow:
+        benchmark.pedantic(call, rounds=1)
+    else:
+        benchmark(call)
+    return Measurement(benchmark.stats["median"], extra_bytes, verdict)
+
+
+def _wait_until_idle(nap=0.05, max_naps=100):
+    # OpenMP, TBB and BLAS workers spin after their last task, on cores that the next call needs.
+    for _ in range(max_naps):
+        start = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - start < nap / 20:
+            return
+    raise RuntimeError("A thread pool keeps spinning. Is OMP_WAIT_POLICY set to active?")
