@@ -1,0 +1,123 @@
+"""From a column of text cells to numbers, dates or text. The whole column decides."""
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# In lower case. Apart from the empty cell, these are holes only among numbers and dates.
+MISSING = frozenset(
+    {"", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "\\n"}
+    | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+)
+_MISSING = pa.array(MISSING)
+
+_SPACES = " '\u00a0\u202f\u2019"
+_THOUSANDS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
+_NUMBER = {
+    mark: "(?i)^[-+\u2212]?(inf|infinity|"
+    rf"((\d+|[1-9]\d?\d?({thousands}\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?)$"
+    for mark, thousands in _THOUSANDS.items()
+}
+_LEDGER_NEGATIVE = r"^(\([\d.,]+\)|[\d.,]+-)$"
+_ISO_DATE = r"^\d{4}-\d\d-\d\d"
+_INTEGER = re.compile(r"-?\d+")
+# A number whose point cannot be a mark of thousands, as that of 1.234 can.
+_FRACTION = re.compile(r"-?(?![1-9]\d?\d?\.\d\d\d$)\d*\.\d+([eE][-+]?\d+)?")
+
+
+class Column(NamedTuple):
+    """What a column may be, until the file's decimal mark is known."""
+
+    cells: pa.ChunkedArray
+    # Under each decimal mark that fits every cell: the same array, if the mark makes no difference.
+    values: dict[str, np.ndarray]
+    # A cell that alone, or with a few others, keeps a column of numbers from being numeric.
+    stray: str | None = None
+
+    def stray_under(self, mark: str) -> str | None:
+        if not self.values or mark in self.values:
+            return self.stray
+        misfits = pc.invert(pc.match_substring_regex(self.cells, _NUMBER[mark]))
+        marked = pc.match_substring_regex(self.cells, r"\d[.,]|[.,]\d")
+        return self.cells.filter(pc.and_(misfits, marked))[0].as_py()
+
+
+def read_column(cells: pa.ChunkedArray, marks: str) -> Column:
+    """Try the cells as numbers, with each of the decimal `marks`, and as dates."""
+    if values := _plain_numbers(cells, marks):
+        return Column(cells, values)
+    cells = stripped(cells)
+    levels = cells.unique().drop_null()
+    if not len(levels):
+        return Column(cells, dict.fromkeys(marks, np.full(len(cells), np.nan)))
+    levels = levels.filter(pc.invert(pc.is_in(pc.utf8_lower(levels), _MISSING)))
+    if not _count(levels, r"\d"):
+        return Column(cells, {})
+    if _count(levels, _ISO_DATE) == len(levels):
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):
+                dates = _spread(levels.cast(pa.timestamp("us", zone)), levels, cells)
+                return Column(cells, dict.fromkeys(marks, dates))
+    fits = {mark: pc.match_substring_regex(levels, _NUMBER[mark]) for mark in marks}
+    if fitting := [mark for mark in marks if not fits[mark].false_count]:
+        return Column(cells, _numbers(levels, cells, fitting))
+    best = max(fits.values(), key=lambda fit: fit.true_count)
+    strays = levels.filter(pc.invert(best))
+    if best.true_count >= max(1, 9 * (len(strays) - _count(strays, _LEDGER_NEGATIVE))):
+        return Column(cells, {}, strays[0].as_py())
+    return Column(cells, {})
+
+
+def stripped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    cells = pc.utf8_trim_whitespace(cells)
+    empty = pc.equal(cells, "")
+    return pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells
+
+
+def _plain_numbers(cells: pa.ChunkedArray, marks: str) -> dict[str, np.ndarray]:
+    """A short cut for cells that Arrow can cast as they are; empty where it does not apply."""
+    # A cast that fails takes ten times as long as one that works, so look before trying.
+    head = [cell for cell in cells[:12].to_pylist() if cell]
+    with suppress(pa.ArrowInvalid):
+        if "." in marks and any(map(_FRACTION.fullmatch, head)):
+            return {".": cells.cast(pa.float64()).to_numpy()}
+        if head and all(map(_INTEGER.fullmatch, head)):
+            values = cells.cast(pa.int64()).to_numpy()
+            exact = not cells.null_count or np.nanmax(np.abs(values)) < 2**53
+            # Of the cells that start with 0, all but "0" itself are codes: 01, 00 or 0x1F.
+            zeros = cells.filter(pc.starts_with(cells, "0"))
+            if exact and (not len(zeros) or pc.max(pc.binary_length(zeros)).as_py() == 1):
+                return dict.fromkeys(marks, values)
+    return {}
+
+
+def _numbers(levels: pa.Array, cells: pa.ChunkedArray, marks: list[str]) -> dict[str, np.ndarray]:
+    """Empty for codes, which a number would not give back as they were written."""
+    if _count(levels, r"^\+?0\d") and not _count(levels, "[.,]"):
+        return {}
+    values: dict[str, np.ndarray] = {}
+    for mark in marks if _count(levels, "[.,]") else marks[:1]:
+        plain = pc.replace_substring_regex(levels, rf"^\+|{_THOUSANDS[mark]}", "")
+        plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "\u2212", "-")
+        numbers = plain.cast(pa.float64())
+        if _count(plain, r"^-?\d+$") == len(plain):
+            complete = pc.all(pc.is_in(cells, levels)).as_py()
+            with suppress(pa.ArrowInvalid):
+                numbers = plain.cast(pa.int64()) if complete else numbers
+            if numbers.type != pa.int64() and np.abs(numbers.to_numpy()).max() >= 2**53:
+                return {}
+        values[mark] = _spread(numbers, levels, cells)
+    return {mark: values.get(mark, values[marks[0]]) for mark in marks}
+
+
+def _spread(values: pa.Array, levels: pa.Array, cells: pa.ChunkedArray) -> np.ndarray:
+    """For each cell the value of its level, or NaN or NaT if it has none."""
+    return values.take(pc.index_in(cells, levels)).to_numpy(zero_copy_only=False)
+
+
+def _count(levels: pa.Array, pattern: str) -> int:
+    return pc.match_substring_regex(levels, pattern).true_count

@@ -1,0 +1,216 @@
+"""Where the table is in a text: its separator, its header and its first row."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from fastmine.data.cells import MISSING
+from fastmine.data.records import Record, excerpt, lines, records, width_error
+from fastmine.errors import DataError
+
+# In order of preference: a comma is the likeliest to be part of a cell.
+_SEPARATORS = "\t;|,"
+# What a name seldom looks like: a number in any spelling, an amount, a date or a time.
+_VALUE = re.compile(r"[-+\u2212$€£]*[.,]?\d[-+\d.,:/'\seETZ]*[%€]?|[-+]?(?i:inf|infinity)")
+_SAMPLE_ROWS = 200
+_SAMPLE_BYTES = 100_000
+
+
+class Layout(NamedTuple):
+    separator: str
+    header: Record | None
+    first: Record
+
+
+def find_layout(text: bytes, separator: str | None, header: bool | None) -> Layout:
+    head = _head(text)
+    hint = re.fullmatch(r'"?sep=(.)"?[\s,;]*', head[0], re.IGNORECASE) if head else None
+    separator = separator or (hint[1] if hint else _guess_separator(head))
+    rows = list(islice(records(text, separator, 2 if hint else 1), len(head)))
+    if not rows:
+        raise DataError("the file is empty")
+    sample = _Sample(rows)
+    top = sample.find_top()
+    if header is None:
+        header = sample.is_header(top)
+        if header:
+            sample.refuse_second_header(top)
+    if not header:
+        top = sample.find_first_row(top)
+    for row in rows[: rows.index(top)]:
+        if not sample.is_preamble(row, top):
+            raise width_error(row, top, separator)
+    if not header:
+        return Layout(separator, None, top)
+    if top is rows[-1]:
+        raise DataError(f"there are no rows below the header in line {top.line}")
+    first = rows[rows.index(top) + 1]
+    if len(first.cells) != sample.width:
+        raise width_error(first, top, separator)
+    return Layout(separator, top, first)
+
+
+def _head(text: bytes) -> list[str]:
+    head: list[str] = []
+    size = 0
+    for line in lines(text):
+        if len(head) >= _SAMPLE_ROWS or (len(head) >= 20 and size > _SAMPLE_BYTES):
+            break
+        if line.strip(_SEPARATORS + " \r\n"):
+            head.append(line)
+            size += len(line)
+    return head
+
+
+def _usual_width(rows: Iterable[list[str]]) -> int:
+    """The commonest number of cells. Lines of one cell count half, as they may be titles."""
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: counts[width] * min(width, 2), default=0)
+
+
+def _guess_separator(head: list[str]) -> str:
+    """The separator that gives the most even rows and the most cells that look like values."""
+
+    def score(separator: str) -> float:
+        rows: list[list[str]] = []
+        source = map(str.strip, head) if separator == " " else head
+        with suppress(csv.Error):
+            rows.extend(csv.reader(source, delimiter=separator, skipinitialspace=True))
+        width = _usual_width(rows)
+        even = [row for row in rows if len(row) == width]
+        if width < 2:
+            return 0
+        cells = [cell.strip() for row in even for cell in row[:50]]
+        values = sum(bool(_VALUE.fullmatch(cell)) for cell in cells) / len(cells)
+        if separator == " " and (width < 3 or values < 0.5):
+            return 0
+        return len(even) / len(rows) + values / 2
+
+    scores = {separator: score(separator) for separator in _SEPARATORS}
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
+    return " " if score(" ") else ","
+
+
+class _Sample:
+    """The first rows of a file. A name shows itself as a word above a column of values."""
+
+    def __init__(self, rows: list[Record]) -> None:
+        self.rows = rows
+        self.width = _usual_width(row.cells for row in rows)
+        # Equal rows count once, so that a repeated header does not look like data.
+        body = {tuple(row.cells) for row in rows if len(row.cells) == self.width}
+        self.counts = [Counter(column) for column in zip(*body, strict=True)]
+        self.typed = [i for i, counts in enumerate(self.counts) if _mostly_values(counts)]
+        self.used = max(i for i, counts in enumerate(self.counts) if any(counts)) + 1
+
+    def find_top(self) -> Record:
+        """The header if there is one, or else an early row of data."""
+        rows = [row for row in self.rows if self._fits(row)]
+        top, *below = [row for row in rows if not self._is_title(row)] or rows
+        for row in below:
+            words, values = self._words(row), self._values(row)
+            if values and not words and 2 * len(_names(row)) > self.used:
+                break
+            if words and not values and self._is_better_header(row, top):
+                top = row
+        return top
+
+    def is_header(self, row: Record) -> bool:
+        words, values = self._words(row), self._values(row)
+        if not words and not values:
+            recurring = sum(self.counts[i][c] > 1 for i, c in enumerate(row.cells) if c)
+            holes = any(row.cells[i] in ("?", "NA") for i in self.typed)
+            return not holes and 2 * recurring <= sum(map(bool, row.cells))
+        steps = _steps(values)
+        if len(words) >= len(values) or (words and steps and min(steps) > 0):
+            return True
+        if not words and not self._is_series(row):
+            return False
+        below = self._values(self.rows[-1])
+        if values == [str(i) for i in range(len(values))] and not all(map(str.isdigit, below)):
+            return True
+        raise DataError(
+            f"line {row.line} ({excerpt(', '.join(row.cells))}) could be column names or data; "
+            "set header to True or False"
+        )
+
+    def refuse_second_header(self, header: Record) -> None:
+        for row in filter(self._fits, self.rows[self.rows.index(header) + 1 :][:1]):
+            dashes = self.typed and not "".join(row.cells).strip("-")
+            if dashes or (len(self._words(row)) > 1 and not self._values(row)):
+                raise DataError(
+                    f"line {row.line} ({excerpt(', '.join(row.cells))}) looks like a row of units "
+                    "or a second header; delete it, or set header to True to read it as data"
+                )
+
+    def find_first_row(self, top: Record) -> Record:
+        """Without a header, what looked like a title may be a row with holes."""
+        rows = (row for row in self.rows if len(row.cells) == self.width)
+        return next((r for r in rows if not (self._is_title(r) and self._words(r))), top)
+
+    def is_preamble(self, row: Record, top: Record) -> bool:
+        """Whether a row above `top` is surely no damaged header or row of data."""
+        if self._fits(row) or self._words(top) or row.cells[0].startswith("#"):
+            return True
+        set_apart = self._follows_gap(top) and not _VALUE.fullmatch(row.cells[0])
+        return set_apart or (self._is_title(row) and self.width > 2)
+
+    def _fits(self, row: Record) -> bool:
+        """A header may lack the separator that ends every row, or be alone in having one."""
+        return len(row.cells) >= self.used and not any(row.cells[self.width :])
+
+    def _is_title(self, row: Record) -> bool:
+        return self.used > 1 and not any(row.cells[1:]) and not _VALUE.fullmatch(row.cells[0])
+
+    def _is_better_header(self, row: Record, top: Record) -> bool:
+        """Whether `top` is rather a row of group names, or the start of export details."""
+        if len(_names(row)) > len(_names(top)) and len(self._words(row)) > 1:
+            return True
+        gaps = [
+            other for other in self.rows[: self.rows.index(row) + 2] if self._follows_gap(other)
+        ]
+        return len(_names(row)) == self.used and gaps[-1:] == [row]
+
+    def _follows_gap(self, row: Record) -> bool:
+        index = self.rows.index(row)
+        return index > 0 and row.line > self.rows[index - 1].line + 1
+
+    def _is_series(self, row: Record) -> bool:
+        """Whether this row alone rises evenly, as years, wavelengths or column numbers do."""
+
+        def rises(other: Record) -> bool:
+            values = self._values(other) if self._fits(other) else []
+            steps = _steps(values)
+            years = steps == {1} and re.fullmatch(r"(19|20)\d\d", values[0])
+            return bool(years) or (len(values) > 2 and len(steps) == 1 and min(steps) > 0)
+
+        return len(self.rows) > 4 and rises(row) and sum(map(rises, self.rows)) == 1
+
+    def _values(self, row: Record) -> list[str]:
+        return [row.cells[i] for i in self.typed if _VALUE.fullmatch(row.cells[i])]
+
+    def _words(self, row: Record) -> list[str]:
+        cells = (row.cells[i] for i in self.typed if self.counts[i][row.cells[i]] <= 1)
+        return [c for c in cells if c.lower() not in MISSING and not _VALUE.fullmatch(c)]
+
+
+def _mostly_values(counts: Counter[str]) -> bool:
+    present = [cell for cell in counts if cell.lower() not in MISSING]
+    values = sum(counts[cell] for cell in present if _VALUE.fullmatch(cell))
+    return values > 0 and 2 * values >= sum(counts[cell] for cell in present)
+
+
+def _names(row: Record) -> set[str]:
+    return set(row.cells) - {""}
+
+
+def _steps(values: list[str]) -> set[float]:
+    try:
+        return {round(b - a, 9) for a, b in pairwise(map(float, values))}
+    except ValueError:
+        return set()
