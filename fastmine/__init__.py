@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from fastmine.errors import DataError, DataWarning
     from fastmine.evaluation.estimate import Evaluation, evaluate
     from fastmine.models.tree import SSVTreeClassifier
-    from fastmine.rules.ruleset import Rule, RuleSet
+    from fastmine.rules.rule import Rule
+    from fastmine.rules.ruleset import RuleSet
 
 __all__ = [
     "DataError",
@@ -26,7 +27,7 @@ _HOMES = {
     "DataError": "errors",
     "DataWarning": "errors",
     "Evaluation": "evaluation.estimate",
-    "Rule": "rules.ruleset",
+    "Rule": "rules.rule",
     "RuleSet": "rules.ruleset",
     "SSVTreeClassifier": "models.tree",
     "evaluate": "evaluation.estimate",

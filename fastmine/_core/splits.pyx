@@ -1,0 +1,406 @@
+"""Splitting one node: choose among the columns' best tests, and part the rows."""
+
+from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY, M_LN2, floor, isfinite, log
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+from fastmine._core.bits cimport scramble
+from fastmine._core.cuts cimport (
+    ENTROPY, GINI, PAIRS, Cut, Level, count_classes, cut_numbers, cut_symbols,
+    entropy_after, x_log_x,
+)
+from fastmine._core.decimals cimport threshold_between
+from fastmine._core.matrix cimport cell
+from fastmine._core.nodes cimport NUMBER, OBLIQUE, SYMBOL, make_leaf, project
+from fastmine._core.oblique cimport MAX_CANDIDATES, fit_hyperplane
+from fastmine._core.words cimport Layout, count_present, row_of, same_value, sort_by
+
+cdef enum:
+    CHUNK = 1 << 16
+    # Accuracy is flat from 8 to 32 probes and from 2 to 4 nats.
+    N_PROBES = 16
+    PROBE_MARGIN = 3
+
+
+cdef bint split(const Problem* problem, Worker* worker, Bud* bud, int n_threads) noexcept nogil:
+    """Give the bud its best test and two children, if it has a test."""
+    cdef Py_ssize_t n = rate_tests(problem, worker, bud, n_threads), column
+    if not n or not apply_test(problem, worker, bud, _best(worker.candidates, n)):
+        return False
+    if not (bud.left.open or bud.right.open):
+        return True
+    if n_threads == 1:
+        for column in range(problem.X.n_columns):
+            _partition(problem, worker, bud, column, worker.spare)
+    else:
+        for column in prange(problem.X.n_columns, num_threads=n_threads, schedule="static"):
+            _partition(problem, worker, bud, column, problem.workers[threadid()].spare)
+    return True
+
+
+cdef inline Word* _words(const Problem* problem, const Bud* bud, Py_ssize_t column) noexcept nogil:
+    return problem.words + column * problem.n_rows + bud.start
+
+
+cdef inline bint _is_constant(Layout layout, const Word* words, Py_ssize_t n) noexcept nogil:
+    return same_value(layout, words[0], words[n - 1])
+
+
+cdef void _partition(
+    const Problem* problem, const Worker* worker, const Bud* bud, Py_ssize_t column, Word* spare
+) noexcept nogil:
+    """Put the left child's words first, keeping both sides in order."""
+    cdef Word* words = _words(problem, bud, column)
+    cdef Word* left = words
+    cdef const uint8_t* goes_left = worker.goes_left
+    cdef Layout layout = worker.sample.layout
+    cdef Py_ssize_t n = bud.n_rows, n_right = 0, i, side
+    cdef Word word
+    # A constant column stays constant below, whichever rows its words name.
+    if _is_constant(layout, words, n):
+        return
+    for i in range(n):
+        word = words[i]
+        side = goes_left[row_of(layout, word)]
+        left[0] = spare[n_right] = word
+        left += side
+        n_right += 1 - side
+    memcpy(left, spare, n_right * sizeof(Word))
+
+
+cdef Py_ssize_t rate_tests(
+    const Problem* problem, Worker* worker, const Bud* bud, int n_threads
+) noexcept nogil:
+    """List each column's best test in `worker.candidates`, and return their number."""
+    cdef Candidate* candidates = worker.candidates
+    cdef Py_ssize_t n = _draw_columns(problem, worker, bud), n_valid = 0, i
+    worker.sample.n_rows = bud.n_rows
+    count_classes(&worker.sample, &worker.tally, _words(problem, bud, bud.line), problem.n_classes)
+    if n_threads == 1:
+        for i in range(n):
+            candidates[i] = _rate(problem, worker, &worker.tally, bud, worker.columns[i])
+    else:
+        for i in prange(n, num_threads=n_threads, schedule="static"):
+            candidates[i] = _rate(
+                problem, worker, &problem.workers[threadid()].tally, bud, worker.columns[i]
+            )
+    for i in range(n):
+        candidates[n_valid] = candidates[i]
+        n_valid += candidates[i].merit > -INFINITY
+    if n_valid and problem.summable and _find_hyperplane(problem, worker, bud, n_valid):
+        candidates[n_valid] = _rate(problem, worker, &worker.tally, bud, HYPERPLANE)
+        n_valid += candidates[n_valid].merit > -INFINITY
+    return n_valid
+
+
+cdef Py_ssize_t _draw_columns(const Problem* problem, Worker* worker, const Bud* bud) noexcept nogil:
+    """List up to `max_features` columns that vary in the node. The draw is seeded by the node."""
+    cdef int32_t* columns = worker.columns
+    cdef Py_ssize_t n = 0, i, j
+    cdef uint64_t state = problem.seed ^ scramble(<uint64_t>bud.start << 32 | bud.n_rows)
+    for i in range(problem.X.n_columns):
+        columns[n] = i
+        n += not _is_constant(worker.sample.layout, _words(problem, bud, i), bud.n_rows)
+    if n <= problem.max_features:
+        return n
+    for i in range(problem.max_features):
+        state = scramble(state)
+        j = i + state % (n - i)
+        columns[i], columns[j] = columns[j], columns[i]
+    return problem.max_features
+
+
+cdef inline const Word* _line(
+    const Problem* problem, const Worker* worker, const Bud* bud, Py_ssize_t column
+) noexcept nogil:
+    return worker.spare if column == HYPERPLANE else _words(problem, bud, column)
+
+
+cdef inline bint _is_symbolic(const Problem* problem, Py_ssize_t column) noexcept nogil:
+    return column != HYPERPLANE and problem.symbolic[column]
+
+
+cdef inline Cut _cut(
+    const Problem* problem, const Worker* worker, Tally* tally, const Bud* bud, Py_ssize_t column,
+    Search search,
+) noexcept nogil:
+    cdef const Word* words = _line(problem, worker, bud, column)
+    if _is_symbolic(problem, column):
+        return cut_symbols(&worker.sample, tally, words, search.objective)
+    return cut_numbers(&worker.sample, tally, words, search)
+
+
+cdef Candidate _rate(
+    const Problem* problem, const Worker* worker, Tally* tally, const Bud* bud, Py_ssize_t column
+) noexcept nogil:
+    """One column's best test, with a merit to compare across columns."""
+    cdef const Sample* sample = &worker.sample
+    cdef Search search = Search(GINI if problem.criterion == GINI_INDEX else PAIRS, 0, 0, bud.n_rows)
+    cdef Cut cut = _cut(problem, worker, tally, bud, column, search)
+    if problem.criterion != AUTO or cut.score == -INFINITY:
+        return Candidate(cut.score, cut.tie_break, search, column)
+
+    # SSV picks the cut, and the information that it gains ranks the column. But an SSV cut is
+    # never far from the middle, and misses a class at both ends; so the information is also
+    # probed along the column. The best of many probes is lucky, and has to win by a margin.
+    cdef const Word* words = _line(problem, worker, bud, column)
+    cdef bint symbolic = _is_symbolic(problem, column)
+    cdef int shift = sample.layout.rank_shift
+    cdef double entropy = entropy_after(sample, tally), gap = 0
+    cdef Py_ssize_t n_cuts = (
+        tally.n_levels - 1 if symbolic else (words[bud.n_rows - 1] >> shift) - (words[0] >> shift)
+    )
+    cdef Cut probe
+    if sample.weight >= 2 * N_PROBES and n_cuts > 1 and entropy > PROBE_MARGIN:
+        probe = _cut(
+            problem, worker, tally, bud, column,
+            Search(ENTROPY, floor(sample.weight / N_PROBES), 0, bud.n_rows),
+        )
+        if PROBE_MARGIN - probe.score < entropy:
+            cut, entropy = probe, PROBE_MARGIN - probe.score
+            search = Search(ENTROPY, 0, probe.before, probe.after)
+
+    # A test with more freedom pays for the nats that describe it. Among equals, as in most small
+    # nodes, the widest gap in rank wins: that is worth a point of accuracy on many-class data.
+    if symbolic:
+        entropy += (n_cuts - 1) * M_LN2
+        gap = 1
+    elif column == HYPERPLANE:
+        entropy += worker.n_terms * log(sample.weight) / 2
+    elif words[cut.position] < ~sample.layout.low_mask:
+        gap = (words[cut.position] >> shift) - (words[cut.position - 1] >> shift)
+        gap /= problem.n_distinct[column]
+    return Candidate(-entropy, gap, search, column)
+
+
+cdef const Candidate* _best(const Candidate* candidates, Py_ssize_t n) noexcept nogil:
+    cdef const Candidate* best = candidates
+    cdef Py_ssize_t i
+    for i in range(1, n):
+        if candidates[i].merit > best.merit or (
+            candidates[i].merit == best.merit and candidates[i].tie_break > best.tie_break
+        ):
+            best = candidates + i
+    return best
+
+
+cdef bint _find_hyperplane(
+    const Problem* problem, Worker* worker, const Bud* bud, Py_ssize_t n_candidates
+) noexcept nogil:
+    """Leave a hyperplane in the worker, and the node's words in its order in `worker.spare`."""
+    cdef const Sample* sample = &worker.sample
+    cdef const Word* words = _words(problem, bud, bud.line)
+    cdef Candidate top[MAX_CANDIDATES + 1]
+    cdef int32_t columns[MAX_CANDIDATES]
+    cdef Py_ssize_t n = 0, i, j, row
+    for i in range(n_candidates):
+        if problem.summable[worker.candidates[i].column]:
+            j = n
+            while j and top[j - 1].merit < worker.candidates[i].merit:
+                top[j] = top[j - 1]
+                j -= 1
+            top[j] = worker.candidates[i]
+            n = min(n + 1, MAX_CANDIDATES)
+    if n < 2:
+        return False
+    for i in range(n):
+        columns[i] = top[i].column
+
+    # A class joins the side of the best single column's test where it has more than its share.
+    _cut(problem, worker, &worker.tally, bud, columns[0], top[0].search)
+    for i in range(sample.n_classes):
+        j = sample.classes[i]
+        worker.class_goes_left[j] = (
+            worker.tally.left[j] * sample.weight > worker.tally.weight * sample.totals[j]
+        )
+    worker.n_terms = fit_hyperplane(
+        sample, &problem.X, words, worker.class_goes_left, columns, n, worker.hyperplane
+    )
+    if worker.n_terms < 2:
+        return False
+    for i in range(bud.n_rows):
+        row = row_of(sample.layout, words[i])
+        worker.spare[i] = words[i]
+        worker.projections[row] = project(&problem.X, row, worker.hyperplane, worker.n_terms)
+        if not isfinite(worker.projections[row]):
+            return False
+    cdef Matrix projections = _projections(problem, worker)
+    return sort_by(sample.layout, worker.spare, bud.n_rows, &projections, 0) > 1
+
+
+cdef inline Matrix _projections(const Problem* problem, const Worker* worker) noexcept nogil:
+    return Matrix(<const char*>worker.projections, problem.X.n_rows, 1, sizeof(double), 0, False)
+
+
+cdef bint apply_test(
+    const Problem* problem, Worker* worker, Bud* bud, const Candidate* candidate
+) noexcept nogil:
+    """After `rate_tests`, give the bud one column's test and two children, and mark their rows."""
+    cdef Py_ssize_t column = candidate.column
+    cdef Cut cut = _cut(problem, worker, &worker.tally, bud, column, candidate.search)
+    cdef bint symbolic = _is_symbolic(problem, column)
+    cdef Py_ssize_t max_terms = (
+        worker.tally.n_levels if symbolic else worker.n_terms if column == HYPERPLANE else 0
+    )
+    cdef Bud* children = <Bud*>_allocate(worker, 2 * sizeof(Bud) + max_terms * sizeof(Term))
+    if not children:
+        return False
+    bud.left, bud.right, bud.terms = children, children + 1, <Term*>(children + 2)
+    bud.node.column = max(column, 0)
+    cdef const Word* words = _line(problem, worker, bud, column)
+    cdef Py_ssize_t n_left
+    if symbolic:
+        n_left = _apply_subset(problem, worker, bud, words)
+    else:
+        n_left = _apply_threshold(problem, worker, bud, words, column, cut)
+
+    cdef Py_ssize_t line = worker.hyperplane[0].index if column == HYPERPLANE else column
+    _describe(problem, worker, bud.left, bud.start, n_left, line, bud.depth + 1)
+    _take_other_side(worker)
+    _describe(
+        problem, worker, bud.right, bud.start + n_left, bud.n_rows - n_left, line, bud.depth + 1
+    )
+    return True
+
+
+cdef Py_ssize_t _apply_threshold(
+    const Problem* problem, Worker* worker, Bud* bud, const Word* words, Py_ssize_t column, Cut cut
+) noexcept nogil:
+    cdef Layout layout = worker.sample.layout
+    cdef Py_ssize_t n = count_present(layout, words, bud.n_rows)
+    cdef Matrix X = problem.X
+    bud.node.kind, bud.node.threshold = NUMBER, INFINITY
+    if column == HYPERPLANE:
+        X = _projections(problem, worker)
+        bud.node.kind, bud.node.n_terms = OBLIQUE, worker.n_terms
+        memcpy(bud.terms, worker.hyperplane, worker.n_terms * sizeof(Term))
+    if cut.position < n:
+        bud.node.threshold = threshold_between(
+            cell(&X, row_of(layout, words[cut.position - 1]), bud.node.column),
+            cell(&X, row_of(layout, words[cut.position]), bud.node.column),
+        )
+    bud.node.missing_left = (
+        cut.missing_left if n < bud.n_rows else 2 * worker.tally.weight > worker.sample.weight
+    )
+    _mark(worker, words, cut.position, True)
+    _mark(worker, words + cut.position, n - cut.position, False)
+    _mark(worker, words + n, bud.n_rows - n, cut.missing_left)
+    return cut.position + (bud.n_rows - n) * cut.missing_left
+
+
+cdef Py_ssize_t _apply_subset(
+    const Problem* problem, Worker* worker, Bud* bud, const Word* words
+) noexcept nogil:
+    # The test lists the lighter side, so that a level which the node never saw takes the heavier.
+    # Only "is missing" lists nothing, whatever its weight.
+    cdef Layout layout = worker.sample.layout
+    cdef Py_ssize_t n = count_present(layout, words, bud.n_rows), n_left = 0, i
+    cdef Level* level
+    cdef bint any_listed = False, any_other = False
+    for i in range(worker.tally.n_levels):
+        level = worker.tally.levels + i
+        any_listed |= level.start < n and level.left
+        any_other |= level.start < n and not level.left
+    cdef bint swap = not any_other or any_listed and 2 * worker.tally.weight > worker.sample.weight
+    if swap:
+        _take_other_side(worker)
+    bud.node.kind = SYMBOL
+    for i in range(worker.tally.n_levels):
+        level = worker.tally.levels + i
+        _mark(worker, words + level.start, level.n_rows, level.left != swap)
+        if level.left == swap:
+            continue
+        n_left += level.n_rows
+        if level.start == n:
+            bud.node.missing_left = True
+        else:
+            bud.terms[bud.node.n_terms] = Term(
+                <int64_t>cell(&problem.X, row_of(layout, words[level.start]), bud.node.column), 0
+            )
+            bud.node.n_terms += 1
+    return n_left
+
+
+cdef inline void _mark(Worker* worker, const Word* words, Py_ssize_t n, bint left) noexcept nogil:
+    cdef Layout layout = worker.sample.layout
+    cdef uint8_t* goes_left = worker.goes_left
+    cdef Py_ssize_t i
+    for i in range(n):
+        goes_left[row_of(layout, words[i])] = left
+
+
+cdef inline void _take_other_side(Worker* worker) noexcept nogil:
+    cdef Py_ssize_t i, label
+    for i in range(worker.sample.n_classes):
+        label = worker.sample.classes[i]
+        worker.tally.left[label] = worker.sample.totals[label] - worker.tally.left[label]
+
+
+cdef Bud* new_root(const Problem* problem, Worker* worker, Py_ssize_t depth) noexcept nogil:
+    cdef Bud* root = <Bud*>_allocate(worker, sizeof(Bud))
+    if root:
+        worker.sample.n_rows = problem.n_rows
+        count_classes(&worker.sample, &worker.tally, problem.words, problem.n_classes)
+        _describe(problem, worker, root, 0, problem.n_rows, 0, depth)
+    return root
+
+
+cdef void _describe(
+    const Problem* problem, const Worker* worker, Bud* bud,
+    Py_ssize_t start, Py_ssize_t n_rows, Py_ssize_t line, Py_ssize_t depth,
+) noexcept nogil:
+    """Make the bud a leaf for the classes on the tally's left side."""
+    cdef const Sample* sample = &worker.sample
+    cdef const double* counts = worker.tally.left
+    cdef Node* node = &bud.node
+    cdef double most = 0, cost
+    cdef Py_ssize_t label, i
+    memset(bud, 0, sizeof(Bud))
+    make_leaf(node)
+    for i in range(sample.n_classes):
+        label = sample.classes[i]
+        node.weight += counts[label]
+        node.entropy -= x_log_x(sample, counts[label])
+        if counts[label] > most:
+            most, node.label = counts[label], label
+    node.entropy += x_log_x(sample, node.weight)
+    node.cost = node.weight - most
+    bud.start, bud.n_rows, bud.line, bud.depth = start, n_rows, line, depth
+    bud.open = node.cost > 0 and n_rows >= 2 * sample.min_leaf and depth < problem.max_depth
+    if not problem.costs:
+        return
+    node.cost = INFINITY
+    for label in range(problem.n_classes):
+        cost = 0
+        for i in range(sample.n_classes):
+            cost += (
+                counts[sample.classes[i]]
+                * problem.costs[sample.classes[i] * problem.n_classes + label]
+            )
+        if cost < node.cost:
+            node.cost, node.label = cost, label
+
+
+cdef void* _allocate(Worker* worker, size_t size) noexcept nogil:
+    """Memory that lasts until `release`. How much a tree needs is known only once it is grown."""
+    cdef size_t capacity = max(<size_t>CHUNK, size + sizeof(char*))
+    cdef char* chunk
+    if worker.used + size > worker.capacity:
+        chunk = <char*>malloc(capacity)
+        if not chunk:
+            worker.out_of_memory = True
+            return NULL
+        (<char**>chunk)[0] = worker.chunk
+        worker.chunk, worker.used, worker.capacity = chunk, sizeof(char*), capacity
+    worker.used += size
+    return worker.chunk + worker.used - size
+
+
+cdef void release(Worker* worker) noexcept nogil:
+    cdef char* earlier
+    while worker.chunk:
+        earlier = (<char**>worker.chunk)[0]
+        free(worker.chunk)
+        worker.chunk = earlier
+    worker.used = worker.capacity = 0

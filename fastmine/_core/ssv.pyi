@@ -1,0 +1,26 @@
+import numpy as np
+
+from fastmine._core.words import SortedColumns
+
+CRITERIA: dict[str, int]
+
+class Grower:
+    def __init__(
+        self,
+        columns: SortedColumns,
+        symbolic: np.ndarray,
+        *,
+        weights: np.ndarray | None = None,
+        costs: np.ndarray | None = None,
+        summable: np.ndarray | None = None,
+        criterion: str = "auto",
+        min_leaf: int = 1,
+        max_depth: int | None = None,
+        max_features: int | None = None,
+        seed: int = 0,
+        n_threads: int = 1,
+    ) -> None: ...
+    def grow(self, columns: SortedColumns, depth: int = 0) -> tuple[np.ndarray, np.ndarray]: ...
+    def stumps(
+        self, columns: SortedColumns, depth: int, limit: int
+    ) -> list[tuple[np.ndarray, np.ndarray]]: ...

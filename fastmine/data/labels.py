@@ -1,0 +1,135 @@
+"""Class labels, and what each row and each mistake weighs."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from fastmine.data.columns import MISSING, Symbols, as_label_array, as_symbols, match
+from fastmine.data.schema import listed
+from fastmine.data.tables import as_array, as_column, as_table
+from fastmine.errors import DataError
+
+
+class Labels(NamedTuple):
+    classes: np.ndarray  # sorted, as the user gave them
+    codes: np.ndarray  # by row: an index into `classes`
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        """Some rows. All classes stay, so that the columns of probabilities stay aligned."""
+        return Labels(self.classes, self.codes[rows])
+
+
+def encode_labels(y: Any, n_rows: int) -> Labels:
+    if isinstance(y, Labels):
+        return y
+    if y is None:
+        raise DataError("a classifier requires y to be passed, but the target y is None")
+    name = getattr(y, "name", None)
+    title = f"the target {name!r}" if isinstance(name, str) and name else "the target"
+    symbols = _as_symbols(y).in_order()
+    if len(symbols.codes) != n_rows:
+        raise DataError(f"{title} has {len(symbols.codes)} labels for {n_rows} rows")
+    if symbols.codes.min() == MISSING:
+        holes = np.flatnonzero(symbols.codes == MISSING)
+        raise DataError(
+            f"{title} is missing (NaN) in {len(holes)} of {n_rows} rows, first at row index "
+            f"{holes[0]}: drop or label those rows"
+        )
+    levels = symbols.levels
+    fractions = [level for level in levels if isinstance(level, float) and not level.is_integer()]
+    if fractions:
+        raise DataError(
+            f"Unknown label type: {title} holds continuous values such as {fractions[0]}, "
+            "not classes"
+        )
+    if len({isinstance(level, str) for level in levels}) > 1:
+        raise DataError(f"Unknown label type: {title} mixes text and numbers: {listed(levels)}")
+    if isinstance(y, np.ndarray) and y.dtype.kind != "O":
+        return Labels(np.array(levels, dtype=y.dtype), symbols.codes)
+    return Labels(as_label_array(levels), symbols.codes)
+
+
+def row_weights(labels: Labels, sample_weight: Any, class_weight: Any) -> np.ndarray | None:
+    """Each row's weight, or None if all are 1.
+
+    Whole numbers count as copies of a row. Other weights are scaled to a mean of 1, and rounded in
+    their last bits so that every sum of them is exact, in any order.
+    """
+    if sample_weight is None and class_weight is None:
+        return None
+    codes = labels.codes
+    weights = np.ones(len(codes))
+    if sample_weight is not None:
+        given = np.asarray(sample_weight, dtype=np.float64)
+        if given.ndim and given.shape != codes.shape:
+            raise DataError(f"sample_weight has shape {given.shape} for {len(codes)} rows")
+        weights *= _checked(given, "sample_weight")
+    if isinstance(class_weight, Mapping):
+        by_class = np.ones(len(labels.classes))
+        by_class[_find_classes(class_weight, labels.classes, "class_weight")] = _checked(
+            np.array(list(class_weight.values()), dtype=np.float64), "class_weight"
+        )
+        weights *= by_class[codes]
+    elif class_weight == "balanced":
+        totals = np.bincount(codes, weights)
+        weights /= np.where(totals > 0, totals, 1)[codes]
+    positive = weights > 0
+    if not positive.any():
+        raise DataError("every row has a weight of zero")
+    if (weights == np.floor(weights)).all() and weights.max() * len(weights) < 2**31:
+        return None if (weights == 1).all() else weights
+    weights /= weights.max()
+    weights /= weights[positive].mean()
+    step = 2.0 ** (len(weights).bit_length() - 52)
+    return np.maximum(np.rint(weights / step), positive) * step
+
+
+def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.ndarray | None:
+    """`{(true, predicted): cost}` as a matrix. A mistake that is not listed costs 1."""
+    if costs is None:
+        return None
+    if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in costs):
+        raise DataError("the keys of costs must be pairs of classes: (true, predicted)")
+    matrix = 1 - np.eye(len(classes))
+    true, predicted = (_find_classes([pair[i] for pair in costs], classes, "costs") for i in (0, 1))
+    matrix[true, predicted] = _checked(np.array(list(costs.values()), dtype=np.float64), "costs")
+    return matrix
+
+
+def _as_symbols(y: Any) -> Symbols:
+    if not hasattr(y, "shape") and not hasattr(y, "to_numpy"):
+        y = as_array(y)
+    shape = getattr(y, "shape", (None,))
+    if len(shape) == 2 and shape[1] == 1:
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected.",
+            DataConversionWarning,
+            stacklevel=4,
+        )
+        return as_symbols(as_table(y).column(0))
+    if len(shape) != 1:
+        raise DataError(f"y should be a 1d array of labels, but has shape {shape}")
+    # Objects keep their own types: as a column, whole numbers among them would become floats.
+    if getattr(y, "dtype", None) == np.dtype(object):
+        return as_symbols(as_array(y))
+    return as_symbols(as_column(y))
+
+
+def _find_classes(wanted: Any, classes: np.ndarray, parameter: str) -> list[int]:
+    found = []
+    for label, position in zip(wanted, match(wanted, classes.tolist()), strict=True):
+        if position is None:
+            raise DataError(
+                f"{parameter} names {label!r}, but the classes are {listed(classes.tolist())}"
+            )
+        found.append(position)
+    return found
+
+
+def _checked(values: np.ndarray, parameter: str) -> np.ndarray:
+    if not (np.isfinite(values) & (values >= 0)).all():
+        raise DataError(f"{parameter} must be finite and not negative")
+    return values

@@ -1,0 +1,225 @@
+"""The schema: how any table becomes one float matrix, the same way at fit and at predict time."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fastmine._core.cells import find_nonfinite
+from fastmine._core.threads import usable_threads
+from fastmine.data.columns import (
+    Column,
+    Symbols,
+    as_days,
+    as_numbers,
+    as_symbols,
+    is_number,
+    match,
+)
+from fastmine.data.tables import Table, as_table
+from fastmine.errors import DataError, DataWarning
+
+NEW_LEVEL = -1.0
+
+# Text that differs in nine rows of ten names the rows. Fewer rows than this prove nothing.
+_IDENTIFIER_SHARE = 0.9
+_IDENTIFIER_ROWS = 20
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    DATE = "date"  # days since 1970
+    SYMBOL = "symbol"  # the index of its level, or NEW_LEVEL
+    IGNORED = "ignored"  # all zeros, and not needed at predict time
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The columns that a model was fitted on. In its matrices, NaN is a missing value."""
+
+    names: tuple[str, ...]  # x0, x1, ... if the table had none
+    named: bool
+    kinds: tuple[Kind, ...]
+    levels: dict[int, list[Any]]  # by the position of each symbolic column
+    knows_all_levels: bool = True  # rules read from text know only those that they name
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def mask(self, kind: Kind) -> np.ndarray:
+        return np.array([own is kind for own in self.kinds], dtype=bool)
+
+    def encode(self, X: Any, n_threads: int | None = None, owner: str = "the model") -> "Encoded":
+        """New rows as a matrix. Named columns are matched by name, others by position."""
+        if isinstance(X, Encoded) and X.schema is self:
+            return X
+        table = as_table(X)
+        positions = self._locate(table, owner)
+        values = None
+        if self.kinds.count(Kind.NUMBER) == len(self):
+            values = table.numbers(positions)
+        if values is None:
+            values = np.zeros((table.shape[0], len(self)), order="F")
+            for j, kind in enumerate(self.kinds):
+                if kind is not Kind.IGNORED:
+                    values[:, j] = self._encode(j, table.column(positions[j] if positions else j))
+        return _checked(self, values, n_threads)
+
+    def _locate(self, table: Table, owner: str) -> list[int] | None:
+        """Where the table has each column; None if all are in their places."""
+        if not self.named or table.names is None:
+            if table.shape[1] != len(self):
+                raise DataError(
+                    f"X has {table.shape[1]} features, but {owner} is expecting {len(self)} "
+                    "features as input"
+                )
+            return None
+        if tuple(table.names) == self.names:
+            return None
+        found = match(self.names, table.names)
+        # A column that is one of ours to the letter cannot stand in for another.
+        claims, lacking = Counter(found), []
+        for name, kind, position in zip(self.names, self.kinds, found, strict=True):
+            taken = position is None or (claims[position] > 1 and table.names[position] != name)
+            if taken and kind is not Kind.IGNORED:
+                lacking.append(name)
+        if lacking:
+            repeated = [name for name in lacking if name in table.names]
+            problem = "has more than one" if repeated else "lacks the"
+            raise DataError(f"the table {problem} column {listed(repeated or lacking)}")
+        return [position or 0 for position in found]
+
+    def _encode(self, j: int, column: Column) -> np.ndarray:
+        name = self.names[j]
+        if self.kinds[j] is not Kind.SYMBOL:
+            return (as_days if self.kinds[j] is Kind.DATE else as_numbers)(column, name)
+        symbols = as_symbols(column)
+        found = match(symbols.levels, self.levels[j])
+        codes = symbols.translate((NEW_LEVEL if f is None else f for f in found), np.nan, float)
+        if None in found and self.knows_all_levels:
+            new = [level for level, f in zip(symbols.levels, found, strict=True) if f is None]
+            warnings.warn(
+                f"column {name!r} has a level that training never saw in "
+                f"{np.count_nonzero(codes == NEW_LEVEL)} of {len(codes)} rows: {listed(new)}",
+                DataWarning,
+                stacklevel=4,
+            )
+        return codes
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """A table as a matrix. Every estimator takes it in place of the table, at no further cost."""
+
+    schema: Schema
+    values: np.ndarray  # float64, or float32 if the table was; possibly the user's own memory
+    holes: np.ndarray  # by column: whether it has a missing value
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: np.ndarray) -> "Encoded":
+        values = self.values[rows]
+        holes = find_nonfinite(values, 1)[0] if self.holes.any() else self.holes
+        return replace(self, values=values, holes=holes)
+
+
+def learn_schema(
+    X: Any, categorical_features: Any = "auto", n_threads: int | None = None
+) -> Encoded:
+    """Training rows as a matrix, with the schema that will treat new rows alike.
+
+    Text, categories and booleans are symbols. `categorical_features` names more such columns, by
+    name, by position or as a mask.
+    """
+    if isinstance(X, Encoded):
+        return X
+    table = as_table(X)
+    n_rows, n_columns = table.shape
+    if not n_rows:
+        raise DataError("the table has no rows")
+    if not n_columns:
+        raise DataError(
+            f"the table has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
+        )
+    names = tuple(table.names or (f"x{j}" for j in range(n_columns)))
+    if len(set(names)) < n_columns:
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise DataError(f"the table has more than one column {listed(repeated)}")
+    declared = _declared_symbols(categorical_features, names)
+
+    kinds, levels = [Kind.NUMBER] * n_columns, {}
+    values = None if declared else table.numbers()
+    if values is None:
+        values = np.zeros((n_rows, n_columns), order="F")
+        for j, name in enumerate(names):
+            column = table.column(j)
+            kinds[j] = Kind.SYMBOL if j in declared else _guess_kind(column, name)
+            if kinds[j] is Kind.SYMBOL:
+                symbols = as_symbols(column).in_order()
+                levels[j] = symbols.levels
+                values[:, j] = symbols.translate(range(len(levels[j])), np.nan, float)
+            elif kinds[j] is not Kind.IGNORED:
+                values[:, j] = (as_days if kinds[j] is Kind.DATE else as_numbers)(column, name)
+    schema = Schema(names, table.names is not None, tuple(kinds), levels)
+    return _checked(schema, values, n_threads)
+
+
+def listed(items: list[Any], limit: int = 5) -> str:
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(map(repr, items[:limit])) + more
+
+
+def _checked(schema: Schema, values: np.ndarray, n_threads: int | None) -> Encoded:
+    if values.dtype not in (np.float32, np.float64) or not values.flags.aligned:
+        with np.errstate(over="ignore"):
+            values = values.astype(np.float64)
+    holes, infinite = find_nonfinite(values, usable_threads(n_threads, values.size / 4))
+    if infinite.any():
+        j = int(infinite.argmax())
+        raise DataError(
+            f"column {schema.names[j]!r} holds infinity, first at row index "
+            f"{np.isinf(values[:, j]).argmax()}: use a number or leave it missing"
+        )
+    return Encoded(schema, values, holes)
+
+
+def _declared_symbols(features: Any, names: tuple[str, ...]) -> set[int]:
+    if features is None or (isinstance(features, str) and features == "auto"):
+        return set()
+    features = [features] if isinstance(features, str) else list(features)
+    if len(features) == len(names) and all(isinstance(f, bool | np.bool_) for f in features):
+        return set(np.flatnonzero(features).tolist())
+    positions = set()
+    for feature, position in zip(features, match(features, names), strict=True):
+        if isinstance(feature, Integral) and not isinstance(feature, bool):
+            position = int(feature) % len(names) if abs(int(feature) + 0.5) < len(names) else None
+        if position is None:
+            raise DataError(f"categorical_features names {feature!r}, which is not a column")
+        positions.add(position)
+    return positions
+
+
+def _guess_kind(column: Column, name: str) -> Kind:
+    if not isinstance(column, Symbols):
+        return Kind.DATE if column.dtype.kind == "M" else Kind.NUMBER
+    text = [level for level in column.levels if isinstance(level, str)]
+    if text and any(map(is_number, column.levels)):
+        raise DataError(
+            f"column {name!r} mixes numbers with text such as {text[0]!r}: make the text missing, "
+            "or name the column in categorical_features"
+        )
+    n_present = np.count_nonzero(column.codes >= 0)
+    if n_present >= _IDENTIFIER_ROWS and len(column.levels) > _IDENTIFIER_SHARE * n_present:
+        warnings.warn(
+            f"column {name!r} is ignored as an identifier: it holds {len(column.levels)} "
+            f"different symbols, such as {column.levels[0]!r}, in {n_present} rows",
+            DataWarning,
+            stacklevel=4,
+        )
+        return Kind.IGNORED
+    return Kind.SYMBOL

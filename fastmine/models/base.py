@@ -1,0 +1,64 @@
+"""What all estimators share: raw tables in, and decisions from probabilities and costs."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from fastmine.data.labels import Labels, cost_matrix, encode_labels
+from fastmine.data.schema import Encoded, learn_schema
+from fastmine.models.parameters import check_count
+
+
+class Estimator(BaseEstimator):
+    """An estimator behind the schema. In place of a table it also takes one that is encoded."""
+
+    categorical_features: Any
+    n_threads: int | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _learn_table(self, X: Any) -> Encoded:
+        check_count("n_threads", self.n_threads, optional=True)
+        table = learn_schema(X, self.categorical_features, self.n_threads)
+        # Nothing of an earlier fit may outlive this one, cached properties included.
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        self.schema_, self.n_features_in_ = table.schema, len(table.schema)
+        if table.schema.named:
+            self.feature_names_in_ = np.array(table.schema.names, dtype=object)
+        return table
+
+    def _encode(self, X: Any) -> Encoded:
+        self._check_fitted()
+        return self.schema_.encode(X, self.n_threads, type(self).__name__)
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        """Whether the attribute that `fit` sets last is there."""
+        raise NotImplementedError
+
+
+class Classifier(ClassifierMixin, Estimator):
+    costs: Any
+
+    def _learn_labels(self, y: Any, n_rows: int) -> Labels:
+        labels = encode_labels(y, n_rows)
+        self.classes_ = labels.classes
+        self.cost_matrix_ = cost_matrix(self.costs, labels.classes)
+        return labels
+
+
+def decide(probabilities: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
+    """The index of each row's most probable class, or of the one with the least expected cost."""
+    if costs is None:
+        return probabilities.argmax(axis=1)
+    # Not through BLAS, whose rounding depends on the number of rows.
+    return np.einsum("rt,tp->rp", probabilities, costs).argmin(axis=1)

@@ -1,0 +1,26 @@
+"""Checks of estimators' parameters, with messages that name the parameter."""
+
+from collections.abc import Collection
+from numbers import Integral
+from typing import Any
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if not isinstance(value, str | bool | None) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
+def check_count(name: str, value: Any, least: int = 1, *, optional: bool = False) -> None:
+    if not (is_count(value, least) or (optional and value is None)):
+        raise ValueError(
+            f"{name} must be {'None or ' * optional}a whole number from {least} up; got {value!r}"
+        )
+
+
+def check_cv(cv: Any) -> None:
+    if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        check_count("cv", cv, 2)
+
+
+def is_count(value: Any, least: int = 1) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least

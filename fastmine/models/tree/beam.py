@@ -1,0 +1,163 @@
+"""Beam search over whole trees: a move splits one leaf with one column's best test."""
+
+import heapq
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine._core.ssv import Grower
+from fastmine._core.words import SortedColumns
+from fastmine.models.tree.pruning import Ladder, held_out_gains
+from fastmine.models.tree.training import Training
+from fastmine.rules.routing import Router
+
+# The beam designs the top of a tree, where choices matter most. Below, growth is greedy.
+HORIZON = 24
+
+
+class BeamLadder(Ladder):
+    """The best tree that the beam found of each size, and beyond its horizon nested subtrees."""
+
+    def __init__(self, beam: "Beam") -> None:
+        super().__init__(beam.complete())
+        self._steps = beam.steps
+        self.strengths = 1 / np.arange(1, len(self))  # so that folds are matched by size
+
+    def tree(self, n_leaves: int) -> Router:
+        if n_leaves > len(self._steps):
+            return super().tree(n_leaves)
+        return self._steps[n_leaves - 1][0].assemble()
+
+    def alternatives(self, n_leaves: int) -> list[Router]:
+        states = self._steps[n_leaves - 1][1:] if n_leaves <= len(self._steps) else []
+        return [state.assemble() for state in states]
+
+    def training_costs(self) -> np.ndarray:
+        costs = super().training_costs()
+        costs[1 : len(self._steps)] = costs[0] + np.array([s[0].cost for s in self._steps[1:]])
+        return costs
+
+    def held_out_costs(self, training: Training, rows: np.ndarray) -> np.ndarray:
+        costs = super().held_out_costs(training, rows)
+        for i in range(1, len(self._steps)):
+            at_root, gains = held_out_gains(self.tree(i + 1), training, rows)
+            costs[i] = at_root - gains.sum()
+        return costs
+
+
+class Beam:
+    """`steps[k - 1]` holds the best trees of k leaves, ranked by errors and then by entropy."""
+
+    def __init__(
+        self,
+        grower: Grower,
+        columns: SortedColumns,
+        training: Training,
+        rows: np.ndarray,
+        width: int,
+        max_leaves: int,
+    ) -> None:
+        self.grower, self.columns, self.training, self.width = grower, columns, training, width
+        self.row_keys = np.random.default_rng(0).integers(2**31, size=len(training.labels))
+        root = _Region(self, rows, 0)
+        # At the greatest depth the grower gives a bare leaf.
+        leaf = Router(*grower.grow(root.sorted(), len(training.labels) + 1))
+        front = [(_Plan(0.0, 0.0, {"": leaf}), {"": root})]
+        self.steps = [[front[0][0]]]
+        while len(self.steps) < min(max_leaves, HORIZON) and any(_moves(front[:1])):
+            front = list(self._advance(front))
+            self.steps.append([plan for plan, _ in front])
+        self._last_leaves = front[0][1]
+
+    def complete(self) -> Router:
+        """The best of the largest trees, grown to the end."""
+        leaves = self._last_leaves
+        return self.steps[-1][0].assemble(
+            lambda path: Router(*self.grower.grow(leaves[path].sorted(), len(path)))
+        )
+
+    def _advance(self, front: list["_State"]) -> Iterator["_State"]:
+        moves, seen = list(_moves(front)), set()
+        heapq.heapify(moves)
+        while moves and len(seen) < self.width:
+            cost, entropy, parent, path, choice = heapq.heappop(moves)
+            plan, leaves = front[parent]
+            stump, (left, right) = leaves[path].options[choice][2], leaves[path].split(choice)
+            leaves = leaves | {path + "L": left, path + "R": right}
+            del leaves[path]
+            # Trees that part the rows alike, by whatever tests and in whatever order, count once.
+            partition = frozenset(leaf.key for leaf in leaves.values())
+            if partition not in seen:
+                seen.add(partition)
+                yield _Plan(cost, entropy, plan.parts | {path: stump}), leaves
+
+
+class _Plan(NamedTuple):
+    cost: float  # both relative to the bare root
+    entropy: float
+    parts: dict[str, Router]  # by the path of L and R to each split: its tree of two leaves
+
+    def assemble(self, grow: Callable[[str], Router] | None = None, path: str = "") -> Router:
+        stump = self.parts[path]
+        if len(stump.nodes) == 1:
+            return grow(path) if grow else stump
+        pieces = [Router(stump.nodes[:1], stump.terms)]
+        for index, child in ((1, path + "L"), (2, path + "R")):
+            if child in self.parts:
+                pieces.append(self.assemble(grow, child))
+            else:
+                leaf = Router(stump.nodes[index : index + 1], stump.terms[:0])
+                pieces.append(grow(child) if grow else leaf)
+        # Joined as bytes: NumPy spends far longer on matching the fields of records.
+        nodes, terms = (
+            np.frombuffer(bytearray().join(arrays), arrays[0].dtype)
+            for arrays in zip(*pieces, strict=True)
+        )
+        nodes["right"][0] = 1 + len(pieces[1].nodes)
+        nodes["first_term"] = nodes["n_terms"].cumsum() - nodes["n_terms"]
+        return Router(nodes, terms)
+
+
+class _Region:
+    """The rows of a leaf, and the ways to split them."""
+
+    def __init__(self, beam: Beam, rows: np.ndarray, depth: int) -> None:
+        self._beam, self._rows, self._depth = beam, rows, depth
+        self._children: dict[int, tuple[_Region, _Region]] = {}
+        self.key = (len(rows), int(beam.row_keys[rows].sum()))
+
+    def sorted(self) -> SortedColumns:
+        training = self._beam.training
+        return self._beam.columns.subset(training.mask(self._rows), training.n_threads)
+
+    @cached_property
+    def options(self) -> list[tuple[float, float, Router]]:
+        """Each test's change in cost and in entropy, and its tree of two leaves."""
+        options = []
+        for nodes, terms in self._beam.grower.stumps(self.sorted(), self._depth, self._beam.width):
+            changes = (nodes[field].tolist() for field in ("cost", "entropy"))
+            cost, entropy = (left + right - parent for parent, left, right in changes)
+            options.append((cost, entropy, Router(nodes, terms)))
+        return options
+
+    def split(self, choice: int) -> tuple["_Region", "_Region"]:
+        if choice not in self._children:
+            training, stump = self._beam.training, self.options[choice][2]
+            left = stump.find_leaves(training.table.values, training.n_threads, self._rows) == 1
+            self._children[choice] = (
+                _Region(self._beam, self._rows[left], self._depth + 1),
+                _Region(self._beam, self._rows[~left], self._depth + 1),
+            )
+        return self._children[choice]
+
+
+_State = tuple[_Plan, dict[str, _Region]]
+
+
+def _moves(front: list[_State]) -> Iterator[tuple[float, float, int, str, int]]:
+    for parent, (plan, leaves) in enumerate(front):
+        for path, region in leaves.items():
+            for choice, (cost, entropy, _) in enumerate(region.options):
+                yield plan.cost + cost, plan.entropy + entropy, parent, path, choice

@@ -1,0 +1,302 @@
+"""The estimator."""
+
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from fastmine._core.ssv import CRITERIA, Grower
+from fastmine._core.threads import usable_threads
+from fastmine._core.words import SortedColumns, fits_in_words
+from fastmine.data.folds import Fold, as_generator, find_copies, make_folds
+from fastmine.data.labels import row_weights
+from fastmine.data.schema import Kind
+from fastmine.errors import DataError
+from fastmine.models.base import Classifier
+from fastmine.models.parameters import check_choice, check_count, check_cv, is_count
+from fastmine.models.tree import pruning, simplify
+from fastmine.models.tree.beam import Beam, BeamLadder
+from fastmine.models.tree.fitted import Partition, Tree
+from fastmine.models.tree.training import Training
+from fastmine.progress import track
+from fastmine.rules.routing import Router
+from fastmine.rules.ruleset import RuleSet
+
+
+class SSVTreeClassifier(Classifier):
+    """A decision tree on the separability of split values, which reads as rules.
+
+    Parameters
+    ----------
+    criterion : "auto", "ssv" or "gini"
+        "ssv" separates the most pairs of rows from different classes. "auto" takes each column's
+        SSV cut, unless another is clearly more informative, and ranks columns by information.
+    search : "best_first" or "beam"
+        Beam search keeps `beam_width` whole trees, and finds smaller ones for the same errors.
+    pruning : "leaves", "degree" or None
+        What the inner cross-validation chooses: the number of leaves, or how many errors a split
+        must remove. None grows the tree until it fits all training rows.
+    splits : "axis" or "oblique"
+        Oblique tests cut a weighted sum of up to eight numeric columns.
+    max_leaf_nodes, max_depth, min_samples_leaf : int
+        Limits on the tree. Pruning may make it smaller still.
+    max_features : int, float, "sqrt", "log2" or None
+        How many columns, or what share of them, each node draws at random to choose from.
+    class_weight : dict, "balanced" or None
+    costs : {(true, predicted): cost} or None
+        Leaves decide, and pruning judges, by cost. A mistake that is not listed costs 1.
+    cv : int, splitter or list of (train, test) indices
+        The folds for pruning.
+    simplify : bool
+        Drop the premises and rules that earn nothing, and predict by the ordered list that is left.
+    max_rules : int or None
+        Simplify down to this many rules, the default included.
+    categorical_features : "auto", or names, positions or a mask
+        Numeric columns to treat as symbols, as text, categories and booleans always are.
+    n_threads : int or None
+        None uses all usable cores. The model does not depend on it.
+
+    Attributes
+    ----------
+    rules_ : RuleSet
+        The model itself, as rules.
+    alternatives_ : list of RuleSet
+        The beam's other trees of the same size, best first.
+    tree_ : Tree
+        Prints as indented text.
+    n_leaves_ : int
+    feature_importances_ : ndarray
+        Each column's share of the information that the model's tests gain.
+    feature_ranking_ : list of str
+        The columns that the model uses, the most important first.
+    pruning_curve_ : PruningCurve or None
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "auto",
+        search: str = "best_first",
+        beam_width: int = 20,
+        pruning: str | None = "leaves",
+        splits: str = "axis",
+        max_leaf_nodes: int | None = None,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 1,
+        max_features: int | float | str | None = None,
+        class_weight: Any = None,
+        costs: Any = None,
+        cv: Any = 5,
+        simplify: bool = False,
+        max_rules: int | None = None,
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.criterion = criterion
+        self.search = search
+        self.beam_width = beam_width
+        self.pruning = pruning
+        self.splits = splits
+        self.max_leaf_nodes = max_leaf_nodes
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.class_weight = class_weight
+        self.costs = costs
+        self.cv = cv
+        self.simplify = simplify
+        self.max_rules = max_rules
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._check_parameters()
+        training, folds = self._prepare(X, y, sample_weight)
+        columns = SortedColumns.sort(
+            training.table.values, training.labels, training.n_classes, training.n_threads
+        )
+        fills = _typical_values(columns, training)
+        router, others, leaf_price = self._search(columns, training, folds)
+        del columns
+        self.tree_, *self._alternatives = (
+            Tree(each, training, self.classes_, fills) for each in (router, *others)
+        )
+        self.n_leaves_ = len(self.tree_)
+        self.partition_: Partition = self.tree_
+        if self._simplifies:
+            del self.partition_
+            self.partition_ = simplify.RuleList(self.tree_, training, leaf_price, self.max_rules)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        leaves = self.apply(X)
+        return self.classes_.take(self.partition_.decisions.take(leaves))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The classes' shares of the training weight in each row's leaf or rule."""
+        leaves = self.apply(X)
+        return self.partition_.probabilities.take(leaves, axis=0)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Each row's leaf, counted from the top of the printed tree, or its simplified rule."""
+        table = self._encode(X)
+        return self.partition_.find_leaves(table, self.n_threads)
+
+    @property
+    def rules_(self) -> RuleSet:
+        self._check_fitted()
+        return self.partition_.rules
+
+    @property
+    def alternatives_(self) -> list[RuleSet]:
+        self._check_fitted()
+        return [tree.rules for tree in self._alternatives]
+
+    @cached_property
+    def feature_importances_(self) -> np.ndarray:
+        self._check_fitted()
+        return self.tree_.importances(getattr(self.partition_, "splits", None))
+
+    @property
+    def feature_ranking_(self) -> list[str]:
+        importances = self.feature_importances_
+        order = np.argsort(-importances, kind="stable")[: np.count_nonzero(importances)]
+        return [self.schema_.names[j] for j in order]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "partition_")
+
+    @property
+    def _simplifies(self) -> bool:
+        return self.simplify or self.max_rules is not None
+
+    def _check_parameters(self) -> None:
+        check_choice("criterion", self.criterion, CRITERIA)
+        check_choice("search", self.search, ("best_first", "beam"))
+        check_choice("pruning", self.pruning, ("leaves", "degree", None))
+        check_choice("splits", self.splits, ("axis", "oblique"))
+        check_choice("simplify", self.simplify, (False, True))
+        if not hasattr(self.class_weight, "items"):
+            check_choice("class_weight", self.class_weight, ("balanced", None))
+        for name in ("beam_width", "min_samples_leaf"):
+            check_count(name, getattr(self, name))
+        for name in ("max_leaf_nodes", "max_depth", "max_rules"):
+            check_count(name, getattr(self, name), optional=True)
+        check_cv(self.cv)
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, list[Fold]]:
+        table = self._learn_table(X)
+        labels = self._learn_labels(y, len(table))
+        if not fits_in_words(len(table), len(labels.classes)):
+            raise DataError(
+                f"{len(table):,} rows in {len(labels.classes):,} classes are too many for a tree: "
+                "rows x rows x classes must stay below 2^61"
+            )
+        weights = row_weights(labels, sample_weight, self.class_weight)
+        folds = []
+        if self.pruning:
+            copies = find_copies(table.values, self.n_threads) if is_count(self.cv) else None
+            folds = make_folds(
+                self.cv, table.values, labels.codes, groups=copies, random_state=self.random_state
+            )
+        if weights is not None and not weights.all():
+            kept = weights > 0
+            place = kept.cumsum() - 1
+            folds = [Fold(*(place[rows[kept[rows]]] for rows in fold)) for fold in folds]
+            table, labels, weights = table.take(kept), labels.take(kept), weights[kept]
+        # In units of the cheapest mistake, which entropy and the noise of a count are set against.
+        costs = self.cost_matrix_
+        if costs is not None and costs.any():
+            costs = costs / costs[costs > 0].min()
+        n_threads = usable_threads(self.n_threads, 10 * table.values.size)
+        training = Training(table, labels.codes, len(labels.classes), weights, costs, n_threads)
+        return training, [fold for fold in folds if len(fold.train) and len(fold.test)]
+
+    def _search(
+        self, columns: SortedColumns, training: Training, folds: list[Fold]
+    ) -> tuple[Router, list[Router], float]:
+        """The tree, the beam's alternatives to it, and what pruning found a leaf to be worth."""
+        grower = self._grower(columns, training)
+        n_rows = len(training.labels)
+        max_leaves = min(self.max_leaf_nodes or n_rows, n_rows)
+        if self._simplifies:
+            max_leaves = min(max_leaves, simplify.MAX_LEAVES)
+        self.pruning_curve_ = None
+        if not folds and max_leaves == n_rows and self.search == "best_first":
+            return Router(*grower.grow(columns)), [], 0
+
+        buffer = np.empty(columns.words.size, dtype=np.uint64)
+
+        def climb(rows: np.ndarray | None) -> pruning.Ladder:
+            by_degree = self.pruning == "degree"
+            if self.search == "beam":
+                rows = np.arange(n_rows) if rows is None else rows
+                beam = Beam(grower, columns, training, rows, self.beam_width, max_leaves)
+                return pruning.Ladder(beam.complete(), True) if by_degree else BeamLadder(beam)
+            part = columns
+            if rows is not None:
+                part = columns.subset(training.mask(rows), training.n_threads, buffer)
+            return pruning.Ladder(Router(*grower.grow(part)), by_degree)
+
+        trials = []
+        for fold in track(folds, "Pruning", self.verbose):
+            ladder = climb(fold.train)
+            trials.append((ladder.strengths, ladder.held_out_costs(training, fold.test)))
+        ladder = climb(None)  # last, since it uses the columns up
+        n_leaves = min(len(ladder), max_leaves)
+        if not folds:
+            return ladder.tree(n_leaves), ladder.alternatives(n_leaves), 0
+        tested = sum(training.weight_of(fold.test).sum() for fold in folds)
+        n_leaves, self.pruning_curve_ = pruning.choose_size(
+            ladder, trials, max_leaves, training.weight_of().sum(), tested
+        )
+        tree = pruning.without_idle_splits(ladder.tree(n_leaves))
+        return tree, ladder.alternatives(n_leaves), pruning.leaf_price(tree)
+
+    def _grower(self, columns: SortedColumns, training: Training) -> Grower:
+        schema, n_rows = training.table.schema, len(training.labels)
+        summable = None
+        if self.splits == "oblique":
+            summable = schema.mask(Kind.NUMBER) & ~training.table.holes
+        max_features = _count_features(self.max_features, len(schema))
+        return Grower(
+            columns,
+            schema.mask(Kind.SYMBOL),
+            weights=training.weights,
+            costs=training.costs,
+            summable=summable,
+            criterion=self.criterion,
+            min_leaf=min(self.min_samples_leaf, n_rows),
+            max_depth=min(self.max_depth or n_rows, n_rows),
+            max_features=max_features,
+            seed=int(as_generator(self.random_state).integers(2**63)) if max_features else 0,
+            n_threads=training.n_threads,
+        )
+
+
+def _count_features(max_features: Any, n_columns: int) -> int | None:
+    if max_features is None:
+        return None
+    if isinstance(max_features, str):
+        check_choice("max_features", max_features, ("sqrt", "log2"))
+        return max(1, int(getattr(np, max_features)(n_columns)))
+    if isinstance(max_features, Real) and not isinstance(max_features, Integral):
+        if not 0 < float(max_features) <= 1:
+            raise ValueError(f"max_features as a share must be in (0, 1]; got {max_features!r}")
+        return max(1, int(float(max_features) * n_columns))
+    check_count("max_features", max_features)
+    return min(int(max_features), n_columns)
+
+
+def _typical_values(columns: SortedColumns, training: Training) -> np.ndarray:
+    """The median or the commonest level of each column that has no holes, and NaN for the others."""
+    values = columns.medians()
+    for j in training.table.schema.levels:
+        if not np.isnan(values[j]):
+            values[j] = np.bincount(training.table.values[:, j].astype(np.intp)).argmax()
+    return values

@@ -1,0 +1,137 @@
+"""A finished tree or list of rules with its training counts, and how it reads."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from fastmine._core.nodes import Kind as Test
+from fastmine.data.columns import days_of
+from fastmine.data.schema import Encoded, Kind
+from fastmine.models.base import decide
+from fastmine.models.tree.training import Training
+from fastmine.rules import text
+from fastmine.rules.conditions import Condition, Interval, Levels, last_instant, merge, tidy
+from fastmine.rules.routing import Router, fill_holes
+from fastmine.rules.rule import Rule
+from fastmine.rules.ruleset import RuleSet
+
+
+class Partition:
+    """A router with what the training rows say about each of its leaves.
+
+    `fills` has a value for each column that had no holes in training, and NaN for the others.
+    """
+
+    def __init__(
+        self, router: Router, training: Training, classes: np.ndarray, fills: np.ndarray
+    ) -> None:
+        self.router, self.classes, self.fills = router, classes, fills
+        self.schema = training.table.schema
+        is_leaf = router.nodes["right"] == 0
+        self._leaf_of_node = is_leaf.cumsum(dtype=np.int32) - 1
+        shape = (int(self._leaf_of_node[-1]) + 1, len(classes))
+        reached = router.find_leaves(training.table.values, training.n_threads)
+        cells = np.multiply(self._leaf_of_node.take(reached), len(classes), dtype=np.intp)
+        cells += training.labels
+        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        weights = counts
+        if training.weights is not None:
+            weights = np.bincount(cells, training.weights, counts.size).reshape(shape)
+        self.covered = counts.sum(axis=1)
+        self.probabilities = weights / weights.sum(axis=1, keepdims=True)
+        self.decisions = decide(self.probabilities, training.costs)
+        self.correct = counts[np.arange(len(counts)), self.decisions]
+
+    def __len__(self) -> int:
+        return len(self.covered)
+
+    def find_leaves(self, table: Encoded, n_threads: int | None) -> np.ndarray:
+        """Each row's leaf, counted from 0."""
+        reached = self.router.find_leaves(fill_holes(table, self.fills), n_threads)
+        return self._leaf_of_node.take(reached)
+
+    def rule(self, leaf: int, conditions: tuple[Condition, ...]) -> Rule:
+        label = self.classes[self.decisions[leaf], ...].item()
+        return Rule(conditions, label, int(self.covered[leaf]), int(self.correct[leaf]))
+
+    def rule_set(self, rules: list[Rule]) -> RuleSet:
+        schema = self.schema
+        fills: dict[str, Any] = {}
+        for j in np.flatnonzero(~np.isnan(self.fills)).tolist():
+            fill = self.fills.item(j)
+            if schema.kinds[j] is Kind.SYMBOL:
+                fill = schema.levels[j][int(fill)]
+            elif schema.kinds[j] is Kind.DATE:
+                fill = last_instant(fill).item()
+            fills[schema.names[j]] = fill
+        return RuleSet(rules, fills, schema)
+
+
+class Tree(Partition):
+    """A fitted tree. It prints as indented text."""
+
+    @cached_property
+    def rules(self) -> RuleSet:
+        """One rule for each leaf, the largest first. They do not overlap."""
+        paths: list[tuple[Condition, ...]] = [()]
+        rules = [self.rule(0, ())] if len(self) == 1 else []
+        for depth, condition, leaf in self._branches():
+            paths[depth + 1 :] = [merge((*paths[depth], condition))]
+            if leaf is not None:
+                rules.append(self.rule(leaf, paths[-1]))
+        return self.rule_set(sorted(rules, key=lambda rule: -rule.covered))
+
+    def condition(self, index: int, left: bool) -> Condition:
+        """What holds on one side of a node."""
+        node, schema = self.router.nodes[index], self.schema
+        j, threshold = int(node["column"]), float(node["threshold"])
+        terms = self.router.terms[node["first_term"] :][: node["n_terms"]].tolist()
+        # Filled columns have no missing values left to mention.
+        or_missing = bool(node["missing_left"] == left and np.isnan(self.fills[j]))
+        if node["kind"] == Test.SYMBOL:
+            levels = tuple(schema.levels[j][code] for code, _ in terms)
+            return tidy(Levels(schema.names[j], levels, not left, or_missing))
+        dates = node["kind"] == Test.NUMBER and schema.kinds[j] is Kind.DATE
+        if dates and threshold < inf:
+            threshold = float(days_of(last_instant(threshold)))
+        low, high = (-inf, threshold) if left else (threshold, inf)
+        if node["kind"] == Test.OBLIQUE:
+            return Interval(tuple((weight, schema.names[k]) for k, weight in terms), low, high)
+        return tidy(Interval(schema.names[j], low, high, or_missing, bool(dates)))
+
+    def importances(self, splits: np.ndarray | None = None) -> np.ndarray:
+        """Each column's share of the information that all splits, or `splits`, gain."""
+        nodes, terms = self.router
+        splits = np.flatnonzero(nodes["right"]) if splits is None else splits
+        entropy, tests = nodes["entropy"], nodes[splits]
+        gains = (entropy[splits] - entropy[splits + 1] - entropy[splits + tests["right"]]).clip(0)
+        oblique = tests["kind"] == Test.OBLIQUE
+        shares = np.bincount(tests["column"], gains * ~oblique, len(self.schema)).astype(float)
+        for test, gain in zip(tests[oblique], gains[oblique], strict=True):
+            shares[terms["index"][test["first_term"] :][: test["n_terms"]]] += gain / test["n_terms"]
+        return shares / (shares.sum() or 1)
+
+    def __str__(self) -> str:
+        lines = [text.LEGEND, *[text.format_rule(self.rule(0, ()), "always")] * (len(self) == 1)]
+        for depth, condition, leaf in self._branches():
+            outcome = "" if leaf is None else f": {text.format_outcome(self.rule(leaf, ()))}"
+            lines.append(f"{'|  ' * depth}{condition}{outcome}")
+        fills = self.rules.fills
+        return "\n".join(lines + [text.format_fills(fills)] * bool(fills))
+
+    __repr__ = __str__
+
+    def _branches(self) -> Iterator[tuple[int, Condition, int | None]]:
+        """In preorder, each branch's depth, its condition, and its leaf if it ends in one."""
+        right = self.router.nodes["right"].tolist()
+        waiting = [(0, 0, False), (0, 0, True)] if right[0] else []
+        while waiting:
+            depth, parent, left = waiting.pop()
+            child = parent + (1 if left else right[parent])
+            leaf = None if right[child] else int(self._leaf_of_node[child])
+            yield depth, self.condition(parent, left), leaf
+            if right[child]:
+                waiting += [(depth + 1, child, False), (depth + 1, child, True)]

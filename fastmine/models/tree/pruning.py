@@ -1,0 +1,132 @@
+"""The trees of every size that one grown tree offers, and the choice among them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine._core import pruning
+from fastmine.models.tree.training import Training
+from fastmine.rules.routing import Router
+
+# A little entropy orders the splits that remove equally many errors, or none.
+_ENTROPY_SHARE = 0.02
+# Held-out error is a noisy function of size. It is averaged over sizes within this factor, and the
+# smallest tree within this many standard errors of the best wins. Accuracy is flat around both.
+_WINDOW = 1.5
+_TOLERANCE = 0.15
+
+
+class PruningCurve(NamedTuple):
+    """Error, or mean cost, against size. Fold trees are pruned to the same `level`."""
+
+    n_leaves: np.ndarray
+    level: np.ndarray  # the price of a leaf, or the degree, in errors
+    train_error: np.ndarray
+    cv_error: np.ndarray
+
+
+class Ladder:
+    """Nested subtrees: the one of k leaves has the k - 1 strongest splits.
+
+    This is best-first order with hindsight: a split is as strong as what it leads to.
+    """
+
+    def __init__(self, tree: Router, by_degree: bool = False) -> None:
+        self._tree, nodes = tree, tree.nodes
+        if by_degree:
+            strengths = pruning.degrees(nodes)
+        else:
+            risk = nodes["cost"] + _ENTROPY_SHARE * nodes["entropy"]
+            strengths = pruning.weakest_links(nodes, risk)
+        # No split is stronger than its parent, and a stable sort keeps the parent first.
+        self._order = (-strengths).argsort(kind="stable")[: len(nodes) // 2]
+        self.strengths: np.ndarray = np.maximum(strengths[self._order], 0)
+
+    def __len__(self) -> int:
+        return len(self.strengths) + 1
+
+    def tree(self, n_leaves: int) -> Router:
+        keep = np.zeros(len(self._tree.nodes), dtype=bool)
+        keep[self._order[: n_leaves - 1]] = True
+        return collapse(self._tree, keep)
+
+    def alternatives(self, n_leaves: int) -> list[Router]:
+        return []
+
+    def training_costs(self) -> np.ndarray:
+        cost, splits = self._tree.nodes["cost"], self._order
+        gains = cost[splits] - cost[splits + 1] - cost[splits + self._tree.nodes["right"][splits]]
+        return _running_cost(cost[0], gains)
+
+    def held_out_costs(self, training: Training, rows: np.ndarray) -> np.ndarray:
+        """The cost of `rows` for each size."""
+        at_root, gains = held_out_gains(self._tree, training, rows)
+        return _running_cost(at_root, gains[self._order])
+
+
+def held_out_gains(tree: Router, training: Training, rows: np.ndarray) -> tuple[float, np.ndarray]:
+    leaves = tree.find_leaves(training.table.values, training.n_threads, rows)
+    weights = None if training.weights is None else training.weights[rows]
+    return pruning.held_out_gains(
+        tree.nodes, leaves, training.labels[rows], weights, training.costs
+    )
+
+
+def collapse(tree: Router, keep: np.ndarray) -> Router:
+    nodes = pruning.collapse(tree.nodes, keep)
+    if not len(tree.terms):
+        return Router(nodes, tree.terms)
+    n_terms = nodes["n_terms"]
+    first = n_terms.cumsum() - n_terms
+    terms = tree.terms[np.repeat(nodes["first_term"] - first, n_terms) + np.arange(n_terms.sum())]
+    nodes["first_term"] = first
+    return Router(nodes, terms)
+
+
+def without_idle_splits(tree: Router) -> Router:
+    """Collapse the subtrees that remove no error."""
+    return collapse(tree, pruning.degrees(tree.nodes) > 0)
+
+
+def choose_size(
+    ladder: Ladder,
+    folds: Iterable[tuple[np.ndarray, np.ndarray]],
+    max_leaves: int,
+    training_weight: float,
+    tested_weight: float,
+) -> tuple[int, PruningCurve]:
+    """The best number of leaves, given each fold's strengths and held-out costs."""
+    strengths = ladder.strengths
+    levels = np.concatenate([[np.inf], np.sqrt(strengths[:-1] * strengths[1:]), [0]])
+    levels = levels[: min(len(ladder), max_leaves)]
+    costs = np.zeros(len(levels))
+    for fold_strengths, fold_costs in folds:
+        costs += fold_costs[(-fold_strengths).searchsorted(-levels)]
+
+    sizes = np.arange(1, len(levels) + 1)
+    low = np.ceil(sizes / _WINDOW).astype(int) - 1
+    high = np.minimum(sizes * _WINDOW, len(sizes)).astype(int)
+    running = np.concatenate([[0], costs.cumsum()])
+    smooth = (running[high] - running[low]) / (high - low)
+    # The unit is the cost of one error, so that the choice does not depend on the costs' scale.
+    least = smooth.min()
+    best = int((smooth <= least + _TOLERANCE * np.sqrt(max(least, 0)) + 1e-9).argmax())
+    # Averaging blurs a sharp bend, and would add leaves to a simple truth.
+    while best and costs[best - 1] <= costs[best] and best > low[best]:
+        best -= 1
+    # Splits of equal strength stand or fall together.
+    while 0 < best < len(sizes) - 1 and strengths[best - 1] == strengths[best]:
+        best += 1
+    train_error = ladder.training_costs()[: len(sizes)] / training_weight
+    return best + 1, PruningCurve(sizes, levels, train_error, costs / tested_weight)
+
+
+def _running_cost(at_root: float, gains: np.ndarray) -> np.ndarray:
+    return np.concatenate([[at_root], at_root - gains.cumsum()])
+
+
+def leaf_price(tree: Router) -> float:
+    """What the weakest leaf of a pruned tree saves."""
+    strengths = pruning.weakest_links(tree.nodes, tree.nodes["cost"].copy())
+    return float(strengths[strengths > 0].min(initial=tree.nodes["cost"][0]))

@@ -1,0 +1,114 @@
+"""From a tree to a short ordered list of rules."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine._core.lists import ListSearch, pass_bits
+from fastmine.models.tree.fitted import Partition, Tree
+from fastmine.models.tree.training import Training
+from fastmine.rules.conditions import merge
+from fastmine.rules.routing import compile_rules
+from fastmine.rules.rule import Rule
+
+# The search holds a bit for each split and row: at most 256 MB.
+MAX_LEAVES = 4096
+_MAX_BITS = 2**31
+
+_Draft = tuple[list[int], int]  # premises, as ListSearch has them, and a class
+KN = [1.0, 0.25]
+
+
+class _List(NamedTuple):
+    price: float  # the cost of its errors, rules and premises
+    drafts: list[_Draft]
+
+
+class RuleList(Partition):
+    """Overlapping rules, of which the first that holds decides. The last is a default."""
+
+    def __init__(
+        self, tree: Tree, training: Training, leaf_price: float, max_rules: int | None
+    ) -> None:
+        splits = np.flatnonzero(tree.router.nodes["right"])
+        drafts = _Simplifier(tree, splits, training, leaf_price, max_rules).best()
+        premises = [
+            merge(tree.condition(splits[max(p, ~p)], left=p >= 0) for p in draft)
+            for draft, _ in drafts
+        ] + [()]
+        router = compile_rules([Rule(each, None) for each in premises], tree.schema)
+        super().__init__(router, training, tree.classes, tree.fills)
+        self.rules = self.rule_set([self.rule(i, each) for i, each in enumerate(premises)])
+        self.splits = splits[sorted({max(p, ~p) for draft, _ in drafts for p in draft})]
+
+
+class _Simplifier:
+    """Starts from the tree's own rules in a few orders, and keeps the cheapest list it reaches."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        splits: np.ndarray,
+        training: Training,
+        leaf_price: float,
+        max_rules: int | None,
+    ) -> None:
+        n_rows = len(training.labels)
+        step = -(-n_rows * max(len(splits), 1) // _MAX_BITS)
+        rows = np.argsort(training.labels, kind="stable")[::step]
+        nodes, terms = tree.router
+        passed = pass_bits(nodes[splits], terms, training.table.values, rows, training.n_threads)
+        labels, weights = training.labels[rows], training.weight_of(rows) * step
+        self._search = ListSearch(passed, labels, training.n_classes, weights, training.costs)
+        self._tree, self._splits = tree, splits
+        self._rule_price, self._premise_price = KN[0] * leaf_price, KN[1] * leaf_price
+        self._max_drafts = (max_rules or len(tree)) - 1
+
+    def best(self) -> list[_Draft]:
+        tree, drafts = self._tree, list(self._paths())
+        quality = tree.correct / (tree.covered + 1)
+        class_size = np.bincount(tree.decisions, tree.covered)[tree.decisions]
+        class_rules = np.bincount(tree.decisions)[tree.decisions]
+        orders = [
+            np.lexsort((-quality, tree.decisions, key))
+            for key in (class_size, -class_size, class_rules)
+        ]
+        orders.append(np.argsort(-quality, kind="stable"))
+        distinct = dict.fromkeys(tuple(order.tolist()) for order in orders)
+        return min(self._settle([drafts[i] for i in order]) for order in distinct).drafts
+
+    def _paths(self) -> Iterator[_Draft]:
+        right = self._tree.router.nodes["right"].tolist()
+        line = {node: i for i, node in enumerate(self._splits.tolist())}
+        decisions = iter(self._tree.decisions.tolist())
+        waiting: list[tuple[int, list[int]]] = [(0, [])]
+        while waiting:
+            node, path = waiting.pop()
+            if right[node]:
+                waiting.append((node + right[node], [*path, ~line[node]]))
+                waiting.append((node + 1, [*path, line[node]]))
+            else:
+                yield path, next(decisions)
+
+    def _settle(self, drafts: list[_Draft]) -> _List:
+        drafts.pop()  # its rows fall to the default
+        while True:
+            shorter, savings, cost = self._search.sweep(
+                drafts, self._rule_price, self._premise_price
+            )
+            bare = [i for i, (premises, _) in enumerate(shorter) if not premises]
+            if bare:
+                shorter = shorter[: bare[0]]
+            elif shorter == drafts:
+                excess = len(drafts) - self._max_drafts
+                if excess <= 0:
+                    break
+                # A few at a time, so that the others can widen to take their rows.
+                weakest = set(np.argsort(savings, kind="stable")[: 1 + excess // 4].tolist())
+                shorter = [draft for i, draft in enumerate(drafts) if i not in weakest]
+            drafts = shorter
+        # Size breaks ties even where it has no price.
+        n_premises = sum(len(premises) for premises, _ in drafts)
+        price = (self._rule_price + 1e-3) * len(drafts) + (self._premise_price + 1e-6) * n_premises
+        return _List(cost + price, drafts)

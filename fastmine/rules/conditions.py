@@ -1,0 +1,118 @@
+"""The premises of rules. A missing value fails a condition unless the condition says otherwise."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from fastmine.data.columns import days_of
+
+# A weighted sum of columns, as (weight, name) pairs in the order of adding.
+Sum = tuple[tuple[float, str], ...]
+
+
+class _Printable:
+    def __str__(self) -> str:
+        from fastmine.rules.text import format_condition
+
+        return format_condition(self)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Interval(_Printable):
+    """`low < column <= high`. With `dates`, the bounds are days since 1970."""
+
+    column: str | Sum
+    low: float = -inf
+    high: float = inf
+    or_missing: bool = False
+    dates: bool = False
+
+
+@dataclass(frozen=True)
+class Levels(_Printable):
+    """`column in levels`, or if negated `column not in levels`, which a new level satisfies."""
+
+    column: str
+    levels: tuple[Any, ...]
+    negated: bool = False
+    or_missing: bool = False
+
+
+@dataclass(frozen=True)
+class Missing(_Printable):
+    """`column is missing`, or if negated `column is not missing`."""
+
+    column: str
+    negated: bool = False
+
+    @property
+    def or_missing(self) -> bool:
+        return not self.negated
+
+
+Condition = Interval | Levels | Missing
+
+
+def names_in(condition: Condition) -> list[str]:
+    column = condition.column
+    return [column] if isinstance(column, str) else [name for _, name in column]
+
+
+def merge(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    """The same conjunction with one condition for each column, in order of first mention."""
+    merged: dict[str | Sum, Condition] = {}
+    for condition in conditions:
+        earlier = merged.get(condition.column)
+        merged[condition.column] = condition if earlier is None else both(earlier, condition)
+    return tuple(merged.values())
+
+
+def both(a: Condition, b: Condition) -> Condition:
+    """The condition that holds where two on the same column do."""
+    or_missing = a.or_missing and b.or_missing
+    if isinstance(a, Interval) and isinstance(b, Interval):
+        return tidy(
+            replace(a, low=max(a.low, b.low), high=min(a.high, b.high), or_missing=or_missing)
+        )
+    if isinstance(a, Levels) and isinstance(b, Levels):
+        a, b = (b, a) if a.negated else (a, b)
+        if a.negated:
+            levels = tuple(dict.fromkeys(a.levels + b.levels))
+        else:
+            others = set(b.levels)
+            levels = tuple(level for level in a.levels if (level in others) != b.negated)
+        return tidy(Levels(a.column, levels, a.negated, or_missing))
+    presence, other = (a, b) if isinstance(a, Missing) else (b, a)
+    if not isinstance(presence, Missing):
+        raise ValueError(f"{a.column!r} is used both as a number and as a symbol")
+    if or_missing:
+        return Missing(presence.column)
+    if presence.negated and not isinstance(other, Missing):
+        return replace(other, or_missing=False)
+    return presence if other == presence else Levels(presence.column, ())
+
+
+def tidy(condition: Interval | Levels) -> Condition:
+    """Say "is missing" or "is not missing" where that is all that a condition tests."""
+    if isinstance(condition, Levels):
+        nothing = not condition.levels and not condition.negated
+        anything = not condition.levels and condition.negated
+    else:
+        nothing = condition.low >= condition.high
+        anything = (condition.low, condition.high) == (-inf, inf)
+    if isinstance(condition.column, str) and (nothing if condition.or_missing else anything):
+        return Missing(condition.column, negated=anything)
+    return condition
+
+
+def last_instant(days: float) -> np.datetime64:
+    """The latest date that does not exceed a threshold, so that it can stand in for it."""
+    whole = np.floor(days)
+    microsecond = np.timedelta64(1, "us")
+    instant = np.datetime64(int(whole), "D") + round((days - whole) * 86_400e6) * microsecond
+    while days_of(instant) > days:
+        instant -= microsecond
+    return instant

@@ -1,0 +1,155 @@
+"""An ordered set of rules that predicts, prints and reads back as the same model."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+
+from fastmine.data.columns import as_label_array, days_of, is_number, loose_spelling
+from fastmine.data.schema import Kind, Schema
+from fastmine.data.tables import as_table
+from fastmine.errors import DataError
+from fastmine.rules import parser, sql, text
+from fastmine.rules.conditions import Interval, Levels, names_in
+from fastmine.rules.routing import Router, compile_rules, fill_holes
+from fastmine.rules.rule import Rule
+
+
+class RuleSet(Sequence[Rule]):
+    """Rules that are tried in order: the first whose conditions all hold decides.
+
+    `fills` gives the value that stands in for a missing one, in the columns that had no holes in
+    training. `schema` describes the training table; without it the rules describe their columns.
+    """
+
+    def __init__(
+        self,
+        rules: Iterable[Rule],
+        fills: Mapping[str, Any] | None = None,
+        schema: Schema | None = None,
+    ) -> None:
+        self._rules = tuple(rules)
+        self._schema = schema or _infer_schema(self._rules, fills or {}, {})
+        self.fills = {name: fills[name] for name in self.columns if name in fills} if fills else {}
+
+    @classmethod
+    def parse(cls, text: str) -> "RuleSet":
+        """Rules from their printed text, or written by hand in the same form."""
+        rules, fills, twins = parser.parse(text)
+        return cls(rules, fills, _infer_schema(rules, fills, twins))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The names that the rules test, in order of first mention."""
+        conditions = (condition for rule in self for condition in rule.conditions)
+        return list(dict.fromkeys(name for each in conditions for name in names_in(each)))
+
+    @property
+    def n_premises(self) -> int:
+        return sum(len(rule.conditions) for rule in self)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """For each row, the index of the rule that decides it."""
+        schema = self._schema
+        if not schema.knows_all_levels:
+            X = as_table(X)
+            if not len(schema):
+                return np.zeros(X.shape[0], dtype=np.intp)
+            if X.names is None and all(re.fullmatch(r"x\d+", name) for name in schema.names):
+                X.names = [f"x{j}" for j in range(X.shape[1])]
+            elif X.names is None:
+                raise DataError(f"the rules need a table with a column {schema.names[0]!r}")
+        values = fill_holes(schema.encode(X), self._fill_values)
+        fired = self._router.leaves.searchsorted(self._router.find_leaves(values, None))
+        if (fired == len(self)).any():
+            raise DataError(
+                f"no rule covers row index {fired.argmax()}: end the rules with an 'else' line"
+            )
+        return fired
+
+    def predict(self, X: Any) -> np.ndarray:
+        return as_label_array([rule.label for rule in self]).take(self.apply(X))
+
+    def to_sql(self) -> str:
+        """One `CASE` expression that gives the answers of `predict`."""
+        return sql.to_sql(self._rules, self.fills, set(self._twins()))
+
+    def __str__(self) -> str:
+        return text.format_rules(self._rules, self.fills, self._twins())
+
+    __repr__ = __str__
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self._rules)
+
+    @overload
+    def __getitem__(self, index: int) -> Rule: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Rule]: ...
+    def __getitem__(self, index: int | slice) -> Rule | Sequence[Rule]:
+        return self._rules[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RuleSet) and (*self, self.fills) == (*other, other.fills)
+
+    @cached_property
+    def _router(self) -> Router:
+        return compile_rules(self._rules, self._schema)
+
+    @cached_property
+    def _fill_values(self) -> np.ndarray:
+        schema = self._schema
+        values = np.full(len(schema), np.nan)
+        for j, name in enumerate(schema.names):
+            if name in self.fills and schema.kinds[j] is Kind.SYMBOL:
+                values[j] = schema.levels[j].index(self.fills[name])
+            elif name in self.fills:
+                values[j] = (days_of if schema.kinds[j] is Kind.DATE else float)(self.fills[name])
+        return values
+
+    def _twins(self) -> dict[str, list[Any]]:
+        """By column, the levels that differ only in letter case or spaces.
+
+        The text lists them, or rules that name one would take the other for a misspelling of it.
+        """
+        twins, used = {}, set(self.columns)
+        for j, levels in self._schema.levels.items():
+            alike: dict[str, list[Any]] = {}
+            for level in levels if self._schema.names[j] in used else ():
+                alike.setdefault(loose_spelling(level), []).append(level)
+            if found := [level for group in alike.values() if len(group) > 1 for level in group]:
+                twins[self._schema.names[j]] = sorted(found, key=repr)
+        return dict(sorted(twins.items()))
+
+
+def _infer_schema(
+    rules: Iterable[Rule], fills: Mapping[str, Any], twins: Mapping[str, list[Any]]
+) -> Schema:
+    kinds: dict[str, Kind | None] = {}
+    levels: dict[str, list[Any]] = {}
+    for condition in (condition for rule in rules for condition in rule.conditions):
+        kind = None
+        if isinstance(condition, Interval):
+            kind = Kind.DATE if condition.dates else Kind.NUMBER
+        elif isinstance(condition, Levels) and condition.levels:
+            kind = Kind.SYMBOL
+            levels.setdefault(condition.column, []).extend(condition.levels)
+        for name in names_in(condition):
+            earlier = kinds.get(name)
+            if kind and earlier and kind is not earlier:
+                raise DataError(f"the rules use {name!r} both as a {earlier} and as a {kind}")
+            kinds[name] = kind or earlier
+    known = {}
+    for j, (name, kind) in enumerate(kinds.items()):
+        fill = [fills[name]] if name in fills else []
+        if kind in (Kind.SYMBOL, None):  # a column of any kind can be read as symbols
+            known[j] = list(dict.fromkeys(levels.get(name, []) + fill + twins.get(name, [])))
+        elif fill and (isinstance(fill[0], str | bool) or is_number(fill[0]) == (kind is Kind.DATE)):
+            raise DataError(f"the rules fill {name!r} with {fill[0]!r}, which is not a {kind}")
+    settled = tuple(kind or Kind.SYMBOL for kind in kinds.values())
+    return Schema(tuple(kinds), True, settled, known, knows_all_levels=False)

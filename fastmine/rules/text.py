@@ -1,0 +1,97 @@
+"""Rules as text. `fastmine.rules.parser` reads it back."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from datetime import date
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from fastmine.rules.conditions import Condition, Interval, Levels, Missing, Sum, last_instant
+from fastmine.rules.rule import Rule
+
+WORD = r"[^\W\d][\w./-]*"
+KEYWORDS = frozenset(
+    "if and or then else always in not is missing where take also known true false".split()
+)
+LEGEND = "# In brackets: correct/covered and quality, on the training rows."
+
+
+def format_rules(
+    rules: Sequence[Rule], fills: Mapping[str, Any], twins: Mapping[str, Sequence[Any]]
+) -> str:
+    lines = [LEGEND] if any(rule.covered for rule in rules) else []
+    lines += [format_rule(rule, "else" if len(rules) > 1 else "always") for rule in rules]
+    if fills:
+        lines.append(format_fills(fills))
+    lines += [f"also known {format_condition(Levels(n, tuple(v)))}" for n, v in twins.items()]
+    return "\n".join(lines)
+
+
+def format_fills(fills: Mapping[str, Any]) -> str:
+    pairs = (f"{format_value(name)} = {format_value(value)}" for name, value in fills.items())
+    return f"where missing take {', '.join(pairs)}"
+
+
+def format_rule(rule: Rule, default: str = "else") -> str:
+    premises = " and ".join(map(format_condition, rule.conditions))
+    return f"{f'if {premises} then' if premises else default} {format_outcome(rule)}"
+
+
+def format_outcome(rule: Rule) -> str:
+    counts = f"   ({rule.correct}/{rule.covered}, {rule.quality:.3f})" if rule.covered else ""
+    return format_value(rule.label) + counts
+
+
+def format_condition(condition: Condition) -> str:
+    if isinstance(condition, Missing):
+        return f"{format_value(condition.column)} is {'not ' * condition.negated}missing"
+    test = _interval(condition) if isinstance(condition, Interval) else _levels(condition)
+    return f"({test} or missing)" if condition.or_missing else test
+
+
+def format_value(value: Any) -> str:
+    """A name, level, label or bound, in quotes if it could be taken for anything else."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return repr(value).removesuffix(".0")
+    if isinstance(value, date | np.datetime64):
+        return np.datetime_as_string(np.datetime64(value, "us"), unit="auto")
+    text = str(value)
+    if re.fullmatch(WORD, text) and text.lower() not in KEYWORDS:
+        return text
+    quoted = json.dumps(text, ensure_ascii=False)
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in quoted)
+
+
+def _interval(interval: Interval) -> str:
+    def bound(value: float) -> str:
+        return format_value(last_instant(value) if interval.dates else value)
+
+    column = interval.column
+    subject = format_value(column) if isinstance(column, str) else _sum(column)
+    if interval.low == -inf:
+        return f"{subject} <= {bound(interval.high)}"
+    if interval.high == inf:
+        return f"{subject} > {bound(interval.low)}"
+    return f"{bound(interval.low)} < {subject} <= {bound(interval.high)}"
+
+
+def _sum(terms: Sum) -> str:
+    parts = []
+    for weight, name in terms:
+        if parts:
+            parts.append("-" if weight < 0 else "+")
+            weight = abs(weight)
+        parts.append(("" if weight == 1 else f"{format_value(weight)} * ") + format_value(name))
+    return " ".join(parts)
+
+
+def _levels(condition: Levels) -> str:
+    name, levels = format_value(condition.column), list(map(format_value, condition.levels))
+    if len(levels) == 1:
+        return f"{name} {'!=' if condition.negated else '='} {levels[0]}"
+    return f"{name} {'not ' * condition.negated}in {{{', '.join(levels)}}}"
