@@ -1,6 +1,10 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll" (uint64_t word)
+    void prefetch "__builtin_prefetch" (const void* address)
+
 
 cdef inline uint64_t bits_of(double value) noexcept nogil:
     cdef uint64_t bits = 0

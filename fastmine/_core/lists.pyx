@@ -6,13 +6,11 @@ from cython.parallel cimport prange
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from fastmine._core.bits cimport lowest_bit
 from fastmine._core.matrix cimport Matrix, as_matrix
 from fastmine._core.nodes cimport Node, Term, cost_of, goes_left
 
 import numpy as np
-
-cdef extern from *:
-    int lowest_bit "__builtin_ctzll" (uint64_t word) nogil
 
 
 def pass_bits(

@@ -40,11 +40,15 @@ cdef inline double project(
 
 cdef inline bint is_listed(double level, const Term* terms, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t half
-    while n > 1:
+    while n > 4:
         half = n >> 1
         terms += half * (terms[half].index <= level)
         n -= half
-    return n == 1 and terms.index == level
+    # Most lists are short: these four places cover them without a loop to mispredict.
+    return n > 0 and (
+        (terms[0].index == level) | (terms[(n - 1) >> 1].index == level)
+        | (terms[n >> 1].index == level) | (terms[n - 1].index == level)
+    )
 
 
 cdef inline int32_t goes_left(
@@ -61,7 +65,7 @@ cdef inline int32_t goes_left(
         left = is_listed(value, terms + node.first_term, node.n_terms)
     else:
         left = value <= node.threshold
-    return left ^ (node.missing_left if value != value else node.negated)
+    return left ^ node.negated ^ (<int32_t>(value != value) & (node.missing_left ^ node.negated))
 
 
 cdef inline void make_leaf(Node* node) noexcept nogil:

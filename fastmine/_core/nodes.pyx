@@ -2,6 +2,7 @@
 
 from cython.parallel cimport prange
 
+from fastmine._core.bits cimport prefetch
 from fastmine._core.matrix cimport as_matrix
 
 import numpy as np
@@ -14,7 +15,13 @@ NODE = np.dtype([
 TERM = np.dtype([("index", "i8"), ("weight", "f8")])
 
 cdef enum:
-    BLOCK = 128     # rows that descend together
+    BLOCK = 128             # rows that descend together
+    PREFETCH_BYTES = 512    # of a row up to this size a descent reads most cache lines
+
+cdef struct Walker:
+    const Node* node
+    Py_ssize_t row
+    int32_t* leaf
 
 
 def find_leaves(
@@ -43,22 +50,23 @@ cdef void _descend(
 ) noexcept nogil:
     # Each pass takes every unfinished row down one level. The steps are independent and have no
     # branch on the data, so the processor overlaps their loads instead of guessing at one path.
-    cdef int32_t active[BLOCK]
-    cdef int64_t source[BLOCK]
-    cdef Py_ssize_t i, n_active, slot
-    cdef const Node* node
-    cdef int32_t left
+    cdef Walker walkers[BLOCK]
+    cdef Walker walker
+    cdef Py_ssize_t i, line, n_active
+    cdef int32_t right
     for i in range(n):
-        active[i] = i
-        leaves[i] = 0
-        source[i] = rows[start + i] if rows else start + i
+        walkers[i] = Walker(nodes, rows[start + i] if rows else start + i, leaves + i)
+    if 0 < X.column_stride <= X.row_stride <= PREFETCH_BYTES:
+        for i in range(n):
+            for line in range((X.row_stride + 63) // 64):
+                prefetch(X.data + walkers[i].row * X.row_stride + 64 * line)
     while n:
         n_active = 0
         for i in range(n):
-            slot = active[i]
-            node = nodes + leaves[slot]
-            left = goes_left(node, terms, &X, source[slot])
-            leaves[slot] += node.right + (-left & (1 - node.right))
-            active[n_active] = slot
-            n_active += node.right != 0
+            walker = walkers[i]
+            right = walker.node.right
+            walker.node += right + (-goes_left(walker.node, terms, &X, walker.row) & (1 - right))
+            walkers[n_active] = walker
+            n_active += right != 0
+            walker.leaf[0] = walker.node - nodes
         n = n_active

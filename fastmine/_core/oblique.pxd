@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from fastmine._core.cuts cimport Sample
 from fastmine._core.matrix cimport Matrix
 from fastmine._core.nodes cimport Term
+from fastmine._core.tally cimport Sample
 from fastmine._core.words cimport Word
 
 cdef enum:

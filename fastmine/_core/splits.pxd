@@ -1,9 +1,9 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from fastmine._core.cuts cimport Sample, Search, Tally
 from fastmine._core.matrix cimport Matrix
 from fastmine._core.nodes cimport Node, Term
 from fastmine._core.oblique cimport MAX_TERMS
+from fastmine._core.tally cimport Sample, Search, Tally
 from fastmine._core.words cimport Word
 
 cdef enum Criterion:

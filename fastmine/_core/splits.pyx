@@ -6,14 +6,15 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from fastmine._core.bits cimport scramble
-from fastmine._core.cuts cimport (
-    ENTROPY, GINI, PAIRS, Cut, Level, count_classes, cut_numbers, cut_symbols,
-    entropy_after, x_log_x,
-)
 from fastmine._core.decimals cimport threshold_between
 from fastmine._core.matrix cimport cell
 from fastmine._core.nodes cimport NUMBER, OBLIQUE, SYMBOL, make_leaf, project
 from fastmine._core.oblique cimport MAX_CANDIDATES, fit_hyperplane
+from fastmine._core.subsets cimport cut_symbols, gather_levels
+from fastmine._core.tally cimport (
+    ENTROPY, GINI, PAIRS, Cut, Level, count_classes, entropy_after, x_log_x,
+)
+from fastmine._core.thresholds cimport cut_numbers
 from fastmine._core.words cimport Layout, count_present, row_of, same_value, sort_by
 
 cdef enum:
@@ -21,6 +22,9 @@ cdef enum:
     # Accuracy is flat from 8 to 32 probes and from 2 to 4 nats.
     N_PROBES = 16
     PROBE_MARGIN = 3
+    STEP_PER_CLASS = 4
+    # For "ssv" and "gini". More subsets than a line-up offers make "auto" no more accurate.
+    EXACT_LEVELS = 10
 
 
 cdef bint split(const Problem* problem, Worker* worker, Bud* bud, int n_threads) noexcept nogil:
@@ -127,7 +131,9 @@ cdef inline Cut _cut(
 ) noexcept nogil:
     cdef const Word* words = _line(problem, worker, bud, column)
     if _is_symbolic(problem, column):
-        return cut_symbols(&worker.sample, tally, words, search.objective)
+        if not search.step:     # probes follow a search of the same levels
+            gather_levels(&worker.sample, tally, words)
+        return cut_symbols(&worker.sample, tally, search)
     return cut_numbers(&worker.sample, tally, words, search)
 
 
@@ -136,10 +142,16 @@ cdef Candidate _rate(
 ) noexcept nogil:
     """One column's best test, with a merit to compare across columns."""
     cdef const Sample* sample = &worker.sample
-    cdef Search search = Search(GINI if problem.criterion == GINI_INDEX else PAIRS, 0, 0, bud.n_rows)
+    cdef Search search = Search(
+        GINI if problem.criterion == GINI_INDEX else PAIRS,
+        0 if problem.criterion == AUTO else EXACT_LEVELS, 0, 0, bud.n_rows,
+    )
     cdef Cut cut = _cut(problem, worker, tally, bud, column, search)
+    cdef Candidate candidate
+    candidate.merit, candidate.tie_break = cut.score, cut.tie_break
+    candidate.search, candidate.column = search, column
     if problem.criterion != AUTO or cut.score == -INFINITY:
-        return Candidate(cut.score, cut.tie_break, search, column)
+        return candidate
 
     # SSV picks the cut, and the information that it gains ranks the column. But an SSV cut is
     # never far from the middle, and misses a class at both ends; so the information is also
@@ -151,15 +163,15 @@ cdef Candidate _rate(
     cdef Py_ssize_t n_cuts = (
         tally.n_levels - 1 if symbolic else (words[bud.n_rows - 1] >> shift) - (words[0] >> shift)
     )
+    cdef Search probes = search
     cdef Cut probe
-    if sample.weight >= 2 * N_PROBES and n_cuts > 1 and entropy > PROBE_MARGIN:
-        probe = _cut(
-            problem, worker, tally, bud, column,
-            Search(ENTROPY, floor(sample.weight / N_PROBES), 0, bud.n_rows),
-        )
+    probes.objective = ENTROPY
+    probes.step = floor(max(sample.weight / N_PROBES, STEP_PER_CLASS * sample.n_classes))
+    if sample.weight >= 4 * probes.step and n_cuts > 1 and entropy > PROBE_MARGIN:
+        probe = _cut(problem, worker, tally, bud, column, probes)
         if PROBE_MARGIN - probe.score < entropy:
             cut, entropy = probe, PROBE_MARGIN - probe.score
-            search = Search(ENTROPY, 0, probe.before, probe.after)
+            search.objective, search.first, search.last = ENTROPY, probe.before, probe.after
 
     # A test with more freedom pays for the nats that describe it. Among equals, as in most small
     # nodes, the widest gap in rank wins: that is worth a point of accuracy on many-class data.
@@ -171,7 +183,8 @@ cdef Candidate _rate(
     elif words[cut.position] < ~sample.layout.low_mask:
         gap = (words[cut.position] >> shift) - (words[cut.position - 1] >> shift)
         gap /= problem.n_distinct[column]
-    return Candidate(-entropy, gap, search, column)
+    candidate.merit, candidate.tie_break, candidate.search = -entropy, gap, search
+    return candidate
 
 
 cdef const Candidate* _best(const Candidate* candidates, Py_ssize_t n) noexcept nogil:

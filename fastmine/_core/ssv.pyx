@@ -6,13 +6,13 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
-from fastmine._core.cuts cimport BANKS, Level, Sample, Share
 from fastmine._core.matrix cimport as_matrix
 from fastmine._core.nodes cimport Node, Term
 from fastmine._core.splits cimport (
     AUTO, GINI_INDEX, SSV, Bud, Candidate, Problem, Worker, apply_test, new_root, rate_tests,
     release, split,
 )
+from fastmine._core.tally cimport BANKS, Level, Sample, Share, rounded_x_log_x
 from fastmine._core.words cimport SortedColumns, Word
 
 import numpy as np
@@ -24,6 +24,11 @@ CRITERIA = {"auto": AUTO, "ssv": SSV, "gini": GINI_INDEX}
 cdef enum:
     SUBTREE_CELLS = 1 << 20     # at most, so that a subtree stays in cache and Ctrl-C is heard
     SUBTREES_PER_THREAD = 8     # at least, to even out the load
+    TABLE_SIZE = 4096
+
+cdef double X_LOG_X[TABLE_SIZE]
+for _x in range(TABLE_SIZE):
+    X_LOG_X[_x] = rounded_x_log_x(_x)
 
 
 @cython.no_gc_clear     # __dealloc__ reads the workers, which live in `arrays`
@@ -59,10 +64,12 @@ cdef class Grower:
 
         cdef Sample sample
         sample.layout, sample.min_leaf = columns.layout, min_leaf
-        sample.weights, sample.max_weight, sample.whole = NULL, 1, True
+        sample.weights, sample.max_weight = NULL, 1
+        sample.x_log_x, sample.table_size = X_LOG_X, TABLE_SIZE
         if weights is not None:
             sample.weights, sample.max_weight = &weights[0], np.max(weights)
-            sample.whole = np.array_equal(np.floor(weights), weights)
+            if not np.array_equal(np.floor(weights), weights):
+                sample.table_size = 0
 
         cdef Py_ssize_t n_levels = 0, i
         for i in range(problem.X.n_columns):

@@ -22,7 +22,7 @@ class Symbols(NamedTuple):
 
     def translate(self, by_level: Iterable[Any], missing: Any, dtype: Any) -> np.ndarray:
         """For each row, its level's entry in `by_level`."""
-        return np.array([*by_level, missing], dtype=dtype).take(self.codes)
+        return np.array([*by_level, missing], dtype=dtype)[self.codes]
 
     def without_blanks(self) -> "Symbols":
         """The same, with None, NaN, NaT and empty text as missing."""
@@ -32,10 +32,10 @@ class Symbols(NamedTuple):
         codes = self.translate(np.where(known, known.cumsum() - 1, MISSING), MISSING, np.int32)
         return Symbols(codes, [self.levels[i] for i in np.flatnonzero(known)])
 
-    def in_order(self) -> "Symbols":
+    def in_order(self, missing: Any = MISSING, dtype: Any = np.int32) -> "Symbols":
         """The same, with sorted levels, so that no model depends on the order of the rows."""
         order = sorted(range(len(self.levels)), key=lambda i: _sort_key(self.levels[i]))
-        codes = self.translate(np.argsort(order), MISSING, np.int32)
+        codes = self.translate(np.argsort(order).tolist(), missing, dtype)
         return Symbols(codes, [self.levels[i] for i in order])
 
 

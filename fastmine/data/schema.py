@@ -160,9 +160,7 @@ def learn_schema(
             column = table.column(j)
             kinds[j] = Kind.SYMBOL if j in declared else _guess_kind(column, name)
             if kinds[j] is Kind.SYMBOL:
-                symbols = as_symbols(column).in_order()
-                levels[j] = symbols.levels
-                values[:, j] = symbols.translate(range(len(levels[j])), np.nan, float)
+                values[:, j], levels[j] = as_symbols(column).in_order(np.nan, float)
             elif kinds[j] is not Kind.IGNORED:
                 values[:, j] = (as_days if kinds[j] is Kind.DATE else as_numbers)(column, name)
     schema = Schema(names, table.names is not None, tuple(kinds), levels)

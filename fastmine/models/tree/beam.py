@@ -21,7 +21,7 @@ class BeamLadder(Ladder):
     """The best tree that the beam found of each size, and beyond its horizon nested subtrees."""
 
     def __init__(self, beam: "Beam") -> None:
-        super().__init__(beam.complete())
+        super().__init__(beam.complete(), None)
         self._steps = beam.steps
         self.strengths = 1 / np.arange(1, len(self))  # so that folds are matched by size
 

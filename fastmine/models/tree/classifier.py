@@ -135,7 +135,7 @@ class SSVTreeClassifier(Classifier):
 
     def predict(self, X: Any) -> np.ndarray:
         leaves = self.apply(X)
-        return self.classes_.take(self.partition_.decisions.take(leaves))
+        return self.partition_.labels[leaves]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The classes' shares of the training weight in each row's leaf or rule."""
@@ -233,15 +233,16 @@ class SSVTreeClassifier(Classifier):
         buffer = np.empty(columns.words.size, dtype=np.uint64)
 
         def climb(rows: np.ndarray | None) -> pruning.Ladder:
-            by_degree = self.pruning == "degree"
             if self.search == "beam":
                 rows = np.arange(n_rows) if rows is None else rows
                 beam = Beam(grower, columns, training, rows, self.beam_width, max_leaves)
-                return pruning.Ladder(beam.complete(), True) if by_degree else BeamLadder(beam)
+                if self.pruning == "degree":
+                    return pruning.Ladder(beam.complete(), self.pruning)
+                return BeamLadder(beam)
             part = columns
             if rows is not None:
                 part = columns.subset(training.mask(rows), training.n_threads, buffer)
-            return pruning.Ladder(Router(*grower.grow(part)), by_degree)
+            return pruning.Ladder(Router(*grower.grow(part)), self.pruning)
 
         trials = []
         for fold in track(folds, "Pruning", self.verbose):

@@ -34,7 +34,7 @@ class Partition:
         self._leaf_of_node = is_leaf.cumsum(dtype=np.int32) - 1
         shape = (int(self._leaf_of_node[-1]) + 1, len(classes))
         reached = router.find_leaves(training.table.values, training.n_threads)
-        cells = np.multiply(self._leaf_of_node.take(reached), len(classes), dtype=np.intp)
+        cells = np.multiply(self._leaf_of_node[reached], len(classes), dtype=np.intp)
         cells += training.labels
         counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
         weights = counts
@@ -43,6 +43,7 @@ class Partition:
         self.covered = counts.sum(axis=1)
         self.probabilities = weights / weights.sum(axis=1, keepdims=True)
         self.decisions = decide(self.probabilities, training.costs)
+        self.labels = classes[self.decisions]
         self.correct = counts[np.arange(len(counts)), self.decisions]
 
     def __len__(self) -> int:
@@ -51,10 +52,10 @@ class Partition:
     def find_leaves(self, table: Encoded, n_threads: int | None) -> np.ndarray:
         """Each row's leaf, counted from 0."""
         reached = self.router.find_leaves(fill_holes(table, self.fills), n_threads)
-        return self._leaf_of_node.take(reached)
+        return self._leaf_of_node[reached]
 
     def rule(self, leaf: int, conditions: tuple[Condition, ...]) -> Rule:
-        label = self.classes[self.decisions[leaf], ...].item()
+        label = self.labels[leaf, ...].item()
         return Rule(conditions, label, int(self.covered[leaf]), int(self.correct[leaf]))
 
     def rule_set(self, rules: list[Rule]) -> RuleSet:

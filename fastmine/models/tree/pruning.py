@@ -9,11 +9,13 @@ from fastmine._core import pruning
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router
 
-# A little entropy orders the splits that remove equally many errors, or none.
+# Where a tree is pruned, a leaf is charged this many standard deviations of its errors on top, as
+# in C4.5. Where it is only cut to size, a little entropy orders splits that remove equal errors.
+_CAUTION = 0.7
 _ENTROPY_SHARE = 0.02
 # Held-out error is a noisy function of size. It is averaged over sizes within this factor, and the
 # smallest tree within this many standard errors of the best wins. Accuracy is flat around both.
-_WINDOW = 1.5
+_WINDOW = 1.4
 _TOLERANCE = 0.15
 
 
@@ -32,16 +34,15 @@ class Ladder:
     This is best-first order with hindsight: a split is as strong as what it leads to.
     """
 
-    def __init__(self, tree: Router, by_degree: bool = False) -> None:
+    def __init__(self, tree: Router, method: str | None) -> None:
         self._tree, nodes = tree, tree.nodes
-        if by_degree:
+        if method == "degree":
             strengths = pruning.degrees(nodes)
         else:
-            risk = nodes["cost"] + _ENTROPY_SHARE * nodes["entropy"]
-            strengths = pruning.weakest_links(nodes, risk)
+            strengths = pruning.weakest_links(nodes, _risk(nodes, cautious=bool(method)))
         # No split is stronger than its parent, and a stable sort keeps the parent first.
         self._order = (-strengths).argsort(kind="stable")[: len(nodes) // 2]
-        self.strengths: np.ndarray = np.maximum(strengths[self._order], 0)
+        self.strengths: np.ndarray = strengths[self._order]
 
     def __len__(self) -> int:
         return len(self.strengths) + 1
@@ -97,9 +98,9 @@ def choose_size(
     tested_weight: float,
 ) -> tuple[int, PruningCurve]:
     """The best number of leaves, given each fold's strengths and held-out costs."""
-    strengths = ladder.strengths
+    strengths = ladder.strengths[ladder.strengths > 0]
     levels = np.concatenate([[np.inf], np.sqrt(strengths[:-1] * strengths[1:]), [0]])
-    levels = levels[: min(len(ladder), max_leaves)]
+    levels = levels[: min(len(strengths) + 1, max_leaves)]
     costs = np.zeros(len(levels))
     for fold_strengths, fold_costs in folds:
         costs += fold_costs[(-fold_strengths).searchsorted(-levels)]
@@ -109,7 +110,6 @@ def choose_size(
     high = np.minimum(sizes * _WINDOW, len(sizes)).astype(int)
     running = np.concatenate([[0], costs.cumsum()])
     smooth = (running[high] - running[low]) / (high - low)
-    # The unit is the cost of one error, so that the choice does not depend on the costs' scale.
     least = smooth.min()
     best = int((smooth <= least + _TOLERANCE * np.sqrt(max(least, 0)) + 1e-9).argmax())
     # Averaging blurs a sharp bend, and would add leaves to a simple truth.
@@ -120,6 +120,13 @@ def choose_size(
         best += 1
     train_error = ladder.training_costs()[: len(sizes)] / training_weight
     return best + 1, PruningCurve(sizes, levels, train_error, costs / tested_weight)
+
+
+def _risk(nodes: np.ndarray, cautious: bool) -> np.ndarray:
+    cost = nodes["cost"]
+    if not cautious:
+        return cost + _ENTROPY_SHARE * nodes["entropy"]
+    return cost + _CAUTION * np.sqrt((cost + 0.5) * np.maximum(1 - cost / nodes["weight"], 0.25))
 
 
 def _running_cost(at_root: float, gains: np.ndarray) -> np.ndarray:
