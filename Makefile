@@ -16,7 +16,7 @@ test: lint
 lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(KERNELS)
+	PATH="$(BIN):$$PATH" cython-lint $(KERNELS)
 	$(BIN)/mypy
 
 bench: build .venv/peers

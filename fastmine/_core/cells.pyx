@@ -76,7 +76,7 @@ def hash_rows(values, int n_threads):
 
 
 def factorize_records(const uint32_t[:, ::1] records):
-    """Number the distinct rows in order of appearance. Returns the codes and each one's first row."""
+    """Number the distinct rows in order of appearance. Returns the codes and their first rows."""
     cdef Py_ssize_t n = records.shape[0], width = records.shape[1], n_distinct = 0, row, code, slot
     codes_array, first_array = np.empty(n, dtype=np.int32), np.empty(n, dtype=np.int32)
     cdef int32_t[::1] codes = codes_array, first = first_array

@@ -6,7 +6,12 @@ def pass_bits(
 
 class ListSearch:
     def __init__(
-        self, passed: np.ndarray, labels: np.ndarray, n_classes: int, weights: np.ndarray, costs: np.ndarray | None
+        self,
+        passed: np.ndarray,
+        labels: np.ndarray,
+        n_classes: int,
+        weights: np.ndarray,
+        costs: np.ndarray | None,
     ) -> None: ...
     def sweep(
         self,

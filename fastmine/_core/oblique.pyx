@@ -44,7 +44,7 @@ cdef double _scatter(
     const Sample* sample, const Matrix* X, const Word* words, const uint8_t* class_goes_left,
     const int32_t* columns, Py_ssize_t n, Line* scatter,
 ) noexcept nogil:
-    """Sums of centred products of the columns and the group. Returns the weight of the rows used."""
+    """Sums of centred products of the columns and the group. Returns the rows' weight."""
     cdef Line origin, offsets, sums
     cdef Py_ssize_t position = 0, row, i, j
     cdef double total = 0, weight, factor

@@ -98,7 +98,9 @@ cdef Py_ssize_t rate_tests(
     return n_valid
 
 
-cdef Py_ssize_t _draw_columns(const Problem* problem, Worker* worker, const Bud* bud) noexcept nogil:
+cdef Py_ssize_t _draw_columns(
+    const Problem* problem, Worker* worker, const Bud* bud
+) noexcept nogil:
     """List up to `max_features` columns that vary in the node. The draw is seeded by the node."""
     cdef int32_t* columns = worker.columns
     cdef Py_ssize_t n = 0, i, j

@@ -15,6 +15,7 @@ class Grower:
         summable: np.ndarray | None = None,
         criterion: str = "auto",
         min_leaf: int = 1,
+        min_share: float = 0,
         max_depth: int | None = None,
         max_features: int | None = None,
         seed: int = 0,

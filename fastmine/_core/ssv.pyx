@@ -46,8 +46,8 @@ cdef class Grower:
     def __init__(
         self, SortedColumns columns, const uint8_t[::1] symbolic, *,
         const double[::1] weights=None, const double[:, ::1] costs=None,
-        const uint8_t[::1] summable=None, criterion="auto", min_leaf=1, max_depth=None,
-        max_features=None, seed=0, int n_threads=1,
+        const uint8_t[::1] summable=None, criterion="auto", min_leaf=1, min_share=0,
+        max_depth=None, max_features=None, seed=0, int n_threads=1,
     ):
         cdef const int64_t[::1] n_distinct = columns.n_distinct
         cdef Problem* problem = &self.problem
@@ -70,6 +70,7 @@ cdef class Grower:
             sample.weights, sample.max_weight = &weights[0], np.max(weights)
             if not np.array_equal(np.floor(weights), weights):
                 sample.table_size = 0
+        sample.min_weight = min_share * (problem.X.n_rows if weights is None else np.sum(weights))
 
         cdef Py_ssize_t n_levels = 0, i
         for i in range(problem.X.n_columns):

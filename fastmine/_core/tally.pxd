@@ -22,7 +22,8 @@ cdef struct Sample:
     double max_weight
     const double* x_log_x       # a table for whole numbers
     Py_ssize_t table_size       # 0 unless all weights are whole
-    Py_ssize_t min_leaf
+    Py_ssize_t min_leaf         # the least rows and weight on each side
+    double min_weight
     Py_ssize_t n_rows
     double weight
     double* totals              # by class
@@ -121,6 +122,8 @@ cdef inline bint improves(
 ) noexcept nogil:
     """Record the tally's score in `best` if it is better. `squares` sums the squared totals."""
     cdef double left = tally.weight, right = sample.weight - left, score, broken = 0
+    if min(left, right) < sample.min_weight:
+        return False
     if objective == PAIRS:
         broken = (squares - tally.left_sum - tally.right_sum) / 2
         score = left * right - broken

@@ -57,10 +57,11 @@ cdef inline Py_ssize_t _scan(
     cdef Py_ssize_t first = max(1, search.first, sample.min_leaf - already)
     cdef Py_ssize_t last = min(n, search.last, sample.n_rows - sample.min_leaf - already)
     cdef Py_ssize_t bulk = BULK + sample.n_classes, position = 0, stop, ahead, label, i
-    cdef Py_ssize_t next_look = 0 if objective == PAIRS and n > 2 * bulk else n
+    cdef bint may_skip = objective == PAIRS and not sample.min_weight
+    cdef Py_ssize_t next_look = 0 if may_skip and n > 2 * bulk else n
     cdef double lead, least, most
     cdef bint improved = False
-    if objective == PAIRS and sample.n_classes == 2 and not sample.weights:
+    if may_skip and sample.n_classes == 2 and not sample.weights:
         return _scan_pair(sample, tally, words, n, first, last, missing_left, best)
     while position < last:
         stop = position

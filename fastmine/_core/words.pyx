@@ -128,7 +128,7 @@ cdef void _filter(
 
 
 cdef inline Word _key(double value) noexcept nogil:
-    """An integer that sorts as `value` does, NaN last. A short mantissa keeps its trailing zeros."""
+    """An integer that sorts as `value` does, NaN last. Trailing zeros stay zeros."""
     cdef Word sign = <Word>1 << 63, bits = bits_of(value)
     cdef Word negative = <int64_t>bits >> 63
     return ~<Word>0 if isnan(value) else sign + ((bits & ~sign ^ negative) - negative)

@@ -57,7 +57,7 @@ def settle_objects(symbols: Symbols) -> Column:
     if all(is_number(level) for level in symbols.levels):
         return symbols.translate(map(float, symbols.levels), np.nan, np.float64)
     if all(isinstance(level, date | np.datetime64) for level in symbols.levels):
-        return symbols.translate(map(_as_instant, symbols.levels), "NaT", "datetime64[us]")
+        return symbols.translate(map(as_instant, symbols.levels), "NaT", "datetime64[us]")
     if all(isinstance(level, timedelta) for level in symbols.levels):
         return symbols.translate(symbols.levels, "NaT", "timedelta64[us]")
     return symbols
@@ -99,13 +99,24 @@ def as_numbers(column: Column, name: str) -> np.ndarray:
 def as_days(column: Column, name: str) -> np.ndarray:
     """A column of dates, or of ISO text, as days since 1970 in UTC."""
     if isinstance(column, Symbols):
-        instants = [_convert(_as_instant, level, name, "dates") for level in column.levels]
+        instants = [_convert(as_instant, level, name, "dates") for level in column.levels]
         column = column.translate(instants, "NaT", "datetime64[us]")
     if column.dtype.kind == "M":
         return days_of(column)
     if not np.isnan(column).all():
         raise DataError(f"column {name!r} should hold dates, but holds numbers")
     return np.full(len(column), np.nan)
+
+
+def as_instant(value: Any) -> Any:
+    """A date, a time or its ISO text as datetime64 in UTC."""
+    if isinstance(value, str):
+        value = datetime.fromisoformat(value.strip())
+    if isinstance(value, datetime) and value.tzinfo:
+        value = value.astimezone(UTC).replace(tzinfo=None)
+    if not isinstance(value, date | np.datetime64):
+        raise TypeError(value)
+    return np.array(value, "datetime64[us]")[()]
 
 
 def days_of(instants: Any) -> Any:
@@ -159,16 +170,6 @@ def _convert(conversion: Any, level: Any, name: str, expected: str) -> Any:
         raise DataError(f"column {name!r} should hold {expected}, but holds {level!r}") from None
 
 
-def _as_instant(value: Any) -> np.datetime64:
-    if isinstance(value, str):
-        value = datetime.fromisoformat(value.strip())
-    if isinstance(value, datetime) and value.tzinfo:
-        value = value.astimezone(UTC).replace(tzinfo=None)
-    if not isinstance(value, date | np.datetime64):
-        raise TypeError(value)
-    return np.datetime64(value, "us")
-
-
 def _is_plain_scalar(value: Any) -> bool:
     return isinstance(value, np.generic) and value.dtype.kind not in "mM"
 
@@ -177,7 +178,7 @@ def _is_blank(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
     # pandas' NA is neither equal nor unequal to itself.
-    return value is None or (value == value) is not True and (value == value) is not np.True_
+    return value is None or ((value == value) is not True and (value == value) is not np.True_)
 
 
 def _sort_key(level: Any) -> tuple[bool, Any]:

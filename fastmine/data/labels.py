@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from fastmine.data.columns import MISSING, Symbols, as_label_array, as_symbols, match
+from fastmine.data.columns import MISSING, Column, as_label_array, as_numbers, as_symbols, match
 from fastmine.data.schema import listed
 from fastmine.data.tables import as_array, as_column, as_table
 from fastmine.errors import DataError
@@ -25,19 +25,9 @@ class Labels(NamedTuple):
 def encode_labels(y: Any, n_rows: int) -> Labels:
     if isinstance(y, Labels):
         return y
-    if y is None:
-        raise DataError("a classifier requires y to be passed, but the target y is None")
-    name = getattr(y, "name", None)
-    title = f"the target {name!r}" if isinstance(name, str) and name else "the target"
-    symbols = _as_symbols(y).in_order()
-    if len(symbols.codes) != n_rows:
-        raise DataError(f"{title} has {len(symbols.codes)} labels for {n_rows} rows")
-    if symbols.codes.min() == MISSING:
-        holes = np.flatnonzero(symbols.codes == MISSING)
-        raise DataError(
-            f"{title} is missing (NaN) in {len(holes)} of {n_rows} rows, first at row index "
-            f"{holes[0]}: drop or label those rows"
-        )
+    symbols = as_symbols(_as_column(y, n_rows, keep_objects=True)).in_order()
+    title = _title(y)
+    _check_present(symbols.codes == MISSING, title)
     levels = symbols.levels
     fractions = [level for level in levels if isinstance(level, float) and not level.is_integer()]
     if fractions:
@@ -50,6 +40,16 @@ def encode_labels(y: Any, n_rows: int) -> Labels:
     if isinstance(y, np.ndarray) and y.dtype.kind != "O":
         return Labels(np.array(levels, dtype=y.dtype), symbols.codes)
     return Labels(as_label_array(levels), symbols.codes)
+
+
+def encode_targets(y: Any, n_rows: int) -> np.ndarray:
+    """A numeric target as float64."""
+    name = getattr(y, "name", None) or "y"
+    targets = as_numbers(_as_column(y, n_rows), name).astype(np.float64, copy=False)
+    _check_present(np.isnan(targets), _title(y))
+    if np.isinf(targets).any():
+        raise DataError(f"{_title(y)} holds infinity at row index {np.isinf(targets).argmax()}")
+    return targets
 
 
 def row_weights(labels: Labels, sample_weight: Any, class_weight: Any) -> np.ndarray | None:
@@ -99,23 +99,39 @@ def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.nd
     return matrix
 
 
-def _as_symbols(y: Any) -> Symbols:
-    if not hasattr(y, "shape") and not hasattr(y, "to_numpy"):
-        y = as_array(y)
-    shape = getattr(y, "shape", (None,))
-    if len(shape) == 2 and shape[1] == 1:
+def _as_column(y: Any, n_rows: int, keep_objects: bool = False) -> Column:
+    if y is None:
+        raise DataError("the model requires y to be passed, but the target y is None")
+    given = y if hasattr(y, "shape") or hasattr(y, "to_numpy") else as_array(y)
+    shape = getattr(given, "shape", None) or (len(given),)
+    if shape[1:] not in ((), (1,)):
+        raise DataError(f"y should be a 1d array, but has shape {shape}")
+    if shape[0] != n_rows:
+        raise DataError(f"{_title(y)} has {shape[0]} values for {n_rows} rows")
+    if len(shape) == 2:
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected.",
             DataConversionWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
-        return as_symbols(as_table(y).column(0))
-    if len(shape) != 1:
-        raise DataError(f"y should be a 1d array of labels, but has shape {shape}")
-    # Objects keep their own types: as a column, whole numbers among them would become floats.
-    if getattr(y, "dtype", None) == np.dtype(object):
-        return as_symbols(as_array(y))
-    return as_symbols(as_column(y))
+        return as_table(given).column(0)
+    # As a column, objects that are whole numbers would become floats.
+    if keep_objects and getattr(given, "dtype", None) == np.dtype(object):
+        return as_symbols(as_array(given))
+    return as_column(given)
+
+
+def _title(y: Any) -> str:
+    name = getattr(y, "name", None)
+    return f"the target {name!r}" if isinstance(name, str) and name else "the target"
+
+
+def _check_present(missing: np.ndarray, title: str) -> None:
+    if missing.any():
+        raise DataError(
+            f"{title} is missing (NaN) in {missing.sum()} of {len(missing)} rows, first at row "
+            f"index {missing.argmax()}: drop or label those rows"
+        )
 
 
 def _find_classes(wanted: Any, classes: np.ndarray, parameter: str) -> list[int]:

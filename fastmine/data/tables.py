@@ -57,7 +57,7 @@ def as_column(values: Any) -> Column:
 def as_array(values: Any) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray):
         if values.dtype.kind in "biuf":
-            return values.astype(np.float64).filled(np.nan)
+            return np.ma.filled(values.astype(np.float64), np.nan)
         return np.where(np.ma.getmaskarray(values), None, values.data)  # type: ignore[call-overload]
     array = np.asarray(values)
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
@@ -69,6 +69,8 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     """Some rows of a table or a column, in the container that they came in."""
     if _is_pandas(X, "DataFrame") or _is_pandas(X, "Series"):
         return X.iloc[rows]
+    if hasattr(X, "nnz"):
+        return X.tocsr()[rows]
     wrapped = nw.from_native(X, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.DataFrame | nw.Series):
         return wrapped[rows].to_native()

@@ -1,7 +1,7 @@
 """Checks of estimators' parameters, with messages that name the parameter."""
 
 from collections.abc import Collection
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -15,6 +15,11 @@ def check_count(name: str, value: Any, least: int = 1, *, optional: bool = False
         raise ValueError(
             f"{name} must be {'None or ' * optional}a whole number from {least} up; got {value!r}"
         )
+
+
+def check_share(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise ValueError(f"{name} must be a share from 0 to 1; got {value!r}")
 
 
 def check_cv(cv: Any) -> None:

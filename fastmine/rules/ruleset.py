@@ -149,7 +149,9 @@ def _infer_schema(
         fill = [fills[name]] if name in fills else []
         if kind in (Kind.SYMBOL, None):  # a column of any kind can be read as symbols
             known[j] = list(dict.fromkeys(levels.get(name, []) + fill + twins.get(name, [])))
-        elif fill and (isinstance(fill[0], str | bool) or is_number(fill[0]) == (kind is Kind.DATE)):
+        elif fill and (
+            isinstance(fill[0], str | bool) or is_number(fill[0]) == (kind is Kind.DATE)
+        ):
             raise DataError(f"the rules fill {name!r} with {fill[0]!r}, which is not a {kind}")
     settled = tuple(kind or Kind.SYMBOL for kind in kinds.values())
     return Schema(tuple(kinds), True, settled, known, knows_all_levels=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.columns import days_of, is_number
+from fastmine.data.columns import as_instant, days_of, is_number
 from fastmine.rules.conditions import Condition, Interval, Levels, Missing, last_instant
 from fastmine.rules.rule import Rule
 
@@ -91,5 +91,5 @@ def _literal(value: Any) -> str:
     if isinstance(value, int | float):
         return repr(value)
     if isinstance(value, date | np.datetime64):
-        value = str(np.datetime64(value, "us")).replace("T", " ")
+        value = str(as_instant(value)).replace("T", " ")
     return "'" + str(value).replace("'", "''") + "'"

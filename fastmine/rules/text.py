@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from fastmine.data.columns import as_instant
 from fastmine.rules.conditions import Condition, Interval, Levels, Missing, Sum, last_instant
 from fastmine.rules.rule import Rule
 
 WORD = r"[^\W\d][\w./-]*"
-KEYWORDS = frozenset(
-    "if and or then else always in not is missing where take also known true false".split()
-)
+KEYWORDS = {"if", "and", "or", "then", "else", "always", "in", "not", "is", "missing"}
+KEYWORDS |= {"where", "take", "also", "known", "true", "false"}
 LEGEND = "# In brackets: correct/covered and quality, on the training rows."
 
 
@@ -57,9 +57,9 @@ def format_value(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
-        return repr(value).removesuffix(".0")
+        return repr(value + 0).removesuffix(".0")
     if isinstance(value, date | np.datetime64):
-        return np.datetime_as_string(np.datetime64(value, "us"), unit="auto")
+        return np.datetime_as_string(as_instant(value), unit="auto")
     text = str(value)
     if re.fullmatch(WORD, text) and text.lower() not in KEYWORDS:
         return text
@@ -81,7 +81,7 @@ def _interval(interval: Interval) -> str:
 
 
 def _sum(terms: Sum) -> str:
-    parts = []
+    parts: list[str] = []
     for weight, name in terms:
         if parts:
             parts.append("-" if weight < 0 else "+")

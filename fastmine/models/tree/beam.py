@@ -20,10 +20,9 @@ HORIZON = 24
 class BeamLadder(Ladder):
     """The best tree that the beam found of each size, and beyond its horizon nested subtrees."""
 
-    def __init__(self, beam: "Beam") -> None:
-        super().__init__(beam.complete(), None)
+    def __init__(self, beam: "Beam", method: str | None) -> None:
+        super().__init__(beam.complete(), method)
         self._steps = beam.steps
-        self.strengths = 1 / np.arange(1, len(self))  # so that folds are matched by size
 
     def tree(self, n_leaves: int) -> Router:
         if n_leaves > len(self._steps):
@@ -79,7 +78,8 @@ class Beam:
         )
 
     def _advance(self, front: list["_State"]) -> Iterator["_State"]:
-        moves, seen = list(_moves(front)), set()
+        moves = list(_moves(front))
+        seen: set[frozenset[tuple[int, int]]] = set()
         heapq.heapify(moves)
         while moves and len(seen) < self.width:
             cost, entropy, parent, path, choice = heapq.heappop(moves)

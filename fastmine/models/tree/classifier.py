@@ -14,10 +14,10 @@ from fastmine.data.labels import row_weights
 from fastmine.data.schema import Kind
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier
-from fastmine.models.parameters import check_choice, check_count, check_cv, is_count
+from fastmine.models.parameters import check_choice, check_count, check_cv, check_share, is_count
 from fastmine.models.tree import pruning, simplify
 from fastmine.models.tree.beam import Beam, BeamLadder
-from fastmine.models.tree.fitted import Partition, Tree
+from fastmine.models.tree.fitted import Tree
 from fastmine.models.tree.training import Training
 from fastmine.progress import track
 from fastmine.rules.routing import Router
@@ -41,6 +41,8 @@ class SSVTreeClassifier(Classifier):
         Oblique tests cut a weighted sum of up to eight numeric columns.
     max_leaf_nodes, max_depth, min_samples_leaf : int
         Limits on the tree. Pruning may make it smaller still.
+    min_weight_fraction_leaf : float
+        The least share of the training weight in a leaf.
     max_features : int, float, "sqrt", "log2" or None
         How many columns, or what share of them, each node draws at random to choose from.
     class_weight : dict, "balanced" or None
@@ -84,6 +86,7 @@ class SSVTreeClassifier(Classifier):
         max_leaf_nodes: int | None = None,
         max_depth: int | None = None,
         min_samples_leaf: int = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: int | float | str | None = None,
         class_weight: Any = None,
         costs: Any = None,
@@ -103,6 +106,7 @@ class SSVTreeClassifier(Classifier):
         self.max_leaf_nodes = max_leaf_nodes
         self.max_depth = max_depth
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_features = max_features
         self.class_weight = class_weight
         self.costs = costs
@@ -127,10 +131,11 @@ class SSVTreeClassifier(Classifier):
             Tree(each, training, self.classes_, fills) for each in (router, *others)
         )
         self.n_leaves_ = len(self.tree_)
-        self.partition_: Partition = self.tree_
-        if self._simplifies:
-            del self.partition_
-            self.partition_ = simplify.RuleList(self.tree_, training, leaf_price, self.max_rules)
+        self.partition_: Tree | simplify.RuleList = (
+            simplify.RuleList(self.tree_, training, leaf_price, self.max_rules)
+            if self._simplifies
+            else self.tree_
+        )
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -187,6 +192,7 @@ class SSVTreeClassifier(Classifier):
             check_count(name, getattr(self, name))
         for name in ("max_leaf_nodes", "max_depth", "max_rules"):
             check_count(name, getattr(self, name), optional=True)
+        check_share("min_weight_fraction_leaf", self.min_weight_fraction_leaf)
         check_cv(self.cv)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, list[Fold]]:
@@ -238,7 +244,7 @@ class SSVTreeClassifier(Classifier):
                 beam = Beam(grower, columns, training, rows, self.beam_width, max_leaves)
                 if self.pruning == "degree":
                     return pruning.Ladder(beam.complete(), self.pruning)
-                return BeamLadder(beam)
+                return BeamLadder(beam, self.pruning)
             part = columns
             if rows is not None:
                 part = columns.subset(training.mask(rows), training.n_threads, buffer)
@@ -257,7 +263,9 @@ class SSVTreeClassifier(Classifier):
             ladder, trials, max_leaves, training.weight_of().sum(), tested
         )
         tree = pruning.without_idle_splits(ladder.tree(n_leaves))
-        return tree, ladder.alternatives(n_leaves), pruning.leaf_price(tree)
+        # A size that the user's limit chose says nothing about what a leaf is worth.
+        leaf_price = self.pruning_curve_.level[n_leaves - 1] if 1 < n_leaves < max_leaves else 0
+        return tree, ladder.alternatives(n_leaves), leaf_price
 
     def _grower(self, columns: SortedColumns, training: Training) -> Grower:
         schema, n_rows = training.table.schema, len(training.labels)
@@ -273,6 +281,7 @@ class SSVTreeClassifier(Classifier):
             summable=summable,
             criterion=self.criterion,
             min_leaf=min(self.min_samples_leaf, n_rows),
+            min_share=self.min_weight_fraction_leaf,
             max_depth=min(self.max_depth or n_rows, n_rows),
             max_features=max_features,
             seed=int(as_generator(self.random_state).integers(2**63)) if max_features else 0,
@@ -287,15 +296,14 @@ def _count_features(max_features: Any, n_columns: int) -> int | None:
         check_choice("max_features", max_features, ("sqrt", "log2"))
         return max(1, int(getattr(np, max_features)(n_columns)))
     if isinstance(max_features, Real) and not isinstance(max_features, Integral):
-        if not 0 < float(max_features) <= 1:
-            raise ValueError(f"max_features as a share must be in (0, 1]; got {max_features!r}")
+        check_share("max_features", max_features)
         return max(1, int(float(max_features) * n_columns))
     check_count("max_features", max_features)
     return min(int(max_features), n_columns)
 
 
 def _typical_values(columns: SortedColumns, training: Training) -> np.ndarray:
-    """The median or the commonest level of each column that has no holes, and NaN for the others."""
+    """The median or commonest level of each column that has no holes, and NaN for the others."""
     values = columns.medians()
     for j in training.table.schema.levels:
         if not np.isnan(values[j]):

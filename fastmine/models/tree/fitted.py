@@ -112,7 +112,9 @@ class Tree(Partition):
         oblique = tests["kind"] == Test.OBLIQUE
         shares = np.bincount(tests["column"], gains * ~oblique, len(self.schema)).astype(float)
         for test, gain in zip(tests[oblique], gains[oblique], strict=True):
-            shares[terms["index"][test["first_term"] :][: test["n_terms"]]] += gain / test["n_terms"]
+            shares[terms["index"][test["first_term"] :][: test["n_terms"]]] += (
+                gain / test["n_terms"]
+            )
         return shares / (shares.sum() or 1)
 
     def __str__(self) -> str:

@@ -13,10 +13,11 @@ from fastmine.rules.routing import Router
 # in C4.5. Where it is only cut to size, a little entropy orders splits that remove equal errors.
 _CAUTION = 0.7
 _ENTROPY_SHARE = 0.02
-# Held-out error is a noisy function of size. It is averaged over sizes within this factor, and the
-# smallest tree within this many standard errors of the best wins. Accuracy is flat around both.
-_WINDOW = 1.4
-_TOLERANCE = 0.15
+# On a few hundred rows held-out error is a noisy guide, and a fixed price of two errors for a leaf
+# does as well. So a size pays this many standard errors for each factor e between its price and
+# that one, which is nothing against clear evidence. Accuracy hardly depends on either figure.
+_USUAL_PRICE = 2.0
+_DOUBT = 1.5
 
 
 class PruningCurve(NamedTuple):
@@ -36,6 +37,7 @@ class Ladder:
 
     def __init__(self, tree: Router, method: str | None) -> None:
         self._tree, nodes = tree, tree.nodes
+        self.doubt = _DOUBT if method == "leaves" else 0
         if method == "degree":
             strengths = pruning.degrees(nodes)
         else:
@@ -98,26 +100,22 @@ def choose_size(
     tested_weight: float,
 ) -> tuple[int, PruningCurve]:
     """The best number of leaves, given each fold's strengths and held-out costs."""
-    strengths = ladder.strengths[ladder.strengths > 0]
-    levels = np.concatenate([[np.inf], np.sqrt(strengths[:-1] * strengths[1:]), [0]])
-    levels = levels[: min(len(strengths) + 1, max_leaves)]
+    # The tree of k leaves is the best at any price from edges[k] up to edges[k - 1].
+    edges = np.concatenate([[np.inf], ladder.strengths[ladder.strengths > 0], [0]])
+    edges = edges[: max_leaves + 1]
+    upper, lower = edges[:-1], edges[1:]
+    levels = np.concatenate([[np.inf], np.sqrt(upper[1:] * lower[1:])])
     costs = np.zeros(len(levels))
     for fold_strengths, fold_costs in folds:
         costs += fold_costs[(-fold_strengths).searchsorted(-levels)]
 
-    sizes = np.arange(1, len(levels) + 1)
-    low = np.ceil(sizes / _WINDOW).astype(int) - 1
-    high = np.minimum(sizes * _WINDOW, len(sizes)).astype(int)
-    running = np.concatenate([[0], costs.cumsum()])
-    smooth = (running[high] - running[low]) / (high - low)
-    least = smooth.min()
-    best = int((smooth <= least + _TOLERANCE * np.sqrt(max(least, 0)) + 1e-9).argmax())
-    # Averaging blurs a sharp bend, and would add leaves to a simple truth.
-    while best and costs[best - 1] <= costs[best] and best > low[best]:
-        best -= 1
+    nearest = np.clip(_USUAL_PRICE, lower, upper)
+    distance = np.abs(np.log((nearest + 0.3) / (_USUAL_PRICE + 0.3)))
+    score = costs + ladder.doubt * np.sqrt(max(costs.min(), 0)) * distance
     # Splits of equal strength stand or fall together.
-    while 0 < best < len(sizes) - 1 and strengths[best - 1] == strengths[best]:
-        best += 1
+    score[:-1][(upper == lower)[:-1]] = np.inf
+    best = int((score <= score.min() + 1e-9).argmax())
+    sizes = np.arange(1, len(levels) + 1)
     train_error = ladder.training_costs()[: len(sizes)] / training_weight
     return best + 1, PruningCurve(sizes, levels, train_error, costs / tested_weight)
 
@@ -131,9 +129,3 @@ def _risk(nodes: np.ndarray, cautious: bool) -> np.ndarray:
 
 def _running_cost(at_root: float, gains: np.ndarray) -> np.ndarray:
     return np.concatenate([[at_root], at_root - gains.cumsum()])
-
-
-def leaf_price(tree: Router) -> float:
-    """What the weakest leaf of a pruned tree saves."""
-    strengths = pruning.weakest_links(tree.nodes, tree.nodes["cost"].copy())
-    return float(strengths[strengths > 0].min(initial=tree.nodes["cost"][0]))

@@ -15,9 +15,8 @@ from fastmine.rules.rule import Rule
 # The search holds a bit for each split and row: at most 256 MB.
 MAX_LEAVES = 4096
 _MAX_BITS = 2**31
-# What a rule and a premise must save, as shares of what the tree's weakest leaf saves. Accuracy is
-# flat from 0.5 to 1 and from 0 to 0.5.
-_RULE_PRICE = 0.9
+# What a rule and a premise must save, in prices of a leaf. A rule does about two leaves' work.
+_RULE_PRICE = 2.0
 _PREMISE_PRICE = 0.3
 
 _Draft = tuple[list[int], int]  # premises, as ListSearch has them, and a class
@@ -65,7 +64,10 @@ class _Simplifier:
         labels, weights = training.labels[rows], training.weight_of(rows) * step
         self._search = ListSearch(passed, labels, training.n_classes, weights, training.costs)
         self._tree, self._splits = tree, splits
-        self._rule_price, self._premise_price = _RULE_PRICE * leaf_price, _PREMISE_PRICE * leaf_price
+        self._rule_price, self._premise_price = (
+            _RULE_PRICE * leaf_price,
+            _PREMISE_PRICE * leaf_price,
+        )
         self._max_drafts = (max_rules or len(tree)) - 1
 
     def best(self) -> list[_Draft]:

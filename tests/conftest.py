@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parents[1]
+
+settings.register_profile(
+    "quick",
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def dataset():
+    """`dataset(name)` is the table and the labels of one of the benchmarks' sets."""
+
+    def load(name):
+        (path,) = (ROOT / "benchmarks" / "data").glob(f"{name}.csv*")
+        X = pd.read_csv(path, keep_default_na=False, na_values=[""])
+        return X, X.pop("class")
+
+    return load
+
+
+@pytest.fixture
+def wine(dataset):
+    return dataset("wine")

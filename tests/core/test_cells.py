@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fastmine._core.cells import factorize_objects, factorize_records, find_nonfinite, hash_rows
+
+seeds = st.integers(0, 2**32)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("view", [np.ascontiguousarray, np.asfortranarray, lambda X: X[::-2, 1::2]])
+@given(seed=seeds)
+def test_holes_and_infinities_are_found_by_column(dtype, view, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.choice([0, -1, np.finfo(dtype).max], (rng.integers(1, 700), 6)).astype(dtype)
+    X.flat[rng.integers(X.size, size=3)] = rng.choice([np.nan, np.inf, -np.inf, 0], 3)
+    holes, infinite = find_nonfinite(view(X), 2)
+    assert holes.tolist() == np.isnan(view(X)).any(axis=0).tolist()
+    assert infinite.tolist() == np.isinf(view(X)).any(axis=0).tolist()
+
+
+def test_rows_hash_alike_exactly_when_they_are_equal():
+    X = np.random.default_rng(0).choice([0.0, -0.0, 1, -1, 2, np.nan, -np.nan], (3000, 4))
+    rows = np.unique(np.nan_to_num(X, nan=9) + 0, axis=0, return_inverse=True)[1]
+    hashes = hash_rows(X, 2)
+    assert len(set(zip(rows, hashes, strict=True))) == len(set(rows)) == len(set(hashes))
+
+
+@given(seed=seeds, n_values=st.integers(1, 60))
+def test_records_and_objects_are_numbered_in_order_of_appearance(seed, n_values):
+    records = np.random.default_rng(seed).integers(n_values, size=(2000, 2), dtype=np.uint32)
+    items = list(map(tuple, records.tolist()))
+    number = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    codes, first = factorize_records(records)
+    assert codes.tolist() == factorize_objects(items)[0].tolist() == [number[i] for i in items]
+    assert [items[row] for row in first] == factorize_objects(items)[1] == list(number)
