@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastmine.data.reading import read_table
     from fastmine.errors import DataError, DataWarning
-    from fastmine.evaluation.estimate import Evaluation, evaluate
+    from fastmine.evaluation.estimate import evaluate
+    from fastmine.evaluation.result import Evaluation
     from fastmine.models.tree import SSVTreeClassifier
     from fastmine.rules.rule import Rule
     from fastmine.rules.ruleset import RuleSet
@@ -26,7 +27,7 @@ __all__ = [
 _HOMES = {
     "DataError": "errors",
     "DataWarning": "errors",
-    "Evaluation": "evaluation.estimate",
+    "Evaluation": "evaluation.result",
     "Rule": "rules.rule",
     "RuleSet": "rules.ruleset",
     "SSVTreeClassifier": "models.tree",

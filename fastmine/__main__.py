@@ -1,0 +1,3 @@
+from fastmine.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,49 @@
+"""The command line. Commands import the library when they run, so that --help is quick."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from fastmine.cli import mine
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(mine.mine)
+
+
+@app.callback(invoke_without_command=True)
+def _root(context: typer.Context) -> None:
+    """Mine a labelled table: rules that a person can read, with an honest accuracy."""
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command. A warning becomes a note, and an error one line and a status."""
+    noted = set()
+
+    def note(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in noted:
+            noted.add(str(message))
+            print(f"note: {message}", file=sys.stderr)
+
+    try:
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.showwarning = note
+            return app(arguments, prog_name="fastmine", standalone_mode=False) or 0
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except (ValueError, OSError) as error:
+        return _fail(str(error), 1)
+    except MemoryError:
+        return _fail("the job does not fit in memory", 1)
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer's errors of usage have no public base
+            raise
+        return _fail(error.format_message(), 2)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"error: {' '.join(message.splitlines())}", file=sys.stderr)
+    return status

@@ -1,0 +1,32 @@
+"""Arguments and options that commands share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+Data = Annotated[str, Argument(metavar="DATA", help="A CSV or TSV file, possibly gzipped.")]
+Target = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column to predict.  [default: the last]")
+]
+TaskChoice = Annotated[Task | None, Option(help="Override the guess from the target's values.")]
+Group = Annotated[
+    str | None, Option(metavar="COLUMN", help="Rows that agree in it stay in one fold.")
+]
+Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave out. May be repeated.")]
+Symbolic = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Read as symbols. May be repeated.")
+]
+Keep = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Use although it looks like a row counter.")
+]
+Separator = Annotated[str | None, Option(metavar="CHAR", help="Override the guess.")]
+Decimal = Annotated[str | None, Option(metavar="CHAR", help="Override the guess: . or ,")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Override the guess.")]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Override the guess.")]

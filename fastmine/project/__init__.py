@@ -1,0 +1,1 @@
+"""A whole study of one table."""

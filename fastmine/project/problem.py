@@ -1,0 +1,107 @@
+"""From a table to a problem: which column is the target, and which must not be learnt from."""
+
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmine.data.columns import as_symbols, match
+from fastmine.data.folds import as_generator
+from fastmine.data.labels import Labels, encode_labels, encode_targets
+from fastmine.data.schema import Encoded, Kind, learn_schema, listed
+from fastmine.data.tables import as_column
+from fastmine.errors import DataError, DataWarning
+from fastmine.models.tree import SSVTreeClassifier
+
+_MAX_NUMBERED_CLASSES = 20
+_MIN_COUNTER_ROWS = 10
+_GIVEAWAY_ROWS = 2000
+_GIVEAWAY_ERROR = 0.03  # as a share of the error of always naming the commonest class
+
+
+@dataclass(frozen=True)
+class Problem:
+    target: str
+    table: Encoded
+    y: Labels | np.ndarray
+    groups: Any
+
+    @property
+    def task(self) -> str:
+        return "classification" if isinstance(self.y, Labels) else "regression"
+
+
+def pose(
+    frame: Any,
+    target: str | None = None,
+    task: str | None = None,
+    group: str | None = None,
+    keep: Collection[str] = (),
+) -> Problem:
+    """The problem in a pandas frame. Row counters are set aside, unless named in `keep`."""
+    names = list(frame.columns)
+    target = names[-1] if target is None else _find(target, names, "target")
+    group = None if group is None else _find(group, names, "group")
+    reserved = {target, group}
+    kept = {_find(name, names, "column to keep") for name in keep}
+    for name in names:
+        if name not in reserved | kept and _counts_rows(frame[name].to_numpy()):
+            reserved.add(name)
+            warnings.warn(f"column {name!r} is set aside as a row counter", DataWarning, 2)
+    if reserved >= set(names):
+        raise DataError(f"there is no column to predict {target!r} from")
+
+    column = frame[target]
+    if (task or _guess_task(column)) == "regression":
+        y: Labels | np.ndarray = encode_targets(column, len(frame))
+    else:
+        y = labels = encode_labels(column, len(frame))
+        if len(labels.classes) < 2:
+            raise DataError(f"the target {target!r} is always {listed(labels.classes.tolist())}")
+        if task is None and len(labels.classes) > max(len(frame) / 2, _MAX_NUMBERED_CLASSES):
+            raise DataError(
+                f"the target {target!r} has {len(labels.classes)} different values in "
+                f"{len(frame)} rows: is another column the target?"
+            )
+    table = learn_schema(frame[[name for name in names if name not in reserved]])
+    return Problem(target, table, y, None if group is None else frame[group])
+
+
+def find_giveaways(table: Encoded, labels: Labels) -> list[str]:
+    """The columns that each predict almost perfectly alone, as a copy of the target would."""
+    rows = as_generator(0).permutation(len(table))[:_GIVEAWAY_ROWS]
+    sample, y, found = table.values[rows], labels.take(rows), []
+    for j, name in enumerate(table.schema.names):
+        symbolic = [0] if table.schema.kinds[j] is Kind.SYMBOL else "auto"
+        tree = SSVTreeClassifier(categorical_features=symbolic).fit(sample[:, [j]], y)
+        errors = tree.pruning_curve_.cv_error if tree.pruning_curve_ else [0]
+        if min(errors) < _GIVEAWAY_ERROR * errors[0]:
+            found.append(name)
+    return found
+
+
+def _find(name: str, names: list[str], role: str) -> str:
+    (position,) = match([name], names)
+    if position is None:
+        raise DataError(f"the {role} {name!r} is not among the columns {listed(names, 20)}")
+    return names[position]
+
+
+def _guess_task(target: Any) -> str:
+    if target.dtype.kind not in "iuf":
+        return "classification"
+    levels = as_symbols(as_column(target)).levels
+    few = len(levels) <= _MAX_NUMBERED_CLASSES or len(levels) <= min(len(target) / 100, 50)
+    return "classification" if few and all(level % 1 == 0 for level in levels) else "regression"
+
+
+def _counts_rows(column: np.ndarray) -> bool:
+    """Whole numbers that only rise or only fall, or that are a shuffle of consecutive ones."""
+    if column.dtype.kind not in "iu" or len(column) < _MIN_COUNTER_ROWS:
+        return False
+    if (column[1:] > column[:-1]).all() or (column[1:] < column[:-1]).all():
+        return True
+    consecutive = int(column.max()) - int(column.min()) == len(column) - 1
+    return consecutive and len(np.unique(column)) == len(column)

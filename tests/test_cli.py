@@ -1,0 +1,97 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fastmine import RuleSet, SSVTreeClassifier, evaluate, progress
+from fastmine.cli import main
+
+WINE = str(Path(__file__).parents[1] / "examples" / "wine.csv")
+
+
+@pytest.fixture
+def mine(tmp_path, capsys):
+    def run(table, *options):
+        table.to_csv(tmp_path / "data.csv", index=False)
+        return main(["mine", str(tmp_path / "data.csv"), *options]), *capsys.readouterr()
+
+    return run
+
+
+def rules_in(output):
+    return RuleSet.parse("\n".join(re.findall(r"(?m)^(?:if|else|where) .*", output)))
+
+
+def test_the_main_job(wine):
+    command = [sys.executable, "-m", "fastmine", "mine", WINE]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("Target   class (classification)\nClasses  1 (59 rows), 2 (71")
+    assert rules_in(done.stdout) == SSVTreeClassifier().fit(*wine).rules_
+    assert str(evaluate(SSVTreeClassifier(), *wine)) in done.stdout
+    assert done.stderr == ""
+
+
+def test_options_reach_the_study(mine, wine):
+    X, y = wine
+    table = X.assign(kind=y, batch=np.arange(178) % 9)
+    status, out, _ = mine(
+        table, "--target=Kind", "--group=batch", "--folds=3", "--max-rules=2", "--ignore=proline"
+    )
+    assert status == 0
+    assert "12 number columns" in out
+    assert "3-fold cross-validation, each group in one fold" in out
+    assert len(rules_in(out)) == 2
+
+
+def test_a_row_counter_is_set_aside_and_a_giveaway_pointed_out(mine, wine):
+    X, y = wine
+    table = X.assign(row=np.arange(1, 179), y=y)
+    _, out, notes = mine(table)
+    assert "column 'row' is set aside as a row counter" in notes
+    assert "row" not in rules_in(out).columns
+    _, out, notes = mine(table, "--keep", "row")
+    assert rules_in(out).columns == ["row"]
+    assert "column 'row' alone predicts the target almost perfectly" in notes
+
+
+def test_long_rule_sets_are_abridged_unless_asked_for(mine, dataset):
+    X, y = dataset("soybean")
+    assert "more rules for" in mine(X.assign(y=y))[1]
+    assert rules_in(mine(X.assign(y=y), "--all-rules")[1]) == SSVTreeClassifier().fit(X, y).rules_
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["mine", "absent.csv"], "absent.csv: cannot be opened"),
+        (["mine", WINE, "--target", "taste"], "the target 'taste' is not among the columns"),
+        (["mine", WINE, "--folds", "1"], "--folds"),
+        (["mine"], "DATA"),
+        (["dig"], "dig"),
+    ],
+)
+def test_an_error_is_one_line_and_a_status(arguments, message, capsys):
+    assert main(arguments) != 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("error: ")
+    assert message in line
+
+
+def test_a_missing_label_is_an_error(mine, wine):
+    X, y = wine
+    status, _, error = mine(X.assign(y=y.mask(y.index == 4)))
+    assert status == 1
+    assert "the target 'y' is missing" in error
+
+
+def test_long_work_shows_a_bar_on_a_terminal(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    assert list(progress.track(range(3), "Digging", show=True)) == [0, 1, 2]
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(progress, "_PATIENCE", -1)
+    list(progress.track(range(3), "Digging", show=True))
+    assert "Digging" in capsys.readouterr().err
