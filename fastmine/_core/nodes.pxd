@@ -54,14 +54,14 @@ cdef inline bint is_listed(double level, const Term* terms, Py_ssize_t n) noexce
 cdef inline int32_t goes_left(
     const Node* node, const Term* terms, const Matrix* X, Py_ssize_t row
 ) noexcept nogil:
-    """1 or 0, with no branch on the value."""
+    """1 or 0, with no branch on the value. `terms` is NULL for a tree that has none."""
     cdef double value
     cdef int32_t left
-    if node.kind == OBLIQUE:
+    if terms and node.kind == OBLIQUE:
         value = project(X, row, terms + node.first_term, node.n_terms)
     else:
         value = cell(X, row, node.column)
-    if node.kind == SYMBOL:
+    if terms and node.kind == SYMBOL:
         left = is_listed(value, terms + node.first_term, node.n_terms)
     else:
         left = value <= node.threshold

@@ -21,7 +21,7 @@ cdef enum:
 cdef struct Walker:
     const Node* node
     Py_ssize_t row
-    int32_t* leaf
+    const Node** leaf
 
 
 def find_leaves(
@@ -51,22 +51,34 @@ cdef void _descend(
     # Each pass takes every unfinished row down one level. The steps are independent and have no
     # branch on the data, so the processor overlaps their loads instead of guessing at one path.
     cdef Walker walkers[BLOCK]
-    cdef Walker walker
-    cdef Py_ssize_t i, line, n_active
-    cdef int32_t right
+    cdef const Node* reached[BLOCK]
+    cdef Py_ssize_t n_active = n, i, line
     for i in range(n):
-        walkers[i] = Walker(nodes, rows[start + i] if rows else start + i, leaves + i)
+        walkers[i] = Walker(nodes, rows[start + i] if rows else start + i, reached + i)
     if 0 < X.column_stride <= X.row_stride <= PREFETCH_BYTES:
         for i in range(n):
             for line in range((X.row_stride + 63) // 64):
                 prefetch(X.data + walkers[i].row * X.row_stride + 64 * line)
-    while n:
-        n_active = 0
-        for i in range(n):
-            walker = walkers[i]
-            right = walker.node.right
-            walker.node += right + (-goes_left(walker.node, terms, &X, walker.row) & (1 - right))
-            walkers[n_active] = walker
-            n_active += right != 0
-            walker.leaf[0] = walker.node - nodes
-        n = n_active
+    while n_active:
+        if terms:
+            n_active = _step(terms, &X, walkers, n_active)
+        else:   # compiled apart, without the kinds of test that need terms
+            n_active = _step(NULL, &X, walkers, n_active)
+    for i in range(n):
+        leaves[i] = reached[i] - nodes
+
+
+cdef inline Py_ssize_t _step(
+    const Term* terms, const Matrix* X, Walker* walkers, Py_ssize_t n
+) noexcept nogil:
+    """Take each row down one level, and keep those that were not yet at a leaf."""
+    cdef Py_ssize_t n_active = 0, right, i
+    cdef Walker walker
+    for i in range(n):
+        walker = walkers[i]
+        right = walker.node.right
+        walker.node += right + (-goes_left(walker.node, terms, X, walker.row) & (1 - right))
+        walkers[n_active] = walker
+        n_active += right != 0
+        walker.leaf[0] = walker.node
+    return n_active

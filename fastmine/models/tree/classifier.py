@@ -139,8 +139,8 @@ class SSVTreeClassifier(Classifier):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        leaves = self.apply(X)
-        return self.partition_.labels[leaves]
+        table = self._encode(X)
+        return self.partition_.predict(table, self.n_threads)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The classes' shares of the training weight in each row's leaf or rule."""

@@ -44,6 +44,7 @@ class Partition:
         self.probabilities = weights / weights.sum(axis=1, keepdims=True)
         self.decisions = decide(self.probabilities, training.costs)
         self.labels = classes[self.decisions]
+        self._label_of_node = self.labels[self._leaf_of_node]
         self.correct = counts[np.arange(len(counts)), self.decisions]
 
     def __len__(self) -> int:
@@ -51,8 +52,13 @@ class Partition:
 
     def find_leaves(self, table: Encoded, n_threads: int | None) -> np.ndarray:
         """Each row's leaf, counted from 0."""
-        reached = self.router.find_leaves(fill_holes(table, self.fills), n_threads)
-        return self._leaf_of_node[reached]
+        return self._leaf_of_node[self._descend(table, n_threads)]
+
+    def predict(self, table: Encoded, n_threads: int | None) -> np.ndarray:
+        return self._label_of_node[self._descend(table, n_threads)]
+
+    def _descend(self, table: Encoded, n_threads: int | None) -> np.ndarray:
+        return self.router.find_leaves(fill_holes(table, self.fills), n_threads)
 
     def rule(self, leaf: int, conditions: tuple[Condition, ...]) -> Rule:
         label = self.labels[leaf, ...].item()
