@@ -54,7 +54,7 @@ cdef void _descend(
     cdef const Node* reached[BLOCK]
     cdef Py_ssize_t n_active = n, i, line
     for i in range(n):
-        walkers[i] = Walker(nodes, rows[start + i] if rows else start + i, reached + i)
+        walkers[i] = Walker(nodes, rows[start + i] if rows else start + i, &reached[i])
     if 0 < X.column_stride <= X.row_stride <= PREFETCH_BYTES:
         for i in range(n):
             for line in range((X.row_stride + 63) // 64):
