@@ -95,3 +95,16 @@ def test_long_work_shows_a_bar_on_a_terminal(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_PATIENCE", -1)
     list(progress.track(range(3), "Digging", show=True))
     assert "Digging" in capsys.readouterr().err
+
+
+def test_a_counter_may_have_decimals_and_holes_and_a_group_is_never_the_target(mine, wine):
+    X, y = wine
+    table = X.assign(row=np.r_[np.nan, 2:179], y=y, batch=np.arange(178) % 9)
+    _, out, notes = mine(table, "--group=batch")
+    assert out.startswith("Target   y ")
+    assert "'row' is set aside" in notes
+
+
+def test_dates_in_other_forms_are_pointed_out(mine, wine):
+    X, y = wine
+    assert "write them as 2024-12-31" in mine(X.assign(day="31.12.2024", y=y))[2]

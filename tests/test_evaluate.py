@@ -141,3 +141,18 @@ def test_labels_stay_text_in_a_notebook():
     html = evaluate(SSVTreeClassifier(), y[:, None], y)._repr_html_()
     assert "<script>" not in html
     assert "<td>&lt;script&gt;</td><td>a&amp;b</td>" in html
+
+
+def test_uneven_folds_count_by_their_rows():
+    groups, x = np.repeat(np.arange(10), [500] + [5] * 9), np.arange(545) % 2
+    found = evaluate(SSVTreeClassifier(), x[:, None], x ^ (np.arange(545) < 250), groups=groups)
+    assert found.score == pytest.approx(found.confusion.trace() / 545)
+    assert found.interval()[0] < 0.5
+
+
+def test_many_copies_are_no_more_evidence_than_one(dataset):
+    X, y = dataset("credit-g")
+    rows = np.tile(np.arange(200), 30)
+    found = evaluate(SSVTreeClassifier(pruning=None), X.iloc[rows], y[rows])
+    assert found.score < 0.75
+    assert found.n_tested == 200

@@ -7,7 +7,7 @@ import fastmine
 
 LAYERS = [
     "errors progress _core",
-    "data",
+    "data config",
     "rules",
     "models",
     "evaluation",

@@ -163,6 +163,7 @@ def test_no_row_or_column_is_lost(read, text, names, n_rows):
         (["01/02/2024"], "O", ["01/02/2024"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*write them as 2024-12-31")
 def test_types(read, written, kind, expected):
     frame = read("id,x\n" + "".join(f"{i},{cell}\n" for i, cell in enumerate(written)))
     assert frame["x"].dtype.kind == kind
@@ -231,7 +232,7 @@ def test_overrides(read):
         ("% iris\n\n@RELATION iris\n", {}, "ARFF"),
         (b"a\n\xe9\n", {"encoding": "utf-8"}, "line 2 has the byte 0xe9"),
         (CLEAN, {"encoding": "western"}, "unknown"),
-        (CLEAN, {"ignore": ["Size"]}, "ignore names 'Size'"),
+        (CLEAN, {"ignore": ["mass"]}, "ignore names 'mass'"),
         (CLEAN, {"separator": "::"}, "one ASCII character"),
         (CLEAN, {"decimal": ";"}, "decimal must be"),
         (CLEAN, {"header": 0}, "header must be"),

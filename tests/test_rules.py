@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -152,3 +153,33 @@ def test_the_tree_prints_indented():
         "|  s != u: c   (1/1, 0.500)",
         "where missing take n = 2, s = u",
     ]
+
+
+@pytest.mark.filterwarnings("ignore::fastmine.DataWarning")
+@pytest.mark.parametrize(
+    ("values", "written"),
+    [
+        (["Red", "red", "blue"], ["Red", "red", " BLUE "]),
+        ([1.0, np.nan, 3.0], ["1", "NaN", "3.0"]),
+        ([True, None, False], ["1", "", "FALSE"]),
+        (pd.Categorical([1, 2, 3]), ["1.0", "02", "3"]),
+        (pd.Categorical(map(Decimal, ["1.5", "2", "3"])), ["1.50", "2", "3"]),
+        (pd.Categorical(pd.date_range("2020", periods=3)), [f"2020-01-0{d}" for d in "123"]),
+    ],
+)
+def test_values_written_otherwise_mean_the_same_everywhere(values, written):
+    model = SSVTreeClassifier(pruning=None).fit(pd.DataFrame({"x": values}), list("abc"))
+    X = pd.DataFrame({"x": written})
+    assert model.predict(X).tolist() == sql_answers(model.rules_, X, True) == list("abc")
+    assert RuleSet.parse(str(model.rules_)).predict(X).tolist() == list("abc")
+
+
+def test_rules_need_only_the_columns_that_they_test(wine):
+    X, y = wine
+    model = SSVTreeClassifier().fit(X, y)
+    assert (model.rules_.predict(X[model.rules_.columns]) == model.predict(X)).all()
+
+
+def test_written_bounds_print_as_written():
+    source = "if a >= 0 and 1 <= b < 5 then c"
+    assert str(RuleSet.parse(source)) == source

@@ -26,9 +26,9 @@ CELLS = {
     "nothing": [None, None, None],
 }
 MATRIX = [
-    [1.5, 2**40 + 1, 1, 1, 1, 2, 0.5, 60, 0.25, nan],
-    [nan, 2, nan, nan, nan, nan, nan, nan, nan, nan],
-    [3, nan, 0, 0, 0, -1, 1, 0, 2, nan],
+    [1.5, 2**40 + 1, 1, 1, 1, 2, 0.5, 60, 0.25, 0],
+    [nan, 2, nan, nan, nan, nan, nan, nan, nan, 0],
+    [3, nan, 0, 0, 0, -1, 1, 0, 2, 0],
 ]
 CONTAINERS = {
     "pandas": pd.DataFrame,
@@ -41,6 +41,7 @@ CONTAINERS = {
     "polars categories": lambda cells: pl.DataFrame(cells).cast({"text": pl.Categorical}),
     "arrow": pa.table,
     "arrow dictionary": lambda c: pa.table(c | {"text": pa.array(c["text"]).dictionary_encode()}),
+    "arrow batch": pa.record_batch,
     "lists": lambda cells: list(zip(*cells.values(), strict=True)),
 }
 
@@ -162,6 +163,8 @@ def test_bad_labels_are_refused_with_the_cause(y, message):
 def test_weights_and_costs():
     labels = encode_labels(["a", "a", "a", "b"], 4)
     assert row_weights(labels, [1, 2, 0, 1], {"b": 5}).tolist() == [1, 2, 0, 5]
+    assert row_weights(labels, [10] * 4, None) is None
+    assert row_weights(labels, [101, 300, 200, 199], None).mean() == pytest.approx(1)
     assert row_weights(labels, None, "balanced") == pytest.approx([2 / 3, 2 / 3, 2 / 3, 2])
     assert row_weights(labels, [1e-300, 1e300, 1, 1], None).min() > 0
     assert cost_matrix({("b", "a"): 5}, labels.classes).tolist() == [[0, 1], [5, 0]]
@@ -169,3 +172,13 @@ def test_weights_and_costs():
         cost_matrix({("c", "a"): 5}, labels.classes)
     with pytest.raises(DataError, match="not negative"):
         row_weights(labels, [1, -1, 1, 1], None)
+
+
+def test_a_frame_of_numbered_columns_may_be_reordered():
+    frame = pd.DataFrame([[1.0, 2.0, 3.0]])
+    assert learn_schema(frame).schema.encode(frame[[2, 0, 1]]).values.tolist() == [[1, 2, 3]]
+
+
+def test_a_column_without_values_takes_anything_later():
+    schema = learn_schema(pd.DataFrame({"a": [1], "note": [None]})).schema
+    assert schema.encode(pd.DataFrame({"a": [1], "note": ["hi"]})).values.tolist() == [[1, 0]]

@@ -1,3 +1,4 @@
+import gc
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -263,3 +264,9 @@ def test_a_refit_forgets_the_last_fit(wine):
 def test_a_bad_parameter_is_named(wine, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         SSVTreeClassifier(**options).fit(*wine)
+
+
+def test_a_fit_leaves_nothing_for_the_garbage_collector(wine):
+    gc.collect()
+    SSVTreeClassifier(search="beam", beam_width=3).fit(*wine)
+    assert not [each for each in gc.get_objects() if type(each).__name__ == "_Region"]

@@ -31,7 +31,7 @@ for _x in range(TABLE_SIZE):
     X_LOG_X[_x] = rounded_x_log_x(_x)
 
 
-@cython.no_gc_clear     # __dealloc__ reads the workers, which live in `arrays`
+@cython.no_gc       # __dealloc__ reads the workers, so the collector must not clear `arrays` first
 cdef class Grower:
     """Grows trees on subsets of the rows of `columns`, reusing its threads' memory.
 

@@ -46,7 +46,7 @@ def show_rules(problem: Problem, folds: int, max_rules: int | None, all_rules: b
     if not isinstance(problem.y, Labels):
         raise DataError(
             f"rules need classes, but the target {problem.target!r} holds measurements: "
-            "choose another with --target, or give --task classification"
+            "choose another with --target or, if they are whole, give --task classification"
         )
     tree = SSVTreeClassifier(max_rules=max_rules, verbose=True).fit(problem.table, problem.y)
     rules = tree.rules_

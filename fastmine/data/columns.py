@@ -1,6 +1,7 @@
 """One column of any origin, as numbers, dates or symbols."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -145,6 +146,14 @@ def loose_spelling(value: Any) -> str:
     return spelling(value).strip().casefold()
 
 
+def _meaning(value: Any) -> Any:
+    """The number or date that some text spells, if it does."""
+    for read in (float, as_instant) if isinstance(value, str | date) else ():
+        with suppress(TypeError, ValueError):
+            return read(value)
+    return value
+
+
 def match(wanted: Iterable[Any], offered: Iterable[Any]) -> list[int | None]:
     """For each wanted name or level, the index of the offered one that it means.
 
@@ -159,8 +168,10 @@ def match(wanted: Iterable[Any], offered: Iterable[Any]) -> list[int | None]:
             index[value] = None if value in index else position
         found = [index.get(key(w)) if f is None else f for w, f in zip(wanted, found, strict=True)]
         if None not in found:
-            break
-    return found
+            return found
+    # Text also stands for the number, boolean or date that it spells.
+    typed = {_meaning(value): i for i, value in enumerate(offered) if not isinstance(value, str)}
+    return [typed.get(_meaning(w)) if f is None else f for w, f in zip(wanted, found, strict=True)]
 
 
 def _convert(conversion: Any, level: Any, name: str, expected: str) -> Any:

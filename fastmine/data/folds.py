@@ -55,6 +55,8 @@ def make_folds(
 
 
 def encode_groups(groups: Any, n_rows: int) -> np.ndarray:
+    if isinstance(groups, str):
+        raise DataError(f"groups takes a value for each row, such as X[{groups!r}], not a name")
     codes = as_symbols(as_column(groups)).in_order().codes
     if len(codes) != n_rows:
         raise DataError(f"groups has {len(codes)} entries for {n_rows} rows")
@@ -73,9 +75,9 @@ def find_copies(values: np.ndarray, n_threads: int | None = None) -> np.ndarray 
     hashes = hash_rows(values, usable_threads(n_threads, values.size))
     ordered = np.sort(hashes)
     n_copies = np.count_nonzero(ordered[1:] == ordered[:-1])
-    # A hundredth of the rows cannot move an accuracy by more than that; a table that is nearly all
-    # copies has coarse columns, even if they depend on each other so much as to look varied.
-    if not 0.01 * n_rows < n_copies < 0.96 * n_rows:
+    # A hundredth of the rows cannot move an accuracy by more than that. And a handful of different
+    # rows means coarse columns, even if they depend on each other so much as to look varied.
+    if not 0.01 * n_rows < n_copies <= n_rows - 20:
         return None
     first, second = np.random.default_rng(0).integers(n_rows, size=(2, min(4 * n_rows, 1000)))
     a, b = values[first[first != second]], values[second[first != second]]

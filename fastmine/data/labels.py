@@ -12,6 +12,9 @@ from fastmine.data.schema import listed
 from fastmine.data.tables import as_array, as_column, as_table
 from fastmine.errors import DataError
 
+# Larger weights, such as a survey's, would pass for far more evidence than there is.
+_MAX_MEAN_COPIES = 4
+
 
 class Labels(NamedTuple):
     classes: np.ndarray  # sorted, as the user gave them
@@ -55,8 +58,8 @@ def encode_targets(y: Any, n_rows: int) -> np.ndarray:
 def row_weights(labels: Labels, sample_weight: Any, class_weight: Any) -> np.ndarray | None:
     """Each row's weight, or None if all are 1.
 
-    Whole numbers count as copies of a row. Other weights are scaled to a mean of 1, and rounded in
-    their last bits so that every sum of them is exact, in any order.
+    Small whole numbers count as copies of a row. Other weights are scaled to a mean of 1, and
+    rounded in their last bits so that every sum of them is exact, in any order.
     """
     if sample_weight is None and class_weight is None:
         return None
@@ -79,8 +82,10 @@ def row_weights(labels: Labels, sample_weight: Any, class_weight: Any) -> np.nda
     positive = weights > 0
     if not positive.any():
         raise DataError("every row has a weight of zero")
-    if (weights == np.floor(weights)).all() and weights.max() * len(weights) < 2**31:
-        return None if (weights == 1).all() else weights
+    if (weights == np.floor(weights)).all() and weights.max() < 2**31:
+        weights /= np.gcd.reduce(weights.astype(np.int64))
+        if weights[positive].mean() <= _MAX_MEAN_COPIES:
+            return None if (weights == 1).all() else weights
     weights /= weights.max()
     weights /= weights[positive].mean()
     step = 2.0 ** (len(weights).bit_length() - 52)
@@ -91,8 +96,8 @@ def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.nd
     """`{(true, predicted): cost}` as a matrix. A mistake that is not listed costs 1."""
     if costs is None:
         return None
-    if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in costs):
-        raise DataError("the keys of costs must be pairs of classes: (true, predicted)")
+    if not isinstance(costs, Mapping) or any(np.shape(pair) != (2,) for pair in costs):
+        raise DataError("costs must be a dict: {(true, predicted): cost}")
     matrix = 1 - np.eye(len(classes))
     true, predicted = (_find_classes([pair[i] for pair in costs], classes, "costs") for i in (0, 1))
     matrix[true, predicted] = _checked(np.array(list(costs.values()), dtype=np.float64), "costs")

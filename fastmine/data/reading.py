@@ -1,6 +1,7 @@
 """Delimited text, as people save it, to a data frame."""
 
 import os
+import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -15,13 +16,18 @@ import pyarrow.compute as pc
 
 from fastmine._core.threads import usable_threads
 from fastmine.data.cells import Column, read_column, stripped
+from fastmine.data.columns import match
 from fastmine.data.files import read_text
 from fastmine.data.layout import Layout, find_layout
 from fastmine.data.records import excerpt, records, split_columns
+from fastmine.data.schema import listed
 from fastmine.errors import DataError, DataWarning
 
 # In shorter columns the time goes to Python, and threads only fight for its lock.
 _ROWS_FOR_THREADS = 10_000
+_OTHER_DATE = re.compile(
+    r"(\d\d?[./ -]+(\d\d?|[^\W\d]{3,9})[./ -]+|[^\W\d]{3,9} \d\d?, )\d{4}\b|\d{4}[./]\d\d?[./]\d"
+)
 
 
 def read_table(
@@ -73,6 +79,13 @@ def read_table(
             data[name] = np.require(column.values[decimal], requirements=["WRITEABLE"])
         else:
             data[name] = column.cells.to_pandas().values
+            if name not in as_text and (sample := _other_date(column.cells)):
+                warnings.warn(
+                    f"{os.fspath(path)}: {locate(name, sample)}, so the column is text; for its "
+                    "dates to have an order, write them as 2024-12-31",
+                    DataWarning,
+                    stacklevel=2,
+                )
     frame = pd.DataFrame(data, copy=False)
     if label := _total_label(cells):
         warnings.warn(
@@ -133,12 +146,14 @@ def _unique_names(written: list[str]) -> list[str]:
 
 
 def _chosen(names: str | Iterable[str], known: Iterable[str], option: str) -> set[str]:
-    chosen = {names} if isinstance(names, str) else set(names)
-    if unknown := chosen.difference(known):
-        raise DataError(
-            f"{option} names {min(unknown, key=str)!r}, which is not among the columns "
-            f"({excerpt(', '.join(known))})"
-        )
+    names, known = [names] if isinstance(names, str) else list(names), list(known)
+    chosen = set()
+    for name, position in zip(names, match(names, known), strict=True):
+        if position is None:
+            raise DataError(
+                f"{option} names {name!r}, which is not among the columns {listed(known, 20)}"
+            )
+        chosen.add(known[position])
     return chosen
 
 
@@ -174,6 +189,12 @@ def _find_decimal(
                     "or thousands; set decimal to '.' or ','"
                 )
     return mark
+
+
+def _other_date(cells: pa.ChunkedArray) -> str | None:
+    """The first cell, if the first hundred look like dates in some country's form."""
+    start = cells[:100].drop_null().to_pylist()
+    return start[0] if start and all(map(_OTHER_DATE.match, start)) else None
 
 
 def _total_label(cells: dict[str, pa.ChunkedArray]) -> str | None:

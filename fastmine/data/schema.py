@@ -2,7 +2,9 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from enum import StrEnum
 from numbers import Integral
 from typing import Any
@@ -50,12 +52,17 @@ class Schema:
     def __len__(self) -> int:
         return len(self.names)
 
+    def only(self, names: Collection[str]) -> "Schema":
+        """The same matrix from tables that need have no other columns."""
+        pairs = zip(self.names, self.kinds, strict=True)
+        return replace(self, kinds=tuple(k if n in names else Kind.IGNORED for n, k in pairs))
+
     def mask(self, kind: Kind) -> np.ndarray:
         return np.array([own is kind for own in self.kinds], dtype=bool)
 
     def encode(self, X: Any, n_threads: int | None = None, owner: str = "the model") -> "Encoded":
         """New rows as a matrix. Named columns are matched by name, others by position."""
-        if isinstance(X, Encoded) and X.schema is self:
+        if isinstance(X, Encoded) and X.schema.levels is self.levels:
             return X
         table = as_table(X)
         positions = self._locate(table, owner)
@@ -71,6 +78,11 @@ class Schema:
 
     def _locate(self, table: Table, owner: str) -> list[int] | None:
         """Where the table has each column; None if all are in their places."""
+        if not self.named and table.names is not None:
+            # A frame that was labelled 0, 1, ... or x0, x1, ... may have been reordered since.
+            for labels in (self.names, range(len(self))):
+                if None not in (numbered := match(labels, table.names)):
+                    return [position or 0 for position in numbered]
         if not self.named or table.names is None:
             if table.shape[1] != len(self):
                 raise DataError(
@@ -160,7 +172,8 @@ def learn_schema(
             column = table.column(j)
             kinds[j] = Kind.SYMBOL if j in declared else _guess_kind(column, name)
             if kinds[j] is Kind.SYMBOL:
-                values[:, j], levels[j] = as_symbols(column).in_order(np.nan, float)
+                values[:, j], found = as_symbols(column).in_order(np.nan, float)
+                levels[j] = [float(each) if isinstance(each, Decimal) else each for each in found]
             elif kinds[j] is not Kind.IGNORED:
                 values[:, j] = (as_days if kinds[j] is Kind.DATE else as_numbers)(column, name)
     schema = Schema(names, table.names is not None, tuple(kinds), levels)
@@ -189,7 +202,7 @@ def _checked(schema: Schema, values: np.ndarray, n_threads: int | None) -> Encod
 def _declared_symbols(features: Any, names: tuple[str, ...]) -> set[int]:
     if features is None or (isinstance(features, str) and features == "auto"):
         return set()
-    features = [features] if isinstance(features, str) else list(features)
+    features = [features] if isinstance(features, str | Integral) else list(features)
     if len(features) == len(names) and all(isinstance(f, bool | np.bool_) for f in features):
         return set(np.flatnonzero(features).tolist())
     positions = set()
@@ -204,6 +217,8 @@ def _declared_symbols(features: Any, names: tuple[str, ...]) -> set[int]:
 
 def _guess_kind(column: Column, name: str) -> Kind:
     if not isinstance(column, Symbols):
+        if np.isnan(column).all():  # its type is unknown, and it teaches nothing
+            return Kind.IGNORED
         return Kind.DATE if column.dtype.kind == "M" else Kind.NUMBER
     text = [level for level in column.levels if isinstance(level, str)]
     if text and any(map(is_number, column.levels)):

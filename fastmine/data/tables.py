@@ -35,6 +35,8 @@ def as_table(X: Any) -> Table:
         return _PandasTable(X)
     if isinstance(X, _ArrayTable | _PandasTable | _FrameTable):
         return X
+    if "pyarrow" in sys.modules and isinstance(X, sys.modules["pyarrow"].RecordBatch):
+        X = sys.modules["pyarrow"].table(X)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()

@@ -65,7 +65,7 @@ def evaluate(
     if costs is not None and not labels:
         raise ValueError("costs are for classes, but the model predicts numbers")
     matrix = cost_matrix(costs, labels.classes) if labels else None
-    folds, plan = _plan(cv, repeats, groups, table, X, labels, n_rows, random_state)
+    folds, plan, copies = _plan(cv, repeats, groups, table, X, labels, n_rows, random_state)
 
     default = "accuracy" if labels else "neg_mean_squared_error"
     scorer = None if scoring in (None, default) else get_scorer(scoring)
@@ -89,13 +89,14 @@ def evaluate(
         scoring=(scoring or default) if isinstance(scoring, str | None) else "score",
         fold_scores=np.array([outcome.score for outcome in outcomes]),
         fold_train_scores=np.array([outcome.train_score for outcome in outcomes]),
+        fold_sizes=np.array([len(fold.test) for fold in folds]),
         predictions=predictions if first.min() >= 0 else np.ma.array(predictions, mask=first < 0),
         classes=labels.classes if labels else None,
         confusion=confusion,
         majority_share=majority_share,
         cost=cost,
         plan=plan,
-        n_tested=int(np.count_nonzero(first >= 0)),
+        n_tested=int(np.count_nonzero(first >= 0) if copies is None else copies.max() + 1),
         test_to_train=len(tested) / sum(len(fold.train) for fold in folds),
     )
 
@@ -138,7 +139,7 @@ class _Trial:
         predicted = np.asarray(model.predict(X)).reshape(len(rows))
         if isinstance(self.target, Labels):
             symbols = as_symbols(predicted)
-            found = match(symbols.levels, self.target.classes.tolist())
+            found = match(symbols.levels, as_symbols(self.target.classes).levels)
             if None in found or symbols.codes.min() < 0:
                 raise DataError("the model predicts values that are not classes of the target")
             predicted = symbols.translate(found, 0, np.intp)
@@ -175,13 +176,13 @@ def _plan(
     labels: Labels | None,
     n_rows: int,
     random_state: Any,
-) -> tuple[list[Fold], str]:
-    """The folds, and their description."""
-    together = ""
+) -> tuple[list[Fold], str, np.ndarray | None]:
+    """The folds, their description, and the sets of identical rows if they were kept together."""
+    together, copies = "", None
     if groups is not None:
         groups, together = encode_groups(groups, n_rows), ", each group in one fold"
-    elif table and is_count(cv) and (groups := find_copies(table.values)) is not None:
-        together = ", identical rows in one fold"
+    elif table and is_count(cv) and (copies := find_copies(table.values)) is not None:
+        groups, together = copies, ", identical rows in one fold"
     strata = labels.codes if labels else np.zeros(n_rows, dtype=np.int32)
     values = table.values if table else X
     folds = make_folds(
@@ -197,7 +198,7 @@ def _plan(
                 raise DataError("a fold tests on some of its own training rows")
             if together and np.isin(groups[fold.test], groups[fold.train], kind="table").any():
                 raise DataError("the splitter parts a group: give a number of folds, or GroupKFold")
-        return folds, f"{len(folds)} given folds{together}"
+        return folds, f"{len(folds)} given folds{together}", None
 
     n_folds = len(folds) // repeats
     rare = labels.classes[np.bincount(strata) < n_folds].tolist() if labels else []
@@ -209,4 +210,4 @@ def _plan(
             stacklevel=3,
         )
     times = f"{repeats} x " if repeats > 1 else ""
-    return folds, f"{times}{n_folds}-fold cross-validation{together}"
+    return folds, f"{times}{n_folds}-fold cross-validation{together}", copies

@@ -1,22 +1,31 @@
 """Confidence intervals for scores from folds that share training rows."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 
-def standard_error(scores: np.ndarray, test_to_train: float) -> float:
+def standard_error(scores: np.ndarray, test_to_train: float, weights: Any = None) -> float:
     """Nadeau and Bengio's, for the mean. With `test_to_train` = 0 it is the textbook's."""
-    return float(np.sqrt((1 / len(scores) + test_to_train) * np.var(scores, ddof=1)))
+    variance = np.cov(scores, aweights=weights)
+    return float(np.sqrt((1 / _count(scores, weights) + test_to_train) * variance))
 
 
-def t_interval(scores: np.ndarray, test_to_train: float, level: float) -> tuple[float, float]:
+def t_interval(
+    scores: np.ndarray, test_to_train: float, level: float, weights: Any = None
+) -> tuple[float, float]:
     if len(scores) < 2:
         return np.nan, np.nan
-    mean = float(np.mean(scores))
-    margin = float(stdtrit(len(scores) - 1, (1 + level) / 2)) * standard_error(
-        scores, test_to_train
-    )
+    mean = float(np.average(scores, weights=weights))
+    quantile = float(stdtrit(max(_count(scores, weights) - 1, 1), (1 + level) / 2))
+    margin = quantile * standard_error(scores, test_to_train, weights)
     return mean - margin, mean + margin
+
+
+def _count(scores: np.ndarray, weights: Any) -> float:
+    """Kish's effective number of scores."""
+    return len(scores) if weights is None else weights.sum() ** 2 / (weights @ weights)
 
 
 def wilson_interval(share: float, n: int, level: float) -> tuple[float, float]:

@@ -18,18 +18,25 @@ class Evaluation:
     scoring: str
     fold_scores: np.ndarray
     fold_train_scores: np.ndarray
+    fold_sizes: np.ndarray  # test rows
     predictions: np.ndarray  # each row's first as a test row; masked if it never was one
     classes: np.ndarray | None  # None for a numeric target, as are the next three
     confusion: np.ndarray | None  # [true, predicted], summed over folds and repeats
     majority_share: float | None  # the accuracy of always naming the commonest class
     cost: float | None  # by row, if costs were given
     plan: str  # the folds, in words
-    n_tested: int  # distinct rows
+    n_tested: int  # rows, with copies of one counted once
     test_to_train: float
 
     @property
     def score(self) -> float:
-        return float(self.fold_scores.mean())
+        return float(np.average(self.fold_scores, weights=self._weights))
+
+    @property
+    def _weights(self) -> np.ndarray | None:
+        """Folds count by their rows where groups have made them uneven."""
+        sizes = self.fold_sizes
+        return sizes.astype(float) if sizes.max() > 1.25 * sizes.min() + 1 else None
 
     @property
     def train_score(self) -> float:
@@ -42,7 +49,9 @@ class Evaluation:
         """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}")
-        low, high = t_interval(self.fold_scores, self.test_to_train * corrected, level)
+        low, high = t_interval(
+            self.fold_scores, self.test_to_train * corrected, level, self._weights
+        )
         if self.scoring != "accuracy":
             return low, high
         if corrected:

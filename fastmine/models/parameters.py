@@ -4,9 +4,11 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if not isinstance(value, str | bool | None) or value not in choices:
+    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 
 

@@ -42,15 +42,22 @@ def pose(
 ) -> Problem:
     """The problem in a pandas frame. Row counters are set aside, unless named in `keep`."""
     names = list(frame.columns)
-    target = names[-1] if target is None else _find(target, names, "target")
     group = None if group is None else _find(group, names, "group")
+    others = [name for name in names if name != group] or names
+    target = others[-1] if target is None else _find(target, names, "target")
+    if target == group:
+        raise DataError(f"the target {target!r} cannot be the group too")
     reserved = {target, group}
     kept = {_find(name, names, "column to keep") for name in keep}
     for name in names:
         if name not in reserved | kept and _counts_rows(frame[name].to_numpy()):
             reserved.add(name)
-            warnings.warn(f"column {name!r} is set aside as a row counter", DataWarning, 2)
-    if reserved >= set(names):
+            warnings.warn(
+                f"column {name!r} is set aside as a row counter: --keep uses it", DataWarning, 2
+            )
+    useful = [name for name in names if name not in reserved]
+    table = learn_schema(frame[useful]) if useful else None
+    if table is None or table.schema.mask(Kind.IGNORED).all():
         raise DataError(f"there is no column to predict {target!r} from")
 
     column = frame[target]
@@ -65,7 +72,6 @@ def pose(
                 f"the target {target!r} has {len(labels.classes)} different values in "
                 f"{len(frame)} rows: is another column the target?"
             )
-    table = learn_schema(frame[[name for name in names if name not in reserved]])
     return Problem(target, table, y, None if group is None else frame[group])
 
 
@@ -77,7 +83,8 @@ def find_giveaways(table: Encoded, labels: Labels) -> list[str]:
         symbolic = [0] if table.schema.kinds[j] is Kind.SYMBOL else "auto"
         tree = SSVTreeClassifier(categorical_features=symbolic).fit(sample[:, [j]], y)
         errors = tree.pruning_curve_.cv_error if tree.pruning_curve_ else [0]
-        if min(errors) < _GIVEAWAY_ERROR * errors[0]:
+        # Even a perfect column loses the rows next to its cuts.
+        if min(errors) < min(_GIVEAWAY_ERROR * errors[0] + 1 / len(rows), errors[0] / 10):
             found.append(name)
     return found
 
@@ -99,9 +106,12 @@ def _guess_task(target: Any) -> str:
 
 def _counts_rows(column: np.ndarray) -> bool:
     """Whole numbers that only rise or only fall, or that are a shuffle of consecutive ones."""
-    if column.dtype.kind not in "iu" or len(column) < _MIN_COUNTER_ROWS:
+    if column.dtype.kind not in "iuf":
+        return False
+    n_rows, column = len(column), column[~np.isnan(column)]
+    if len(column) < max(_MIN_COUNTER_ROWS, 0.9 * n_rows) or (column != np.floor(column)).any():
         return False
     if (column[1:] > column[:-1]).all() or (column[1:] < column[:-1]).all():
         return True
-    consecutive = int(column.max()) - int(column.min()) == len(column) - 1
+    consecutive = float(column.max()) - float(column.min()) < n_rows
     return consecutive and len(np.unique(column)) == len(column)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, overload
 
 import numpy as np
@@ -61,7 +62,7 @@ class RuleSet(Sequence[Rule]):
                 X.names = [f"x{j}" for j in range(X.shape[1])]
             elif X.names is None:
                 raise DataError(f"the rules need a table with a column {schema.names[0]!r}")
-        values = fill_holes(schema.encode(X), self._fill_values)
+        values = fill_holes(self._used.encode(X), self._fill_values)
         fired = self._router.leaves.searchsorted(self._router.find_leaves(values, None))
         if (fired == len(self)).any():
             raise DataError(
@@ -74,7 +75,8 @@ class RuleSet(Sequence[Rule]):
 
     def to_sql(self) -> str:
         """One `CASE` expression that gives the answers of `predict`."""
-        return sql.to_sql(self._rules, self.fills, set(self._twins()))
+        numbers = set(compress(self._schema.names, self._schema.mask(Kind.NUMBER)))
+        return sql.to_sql(self._rules, self.fills, self._twins(), numbers)
 
     def __str__(self) -> str:
         return text.format_rules(self._rules, self.fills, self._twins())
@@ -96,6 +98,10 @@ class RuleSet(Sequence[Rule]):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RuleSet) and (*self, self.fills) == (*other, other.fills)
+
+    @cached_property
+    def _used(self) -> Schema:
+        return self._schema.only(set(self.columns))
 
     @cached_property
     def _router(self) -> Router:

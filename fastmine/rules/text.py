@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date
-from math import inf
+from math import inf, nextafter
 from typing import Any
 
 import numpy as np
@@ -68,16 +68,27 @@ def format_value(value: Any) -> str:
 
 
 def _interval(interval: Interval) -> str:
-    def bound(value: float) -> str:
-        return format_value(last_instant(value) if interval.dates else value)
+    def bound(value: float) -> tuple[bool, str]:
+        """Whether the next float up is the shorter way to say it, as after a written >= or <."""
+        if interval.dates:
+            return False, format_value(last_instant(value))
+        own, following = format_value(value), format_value(nextafter(value, inf))
+        return (
+            (True, following)
+            if len(following) + 4 < len(own) and following != "inf"
+            else (False, own)
+        )
 
     column = interval.column
-    subject = format_value(column) if isinstance(column, str) else _sum(column)
-    if interval.low == -inf:
-        return f"{subject} <= {bound(interval.high)}"
+    text = format_value(column) if isinstance(column, str) else _sum(column)
     if interval.high == inf:
-        return f"{subject} > {bound(interval.low)}"
-    return f"{bound(interval.low)} < {subject} <= {bound(interval.high)}"
+        shifted, low = bound(interval.low)
+        return f"{text} {'>=' if shifted else '>'} {low}"
+    if interval.low > -inf:
+        shifted, low = bound(interval.low)
+        text = f"{low} {'<=' if shifted else '<'} {text}"
+    shifted, high = bound(interval.high)
+    return f"{text} {'<' if shifted else '<='} {high}"
 
 
 def _sum(terms: Sum) -> str:

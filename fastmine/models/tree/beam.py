@@ -58,9 +58,9 @@ class Beam:
         width: int,
         max_leaves: int,
     ) -> None:
-        self.grower, self.columns, self.training, self.width = grower, columns, training, width
-        self.row_keys = np.random.default_rng(0).integers(2**31, size=len(training.labels))
-        root = _Region(self, rows, 0)
+        self._grower, self._width = grower, width
+        row_keys = np.random.default_rng(0).integers(2**31, size=len(training.labels))
+        root = _Region(_Ground(grower, columns, training, width, row_keys), rows, 0)
         # At the greatest depth the grower gives a bare leaf.
         leaf = Router(*grower.grow(root.sorted(), len(training.labels) + 1))
         front = [(_Plan(0.0, 0.0, {"": leaf}), {"": root})]
@@ -74,14 +74,14 @@ class Beam:
         """The best of the largest trees, grown to the end."""
         leaves = self._last_leaves
         return self.steps[-1][0].assemble(
-            lambda path: Router(*self.grower.grow(leaves[path].sorted(), len(path)))
+            lambda path: Router(*self._grower.grow(leaves[path].sorted(), len(path)))
         )
 
     def _advance(self, front: list["_State"]) -> Iterator["_State"]:
         moves = list(_moves(front))
         seen: set[frozenset[tuple[int, int]]] = set()
         heapq.heapify(moves)
-        while moves and len(seen) < self.width:
+        while moves and len(seen) < self._width:
             cost, entropy, parent, path, choice = heapq.heappop(moves)
             plan, leaves = front[parent]
             stump, (left, right) = leaves[path].options[choice][2], leaves[path].split(choice)
@@ -120,23 +120,35 @@ class _Plan(NamedTuple):
         return Router(nodes, terms)
 
 
+class _Ground(NamedTuple):
+    """What all regions of one search share."""
+
+    grower: Grower
+    columns: SortedColumns
+    training: Training
+    width: int
+    row_keys: np.ndarray  # random, so that their sum names a set of rows
+
+
 class _Region:
     """The rows of a leaf, and the ways to split them."""
 
-    def __init__(self, beam: Beam, rows: np.ndarray, depth: int) -> None:
-        self._beam, self._rows, self._depth = beam, rows, depth
+    def __init__(self, ground: _Ground, rows: np.ndarray, depth: int) -> None:
+        self._ground, self._rows, self._depth = ground, rows, depth
         self._children: dict[int, tuple[_Region, _Region]] = {}
-        self.key = (len(rows), int(beam.row_keys[rows].sum()))
+        self.key = (len(rows), int(ground.row_keys[rows].sum()))
 
     def sorted(self) -> SortedColumns:
-        training = self._beam.training
-        return self._beam.columns.subset(training.mask(self._rows), training.n_threads)
+        training = self._ground.training
+        return self._ground.columns.subset(training.mask(self._rows), training.n_threads)
 
     @cached_property
     def options(self) -> list[tuple[float, float, Router]]:
         """Each test's change in cost and in entropy, and its tree of two leaves."""
         options = []
-        for nodes, terms in self._beam.grower.stumps(self.sorted(), self._depth, self._beam.width):
+        for nodes, terms in self._ground.grower.stumps(
+            self.sorted(), self._depth, self._ground.width
+        ):
             changes = (nodes[field].tolist() for field in ("cost", "entropy"))
             cost, entropy = (left + right - parent for parent, left, right in changes)
             options.append((cost, entropy, Router(nodes, terms)))
@@ -144,11 +156,11 @@ class _Region:
 
     def split(self, choice: int) -> tuple["_Region", "_Region"]:
         if choice not in self._children:
-            training, stump = self._beam.training, self.options[choice][2]
+            training, stump = self._ground.training, self.options[choice][2]
             left = stump.find_leaves(training.table.values, training.n_threads, self._rows) == 1
             self._children[choice] = (
-                _Region(self._beam, self._rows[left], self._depth + 1),
-                _Region(self._beam, self._rows[~left], self._depth + 1),
+                _Region(self._ground, self._rows[left], self._depth + 1),
+                _Region(self._ground, self._rows[~left], self._depth + 1),
             )
         return self._children[choice]
 
