@@ -7,6 +7,7 @@ Two environment variables change the build:
 """
 
 import os
+import platform
 import sys
 import tempfile
 from pathlib import Path
@@ -28,6 +29,17 @@ DIRECTIVES = {
 # No contraction: a fused multiply-add rounds differently, and a model must not depend on the CPU.
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-ffp-contract=off"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
+
+# These sources are built once for each level, as knn_avx2 and so on; dispatch.py picks one. Their
+# arithmetic is approximate by design, so it may contract. ROWS_IN_FLIGHT rows of 32 float32 sums
+# take half to three quarters of a level's vector registers.
+VECTORISED = {"knn"}
+LEVELS = {"baseline": ["-DROWS_IN_FLIGHT=1"]}
+if platform.machine().lower() in ("x86_64", "amd64"):
+    AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
+    AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+    LEVELS["avx2"] = [*AVX2, "-DROWS_IN_FLIGHT=3"]
+    LEVELS["avx512"] = [*AVX512, "-mprefer-vector-width=512", "-DROWS_IN_FLIGHT=8"]
 
 
 class BuildKernels(build_ext):
@@ -64,15 +76,23 @@ class BuildKernels(build_ext):
         return True
 
 
-extensions = [
-    Extension(f"fastmine._core.{source.stem}", [source.as_posix()])
-    for source in sorted(Path("fastmine/_core").glob("*.pyx"))
-]
+def kernels(names, level=None):
+    suffix, flags = (f"_{level}", [*LEVELS[level], "-ffp-contract=fast"]) if level else ("", [])
+    extensions = cythonize(
+        [
+            Extension(f"fastmine._core.{n}{suffix}", [f"fastmine/_core/{n}.pyx"])
+            for n in sorted(names)
+        ],
+        build_dir=f"build/{'checked' if BOUNDSCHECK else 'fast'}{suffix}",
+        compiler_directives=DIRECTIVES,
+    )
+    for extension in extensions:  # only now, since Cython would pool the flags of one source
+        extension.extra_compile_args = flags
+    return extensions
+
+
+plain = {source.stem for source in Path("fastmine/_core").glob("*.pyx")} - VECTORISED
 setup(
     cmdclass={"build_ext": BuildKernels},
-    ext_modules=cythonize(
-        extensions,
-        build_dir="build/checked" if BOUNDSCHECK else "build/fast",
-        compiler_directives=DIRECTIVES,
-    ),
+    ext_modules=kernels(plain) + [each for level in LEVELS for each in kernels(VECTORISED, level)],
 )

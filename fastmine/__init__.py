@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastmine.config import show_config
     from fastmine.data.reading import read_table
     from fastmine.errors import DataError, DataWarning
     from fastmine.evaluation.estimate import evaluate
     from fastmine.evaluation.result import Evaluation
+    from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
     from fastmine.models.tree import SSVTreeClassifier
     from fastmine.rules.rule import Rule
     from fastmine.rules.ruleset import RuleSet
@@ -19,8 +21,11 @@ __all__ = [
     "Rule",
     "RuleSet",
     "SSVTreeClassifier",
+    "WeightedKNNClassifier",
+    "WeightedKNNRegressor",
     "evaluate",
     "read_table",
+    "show_config",
 ]
 
 # Each name is imported on first use, so that `fastmine --help` does not wait for scikit-learn.
@@ -31,8 +36,11 @@ _HOMES = {
     "Rule": "rules.rule",
     "RuleSet": "rules.ruleset",
     "SSVTreeClassifier": "models.tree",
+    "WeightedKNNClassifier": "models.neighbors",
+    "WeightedKNNRegressor": "models.neighbors",
     "evaluate": "evaluation.estimate",
     "read_table": "data.reading",
+    "show_config": "config",
 }
 
 

@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fastmine._core import dispatch
+
 ROOT = Path(__file__).parents[1]
 
 settings.register_profile(
@@ -32,3 +34,9 @@ def dataset():
 @pytest.fixture
 def wine(dataset):
     return dataset("wine")
+
+
+@pytest.fixture(params=dispatch.LEVELS)
+def simd(request, monkeypatch):
+    """Runs a test at every level of vector instructions that the processor has."""
+    monkeypatch.setattr(dispatch, "level", request.param)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fastmine import RuleSet, SSVTreeClassifier, evaluate, progress
-from fastmine.cli import main
+from fastmine.cli import findings, main
 
 WINE = str(Path(__file__).parents[1] / "examples" / "wine.csv")
 
@@ -108,3 +108,13 @@ def test_a_counter_may_have_decimals_and_holes_and_a_group_is_never_the_target(m
 def test_dates_in_other_forms_are_pointed_out(mine, wine):
     X, y = wine
     assert "write them as 2024-12-31" in mine(X.assign(day="31.12.2024", y=y))[2]
+
+
+def test_a_numeric_target_gets_neighbours_on_a_stated_sample(mine, wine, monkeypatch):
+    monkeypatch.setattr(findings, "_MAX_NEIGHBOUR_ROWS", 100)
+    status, out, _ = mine(wine[0], "--target=flavanoids")
+    assert status == 0
+    assert out.startswith("Target   flavanoids (regression)")
+    assert "On a sample of" in out
+    error, baseline = map(float, re.findall(r"(?:squared error|the mean) +([\d.]+)", out))
+    assert error < baseline / 3

@@ -1,18 +1,23 @@
 """The thread policy: how many threads a kernel may start."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import Any
 
-from fastmine._core import openmp
+from fastmine._core import machine
 
 # In table cells or steps of about a nanosecond. Waking a sleeping thread costs about as much.
 _WORK_PER_THREAD = 20_000
 
 _serial = ContextVar("serial", default=False)
 _forked = False
+_blas_lock = threading.Lock()
+_blas_holders = 0
+_blas_limit: Any = None
 
 
 def usable_threads(n_threads: int | None = None, work: float = float("inf")) -> int:
@@ -21,10 +26,10 @@ def usable_threads(n_threads: int | None = None, work: float = float("inf")) -> 
     None means all usable cores, within `OMP_NUM_THREADS`, threadpoolctl's limit and the
     container's quota. A number is taken at its word.
     """
-    if work < 2 * _WORK_PER_THREAD or _forked or _serial.get() or not openmp.ENABLED:
+    if work < 2 * _WORK_PER_THREAD or _forked or _serial.get() or not machine.OPENMP:
         return 1
     if n_threads is None:
-        n_threads = min(openmp.max_threads(), _usable_cores())
+        n_threads = min(machine.max_threads(), _usable_cores())
     return int(min(n_threads, work / _WORK_PER_THREAD))
 
 
@@ -36,6 +41,34 @@ def single_threaded() -> Iterator[None]:
         yield
     finally:
         _serial.reset(token)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread: idle ones would spin on the cores that the kernels need next.
+
+    The limit is the whole process's, so the last Python thread to leave lifts it.
+    """
+    global _blas_holders, _blas_limit
+    with _blas_lock:
+        if not _blas_holders:
+            _blas_limit = _libraries().limit(limits=1, user_api="blas")
+        _blas_holders += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if not _blas_holders:
+                _blas_limit.restore_original_limits()
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401  It brings a BLAS of its own.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache

@@ -8,9 +8,10 @@ import numpy as np
 
 from fastmine.data.labels import Labels
 from fastmine.data.schema import Kind, listed
-from fastmine.errors import DataError, DataWarning
+from fastmine.errors import DataWarning
 from fastmine.evaluation.estimate import evaluate
 from fastmine.evaluation.result import Evaluation
+from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
 from fastmine.models.tree import SSVTreeClassifier
 from fastmine.project.problem import Problem, find_giveaways
 from fastmine.rules.ruleset import RuleSet
@@ -18,6 +19,7 @@ from fastmine.rules.text import LEGEND, format_value
 
 _MAX_RULES_SHOWN = 25
 _MAX_CLASSES_SHOWN = 30
+_MAX_NEIGHBOUR_ROWS = 60_000
 _SUSPICIOUS_ACCURACY = 0.95
 
 
@@ -31,9 +33,7 @@ def show_problem(problem: Problem, layout: dict[str, Any]) -> None:
     if isinstance(problem.y, Labels):
         sizes = zip(problem.y.classes.tolist(), np.bincount(problem.y.codes).tolist(), strict=True)
         classes = [f"{format_value(label)} ({_count(n, 'row')})" for label, n in sizes]
-        hidden = len(classes) - _MAX_CLASSES_SHOWN
-        more = f" and {hidden} more" if hidden > 0 else ""
-        print(f"Classes  {', '.join(classes[:_MAX_CLASSES_SHOWN])}{more}")
+        print(f"Classes  {_first(classes, _MAX_CLASSES_SHOWN)}")
     print(f"Data     {_count(len(table), 'row')}, {columns}, {_count(holes, 'missing value')}")
     print(
         f"File     {layout['encoding']}, separator {layout['separator']!r}, "
@@ -43,11 +43,7 @@ def show_problem(problem: Problem, layout: dict[str, Any]) -> None:
 
 
 def show_rules(problem: Problem, folds: int, max_rules: int | None, all_rules: bool) -> None:
-    if not isinstance(problem.y, Labels):
-        raise DataError(
-            f"rules need classes, but the target {problem.target!r} holds measurements: "
-            "choose another with --target or, if they are whole, give --task classification"
-        )
+    assert isinstance(problem.y, Labels)
     tree = SSVTreeClassifier(max_rules=max_rules, verbose=True).fit(problem.table, problem.y)
     rules = tree.rules_
     _heading(f"SSV {'list' if max_rules else 'tree'}: {_count(len(rules), 'rule')}")
@@ -64,6 +60,26 @@ def show_rules(problem: Problem, folds: int, max_rules: int | None, all_rules: b
             DataWarning,
             stacklevel=1,
         )
+
+
+def show_neighbours(problem: Problem, folds: int) -> None:
+    sampled = problem.sample(_MAX_NEIGHBOUR_ROWS)
+    kind = WeightedKNNClassifier if isinstance(problem.y, Labels) else WeightedKNNRegressor
+    model = kind(verbose=True).fit(sampled.table, sampled.y)
+    _heading(f"Nearest neighbours: k = {model.n_neighbors_}, p = {model.p_:g}")
+    if sampled is not problem:
+        print(f"On a sample of {_count(len(sampled.table), 'row')}, to keep the time short.")
+    weights = model.feature_weights_
+    heaviest = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    items = [f"{format_value(model.schema_.names[j])} {weights[j]:.2f}" for j in heaviest]
+    summary = "equal" if np.ptp(weights[heaviest]) == 0 and len(items) > 1 else _first(items, 5)
+    dropped = len(weights) - len(heaviest)
+    print(f"Weights: {summary}{f'; {dropped} dropped' if dropped else ''}\n")
+    print(_estimate(model.set_params(verbose=False), sampled, folds), flush=True)
+
+
+def _first(items: list[str], limit: int) -> str:
+    return ", ".join(items[:limit]) + f" and {len(items) - limit} more" * (len(items) > limit)
 
 
 def _estimate(model: Any, problem: Problem, folds: int) -> Evaluation:

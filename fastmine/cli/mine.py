@@ -25,7 +25,7 @@ def mine(
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
-    """Find rules that predict a column, and estimate how well they do on new rows."""
+    """Find rules and models that predict a column, and estimate how well they do on new rows."""
     from fastmine.cli import findings
     from fastmine.data.reading import read_table
     from fastmine.project.problem import pose
@@ -43,4 +43,6 @@ def mine(
     problem = pose(frame, target, task, group, keep or ())
     del frame
     findings.show_problem(problem, layout)
-    findings.show_rules(problem, folds, max_rules, all_rules)
+    if problem.task == "classification":
+        findings.show_rules(problem, folds, max_rules, all_rules)
+    findings.show_neighbours(problem, folds)

@@ -130,6 +130,7 @@ class Encoded:
     schema: Schema
     values: np.ndarray  # float64, or float32 if the table was; possibly the user's own memory
     holes: np.ndarray  # by column: whether it has a missing value
+    own_rows: np.ndarray | None = None  # if set, these are those rows of the training table
 
     def __len__(self) -> int:
         return len(self.values)
@@ -137,7 +138,7 @@ class Encoded:
     def take(self, rows: np.ndarray) -> "Encoded":
         values = self.values[rows]
         holes = find_nonfinite(values, 1)[0] if self.holes.any() else self.holes
-        return replace(self, values=values, holes=holes)
+        return replace(self, values=values, holes=holes, own_rows=None)
 
 
 def learn_schema(

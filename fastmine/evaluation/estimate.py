@@ -78,12 +78,14 @@ def evaluate(
     first = np.full(n_rows, -1)
     first[tested[::-1]] = np.arange(len(tested))[::-1]
     predictions = labels.classes[predicted[first]] if labels else predicted[first]
-    confusion = majority_share = cost = None
-    if labels:
+    confusion = cost = None
+    if labels is None:
+        baseline = -float(np.var(np.take(target, tested)))
+    else:
         k = len(labels.classes)
         pairs = labels.codes[tested].astype(np.intp) * k + predicted
         confusion = np.bincount(pairs, minlength=k * k).reshape(k, k)
-        majority_share = float(confusion.sum(axis=1).max() / len(tested))
+        baseline = float(confusion.sum(axis=1).max() / len(tested))
         cost = None if matrix is None else float((confusion * matrix).sum() / len(tested))
     return Evaluation(
         scoring=(scoring or default) if isinstance(scoring, str | None) else "score",
@@ -93,7 +95,7 @@ def evaluate(
         predictions=predictions if first.min() >= 0 else np.ma.array(predictions, mask=first < 0),
         classes=labels.classes if labels else None,
         confusion=confusion,
-        majority_share=majority_share,
+        baseline=None if scorer else baseline,
         cost=cost,
         plan=plan,
         n_tested=int(np.count_nonzero(first >= 0) if copies is None else copies.max() + 1),
@@ -122,7 +124,11 @@ class _Trial:
         y = self.target.take(fold.train) if isinstance(X, Encoded) else self._truth(fold.train)
         model = clone(self.model).fit(X, y)
         predicted, score = self._score(model, self._rows(fold.test), fold.test)
-        return _Outcome(predicted, score, self._score(model, X, fold.train)[1])
+        rows = fold.train
+        if isinstance(X, Encoded):
+            X, chosen = model.for_training_score(X)
+            rows = rows[chosen]
+        return _Outcome(predicted, score, self._score(model, X, rows)[1])
 
     def in_worker(self, fold: Fold) -> _Outcome:
         with single_threaded():

@@ -20,9 +20,9 @@ class Evaluation:
     fold_train_scores: np.ndarray
     fold_sizes: np.ndarray  # test rows
     predictions: np.ndarray  # each row's first as a test row; masked if it never was one
-    classes: np.ndarray | None  # None for a numeric target, as are the next three
+    baseline: float | None  # the default score of the commonest class, or of the mean
+    classes: np.ndarray | None  # None for a numeric target, as are the next two
     confusion: np.ndarray | None  # [true, predicted], summed over folds and repeats
-    majority_share: float | None  # the accuracy of always naming the commonest class
     cost: float | None  # by row, if costs were given
     plan: str  # the folds, in words
     n_tested: int  # rows, with copies of one counted once
@@ -73,8 +73,9 @@ class Evaluation:
             (title, form(sign * self.score) + interval),
             ("On training rows", form(sign * self.train_score)),
         ]
-        if self.majority_share is not None and self.scoring == "accuracy":
-            lines.append(("Commonest class", form(self.majority_share)))
+        if self.baseline is not None:
+            guess = "Always the mean" if self.classes is None else "Commonest class"
+            lines.append((guess, form(sign * self.baseline)))
         if self.cost is not None:
             lines.append(("Cost per row", f"{self.cost:.4g}"))
         return [*lines, ("Tested by", self.plan)]

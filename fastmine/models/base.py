@@ -37,6 +37,10 @@ class Estimator(BaseEstimator):
         self._check_fitted()
         return self.schema_.encode(X, self.n_threads, type(self).__name__)
 
+    def for_training_score(self, table: Encoded) -> tuple[Encoded, np.ndarray]:
+        """The training rows that a training score is measured on, and their indices."""
+        return table, np.arange(len(table))
+
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")

@@ -24,6 +24,11 @@ def check_share(name: str, value: Any) -> None:
         raise ValueError(f"{name} must be a share from 0 to 1; got {value!r}")
 
 
+def check_power(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not float(value) > 0:
+        raise ValueError(f"{name} must be a number above 0; got {value!r}")
+
+
 def check_cv(cv: Any) -> None:
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         check_count("cv", cv, 2)
@@ -31,3 +36,7 @@ def check_cv(cv: Any) -> None:
 
 def is_count(value: Any, least: int = 1) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"

@@ -16,6 +16,7 @@ from fastmine.errors import DataError, DataWarning
 from fastmine.models.tree import SSVTreeClassifier
 
 _MAX_NUMBERED_CLASSES = 20
+_RARE_ROWS = 100
 _MIN_COUNTER_ROWS = 10
 _GIVEAWAY_ROWS = 2000
 _GIVEAWAY_ERROR = 0.03  # as a share of the error of always naming the commonest class
@@ -31,6 +32,17 @@ class Problem:
     @property
     def task(self) -> str:
         return "classification" if isinstance(self.y, Labels) else "regression"
+
+    def sample(self, n_rows: int) -> "Problem":
+        """At most about so many random rows, and on top every row of a rare class."""
+        if len(self.table) <= n_rows:
+            return self
+        kept = as_generator(0).random(len(self.table)) < n_rows / len(self.table)
+        if isinstance(self.y, Labels):
+            kept |= (np.bincount(self.y.codes) <= _RARE_ROWS)[self.y.codes]
+        rows = np.flatnonzero(kept)
+        groups = None if self.groups is None else self.groups.iloc[rows]
+        return Problem(self.target, self.table.take(rows), self.y.take(rows), groups)
 
 
 def pose(

@@ -1,0 +1,27 @@
+"""Picks the build of the vectorised kernels that suits the processor."""
+
+import os
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fastmine._core.machine import LEVELS
+
+level = os.environ.get("FASTMINE_SIMD") or LEVELS[-1]
+if level not in LEVELS:
+    raise ImportError(f"FASTMINE_SIMD is {level!r}, but this processor has {', '.join(LEVELS)}")
+
+if TYPE_CHECKING:
+    from fastmine._core import knn as knn
+else:
+
+    def __getattr__(name: str) -> Any:
+        """`dispatch.knn` is the module knn at the present level."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _load(name, level)
+
+
+@cache
+def _load(name: str, level: str) -> Any:
+    return import_module(f"fastmine._core.{name}_{level}")

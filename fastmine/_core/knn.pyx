@@ -1,0 +1,480 @@
+"""Exact nearest neighbours: a float32 screen over tiles of 32 points, and a float64 ranking.
+
+A tile holds its points feature by feature, so that different points fill the lanes of a vector.
+A scan takes a few queries at a time past every tile. A descent takes one query down a tree whose
+nodes are tiles of 32 boxes.
+"""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY, fabsf
+from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+
+from fastmine._core.bits cimport lowest_bit
+from fastmine._core.distances cimport (
+    ABSOLUTE, CANBERRA, LARGEST, SQUARE, Space, as_points,
+)
+from fastmine._core.lanes cimport (
+    ROWS_IN_FLIGHT, TILE, bits_of, float_of, least, most, rough_power,
+)
+from fastmine._core.screen cimport Screen, norm_of, place, term_of
+from fastmine._core.shortlist cimport Candidate, Job, Shortlist, begin, finish, offer
+
+import numpy as np
+
+# A tag for each kind of term, so that each gets a loop of its own. Two are expansions that save an
+# instruction: (x - y)^2 = x^2 + y^2 - 2 x y, and |x - y| = x + y - 2 min(x, y).
+cdef struct Square:
+    char _
+cdef struct Absolute:
+    char _
+cdef struct Largest:
+    char _
+cdef struct Power:
+    char _
+cdef struct Canberra:
+    char _
+cdef struct Product:
+    char _
+cdef struct Minimum:
+    char _
+
+ctypedef fused Scanned:
+    Product
+    Minimum
+    Largest
+    Power
+    Canberra
+
+ctypedef fused Boxed:
+    Square
+    Absolute
+    Largest
+    Power
+
+ctypedef fused Term:
+    Square
+    Absolute
+    Largest
+    Power
+    Canberra
+    Product
+    Minimum
+
+cdef enum:
+    BLOCK = 192             # queries that pass a tile while it is in the first-level cache
+    MAX_LEVELS = 7
+    SIGNAL_WORK = 1 << 31   # terms that a thread adds between two looks for Ctrl-C
+
+cdef struct Index:
+    Screen screen
+    const float* tiles              # [tile, width, TILE]
+    const int32_t* rows             # [tile, TILE]
+    Py_ssize_t n_tiles
+    const float* boxes[MAX_LEVELS]  # [node, number, (low, high), TILE], from the lowest level up
+    Py_ssize_t n_boxes[MAX_LEVELS]
+    Py_ssize_t n_levels
+
+cdef struct Desk:       # one thread's memory
+    Shortlist* lists
+    float* queries
+    float* scratch
+
+
+cdef class Tiles:
+    """Reference points laid out for the screen. With `boxed`, `rows` are in `kd_order`."""
+
+    cdef Index index
+    cdef Job job
+    cdef list arrays
+
+    def __init__(self, Space space, screen, points, rows, next_copy, bint boxed, int n_threads):
+        cdef const double[::1] centre = np.append(screen.centre, 0)
+        cdef const float[:, :, ::1] axes = screen.axes
+        cdef const int32_t[::1] order = rows, copies = next_copy
+        cdef float[:, ::1] terms = np.empty((2, space.metric.n_columns), dtype=np.float32)
+        self.arrays = [space, points, centre, axes, order, copies, terms]
+
+        cdef Screen* own = &self.index.screen
+        cdef Py_ssize_t j
+        own.metric, own.centre, own.zoom = &space.metric, &centre[0], screen.zoom
+        own.limit = 2.0**50
+        own.mismatch, own.unknown, own.n_numbers = &terms[0, 0], &terms[1, 0], len(screen.centre)
+        for j in range(space.metric.n_columns):
+            terms[0, j] = term_of(own.metric, own.zoom * space.metric.factors[j])
+            terms[1, j] = term_of(own.metric, own.zoom * space.metric.unknown[j])
+        if axes is not None:
+            own.axes, own.n_numbers = &axes[0, 0, 0], axes.shape[0] * axes.shape[2]
+        own.width = own.n_numbers + space.metric.n_columns - space.metric.n_numbers + 1
+        boxed = boxed and order.shape[0] > TILE
+        own.expanded = not boxed and space.metric.form in (SQUARE, ABSOLUTE)
+
+        self.job.metric, self.job.zoom = own.metric, own.zoom
+        self.job.references = as_points(points)
+        self.job.growth, self.job.slack, self.job.slack_per_norm, self.job.trusted = (
+            screen.bounds(own.expanded)
+        )
+        if copies is not None:
+            self.job.next_copy = &copies[0]
+        self.index.rows, self.index.n_tiles = &order[0], (order.shape[0] + TILE - 1) // TILE
+        self.fill_tiles(order.shape[0], n_threads)
+        if boxed:
+            self.fill_boxes(order.shape[0], n_threads)
+
+    cdef fill_tiles(self, Py_ssize_t n, int n_threads):
+        cdef const Index* index = &self.index
+        cdef Py_ssize_t width = index.screen.width, tile, lane, j
+        cdef float* tiles = <float*>_reserve(self.arrays, index.n_tiles * width * TILE * 4)
+        cdef float[:, ::1] scratch = _scratch(&index.screen, n_threads)
+        cdef float* out
+        self.index.tiles = tiles
+        for tile in prange(index.n_tiles, nogil=True, num_threads=n_threads, schedule="static"):
+            for lane in range(TILE):
+                out = tiles + tile * width * TILE + lane
+                if tile * TILE + lane < n:
+                    place(
+                        &index.screen, &self.job.references, index.rows[tile * TILE + lane],
+                        &scratch[threadid(), 0], out, TILE,
+                    )
+                else:       # a copy of the first point, infinitely far away
+                    for j in range(width - 1):
+                        out[j * TILE] = out[j * TILE - lane]
+                    out[(width - 1) * TILE] = INFINITY
+
+    cdef fill_boxes(self, Py_ssize_t n, int n_threads):
+        cdef Index* index = &self.index
+        cdef Py_ssize_t d = index.screen.n_numbers, box, j, level = 0
+        # A tile of points is a tile of boxes whose low and high corners are the same.
+        cdef const float* below = index.tiles
+        cdef Py_ssize_t size = index.screen.width * TILE, line = TILE, high = 0
+        cdef float* boxes
+        cdef float* out
+        while n > TILE:
+            n = (n + TILE - 1) // TILE
+            boxes = <float*>_reserve(self.arrays, (n + TILE) * d * 2 * 4)
+            for box in prange(
+                (n + TILE - 1) // TILE * TILE, nogil=True, num_threads=n_threads, schedule="static"
+            ):
+                out = boxes + box // TILE * d * 2 * TILE + box % TILE
+                for j in range(d):
+                    _span(below + min(box, n - 1) * size + j * line, high, out + j * 2 * TILE)
+            index.boxes[level], index.n_boxes[level] = boxes, n
+            below, size, line, high, level = boxes, d * 2 * TILE, 2 * TILE, TILE, level + 1
+        index.n_levels = level
+
+    def search(
+        self, points, Py_ssize_t k, int n_threads, Py_ssize_t n_parts=1,
+        const int32_t[::1] left_out=None, const int32_t[::1] groups=None,
+    ):
+        """The distances and rows of each query's k nearest in each of `n_parts` of a scan.
+
+        Also returns the work done: tiles visited in a descent, and rows ranked in a scan.
+        """
+        cdef const Index* index = &self.index
+        cdef Job job = self.job
+        job.queries, job.k = as_points(points), k
+        job.capacity = 4 * k + (32 if job.trusted else 1024)
+        if left_out is not None:
+            job.left_out = &left_out[0]
+        if groups is not None:
+            job.groups = &groups[0]
+
+        cdef Py_ssize_t n = job.queries.rows.n_rows, width = index.screen.width
+        cdef Py_ssize_t n_blocks = max((n + BLOCK - 1) // BLOCK, n_threads // n_parts)
+        cdef Py_ssize_t block = ((n - 1) // (n_blocks * ROWS_IN_FLIGHT) + 1) * ROWS_IN_FLIGHT
+        n_blocks = (n + block - 1) // block
+        keep = []
+        cdef Desk* desks = <Desk*>_reserve(keep, n_threads * sizeof(Desk))
+        cdef float[:, ::1] scratch = _scratch(&index.screen, n_threads)
+        cdef Py_ssize_t n_lists = 1 if index.n_levels else block, work = 0, task, i
+        for i in range(n_threads):
+            desks[i].lists = _new_lists(keep, n_lists, k, job.capacity)
+            desks[i].queries = <float*>_reserve(keep, n_lists * width * 4)
+            desks[i].scratch = &scratch[i, 0]
+
+        all_distances, all_rows = np.empty((n_parts, n, k)), np.empty((n_parts, n, k), np.int64)
+        cdef double[:, :, ::1] distances = all_distances
+        cdef int64_t[:, :, ::1] rows = all_rows
+        cdef Py_ssize_t batch = n_threads * max(
+            1, SIGNAL_WORK // (block * index.n_tiles * TILE * width // n_parts)
+        )
+        cdef Py_ssize_t first = 0, last, start, part
+        while first < n_blocks * n_parts:
+            last = min(first + batch, n_blocks * n_parts)
+            for task in prange(first, last, nogil=True, num_threads=n_threads, schedule="dynamic"):
+                start, part = task // n_parts * block, task % n_parts
+                work += _search_block(
+                    index, &job, desks + threadid(), start, min(block, n - start),
+                    index.n_tiles * part // n_parts, index.n_tiles * (part + 1) // n_parts,
+                    &distances[part, start, 0], &rows[part, start, 0],
+                )
+            first = last
+            PyErr_CheckSignals()
+        return all_distances, all_rows, work
+
+
+cdef void* _reserve(list keep, size_t size) except NULL:
+    """Memory that starts a cache line and lives as long as `keep`."""
+    cdef uint8_t[::1] memory = np.empty(size + 128, dtype=np.uint8)
+    keep.append(memory)
+    return &memory[64 - <size_t>&memory[0] % 64]
+
+
+cdef _scratch(const Screen* screen, int n_threads):
+    return np.empty((n_threads, screen.metric.n_numbers + screen.n_numbers + 32), dtype=np.float32)
+
+
+cdef Shortlist* _new_lists(list keep, Py_ssize_t n, Py_ssize_t k, Py_ssize_t capacity) except NULL:
+    cdef Shortlist* lists = <Shortlist*>_reserve(keep, n * sizeof(Shortlist))
+    cdef float* heaps = <float*>_reserve(keep, n * k * sizeof(float))
+    cdef Candidate* waiting = <Candidate*>_reserve(keep, n * capacity * sizeof(Candidate))
+    cdef Py_ssize_t i
+    for i in range(n):
+        lists[i].least, lists[i].waiting = heaps + i * k, waiting + i * capacity
+    return lists
+
+
+cdef inline void _span(const float* lows, Py_ssize_t high, float* out) noexcept nogil:
+    cdef float low_end = INFINITY, high_end = -INFINITY
+    cdef Py_ssize_t lane
+    for lane in range(TILE):
+        low_end, high_end = least(lows[lane], low_end), most(lows[high + lane], high_end)
+    out[0], out[TILE] = low_end, high_end
+
+
+cdef Py_ssize_t _search_block(
+    const Index* index, const Job* job, const Desk* desk, Py_ssize_t start, Py_ssize_t n,
+    Py_ssize_t first_tile, Py_ssize_t last_tile, double* distances, int64_t* rows,
+) noexcept nogil:
+    cdef const Screen* screen = &index.screen
+    cdef int form = screen.metric.form
+    cdef Py_ssize_t top = index.n_levels, work = 0, i, query
+    cdef Shortlist* shortlist = desk.lists
+    if top:
+        for i in range(n):
+            place(screen, &job.queries, start + i, desk.scratch, desk.queries, 1)
+            begin(
+                job, shortlist, start + i, norm_of(screen, desk.scratch),
+                distances + i * job.k, rows + i * job.k,
+            )
+            if form == SQUARE:
+                work += _descend(<Square*>NULL, index, job, shortlist, desk.queries, top - 1, 0)
+            elif form == ABSOLUTE:
+                work += _descend(<Absolute*>NULL, index, job, shortlist, desk.queries, top - 1, 0)
+            elif form == LARGEST:
+                work += _descend(<Largest*>NULL, index, job, shortlist, desk.queries, top - 1, 0)
+            else:
+                work += _descend(<Power*>NULL, index, job, shortlist, desk.queries, top - 1, 0)
+            finish(job, shortlist)
+        return work
+
+    # Queries are interleaved in groups. The last is padded with copies that nothing can pass.
+    cdef Py_ssize_t n_groups = (n + ROWS_IN_FLIGHT - 1) // ROWS_IN_FLIGHT
+    for i in range(n_groups * ROWS_IN_FLIGHT):
+        query = i % ROWS_IN_FLIGHT
+        place(
+            screen, &job.queries, start + min(i, n - 1), desk.scratch,
+            desk.queries + (i - query) * screen.width + query, ROWS_IN_FLIGHT,
+        )
+        desk.lists[i].limit = -INFINITY
+        if i < n:
+            begin(
+                job, desk.lists + i, start + i, norm_of(screen, desk.scratch),
+                distances + i * job.k, rows + i * job.k,
+            )
+    if form == SQUARE:
+        for i in range(n_groups):
+            for query in range(screen.n_numbers * ROWS_IN_FLIGHT):
+                desk.queries[i * screen.width * ROWS_IN_FLIGHT + query] *= -2
+        _scan(<Product*>NULL, index, job, desk, n_groups, first_tile, last_tile)
+    elif form == ABSOLUTE:
+        _scan(<Minimum*>NULL, index, job, desk, n_groups, first_tile, last_tile)
+    elif form == LARGEST:
+        _scan(<Largest*>NULL, index, job, desk, n_groups, first_tile, last_tile)
+    elif form == CANBERRA:
+        _scan(<Canberra*>NULL, index, job, desk, n_groups, first_tile, last_tile)
+    else:
+        _scan(<Power*>NULL, index, job, desk, n_groups, first_tile, last_tile)
+    for i in range(n):
+        finish(job, desk.lists + i)
+        work += desk.lists[i].n_measured
+    return work
+
+
+cdef inline float _add(Term* tag, float total, float x, float y, float parameter) noexcept nogil:
+    if Term is Product:
+        return total + x * y        # x was multiplied by -2
+    elif Term is Minimum:
+        return total - parameter * least(x, y)      # 2, unknown to the compiler, so that it fuses
+    elif Term is Square:
+        return total + (x - y) * (x - y)
+    elif Term is Absolute:
+        return total + fabsf(x - y)
+    elif Term is Largest:
+        return most(total, fabsf(x - y))
+    elif Term is Power:
+        return total + rough_power(x - y, parameter)
+    else:
+        return total + parameter * (fabsf(x - y) / (fabsf(x) + fabsf(y) + <float>1e-37))
+
+
+cdef inline float _join(Term* tag, float total, float term) noexcept nogil:
+    if Term is Largest:
+        return most(total, term)
+    else:
+        return total + term
+
+
+cdef inline float _symbol_term(float x, float y, float mismatch, float unknown) noexcept nogil:
+    return 0 if x == y else least(mismatch if x == x else unknown, mismatch if y == y else unknown)
+
+
+cdef void _scan(
+    Scanned* tag, const Index* index, const Job* job, const Desk* desk, Py_ssize_t n_groups,
+    Py_ssize_t first_tile, Py_ssize_t last_tile,
+) noexcept nogil:
+    # In sorted data each tile would beat the last. So tiles come in the order of a coprime stride.
+    cdef Py_ssize_t n = last_tile - first_tile, stride = <Py_ssize_t>(0.618 * n) + 1, tile = 0
+    cdef Py_ssize_t width = index.screen.width, group, query, _
+    cdef float scores[ROWS_IN_FLIGHT][TILE]
+    cdef uint32_t hits
+    while _gcd(stride, n) > 1 and n:
+        stride += 1
+    for _ in range(n):
+        tile = (tile + stride) % n
+        for group in range(n_groups):
+            hits = _score_group(
+                tag, &index.screen, index.tiles + (first_tile + tile) * width * TILE,
+                desk.queries + group * ROWS_IN_FLIGHT * width, desk.lists + group * ROWS_IN_FLIGHT,
+                &scores[0][0],
+            )
+            while hits:
+                query = lowest_bit(hits)
+                hits &= hits - 1
+                _offer_tile(
+                    job, desk.lists + group * ROWS_IN_FLIGHT + query, scores[query],
+                    index.rows + (first_tile + tile) * TILE,
+                )
+
+
+cdef inline Py_ssize_t _gcd(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return _gcd(b, a % b) if b else a
+
+
+cdef inline uint32_t _score_group(
+    Scanned* tag, const Screen* screen, const float* tile, const float* queries,
+    const Shortlist* lists, float* scores,
+) noexcept nogil:
+    """Score a group of queries against a tile. Returns a bit for each that has a candidate."""
+    cdef float totals[ROWS_IN_FLIGHT][TILE]
+    cdef float limits[ROWS_IN_FLIGHT]
+    cdef Py_ssize_t last = screen.width - 1, shift = screen.metric.n_numbers - screen.n_numbers
+    cdef Py_ssize_t j, query, lane
+    cdef float x, parameter = screen.metric.p, mismatch, unknown
+    cdef uint32_t hits = 0, lane_hits
+    if Scanned is Minimum:
+        parameter *= 2
+    for query in range(ROWS_IN_FLIGHT):
+        x, limits[query] = queries[last * ROWS_IN_FLIGHT + query], lists[query].limit
+        for lane in range(TILE):
+            totals[query][lane] = _join(tag, x, tile[last * TILE + lane])
+    for j in range(screen.n_numbers, last):
+        mismatch, unknown = screen.mismatch[j + shift], screen.unknown[j + shift]
+        for query in range(ROWS_IN_FLIGHT):
+            x = queries[j * ROWS_IN_FLIGHT + query]
+            for lane in range(TILE):
+                totals[query][lane] = _join(
+                    tag, totals[query][lane],
+                    _symbol_term(x, tile[j * TILE + lane], mismatch, unknown),
+                )
+    for j in range(screen.n_numbers):
+        if Scanned is Canberra:
+            parameter = screen.mismatch[j]
+        for query in range(ROWS_IN_FLIGHT):
+            x = queries[j * ROWS_IN_FLIGHT + query]
+            for lane in range(TILE):
+                totals[query][lane] = _add(
+                    tag, totals[query][lane], x, tile[j * TILE + lane], parameter
+                )
+    for lane in range(TILE):
+        lane_hits = 0
+        for query in range(ROWS_IN_FLIGHT):
+            lane_hits |= <uint32_t>(totals[query][lane] <= limits[query]) << query
+        hits |= lane_hits
+    if hits:
+        for query in range(ROWS_IN_FLIGHT):
+            for lane in range(TILE):
+                scores[query * TILE + lane] = totals[query][lane]
+    return hits
+
+
+cdef inline void _offer_tile(
+    const Job* job, Shortlist* shortlist, const float* scores, const int32_t* rows
+) noexcept nogil:
+    cdef uint32_t passed = 0
+    cdef float limit = shortlist.limit
+    cdef int lane
+    for lane in range(TILE):
+        passed |= <uint32_t>(scores[lane] <= limit) << lane
+    while passed:
+        lane = lowest_bit(passed)
+        passed &= passed - 1
+        if scores[lane] <= shortlist.limit:
+            offer(job, shortlist, scores[lane], rows[lane])
+
+
+cdef Py_ssize_t _descend(
+    Boxed* tag, const Index* index, const Job* job, Shortlist* shortlist, const float* query,
+    Py_ssize_t level, Py_ssize_t node,
+) noexcept nogil:
+    """Visit a node's boxes, or at level -1 a tile's points, nearest first while they are in reach.
+
+    Returns the number of tiles visited.
+    """
+    cdef const Screen* screen = &index.screen
+    cdef Py_ssize_t last = screen.width - 1, work = 1, j
+    cdef float totals[TILE]
+    cdef uint32_t keys[TILE]
+    cdef const float* line
+    cdef float x, p = screen.metric.p, mismatch, unknown
+    cdef int32_t lane, n = TILE
+    cdef uint32_t floor = 0, step, nearest
+    for lane in range(TILE):
+        totals[lane] = query[last]
+    if level >= 0:
+        n = min(TILE, index.n_boxes[level] - node * TILE)
+        for j in range(screen.n_numbers):
+            x, line = query[j], index.boxes[level] + (node * screen.n_numbers + j) * 2 * TILE
+            for lane in range(TILE):
+                totals[lane] = _add(
+                    tag, totals[lane], x, least(most(x, line[lane]), line[TILE + lane]), p
+                )
+    else:
+        line = index.tiles + node * screen.width * TILE
+        for lane in range(TILE):
+            totals[lane] = _join(tag, totals[lane], line[last * TILE + lane])
+        for j in range(screen.n_numbers):
+            x = query[j]
+            for lane in range(TILE):
+                totals[lane] = _add(tag, totals[lane], x, line[j * TILE + lane], p)
+        for j in range(screen.n_numbers, last):
+            x, mismatch, unknown = query[j], screen.mismatch[j], screen.unknown[j]
+            for lane in range(TILE):
+                totals[lane] = _join(
+                    tag, totals[lane], _symbol_term(x, line[j * TILE + lane], mismatch, unknown)
+                )
+    # Scores are not negative, so their bits sort as they do. The lowest five make way for the lane.
+    for lane in range(TILE):
+        keys[lane] = bits_of(totals[lane]) & -TILE | lane if lane < n else INT32_MAX
+    while True:
+        step = UINT32_MAX       # keys that have had their turn wrap around
+        for lane in range(TILE):
+            step = min(step, keys[lane] - floor)
+        nearest = floor + step
+        if nearest < floor or not float_of(nearest & ~<uint32_t>(TILE - 1)) <= shortlist.limit:
+            return work
+        lane, floor = nearest % TILE, nearest + 1
+        if level >= 0:
+            work += _descend(tag, index, job, shortlist, query, level - 1, node * TILE + lane)
+        else:
+            offer(job, shortlist, totals[lane], index.rows[node * TILE + lane])

@@ -1,0 +1,49 @@
+# Float32 arithmetic for loops over the lanes of a tile. All of it vectorises.
+
+from libc.math cimport fabsf
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+cdef extern from *:
+    enum: ROWS_IN_FLIGHT    # how many rows of sums fit the level's registers; see setup.py
+
+cdef enum:
+    TILE = 32
+
+
+cdef inline int32_t bits_of(float value) noexcept nogil:
+    cdef int32_t bits = 0
+    memcpy(&bits, &value, sizeof(float))
+    return bits
+
+
+cdef inline float float_of(int32_t bits) noexcept nogil:
+    cdef float value = 0
+    memcpy(&value, &bits, sizeof(float))
+    return value
+
+
+cdef inline float least(float a, float b) noexcept nogil:
+    return a if a < b else b
+
+
+cdef inline float most(float a, float b) noexcept nogil:
+    return a if a > b else b
+
+
+cdef inline float rough_power(float x, float p) noexcept nogil:
+    """|x|^p within (p + 2) / 10^4 of itself, held between 2^-100 and 2^100."""
+    # Chebyshev interpolants of log2(1 + m) and 2^f on [0, 1], each within 1.2e-4.
+    cdef int32_t bits = bits_of(fabsf(x))
+    cdef float m = float_of(bits & 0x7FFFFF | 0x3F800000) - <float>1
+    cdef float y = <float>((bits >> 23) - 127) + <float>0.0001146 + m * (
+        <float>1.4368749 + m * (<float>-0.6708827 + m * (<float>0.3122695 + m * <float>-0.0784407))
+    )
+    y = p * y + <float>127
+    # Clamped as integers: comparisons of floats with constants end up as branches.
+    y = float_of(min(max(bits_of(y), bits_of(27)), bits_of(227)))
+    cdef int32_t whole = <int32_t>y
+    cdef float f = y - <float>whole
+    return float_of(whole << 23) * (
+        <float>0.9999003 + f * (<float>0.6963248 + f * (<float>0.2246932 + f * <float>0.0789673))
+    )

@@ -1,0 +1,4 @@
+OPENMP: bool
+LEVELS: tuple[str, ...]
+
+def max_threads() -> int: ...

@@ -1,0 +1,8 @@
+import numpy as np
+
+def column_moments(
+    values: np.ndarray, n_threads: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
+def copy_columns(
+    values: np.ndarray, columns: np.ndarray, out: np.ndarray, n_threads: int
+) -> bool: ...

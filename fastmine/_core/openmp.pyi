@@ -1,3 +1,0 @@
-ENABLED: bool
-
-def max_threads() -> int: ...

@@ -1,0 +1,18 @@
+"""What this installation runs on."""
+
+import platform
+from importlib.metadata import version
+
+from fastmine._core import dispatch, machine
+from fastmine._core.threads import usable_threads
+
+
+def show_config() -> None:
+    """Print the versions, the level of vector instructions and the number of threads in use."""
+    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn"))
+    print(f"fastmine  {version('fastmine')}")
+    print(f"Python    {platform.python_version()}, {packages}")
+    print(f"SIMD      {dispatch.level} (available: {', '.join(machine.LEVELS)})")
+    print(
+        f"Threads   {usable_threads()} ({'OpenMP' if machine.OPENMP else 'built without OpenMP'})"
+    )

@@ -1,0 +1,266 @@
+"""The estimators."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from fastmine.data import scaling
+from fastmine.data.distance import METRICS, Distance, given_weights
+from fastmine.data.folds import as_generator, find_copies
+from fastmine.data.labels import encode_targets
+from fastmine.data.schema import Encoded
+from fastmine.errors import DataError
+from fastmine.models.base import Classifier, Estimator, decide
+from fastmine.models.neighbors.index import Index, batches
+from fastmine.models.neighbors.search import MAX_K, Search
+from fastmine.models.neighbors.votes import Classes, Numbers, Target, vote_weights
+from fastmine.models.parameters import check_choice, check_count, check_power, is_auto
+from fastmine.progress import track
+
+_MAX_SCORED_ROWS = 20_000
+_MAX_FOLD_SCORED_ROWS = 2000
+_DOC = """
+
+    Parameters
+    ----------
+    n_neighbors : "auto" or int
+        "auto" chooses k by leave-one-out.
+    metric : "minkowski", "chebyshev", "canberra" or "cosine"
+    p : "auto" or float
+        The Minkowski power: any number above 0. "auto" chooses between 1 and 2.
+    feature_weights : "auto", None, an array, or a dict by name
+        Multipliers of the scaled columns. "auto" searches for them, and None makes them equal.
+    weights : "uniform" or "distance"
+        Whether a neighbour's vote counts as 1 or as 1 / distance.
+    scale : "standard", "range", "trimmed" or None
+    categorical_features : "auto", or names, positions or a mask
+    random_state : int, generator or None
+        Draws the rows that the search sees of a large table.
+    n_threads : int or None
+        None uses all usable cores. The model does not depend on it.
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+    p_ : float
+    feature_weights_ : ndarray
+        0 for a dropped column.
+    loo_score_ : float
+        Leave-one-out accuracy, or R^2. Optimistic after a search, unlike `evaluate`.
+    loo_curve_ : ndarray
+        That score for k = 1, 2, ...
+    """
+
+
+class _Neighbours(Estimator):
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        metric: str = "minkowski",
+        p: float | str = "auto",
+        feature_weights: Any = "auto",
+        weights: str = "uniform",
+        scale: str | None = "standard",
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.p = p
+        self.feature_weights = feature_weights
+        self.weights = weights
+        self.scale = scale
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._check_parameters()
+        table = self._learn_table(X)
+        self.target_ = self._learn_target(y, len(table))
+        k = None if is_auto(self.n_neighbors) else int(self.n_neighbors)
+        if k and k > len(table):
+            raise DataError(f"n_neighbors is {k}, but there are only n_samples = {len(table)} rows")
+        index, self.n_neighbors_ = self._search(table, k)
+        self.p_, self.feature_weights_ = index.distance.p, index.distance.weights.copy()
+        self.index_ = index
+        return self
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """The distances and indices of each row's nearest training rows, nearest first.
+
+        Equal distances are in order of index. Without X, each training row's nearest others.
+        """
+        self._check_fitted()
+        check_count("n_neighbors", n_neighbors, optional=True)
+        k, table = n_neighbors or self.n_neighbors_, None if X is None else self._encode(X)
+        n_rows, available = len(self.index_ if table is None else table), len(self.index_)
+        if k > available - (X is None):
+            raise DataError(f"n_neighbors is {k}, but only {available - (X is None)} rows can be")
+        distances, indices = np.empty((n_rows, k)), np.empty((n_rows, k), dtype=np.int64)
+        for rows, *found in self._find(table, k):
+            distances[rows], indices[rows] = found
+        return (distances, indices) if return_distance else indices
+
+    @cached_property
+    def loo_curve_(self) -> np.ndarray:
+        self._check_fitted()
+        n_rows = len(self.index_)
+        k = min(max(MAX_K, self.n_neighbors_), n_rows - 1)
+        rows, curve = self._sample(_MAX_SCORED_ROWS), np.zeros(k)
+        for part in batches(len(rows), k + self.target_.width) if k else ():
+            distances, neighbours = self.index_.search_own(rows[part], k, self.n_threads)
+            votes = vote_weights(distances, self.weights == "distance")
+            curve += self.target_.by_k(rows[part], neighbours, votes)[0] * len(votes) / len(rows)
+        return curve
+
+    @property
+    def loo_score_(self) -> float:
+        curve = self.loo_curve_[: self.n_neighbors_]
+        return float(curve[-1]) if len(curve) else np.nan
+
+    def for_training_score(self, table: Encoded) -> tuple[Encoded, np.ndarray]:
+        """Each row is left out of its own neighbours, or k = 1 would always score 100%."""
+        rows = self._sample(_MAX_FOLD_SCORED_ROWS)
+        return replace(table.take(rows), own_rows=rows if len(table) > 1 else None), rows
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "index_")
+
+    def _learn_target(self, y: Any, n_rows: int) -> Target:
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        check_choice("metric", self.metric, METRICS)
+        check_choice("weights", self.weights, ("uniform", "distance"))
+        check_choice("scale", self.scale, scaling.METHODS)
+        if isinstance(self.feature_weights, str):
+            check_choice("feature_weights", self.feature_weights, ("auto", None))
+        if not is_auto(self.n_neighbors):
+            check_count("n_neighbors", self.n_neighbors)
+        if not is_auto(self.p):
+            check_power("p", self.p)
+
+    def _search(self, table: Encoded, k: int | None) -> tuple[Index, int]:
+        p = 2.0 if is_auto(self.p) else float(self.p)
+        distance = Distance.learn(table, self.metric, p, self.scale, self.n_threads)
+        if self.feature_weights is not None and not is_auto(self.feature_weights):
+            distance = distance.but(weights=given_weights(self.feature_weights, table.schema))
+        distances = [distance]
+        if is_auto(self.p) and self.metric == "minkowski":
+            distances.append(distance.but(p=1.0))
+        weighs = is_auto(self.feature_weights) and len(table.schema) > 1 and len(table) >= 10
+        if len(table) < 3 or (k and len(distances) == 1 and not weighs):
+            points = distance.embed(table.values, table.holes, self.n_threads)
+            return Index(distance, points, k or 1, self.n_threads), k or 1
+
+        groups = find_copies(table.values, self.n_threads)
+        order = as_generator(self.random_state).permutation(len(table))
+        by_distance = self.weights == "distance"
+        search = Search(table, self.target_, groups, order, k, by_distance, self.n_threads)
+        trial = None
+        if weighs:
+            sampled = search.sampled()
+            *_, trial = track(sampled.find_weights(distances), "Weighing", self.verbose, 3)
+            distances = [trial.index.distance]
+            trial = trial if sampled.table is table else None
+        trial = search.widened(trial or search.best(distances))
+        return trial.index, k or trial.k
+
+    def _sample(self, limit: int) -> np.ndarray:
+        n_rows = len(self.index_)
+        if n_rows <= limit:
+            return np.arange(n_rows)
+        return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False))
+
+    def _find(
+        self, table: Encoded | None, k: int
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """In batches, the neighbours of a table's rows, or of all training rows."""
+        index = self.index_
+        own_rows = np.arange(len(index)) if table is None else table.own_rows
+        width = k + len(self.schema_) // 4 + self.target_.width
+        for rows in batches(len(index if table is None else table), width):
+            if own_rows is not None:
+                yield (
+                    rows,
+                    *index.search_own(own_rows[rows], min(k, len(index) - 1), self.n_threads),
+                )
+            elif table is not None:
+                queries = index.distance.embed(table.values[rows], table.holes, self.n_threads)
+                yield rows, *index.search(queries, k, self.n_threads)
+
+    def _votes(self, X: Any) -> Iterator[np.ndarray]:
+        for _, distances, neighbours in self._find(self._encode(X), self.n_neighbors_):
+            weights = vote_weights(distances, self.weights == "distance")
+            yield self.target_.combine(neighbours, weights)
+
+
+class WeightedKNNClassifier(_Neighbours, Classifier):
+    __doc__ = (
+        """Exact nearest neighbours that find their own k, p and feature weights.
+
+    A class's probability is its share of the votes. With `costs={(true, predicted): cost}` the
+    decision is the one of least expected cost."""
+        + _DOC
+    )
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        metric: str = "minkowski",
+        p: float | str = "auto",
+        feature_weights: Any = "auto",
+        weights: str = "uniform",
+        scale: str | None = "standard",
+        costs: Any = None,
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_neighbors,
+            metric=metric,
+            p=p,
+            feature_weights=feature_weights,
+            weights=weights,
+            scale=scale,
+            categorical_features=categorical_features,
+            random_state=random_state,
+            verbose=verbose,
+            n_threads=n_threads,
+        )
+        self.costs = costs
+
+    def predict(self, X: Any) -> np.ndarray:
+        decisions = [decide(votes, self.cost_matrix_) for votes in self._votes(X)]
+        return self.classes_[np.concatenate(decisions)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return np.concatenate(list(self._votes(X)))
+
+    def _learn_target(self, y: Any, n_rows: int) -> Target:
+        labels = self._learn_labels(y, n_rows)
+        return Classes(labels.codes, len(labels.classes), self.cost_matrix_)
+
+
+class WeightedKNNRegressor(RegressorMixin, _Neighbours):
+    __doc__ = "The mean of exact nearest neighbours that find their own k, p and weights." + _DOC
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.concatenate(list(self._votes(X)))
+
+    def _learn_target(self, y: Any, n_rows: int) -> Target:
+        return Numbers(encode_targets(y, n_rows).copy())

@@ -1,0 +1,128 @@
+"""The choice of k, p and feature weights by leave-one-out, at a cost that is bounded."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastmine.data.distance import Distance
+from fastmine.data.schema import Encoded
+from fastmine.models.neighbors import weights as proposals
+from fastmine.models.neighbors.index import Index
+from fastmine.models.neighbors.votes import Target, vote_weights
+
+MAX_K = 31  # or four times as many, if the best k comes close to that
+_MAX_QUERIES = 4000
+# The search for weights sees at most this much of the table, and keeps this many terms.
+_MAX_ROWS = 20_000
+_MAX_CELLS = 4_000_000
+_MAX_TERMS = 16_000_000
+_MAX_RANKED_ROWS = 5000
+_NEGLIGIBLE = 0.01  # a column whose terms are below this share of the heaviest one's is dropped
+_MARGIN = 0.5  # in standard errors, by which new weights must win
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One distance, with the leave-one-out neighbours of the queries under it."""
+
+    index: Index
+    neighbours: np.ndarray
+    k: int
+    losses: np.ndarray  # by query, at that k
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.mean())
+
+    def beats(self, other: "Trial") -> bool:
+        gains = other.losses - self.losses
+        return bool(gains.mean() > _MARGIN * gains.std() / np.sqrt(len(gains)) + 1e-12)
+
+
+@dataclass(frozen=True)
+class Search:
+    table: Encoded
+    target: Target
+    groups: np.ndarray | None  # of identical rows, which must not vouch for each other
+    order: np.ndarray  # the rows, shuffled
+    k: int | None  # if it is given
+    by_distance: bool
+    n_threads: int | None
+    n_queries: int = _MAX_QUERIES
+
+    @property
+    def queries(self) -> np.ndarray:
+        return np.sort(self.order[: self.n_queries])
+
+    @property
+    def n_others(self) -> int:
+        """How many neighbours every row has."""
+        return len(self.table) - (1 if self.groups is None else np.bincount(self.groups).max())
+
+    def index(self, distance: Distance) -> Index:
+        points = distance.embed(self.table.values, self.table.holes, self.n_threads)
+        return Index(distance, points, self.k or MAX_K // 2, self.n_threads)
+
+    def best(self, distances: Iterable[Distance], n_neighbours: int = 0) -> Trial:
+        trials = (
+            self._try(self.index(each), n_neighbours or self.k or MAX_K) for each in distances
+        )
+        return min(trials, key=lambda trial: trial.loss)
+
+    def widened(self, trial: Trial) -> Trial:
+        """The trial, with more neighbours on offer if it took nearly all."""
+        if self.k or trial.k < 0.8 * MAX_K or self.n_others < 16 * MAX_K:
+            return trial
+        return self._try(trial.index, 4 * MAX_K)
+
+    def sampled(self) -> "Search":
+        """The same search on as much of the table as the search for weights can afford."""
+        n_columns = len(self.table.schema)
+        n_queries = int(np.clip(_MAX_TERMS // (MAX_K * n_columns), 100, _MAX_QUERIES))
+        n_rows = max(min(_MAX_ROWS, _MAX_CELLS // n_columns), 500, 2 * (self.k or 0))
+        if len(self.table) <= n_rows:
+            return replace(self, n_queries=n_queries)
+        rows = self.order[:n_rows]
+        return replace(
+            self,
+            table=self.table.take(rows),
+            target=self.target.take(rows),
+            groups=None if self.groups is None else self.groups[rows],
+            order=np.arange(n_rows),
+            n_queries=n_queries,
+        )
+
+    def find_weights(self, distances: list[Distance]) -> Iterator[Trial]:
+        """The best trial so far, after each step. Equal weights stay unless beaten beyond noise."""
+        n_neighbours = max(self.k or 0, MAX_K)
+        yield (best := self.best(distances, n_neighbours))
+        equal = best.index.distance
+        power = proposals.exponent(equal)
+
+        def weighted(weights: np.ndarray) -> Distance:
+            weights = weights * (weights**power > _NEGLIGIBLE)
+            return equal.but(weights=weights if weights.any() else equal.weights)
+
+        rows = self.order[:_MAX_RANKED_ROWS]
+        relevance = proposals.relevance(self.table.take(rows), self.target.take(rows).strata())
+        ranked = self.best((weighted(relevance ** (s / power)) for s in (0.5, 1)), n_neighbours)
+        yield (best := ranked if ranked.beats(best) else best)
+        is_sum = equal.metric in ("minkowski", "canberra") and 0.25 <= equal.p <= 4
+        if is_sum and len(best.index.distance.columns) > 1:
+            candidates = np.ascontiguousarray(best.neighbours[:, :MAX_K])
+            weights = proposals.refine(
+                best.index, self.table, self.target, self.queries, candidates, self.n_threads
+            )
+            refined = self.best([weighted(weights)], n_neighbours)
+            yield refined if refined.beats(best) else best
+
+    def _try(self, index: Index, n_neighbours: int) -> Trial:
+        n_neighbours = min(n_neighbours, self.n_others)
+        distances, neighbours = index.search_own(
+            self.queries, n_neighbours, self.n_threads, self.groups
+        )
+        votes = vote_weights(distances, self.by_distance)
+        losses = self.target.by_k(self.queries, neighbours, votes)[1]
+        k = min(self.k, n_neighbours) if self.k else int(losses.mean(axis=1).argmin()) + 1
+        return Trial(index, neighbours, k, losses[k - 1])

@@ -1,0 +1,109 @@
+"""What neighbours say: for one k, for every k at once, and as a smooth function of distance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine.models.base import decide
+
+
+def vote_weights(distances: np.ndarray, by_distance: bool) -> np.ndarray:
+    """1 each, or in proportion to 1 / distance, where exact matches leave the others no say."""
+    weights = np.ones(distances.shape)
+    if by_distance:
+        nearest = distances[:, :1]
+        np.divide(nearest, distances, out=weights, where=distances > nearest)
+    return weights
+
+
+class Classes(NamedTuple):
+    y: np.ndarray  # by training row: the index of its class
+    n_classes: int
+    costs: np.ndarray | None
+
+    def take(self, rows: np.ndarray) -> "Classes":
+        return self._replace(y=self.y[rows])
+
+    @property
+    def width(self) -> int:
+        return self.n_classes
+
+    def combine(self, neighbours: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The classes' shares of the votes."""
+        cells = self.y[neighbours] + self.n_classes * np.arange(len(neighbours))[:, None]
+        votes = np.bincount(cells.ravel(), weights.ravel(), len(neighbours) * self.n_classes)
+        return votes.reshape(-1, self.n_classes) / weights.sum(axis=1, keepdims=True)
+
+    def by_k(
+        self, rows: np.ndarray, neighbours: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The score for each k, and each row's loss for each k.
+
+        Errors are a noisy step function, so the loss is their mean with the Brier score.
+        """
+        truth, each = self.y[rows], np.arange(len(rows))
+        votes, squares = np.zeros((len(rows), self.n_classes)), np.zeros(len(rows))
+        scores, losses = [], []
+        totals = weights.cumsum(axis=1).T
+        for labels, weight, total in zip(self.y[neighbours].T, weights.T, totals, strict=True):
+            squares += weight * (2 * votes[each, labels] + weight)
+            votes[each, labels] += weight
+            decisions = decide(votes, self.costs)
+            errors = decisions != truth
+            scores.append(1 - errors.mean())
+            if self.costs is not None:
+                errors = self.costs[truth, decisions] / (self.costs.mean() or 1) / 2
+            losses.append((errors + squares / total**2 - 2 * votes[each, truth] / total + 1) / 2)
+        return np.array(scores), np.array(losses)
+
+    def strata(self) -> np.ndarray:
+        return self.y
+
+    def agreement(self, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+        return (self.y[neighbours] == self.y[rows, None]).astype(np.float32)
+
+    @staticmethod
+    def soft_loss(mean_agreement: np.ndarray) -> tuple[float, np.ndarray]:
+        """The negative log likelihood of soft votes, and its slope for each row."""
+        share = mean_agreement + 0.05  # a wrong label has a finite price
+        return -np.log(share).sum(dtype=np.float64), -1 / share
+
+
+class Numbers(NamedTuple):
+    y: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Numbers":
+        return Numbers(self.y[rows])
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def combine(self, neighbours: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return (self.y[neighbours] * weights).sum(axis=1) / weights.sum(axis=1)
+
+    def by_k(
+        self, rows: np.ndarray, neighbours: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """R^2 for each k, and each row's squared error for each k, in units of the variance."""
+        residuals = (self._offsets(rows, neighbours) * weights).cumsum(axis=1)
+        losses = (residuals / weights.cumsum(axis=1)).T ** 2
+        return 1 - losses.mean(axis=1), losses
+
+    def strata(self) -> np.ndarray:
+        return np.quantile(self.y, np.linspace(0, 1, 7)[1:-1]).searchsorted(self.y)
+
+    def agreement(self, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+        return self._offsets(rows, neighbours).astype(np.float32)
+
+    @staticmethod
+    def soft_loss(residuals: np.ndarray) -> tuple[float, np.ndarray]:
+        """The Gaussian negative log likelihood at its best variance, and its slope for each row."""
+        variance = np.mean(residuals**2, dtype=np.float64) + 1e-9
+        return len(residuals) / 2 * np.log(variance), residuals / np.float32(variance)
+
+    def _offsets(self, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+        return (self.y[neighbours] - self.y[rows, None]) / (self.y.std() or 1)
+
+
+Target = Classes | Numbers

@@ -1,0 +1,107 @@
+"""Proposals for feature weights: from each column alone, and from all together."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fastmine._core.threads import serial_blas, usable_threads
+from fastmine.data.distance import Distance
+from fastmine.data.schema import Encoded
+from fastmine.models.neighbors.index import Index
+from fastmine.models.neighbors.votes import Target
+
+_PRIOR_STRENGTH = 6  # in nats; accuracy is flat from 3 to 10
+_ITERATIONS = 15
+
+
+def relevance(table: Encoded, strata: np.ndarray) -> np.ndarray:
+    """The share of the Gini impurity that each column removes beyond chance, relative to the best.
+
+    Numbers are cut at up to nine quantiles, and missing values have a bin of their own.
+    """
+    values, n = table.values, len(table)
+    n_bins = int(np.clip(np.sqrt(n / 10), 3, 10))
+    bins = np.isnan(values) * (n_bins + 1)
+    edges = np.sort(values, axis=0)[np.arange(1, n_bins) * n // n_bins]
+    bins += (
+        values >= edges[0]
+    )  # or a column whose top value fills the first quantile looks constant
+    for edge in edges:
+        bins += values > edge
+    for j in table.schema.levels:
+        bins[:, j] = np.unique(values[:, j], return_inverse=True)[1]
+    sizes = bins.max(axis=0) + 1
+    starts = sizes.cumsum() - sizes
+    bins += starts
+    counts, squares = np.bincount(bins.ravel()), np.zeros(sizes.sum())
+    for stratum in np.unique(strata):
+        squares += np.bincount(bins[strata == stratum].ravel(), minlength=len(squares)) ** 2
+    purity = np.add.reduceat(squares / np.maximum(counts, 1), starts) / n
+    prior = np.square(np.bincount(strata) / n).sum()
+    chance = (np.add.reduceat(counts > 0, starts, dtype=np.intp) - 1) / n
+    gains = np.maximum((purity - prior) / max(1 - prior, 1e-12) - chance, 0)
+    return gains / (gains.max() or 1)
+
+
+def refine(
+    index: Index,
+    table: Encoded,
+    target: Target,
+    rows: np.ndarray,
+    candidates: np.ndarray,
+    n_threads: int | None,
+) -> np.ndarray:
+    """Weights under which soft votes among `candidates` best predict `rows`.
+
+    This is neighbourhood component analysis with a diagonal metric. A change of one weight changes
+    one term, so the terms are computed once. A heavy-tailed prior holds the logarithms of the
+    weights near their present values, up to a common factor, and yet lets a few move far.
+    """
+    distance = index.distance
+    columns, power = distance.columns, exponent(distance)
+    terms = _unweighted_terms(index, table, rows, candidates, n_threads)
+    agreement = target.agreement(rows, candidates)
+    centre = power * np.log(distance.weights[columns])
+
+    def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
+        scales = np.exp(logs).astype(np.float32)
+        totals = (terms @ scales).reshape(candidates.shape)
+        votes = np.exp(np.maximum(totals.min(axis=1, keepdims=True) - totals, -30))
+        votes /= votes.sum(axis=1, keepdims=True)
+        mean = (votes * agreement).sum(axis=1, keepdims=True)
+        misfit, slope = target.soft_loss(mean)
+        gradient = (slope * votes * (mean - agreement)).ravel() @ terms * scales
+        strain = logs - centre - np.mean(logs - centre)
+        pull = strain / (1 + strain**2)
+        penalty = np.log1p(strain**2).sum() / 2
+        return misfit + _PRIOR_STRENGTH * penalty, gradient + _PRIOR_STRENGTH * (pull - pull.mean())
+
+    with serial_blas():
+        # At the start, the farthest candidate has e^-3 of the say of the nearest.
+        totals = (terms @ np.exp(centre).astype(np.float32)).reshape(candidates.shape)
+        start = centre + np.log(3 / max(np.ptp(totals, axis=1).mean(), 1e-12))
+        bounds = np.column_stack([start - 8, start + 8])
+        options = {"maxiter": _ITERATIONS}
+        logs = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    weights = np.zeros(len(distance.weights))
+    weights[columns] = np.exp((logs - logs.max()) / power)
+    return weights
+
+
+def exponent(distance: Distance) -> float:
+    """The power of a weight that its column's term grows with."""
+    return distance.p if np.isfinite(distance.p) else 1
+
+
+def _unweighted_terms(
+    index: Index, table: Encoded, rows: np.ndarray, candidates: np.ndarray, n_threads: int | None
+) -> np.ndarray:
+    distance = index.distance
+    n_threads = usable_threads(n_threads, candidates.size * len(distance.columns))
+    terms = distance.space().differences(index.points, rows, candidates, n_threads)
+    terms **= np.float32(distance.p)
+    if table.holes[distance.numbers].any():
+        doubts = np.isnan(table.values[:, distance.numbers]) * distance.doubts() ** distance.p
+        doubts = doubts.astype(np.float32)
+        terms[:, :, : len(distance.numbers)] += doubts[rows, None] + doubts[candidates]
+    terms /= (distance.weights[distance.columns] ** distance.p).astype(np.float32)
+    return np.minimum(terms, 1e20, out=terms).reshape(candidates.size, -1)
