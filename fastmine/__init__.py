@@ -9,12 +9,14 @@ if TYPE_CHECKING:
     from fastmine.errors import DataError, DataWarning
     from fastmine.evaluation.estimate import evaluate
     from fastmine.evaluation.result import Evaluation
+    from fastmine.models.mds import MDS, stress
     from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
     from fastmine.models.tree import SSVTreeClassifier
     from fastmine.rules.rule import Rule
     from fastmine.rules.ruleset import RuleSet
 
 __all__ = [
+    "MDS",
     "DataError",
     "DataWarning",
     "Evaluation",
@@ -26,6 +28,7 @@ __all__ = [
     "evaluate",
     "read_table",
     "show_config",
+    "stress",
 ]
 
 # Each name is imported on first use, so that `fastmine --help` does not wait for scikit-learn.
@@ -33,6 +36,7 @@ _HOMES = {
     "DataError": "errors",
     "DataWarning": "errors",
     "Evaluation": "evaluation.result",
+    "MDS": "models.mds",
     "Rule": "rules.rule",
     "RuleSet": "rules.ruleset",
     "SSVTreeClassifier": "models.tree",
@@ -41,12 +45,15 @@ _HOMES = {
     "evaluate": "evaluation.estimate",
     "read_table": "data.reading",
     "show_config": "config",
+    "stress": "models.mds",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
+    if name == "plot":
+        return import_module(f"{__name__}.plot")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

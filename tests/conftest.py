@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import matplotlib
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,7 @@ from fastmine._core import dispatch
 
 ROOT = Path(__file__).parents[1]
 
+matplotlib.use("agg")
 settings.register_profile(
     "quick",
     max_examples=60,

@@ -4,9 +4,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from fastmine import RuleSet, SSVTreeClassifier, evaluate, progress
+from fastmine import MDS, RuleSet, SSVTreeClassifier, evaluate, progress
 from fastmine.cli import findings, main
 
 WINE = str(Path(__file__).parents[1] / "examples" / "wine.csv")
@@ -118,3 +119,23 @@ def test_a_numeric_target_gets_neighbours_on_a_stated_sample(mine, wine, monkeyp
     assert "On a sample of" in out
     error, baseline = map(float, re.findall(r"(?:squared error|the mean) +([\d.]+)", out))
     assert error < baseline / 3
+
+
+def test_map_writes_coordinates_and_a_picture_and_overwrites_nothing(wine, tmp_path, capsys):
+    X, y = wine
+    data = tmp_path / "data.csv"
+    X.assign(stress=y.map({1: "=1+1", 2: "b", 3: None})).to_csv(data, index=False)
+    command = ["map", str(data), "--out", str(tmp_path / "out")]
+    assert main(command) == 0
+    written = pd.read_csv(tmp_path / "out" / "data-map.csv")
+    assert written[["mds0", "mds1"]].to_numpy() == pytest.approx(MDS().fit_transform(X))
+    assert written["stress_"].fillna("")[[0, 100, 177]].tolist() == ["'=1+1", "b", ""]
+    assert (tmp_path / "out" / "data-map.png").read_bytes().startswith(b"\x89PNG")
+    assert len(list((tmp_path / "out").iterdir())) == 2
+
+    assert main(command) == 1
+    assert main([*command, "--force", "--no-target", "--dimensions=3"]) == 0
+    assert main(["map", str(data), "--out", str(data), "--force"]) == 1
+    exists, is_input = capsys.readouterr().err.splitlines()
+    assert "exists" in exists
+    assert "is the input" in is_input

@@ -11,6 +11,7 @@ LAYERS = [
     "rules",
     "models",
     "evaluation",
+    "plot",
     "project",
     "cli __main__",
 ]
@@ -23,7 +24,9 @@ def test_imports_point_one_way():
         home = path.relative_to(root).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("fastmine"):
-                assert HEIGHT[node.module.split(".")[1]] <= HEIGHT[home], f"{path}: {node.module}"
+                assert HEIGHT[[*node.module.split("."), node.names[0].name][1]] <= HEIGHT[home], (
+                    f"{path}: {node.module}"
+                )
 
 
 def test_importing_loads_no_heavy_library():

@@ -13,6 +13,8 @@ if level not in LEVELS:
 
 if TYPE_CHECKING:
     from fastmine._core import knn as knn
+    from fastmine._core import pairwise as pairwise
+    from fastmine._core import stress as stress
 else:
 
     def __getattr__(name: str) -> Any:

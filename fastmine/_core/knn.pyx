@@ -7,37 +7,23 @@ nodes are tiles of 32 boxes.
 
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, fabsf
-from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint32_t
 
 from fastmine._core.bits cimport lowest_bit
 from fastmine._core.distances cimport (
     ABSOLUTE, CANBERRA, LARGEST, SQUARE, Space, as_points,
 )
-from fastmine._core.lanes cimport (
-    ROWS_IN_FLIGHT, TILE, bits_of, float_of, least, most, rough_power,
+from fastmine._core.lanes cimport ROWS_IN_FLIGHT, TILE, bits_of, float_of, least, most
+from fastmine._core.memory cimport reserve
+from fastmine._core.scores cimport (
+    Absolute, Canberra, Largest, Minimum, Power, Product, Square, add, join, score_group,
+    symbol_term,
 )
-from fastmine._core.screen cimport Screen, norm_of, place, term_of
+from fastmine._core.screen cimport Screen, fill_tile, norm_of, place, scratch_size, set_up
 from fastmine._core.shortlist cimport Candidate, Job, Shortlist, begin, finish, offer
 
 import numpy as np
-
-# A tag for each kind of term, so that each gets a loop of its own. Two are expansions that save an
-# instruction: (x - y)^2 = x^2 + y^2 - 2 x y, and |x - y| = x + y - 2 min(x, y).
-cdef struct Square:
-    char _
-cdef struct Absolute:
-    char _
-cdef struct Largest:
-    char _
-cdef struct Power:
-    char _
-cdef struct Canberra:
-    char _
-cdef struct Product:
-    char _
-cdef struct Minimum:
-    char _
 
 ctypedef fused Scanned:
     Product
@@ -51,15 +37,6 @@ ctypedef fused Boxed:
     Absolute
     Largest
     Power
-
-ctypedef fused Term:
-    Square
-    Absolute
-    Largest
-    Power
-    Canberra
-    Product
-    Minimum
 
 cdef enum:
     BLOCK = 192             # queries that pass a tile while it is in the first-level cache
@@ -89,23 +66,10 @@ cdef class Tiles:
     cdef list arrays
 
     def __init__(self, Space space, screen, points, rows, next_copy, bint boxed, int n_threads):
-        cdef const double[::1] centre = np.append(screen.centre, 0)
-        cdef const float[:, :, ::1] axes = screen.axes
         cdef const int32_t[::1] order = rows, copies = next_copy
-        cdef float[:, ::1] terms = np.empty((2, space.metric.n_columns), dtype=np.float32)
-        self.arrays = [space, points, centre, axes, order, copies, terms]
-
         cdef Screen* own = &self.index.screen
-        cdef Py_ssize_t j
-        own.metric, own.centre, own.zoom = &space.metric, &centre[0], screen.zoom
-        own.limit = 2.0**50
-        own.mismatch, own.unknown, own.n_numbers = &terms[0, 0], &terms[1, 0], len(screen.centre)
-        for j in range(space.metric.n_columns):
-            terms[0, j] = term_of(own.metric, own.zoom * space.metric.factors[j])
-            terms[1, j] = term_of(own.metric, own.zoom * space.metric.unknown[j])
-        if axes is not None:
-            own.axes, own.n_numbers = &axes[0, 0, 0], axes.shape[0] * axes.shape[2]
-        own.width = own.n_numbers + space.metric.n_columns - space.metric.n_numbers + 1
+        self.arrays = [space, points, order, copies]
+        set_up(own, space, screen, self.arrays)
         boxed = boxed and order.shape[0] > TILE
         own.expanded = not boxed and space.metric.form in (SQUARE, ABSOLUTE)
 
@@ -123,23 +87,15 @@ cdef class Tiles:
 
     cdef fill_tiles(self, Py_ssize_t n, int n_threads):
         cdef const Index* index = &self.index
-        cdef Py_ssize_t width = index.screen.width, tile, lane, j
-        cdef float* tiles = <float*>_reserve(self.arrays, index.n_tiles * width * TILE * 4)
-        cdef float[:, ::1] scratch = _scratch(&index.screen, n_threads)
-        cdef float* out
+        cdef Py_ssize_t size = index.screen.width * TILE, tile
+        cdef float* tiles = <float*>reserve(self.arrays, index.n_tiles * size * sizeof(float))
+        cdef float[:, ::1] scratch = np.empty((n_threads, scratch_size(&index.screen)), np.float32)
         self.index.tiles = tiles
         for tile in prange(index.n_tiles, nogil=True, num_threads=n_threads, schedule="static"):
-            for lane in range(TILE):
-                out = tiles + tile * width * TILE + lane
-                if tile * TILE + lane < n:
-                    place(
-                        &index.screen, &self.job.references, index.rows[tile * TILE + lane],
-                        &scratch[threadid(), 0], out, TILE,
-                    )
-                else:       # a copy of the first point, infinitely far away
-                    for j in range(width - 1):
-                        out[j * TILE] = out[j * TILE - lane]
-                    out[(width - 1) * TILE] = INFINITY
+            fill_tile(
+                &index.screen, &self.job.references, index.rows + tile * TILE, n - tile * TILE,
+                &scratch[threadid(), 0], tiles + tile * size,
+            )
 
     cdef fill_boxes(self, Py_ssize_t n, int n_threads):
         cdef Index* index = &self.index
@@ -151,7 +107,7 @@ cdef class Tiles:
         cdef float* out
         while n > TILE:
             n = (n + TILE - 1) // TILE
-            boxes = <float*>_reserve(self.arrays, (n + TILE) * d * 2 * 4)
+            boxes = <float*>reserve(self.arrays, (n + TILE) * d * 2 * 4)
             for box in prange(
                 (n + TILE - 1) // TILE * TILE, nogil=True, num_threads=n_threads, schedule="static"
             ):
@@ -184,13 +140,12 @@ cdef class Tiles:
         cdef Py_ssize_t block = ((n - 1) // (n_blocks * ROWS_IN_FLIGHT) + 1) * ROWS_IN_FLIGHT
         n_blocks = (n + block - 1) // block
         keep = []
-        cdef Desk* desks = <Desk*>_reserve(keep, n_threads * sizeof(Desk))
-        cdef float[:, ::1] scratch = _scratch(&index.screen, n_threads)
+        cdef Desk* desks = <Desk*>reserve(keep, n_threads * sizeof(Desk))
         cdef Py_ssize_t n_lists = 1 if index.n_levels else block, work = 0, task, i
         for i in range(n_threads):
             desks[i].lists = _new_lists(keep, n_lists, k, job.capacity)
-            desks[i].queries = <float*>_reserve(keep, n_lists * width * 4)
-            desks[i].scratch = &scratch[i, 0]
+            desks[i].queries = <float*>reserve(keep, n_lists * width * 4)
+            desks[i].scratch = <float*>reserve(keep, scratch_size(&index.screen) * 4)
 
         all_distances, all_rows = np.empty((n_parts, n, k)), np.empty((n_parts, n, k), np.int64)
         cdef double[:, :, ::1] distances = all_distances
@@ -213,21 +168,10 @@ cdef class Tiles:
         return all_distances, all_rows, work
 
 
-cdef void* _reserve(list keep, size_t size) except NULL:
-    """Memory that starts a cache line and lives as long as `keep`."""
-    cdef uint8_t[::1] memory = np.empty(size + 128, dtype=np.uint8)
-    keep.append(memory)
-    return &memory[64 - <size_t>&memory[0] % 64]
-
-
-cdef _scratch(const Screen* screen, int n_threads):
-    return np.empty((n_threads, screen.metric.n_numbers + screen.n_numbers + 32), dtype=np.float32)
-
-
 cdef Shortlist* _new_lists(list keep, Py_ssize_t n, Py_ssize_t k, Py_ssize_t capacity) except NULL:
-    cdef Shortlist* lists = <Shortlist*>_reserve(keep, n * sizeof(Shortlist))
-    cdef float* heaps = <float*>_reserve(keep, n * k * sizeof(float))
-    cdef Candidate* waiting = <Candidate*>_reserve(keep, n * capacity * sizeof(Candidate))
+    cdef Shortlist* lists = <Shortlist*>reserve(keep, n * sizeof(Shortlist))
+    cdef float* heaps = <float*>reserve(keep, n * k * sizeof(float))
+    cdef Candidate* waiting = <Candidate*>reserve(keep, n * capacity * sizeof(Candidate))
     cdef Py_ssize_t i
     for i in range(n):
         lists[i].least, lists[i].waiting = heaps + i * k, waiting + i * capacity
@@ -301,34 +245,6 @@ cdef Py_ssize_t _search_block(
     return work
 
 
-cdef inline float _add(Term* tag, float total, float x, float y, float parameter) noexcept nogil:
-    if Term is Product:
-        return total + x * y        # x was multiplied by -2
-    elif Term is Minimum:
-        return total - parameter * least(x, y)      # 2, unknown to the compiler, so that it fuses
-    elif Term is Square:
-        return total + (x - y) * (x - y)
-    elif Term is Absolute:
-        return total + fabsf(x - y)
-    elif Term is Largest:
-        return most(total, fabsf(x - y))
-    elif Term is Power:
-        return total + rough_power(x - y, parameter)
-    else:
-        return total + parameter * (fabsf(x - y) / (fabsf(x) + fabsf(y) + <float>1e-37))
-
-
-cdef inline float _join(Term* tag, float total, float term) noexcept nogil:
-    if Term is Largest:
-        return most(total, term)
-    else:
-        return total + term
-
-
-cdef inline float _symbol_term(float x, float y, float mismatch, float unknown) noexcept nogil:
-    return 0 if x == y else least(mismatch if x == x else unknown, mismatch if y == y else unknown)
-
-
 cdef void _scan(
     Scanned* tag, const Index* index, const Job* job, const Desk* desk, Py_ssize_t n_groups,
     Py_ssize_t first_tile, Py_ssize_t last_tile,
@@ -337,16 +253,18 @@ cdef void _scan(
     cdef Py_ssize_t n = last_tile - first_tile, stride = <Py_ssize_t>(0.618 * n) + 1, tile = 0
     cdef Py_ssize_t width = index.screen.width, group, query, _
     cdef float scores[ROWS_IN_FLIGHT][TILE]
+    cdef float limits[ROWS_IN_FLIGHT]
     cdef uint32_t hits
     while _gcd(stride, n) > 1 and n:
         stride += 1
     for _ in range(n):
         tile = (tile + stride) % n
         for group in range(n_groups):
-            hits = _score_group(
+            for query in range(ROWS_IN_FLIGHT):
+                limits[query] = desk.lists[group * ROWS_IN_FLIGHT + query].limit
+            hits = score_group(
                 tag, &index.screen, index.tiles + (first_tile + tile) * width * TILE,
-                desk.queries + group * ROWS_IN_FLIGHT * width, desk.lists + group * ROWS_IN_FLIGHT,
-                &scores[0][0],
+                desk.queries + group * ROWS_IN_FLIGHT * width, limits, &scores[0][0],
             )
             while hits:
                 query = lowest_bit(hits)
@@ -359,53 +277,6 @@ cdef void _scan(
 
 cdef inline Py_ssize_t _gcd(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     return _gcd(b, a % b) if b else a
-
-
-cdef inline uint32_t _score_group(
-    Scanned* tag, const Screen* screen, const float* tile, const float* queries,
-    const Shortlist* lists, float* scores,
-) noexcept nogil:
-    """Score a group of queries against a tile. Returns a bit for each that has a candidate."""
-    cdef float totals[ROWS_IN_FLIGHT][TILE]
-    cdef float limits[ROWS_IN_FLIGHT]
-    cdef Py_ssize_t last = screen.width - 1, shift = screen.metric.n_numbers - screen.n_numbers
-    cdef Py_ssize_t j, query, lane
-    cdef float x, parameter = screen.metric.p, mismatch, unknown
-    cdef uint32_t hits = 0, lane_hits
-    if Scanned is Minimum:
-        parameter *= 2
-    for query in range(ROWS_IN_FLIGHT):
-        x, limits[query] = queries[last * ROWS_IN_FLIGHT + query], lists[query].limit
-        for lane in range(TILE):
-            totals[query][lane] = _join(tag, x, tile[last * TILE + lane])
-    for j in range(screen.n_numbers, last):
-        mismatch, unknown = screen.mismatch[j + shift], screen.unknown[j + shift]
-        for query in range(ROWS_IN_FLIGHT):
-            x = queries[j * ROWS_IN_FLIGHT + query]
-            for lane in range(TILE):
-                totals[query][lane] = _join(
-                    tag, totals[query][lane],
-                    _symbol_term(x, tile[j * TILE + lane], mismatch, unknown),
-                )
-    for j in range(screen.n_numbers):
-        if Scanned is Canberra:
-            parameter = screen.mismatch[j]
-        for query in range(ROWS_IN_FLIGHT):
-            x = queries[j * ROWS_IN_FLIGHT + query]
-            for lane in range(TILE):
-                totals[query][lane] = _add(
-                    tag, totals[query][lane], x, tile[j * TILE + lane], parameter
-                )
-    for lane in range(TILE):
-        lane_hits = 0
-        for query in range(ROWS_IN_FLIGHT):
-            lane_hits |= <uint32_t>(totals[query][lane] <= limits[query]) << query
-        hits |= lane_hits
-    if hits:
-        for query in range(ROWS_IN_FLIGHT):
-            for lane in range(TILE):
-                scores[query * TILE + lane] = totals[query][lane]
-    return hits
 
 
 cdef inline void _offer_tile(
@@ -446,22 +317,22 @@ cdef Py_ssize_t _descend(
         for j in range(screen.n_numbers):
             x, line = query[j], index.boxes[level] + (node * screen.n_numbers + j) * 2 * TILE
             for lane in range(TILE):
-                totals[lane] = _add(
+                totals[lane] = add(
                     tag, totals[lane], x, least(most(x, line[lane]), line[TILE + lane]), p
                 )
     else:
         line = index.tiles + node * screen.width * TILE
         for lane in range(TILE):
-            totals[lane] = _join(tag, totals[lane], line[last * TILE + lane])
+            totals[lane] = join(tag, totals[lane], line[last * TILE + lane])
         for j in range(screen.n_numbers):
             x = query[j]
             for lane in range(TILE):
-                totals[lane] = _add(tag, totals[lane], x, line[j * TILE + lane], p)
+                totals[lane] = add(tag, totals[lane], x, line[j * TILE + lane], p)
         for j in range(screen.n_numbers, last):
             x, mismatch, unknown = query[j], screen.mismatch[j], screen.unknown[j]
             for lane in range(TILE):
-                totals[lane] = _join(
-                    tag, totals[lane], _symbol_term(x, line[j * TILE + lane], mismatch, unknown)
+                totals[lane] = join(
+                    tag, totals[lane], symbol_term(x, line[j * TILE + lane], mismatch, unknown)
                 )
     # Scores are not negative, so their bits sort as they do. The lowest five make way for the lane.
     for lane in range(TILE):

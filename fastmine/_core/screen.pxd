@@ -1,9 +1,12 @@
 # Points in the float32 coordinates of the screen. models/neighbors/screen.py bounds its errors.
 
-from libc.math cimport copysign, fabs, pow
+from libc.math cimport INFINITY, copysign, fabs, pow
+from libc.stdint cimport int32_t
 
-from fastmine._core.distances cimport CANBERRA, POWER, SQUARE, Metric, Points
+from fastmine._core.distances cimport CANBERRA, POWER, SQUARE, Metric, Points, Space
+from fastmine._core.lanes cimport TILE
 from fastmine._core.matrix cimport cell
+from fastmine._core.memory cimport reserve
 
 cdef enum:
     AXES = 64       # principal axes come in groups of this many
@@ -19,6 +22,31 @@ cdef struct Screen:
     bint expanded               # scores are sums of products or minima, which cancel
     Py_ssize_t n_numbers        # of a placed point, which has these, its symbols, and its base
     Py_ssize_t width
+
+
+cdef inline set_up(Screen* own, Space space, screen, list keep):
+    """From a Python `Screen`. `keep` takes what must outlive the call."""
+    cdef const double[::1] centre = screen.centre
+    cdef const float[:, :, ::1] axes = screen.axes
+    cdef Py_ssize_t n = space.metric.n_columns, j
+    cdef float* terms = <float*>reserve(keep, 2 * n * sizeof(float))
+    keep += [space, centre, axes]
+    own.metric, own.zoom, own.limit, own.expanded = &space.metric, screen.zoom, 2.0**50, False
+    own.centre, own.axes, own.n_numbers = NULL, NULL, centre.shape[0]
+    own.mismatch, own.unknown = terms, terms + n
+    for j in range(n):
+        terms[j] = term_of(own.metric, own.zoom * space.metric.factors[j])
+        terms[n + j] = term_of(own.metric, own.zoom * space.metric.unknown[j])
+    if own.n_numbers:
+        own.centre = &centre[0]
+    if axes is not None:
+        own.axes, own.n_numbers = &axes[0, 0, 0], axes.shape[0] * AXES
+    own.width = own.n_numbers + n - space.metric.n_numbers + 1
+
+
+cdef inline Py_ssize_t scratch_size(const Screen* screen) noexcept nogil:
+    """The floats that `place` needs, and a gap to the next thread's."""
+    return screen.metric.n_numbers + screen.n_numbers + 32
 
 
 cdef inline double term_of(const Metric* metric, double difference) noexcept nogil:
@@ -96,3 +124,18 @@ cdef inline void place(
     for j in range(metric.n_columns - metric.n_numbers):
         out[j * stride] = cell(&points.rows, row, metric.n_numbers + j)
     out[(metric.n_columns - metric.n_numbers) * stride] = base
+
+
+cdef inline void fill_tile(
+    const Screen* screen, const Points* points, const int32_t* rows, Py_ssize_t n,
+    float* scratch, float* tile,
+) noexcept nogil:
+    """Place up to a tile's worth of rows. Spare lanes copy the first, infinitely far away."""
+    cdef Py_ssize_t lane, j
+    for lane in range(TILE):
+        if lane < n:
+            place(screen, points, rows[lane], scratch, tile + lane, TILE)
+            continue
+        for j in range(screen.width - 1):
+            tile[j * TILE + lane] = tile[j * TILE]
+        tile[(screen.width - 1) * TILE + lane] = INFINITY

@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
 from fastmine._core.matrix cimport as_matrix
+from fastmine._core.memory cimport reserve
 from fastmine._core.nodes cimport Node, Term
 from fastmine._core.splits cimport (
     AUTO, GINI_INDEX, SSV, Bud, Candidate, Problem, Worker, apply_test, new_root, rate_tests,
@@ -76,40 +77,37 @@ cdef class Grower:
         for i in range(problem.X.n_columns):
             if symbolic[i]:
                 n_levels = max(n_levels, n_distinct[i] + 1)
-        problem.workers = <Worker**>self.reserve(n_threads * sizeof(Worker*))
+        problem.workers = <Worker**>self.memory(n_threads * sizeof(Worker*))
         for i in range(n_threads):
             problem.workers[i] = self.new_worker(sample, n_levels)
         self.n_threads = n_threads
 
-    cdef void* reserve(self, size_t size) except NULL:
-        # Zeroed, and a cache line clear of whatever another thread writes to.
-        cdef uint8_t[::1] memory = np.zeros(size + 128, dtype=np.uint8)
-        self.arrays.append(memory)
-        return &memory[64]
+    cdef void* memory(self, size_t size) except NULL:
+        return reserve(self.arrays, size)
 
     cdef Worker* new_worker(self, Sample sample, Py_ssize_t n_levels) except NULL:
         cdef Py_ssize_t n_rows = self.problem.X.n_rows, n_columns = self.problem.X.n_columns
         cdef Py_ssize_t n_classes = self.problem.n_classes
-        cdef Worker* worker = <Worker*>self.reserve(sizeof(Worker))
+        cdef Worker* worker = <Worker*>self.memory(sizeof(Worker))
         worker.sample = sample
-        worker.sample.totals = <double*>self.reserve(n_classes * sizeof(double))
-        worker.sample.classes = <int32_t*>self.reserve(n_classes * sizeof(int32_t))
-        worker.tally.left = <double*>self.reserve(n_classes * sizeof(double))
-        worker.tally.counts = <int32_t*>self.reserve(n_classes * BANKS * sizeof(int32_t))
-        worker.candidates = <Candidate*>self.reserve((n_columns + 1) * sizeof(Candidate))
-        worker.columns = <int32_t*>self.reserve(n_columns * sizeof(int32_t))
-        worker.goes_left = <uint8_t*>self.reserve(n_rows)
-        worker.spare = <Word*>self.reserve(n_rows * sizeof(Word))
+        worker.sample.totals = <double*>self.memory(n_classes * sizeof(double))
+        worker.sample.classes = <int32_t*>self.memory(n_classes * sizeof(int32_t))
+        worker.tally.left = <double*>self.memory(n_classes * sizeof(double))
+        worker.tally.counts = <int32_t*>self.memory(n_classes * BANKS * sizeof(int32_t))
+        worker.candidates = <Candidate*>self.memory((n_columns + 1) * sizeof(Candidate))
+        worker.columns = <int32_t*>self.memory(n_columns * sizeof(int32_t))
+        worker.goes_left = <uint8_t*>self.memory(n_rows)
+        worker.spare = <Word*>self.memory(n_rows * sizeof(Word))
         if n_levels:
-            worker.tally.positions = <double*>self.reserve(n_classes * sizeof(double))
-            worker.tally.levels = <Level*>self.reserve(n_levels * sizeof(Level))
-            worker.tally.order = <Word*>self.reserve(n_levels * sizeof(Word))
-            worker.tally.shares = <Share*>self.reserve(
+            worker.tally.positions = <double*>self.memory(n_classes * sizeof(double))
+            worker.tally.levels = <Level*>self.memory(n_levels * sizeof(Level))
+            worker.tally.order = <Word*>self.memory(n_levels * sizeof(Word))
+            worker.tally.shares = <Share*>self.memory(
                 min(n_rows, n_levels * n_classes) * sizeof(Share)
             )
         if self.problem.summable:
-            worker.class_goes_left = <uint8_t*>self.reserve(n_classes)
-            worker.projections = <double*>self.reserve(n_rows * sizeof(double))
+            worker.class_goes_left = <uint8_t*>self.memory(n_classes)
+            worker.projections = <double*>self.memory(n_rows * sizeof(double))
         return worker
 
     def __dealloc__(self):

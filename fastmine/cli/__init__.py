@@ -6,10 +6,11 @@ from typing import Any
 
 import typer
 
-from fastmine.cli import mine
+from fastmine.cli import map, mine
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(mine.mine)
+app.command()(map.map)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,4 +1,4 @@
-"""The sections that `fastmine mine` prints."""
+"""The sections that commands print."""
 
 import warnings
 from collections import Counter
@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.labels import Labels
-from fastmine.data.schema import Kind, listed
+from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.errors import DataWarning
 from fastmine.evaluation.estimate import evaluate
 from fastmine.evaluation.result import Evaluation
+from fastmine.models.mds import MDS
 from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
 from fastmine.models.tree import SSVTreeClassifier
 from fastmine.project.problem import Problem, find_giveaways
@@ -24,16 +25,23 @@ _SUSPICIOUS_ACCURACY = 0.95
 
 
 def show_problem(problem: Problem, layout: dict[str, Any]) -> None:
-    table = problem.table
-    kinds = Counter(kind for kind in table.schema.kinds if kind is not Kind.IGNORED)
-    columns = ", ".join(_count(n, f"{kind} column") for kind, n in kinds.items())
-    holes = int(np.isnan(table.values).sum()) if table.holes.any() else 0
-    header = f"header on line {layout['header_line']}" if layout["header_line"] else "no header"
-    print(f"Target   {format_value(problem.target)} ({problem.task})")
+    show_target(problem.target, problem.task)
     if isinstance(problem.y, Labels):
         sizes = zip(problem.y.classes.tolist(), np.bincount(problem.y.codes).tolist(), strict=True)
         classes = [f"{format_value(label)} ({_count(n, 'row')})" for label, n in sizes]
         print(f"Classes  {_first(classes, _MAX_CLASSES_SHOWN)}")
+    show_table(problem.table, layout)
+
+
+def show_target(name: str | None, role: str) -> None:
+    print("Target   none" if name is None else f"Target   {format_value(name)} ({role})")
+
+
+def show_table(table: Encoded, layout: dict[str, Any]) -> None:
+    kinds = Counter(kind for kind in table.schema.kinds if kind is not Kind.IGNORED)
+    columns = ", ".join(_count(n, f"{kind} column") for kind, n in kinds.items())
+    holes = int(np.isnan(table.values).sum()) if table.holes.any() else 0
+    header = f"header on line {layout['header_line']}" if layout["header_line"] else "no header"
     print(f"Data     {_count(len(table), 'row')}, {columns}, {_count(holes, 'missing value')}")
     print(
         f"File     {layout['encoding']}, separator {layout['separator']!r}, "
@@ -76,6 +84,13 @@ def show_neighbours(problem: Problem, folds: int) -> None:
     dropped = len(weights) - len(heaviest)
     print(f"Weights: {summary}{f'; {dropped} dropped' if dropped else ''}\n")
     print(_estimate(model.set_params(verbose=False), sampled, folds), flush=True)
+
+
+def show_map(model: MDS) -> None:
+    estimate = ", estimated" * model.stress_is_estimate_
+    print(f"Stress   {model.stress_:.4g} ({model.stress}{estimate})")
+    outliers = [str(row) for row in model.outliers_.tolist()]
+    print(f"Outliers {f'row index {_first(outliers, 10)}' if outliers else 'none'}", flush=True)
 
 
 def _first(items: list[str], limit: int) -> str:

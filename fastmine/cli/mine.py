@@ -27,18 +27,9 @@ def mine(
 ) -> None:
     """Find rules and models that predict a column, and estimate how well they do on new rows."""
     from fastmine.cli import findings
-    from fastmine.data.reading import read_table
     from fastmine.project.problem import pose
 
-    frame = read_table(
-        data,
-        separator="\t" if separator == r"\t" else separator,
-        decimal=decimal,
-        encoding=encoding,
-        header=header,
-        symbolic=symbolic or (),
-        ignore=ignore or (),
-    )
+    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore)
     layout = frame.attrs["layout"]
     problem = pose(frame, target, task, group, keep or ())
     del frame

@@ -1,7 +1,7 @@
 """Arguments and options that commands share."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -30,3 +30,25 @@ Separator = Annotated[str | None, Option(metavar="CHAR", help="Override the gues
 Decimal = Annotated[str | None, Option(metavar="CHAR", help="Override the guess: . or ,")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Override the guess.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Override the guess.")]
+
+
+def read(
+    data: Data,
+    separator: Separator,
+    decimal: Decimal,
+    encoding: Encoding,
+    header: Header,
+    symbolic: Symbolic,
+    ignore: Ignore,
+) -> Any:
+    from fastmine.data.reading import read_table
+
+    return read_table(
+        data,
+        separator="\t" if separator == r"\t" else separator,
+        decimal=decimal,
+        encoding=encoding,
+        header=header,
+        symbolic=symbolic or (),
+        ignore=ignore or (),
+    )

@@ -10,7 +10,7 @@ expected square. A missing symbol adds the mismatch's term times the chance that
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +26,8 @@ METRICS = ("minkowski", "chebyshev", "canberra", "cosine")
 MISMATCH = 2**0.5  # the root mean square difference between two standardised numbers
 
 
-class Points(NamedTuple):
+@dataclass(frozen=True)
+class Points:
     """Rows as the kernels take them: the columns that count, numbers first and without holes."""
 
     rows: np.ndarray  # float32 where that loses nothing

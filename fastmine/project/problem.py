@@ -54,23 +54,12 @@ def pose(
 ) -> Problem:
     """The problem in a pandas frame. Row counters are set aside, unless named in `keep`."""
     names = list(frame.columns)
-    group = None if group is None else _find(group, names, "group")
+    group = None if group is None else find_column(group, names, "group")
     others = [name for name in names if name != group] or names
-    target = others[-1] if target is None else _find(target, names, "target")
+    target = others[-1] if target is None else find_column(target, names, "target")
     if target == group:
         raise DataError(f"the target {target!r} cannot be the group too")
-    reserved = {target, group}
-    kept = {_find(name, names, "column to keep") for name in keep}
-    for name in names:
-        if name not in reserved | kept and _counts_rows(frame[name].to_numpy()):
-            reserved.add(name)
-            warnings.warn(
-                f"column {name!r} is set aside as a row counter: --keep uses it", DataWarning, 2
-            )
-    useful = [name for name in names if name not in reserved]
-    table = learn_schema(frame[useful]) if useful else None
-    if table is None or table.schema.mask(Kind.IGNORED).all():
-        raise DataError(f"there is no column to predict {target!r} from")
+    table = inputs_of(frame, [target, group], keep)
 
     column = frame[target]
     if (task or _guess_task(column)) == "regression":
@@ -87,6 +76,22 @@ def pose(
     return Problem(target, table, y, None if group is None else frame[group])
 
 
+def inputs_of(frame: Any, reserved: Collection[str | None], keep: Collection[str]) -> Encoded:
+    """The columns that are neither reserved nor row counters."""
+    names = list(frame.columns)
+    kept, useful = {find_column(name, names, "column to keep") for name in keep}, []
+    for name in (name for name in names if name not in reserved):
+        if name not in kept and _counts_rows(frame[name].to_numpy()):
+            message = f"column {name!r} is set aside as a row counter: --keep uses it"
+            warnings.warn(message, DataWarning, stacklevel=3)
+        else:
+            useful.append(name)
+    table = learn_schema(frame[useful]) if useful else None
+    if table is None or table.schema.mask(Kind.IGNORED).all():
+        raise DataError("no column is left to learn from")
+    return table
+
+
 def find_giveaways(table: Encoded, labels: Labels) -> list[str]:
     """The columns that each predict almost perfectly alone, as a copy of the target would."""
     rows = as_generator(0).permutation(len(table))[:_GIVEAWAY_ROWS]
@@ -101,7 +106,7 @@ def find_giveaways(table: Encoded, labels: Labels) -> list[str]:
     return found
 
 
-def _find(name: str, names: list[str], role: str) -> str:
+def find_column(name: str, names: list[str], role: str) -> str:
     (position,) = match([name], names)
     if position is None:
         raise DataError(f"the {role} {name!r} is not among the columns {listed(names, 20)}")

@@ -1,0 +1,86 @@
+"""`fastmine map`: coordinates and a picture."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from fastmine.cli import options, output
+
+
+class Stress(StrEnum):
+    SAMMON = "sammon"
+    GLOBAL = "global"
+    LOCAL = "local"
+
+
+def map(
+    data: options.Data,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column to colour by.  [default: the last]")
+    ] = None,
+    no_target: Annotated[bool, Option("--no-target", help="Map all columns, uncoloured.")] = False,
+    out: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="A folder, or a name that ends in .csv or .png."),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Overwrite earlier output.")] = False,
+    stress: Annotated[Stress, Option(help="Which distances matter most.")] = Stress.SAMMON,
+    dimensions: Annotated[int, Option(min=1, metavar="N")] = 2,
+    ignore: options.Ignore = None,
+    symbolic: options.Symbolic = None,
+    keep: options.Keep = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+) -> None:
+    """Draw a map of the rows that keeps their distances, and write its coordinates."""
+    from fastmine.cli import findings
+    from fastmine.models.mds import MDS
+    from fastmine.project.problem import find_column, inputs_of
+
+    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore)
+    source = Path(data).expanduser()
+    name = f"{source.name.partition('.')[0]}-map.csv"
+    table_path = out if out and out.suffix.lower() in (".csv", ".png") else Path(out or "", name)
+    paths = [table_path.with_suffix(suffix) for suffix in (".csv", ".png")]
+    output.check_free(paths, source, force)
+
+    names, y = list(frame.columns), None
+    if not no_target:
+        y = frame[names[-1] if target is None else find_column(target, names, "target")]
+    table = inputs_of(frame, [] if y is None else [y.name], keep or ())
+    findings.show_target(None if y is None else y.name, "colours the map")
+    findings.show_table(table, frame.attrs["layout"])
+    model = MDS(dimensions, stress=stress.value, verbose=True).fit(table)
+    findings.show_map(model)
+    _write(model, y, *paths)
+    print(f"Wrote    {paths[0]} and {paths[1]}")
+
+
+def _write(model: Any, y: Any, table_path: Path, picture_path: Path) -> None:
+    import numpy as np
+    import pyarrow as pa
+    from matplotlib.figure import Figure
+    from pyarrow import csv
+
+    from fastmine import plot
+    from fastmine.data.columns import as_symbols
+    from fastmine.data.tables import as_column
+    from fastmine.plot.style import SIZE
+
+    rows = np.arange(len(model.embedding_))
+    names = ["row", *model.get_feature_names_out(), "stress", "outlier"]
+    columns = [rows, *model.embedding_.T, model.point_stress_, np.isin(rows, model.outliers_)]
+    if y is not None:
+        codes, levels = as_symbols(as_column(y))
+        names.append(output.as_cell(y.name) + "_" * (y.name in names))
+        cells = pa.array([output.as_cell(level) for level in levels] or [None])
+        columns.append(cells.take(pa.array(codes, mask=codes < 0)))
+    figure = Figure(SIZE, dpi=150, layout="constrained")
+    plot.map(model, y, ax=figure.subplots())
+    with output.whole_or_nothing(table_path) as table, output.whole_or_nothing(picture_path) as png:
+        csv.write_csv(pa.table(columns, names), table)
+        figure.savefig(png)

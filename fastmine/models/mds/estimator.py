@@ -1,0 +1,275 @@
+"""The estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from fastmine._core.threads import serial_blas
+from fastmine.data.folds import as_generator
+from fastmine.data.schema import Encoded
+from fastmine.errors import DataError
+from fastmine.models.base import Estimator
+from fastmine.models.mds import descent, scoring
+from fastmine.models.mds.exact import Optimiser, random_start, typical_distance
+from fastmine.models.mds.pairs import POWERS, Pairs, check_memory
+from fastmine.models.mds.rulers import MetricRuler, Ruler, as_square, learn_ruler
+from fastmine.models.parameters import check_choice, check_count, check_share
+from fastmine.progress import track
+
+_MAX_AUTO_EXACT = 10_000
+_N_LANDMARKS = 4096
+_MAX_PCA_COLUMNS = 200
+_BATCH_ROWS = 16_384
+
+
+class MDS(TransformerMixin, Estimator):
+    """A map of the rows that keeps their distances, by multidimensional scaling.
+
+    Parameters
+    ----------
+    n_components : int
+    stress : "sammon", "global" or "local"
+        A pair's squared error weighs 1 / R, 1 or 1 / R^2, where R is its distance.
+    metric : "minkowski", "chebyshev", "canberra", "cosine" or "precomputed"
+        Precomputed distances are a square or a condensed matrix.
+    p, feature_weights, scale, categorical_features
+        As for nearest neighbours, but nothing is searched for.
+    init : "auto", "pca", "classical", "random" or an array of points
+        "auto" is PCA where distances are Euclidean, and classical scaling elsewhere. From 600
+        rows up it also scouts for better starts.
+    n_init : int
+        Starts after the first are random. The best map wins.
+    method : "auto", "exact" or "sampled"
+        "sampled" maps 4,096 rows and places the others, in linear time and memory. "auto" takes it
+        above 10,000 rows.
+    tol, max_iter : float, int
+        A descent stops when a step gains less than this share of the stress, or after so many.
+
+    Attributes
+    ----------
+    embedding_ : ndarray
+        In the units of the distances.
+    stress_ : float
+        The stress of `embedding_`.
+    stress_is_estimate_ : bool
+        True for the sampled method, which looks at 500 pairs for each row.
+    point_stress_ : ndarray
+        Each row's share of `stress_`. The greatest are the rows that the map shows worst.
+    outliers_ : ndarray
+        The rows whose share is far above the others', worst first.
+    stress_history_ : ndarray
+        The least stress so far, at each step that lowered it; of the landmarks, if sampled.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        stress: str = "sammon",
+        metric: str = "minkowski",
+        p: float = 2,
+        feature_weights: Any = None,
+        init: Any = "auto",
+        n_init: int = 1,
+        method: str = "auto",
+        scale: str | None = "standard",
+        tol: float = 1e-5,
+        max_iter: int = 300,
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.stress = stress
+        self.metric = metric
+        self.p = p
+        self.feature_weights = feature_weights
+        self.init = init
+        self.n_init = n_init
+        self.method = method
+        self.scale = scale
+        self.tol = tol
+        self.max_iter = max_iter
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._check_parameters()
+        table = self._learn_table(as_square(X, self.metric))
+        ruler = learn_ruler(
+            table, self.metric, self.p, self.feature_weights, self.scale, self.n_threads
+        )
+        limit = {"auto": _MAX_AUTO_EXACT, "exact": len(table), "sampled": _N_LANDMARKS}[self.method]
+        self.stress_is_estimate_ = len(table) > limit
+        generator = as_generator(self.random_state)
+        order = generator.permutation(len(table))
+        rows = order[:_N_LANDMARKS] if self.stress_is_estimate_ else order
+        points, shares = self._map(ruler, table, rows, generator)
+        if self.stress_is_estimate_:
+            embedding = self._place(table)
+            shares = self._estimate_shares(table, embedding / ruler.unit, generator)
+        else:
+            inverse = np.argsort(order)
+            embedding, shares = ruler.unit * points[inverse], shares[inverse]
+        self.stress_, self.point_stress_ = float(shares.sum()), shares
+        self.embedding_ = embedding
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        return self.fit(X).embedding_.copy()
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Place each row by itself on the fitted map. A training row gets its own point.
+
+        With precomputed distances, X holds those from each new row to every training row.
+        """
+        return self._place(self._encode(X))
+
+    @property
+    def outliers_(self) -> np.ndarray:
+        self._check_fitted()
+        shares = self.point_stress_
+        low, middle, high = np.quantile(shares, [0.25, 0.5, 0.75])
+        rows = np.flatnonzero(
+            shares > max(high + 1.5 * (high - low), 1.5 * middle, 1e-6 / len(shares))
+        )
+        return rows[np.argsort(-shares[rows], kind="stable")]
+
+    def sample_distances(self, X: Any, n_pairs: int) -> tuple[np.ndarray, np.ndarray]:
+        """For all pairs of the rows of X, or so many random ones, R and r of a Shepard diagram."""
+        table, generator = self._encode(as_square(X, self.metric)), as_generator(0)
+        if len(table) > _MAX_AUTO_EXACT and self.metric != "precomputed":
+            table = table.take(generator.choice(len(table), _MAX_AUTO_EXACT, replace=False))
+        n, ruler = len(table), self.anchors_.ruler
+        few = n * (n - 1) // 2 <= n_pairs
+        a, b = np.array(np.triu_indices(n, 1)) if few else generator.integers(n, size=(2, n_pairs))
+        items, points = ruler.embed(table, slice(None), self.n_threads), self._place(table)
+        keys = ruler.keys(items)
+        distances = ruler.between(items, a, b) * (keys[a] != keys[b])
+        return distances[a != b], np.linalg.norm(points[a] - points[b], axis=1)[a != b]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        self._check_fitted()
+        return np.array([f"mds{k}" for k in range(self.embedding_.shape[1])], dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "embedding_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric != "precomputed"
+        return tags
+
+    def _check_parameters(self) -> None:
+        check_choice("stress", self.stress, POWERS)
+        check_choice("method", self.method, ("auto", "exact", "sampled"))
+        if isinstance(self.init, str | None):
+            check_choice("init", self.init, ("auto", "pca", "classical", "random"))
+        for name in ("n_components", "n_init", "max_iter"):
+            check_count(name, getattr(self, name))
+        check_share("tol", self.tol)
+
+    def _map(
+        self, ruler: Ruler, table: Encoded, rows: np.ndarray, generator: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The exact map of some shuffled rows, and their shares of its stress."""
+        items = ruler.embed(table, rows, self.n_threads)
+        # Identical rows become one heavier point.
+        self.keys_, first, point_of_row, masses = np.unique(
+            ruler.keys(items), return_index=True, return_inverse=True, return_counts=True
+        )
+        shuffled = np.argsort(first)
+        self.point_of_key_ = np.argsort(shuffled)
+        first, masses, point_of_row = (
+            first[shuffled],
+            masses[shuffled],
+            self.point_of_key_[point_of_row],
+        )
+        check_memory(len(first))
+        power = POWERS[self.stress]
+        pairs = Pairs(ruler, items.take(first), masses.astype(float), power, self.n_threads)
+
+        points, history = np.zeros((len(pairs), self.n_components)), [0.0]
+        if pairs.norm:
+            with serial_blas():
+                points, history = self._optimise(pairs, rows[first], len(table), generator)
+        # The kernels see float32, so only such points have exactly the stress that they report.
+        self.points_ = points = points.astype(np.float32).astype(np.float64)
+        self.stress_history_, self.n_iter_ = np.array(history), max(len(history) - 1, 1)
+        anchors = pairs.as_anchors(points)
+        self.anchors_ = anchors._replace(items=ruler.for_keeping(anchors.items))
+        shares = pairs(points).shares / masses / (pairs.norm or 1)
+        return points[point_of_row], shares[point_of_row]
+
+    def _optimise(
+        self, pairs: Pairs, rows: np.ndarray, n_rows: int, generator: np.random.Generator
+    ) -> tuple[np.ndarray, list[float]]:
+        optimiser = Optimiser(pairs, self.tol, self.max_iter, self.n_threads)
+        n_dims, best, history = self.n_components, np.empty(0), [np.inf]
+        for attempt in range(self.n_init):
+            start, rivals = random_start(pairs, n_dims, generator), []
+            if not attempt and not (isinstance(self.init, str) and self.init == "random"):
+                # Points that start on one spot, or in one plane, would feel no pull out of it.
+                start = self._first_start(pairs, rows, n_rows) + 1e-4 * start
+                if isinstance(self.init, str) and self.init == "auto":
+                    rivals = optimiser.scout(n_dims, generator)
+            stresses = []
+            for step in track(optimiser.run(start, rivals), "Mapping", self.verbose):
+                stresses.append(step.stress)
+            if stresses[-1] < history[-1]:
+                best, history = step.points, stresses
+        if isinstance(self.init, str):  # a start that the user gave keeps its orientation
+            best = descent.principal_components(best, n_dims)
+        return best, history
+
+    def _first_start(self, pairs: Pairs, rows: np.ndarray, n_rows: int) -> np.ndarray:
+        ruler, items, n_dims = pairs.ruler, pairs.items, self.n_components
+        if not isinstance(self.init, str):
+            given = np.asarray(self.init, dtype=np.float64)
+            if given.shape != (n_rows, n_dims) or not np.isfinite(given).all():
+                raise DataError(f"init must be finite numbers of shape {(n_rows, n_dims)}")
+            given = given[rows] / ruler.unit
+            # A start in other units, such as another method's map, is brought to size first.
+            ratio = np.sqrt(2 * given.var(axis=0).sum()) / typical_distance(pairs)
+            return given if 0.1 < ratio < 10 or not ratio else (given - given.mean(axis=0)) / ratio
+        numeric = isinstance(ruler, MetricRuler) and not len(ruler.distance.symbols)
+        if self.init == "pca" and not numeric:
+            raise ValueError("init='pca' needs numeric columns: use 'classical'")
+        euclidean = numeric and (self.metric, self.p) == ("minkowski", 2)
+        small = euclidean and min(items.rows.shape) <= _MAX_PCA_COLUMNS
+        if isinstance(ruler, MetricRuler) and (
+            self.init == "pca" or (self.init == "auto" and small)
+        ):
+            scaled = (items.rows - ruler.screen.centre) * (ruler.distance.factors / ruler.unit)
+            return descent.principal_components(scaled, n_dims)
+        return descent.classical(pairs, n_dims)
+
+    def _place(self, table: Encoded) -> np.ndarray:
+        ruler = self.anchors_.ruler
+        embedding = np.empty((len(table), self.points_.shape[1]))
+        for start in track(range(0, len(table), _BATCH_ROWS), "Placing", self.verbose):
+            batch = slice(start, start + _BATCH_ROWS)
+            items = ruler.embed(table, batch, self.n_threads)
+            keys = ruler.keys(items)
+            nearest = self.keys_.searchsorted(keys).clip(max=len(self.keys_) - 1)
+            points = self.points_[self.point_of_key_[nearest]]
+            new = np.flatnonzero(self.keys_[nearest] != keys)
+            points[new] = self.anchors_.place(items.take(new), self.n_threads)
+            embedding[batch] = ruler.unit * points
+        return embedding
+
+    def _estimate_shares(
+        self, table: Encoded, points: np.ndarray, generator: np.random.Generator
+    ) -> np.ndarray:
+        ruler, power = self.anchors_.ruler, self.anchors_.power
+        shares, norm = np.empty(len(table)), 0.0
+        parts = scoring.split(generator.permutation(len(table)))
+        for rows, pairs in scoring.groups(ruler, table, parts, power, self.n_threads):
+            shares[rows] = pairs(points[rows]).shares
+            norm += pairs.norm
+        return shares / (norm or 1)

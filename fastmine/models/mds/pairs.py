@@ -1,0 +1,130 @@
+"""All pairs of some rows, and the stress of a map over them."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine._core import dispatch
+from fastmine._core.threads import usable_threads
+from fastmine.errors import DataError
+from fastmine.models.mds.rulers import TILE, Items, Ruler, row_starts
+
+POWERS = {"sammon": 1, "global": 0, "local": 2}  # a pair's weight is 1 / R^power
+_MAX_ANCHORS = 16_384
+_CHUNK_BYTES = 2**23  # of distances, which then stay in cache until they are used
+_SAFE_BYTES = 2**28  # no look at the free memory is needed below this
+
+
+class Value(NamedTuple):
+    """Sums that are not yet divided by `Pairs.norm`."""
+
+    total: float
+    gradient: np.ndarray
+    shares: np.ndarray  # by point: half of each of its pairs' terms
+
+
+class Pairs:
+    """The distances between points, each of which stands for `masses` identical rows."""
+
+    def __init__(
+        self, ruler: Ruler, items: Items, masses: np.ndarray, power: int, n_threads: int | None
+    ) -> None:
+        self.ruler, self.items, self.masses, self.power = ruler, items, masses, power
+        self.triangle = np.empty(row_starts(len(items)), dtype=np.float32)
+        ruler.measure(None, items, power == 0, self.triangle, n_threads)
+        self._n_threads = usable_threads(n_threads, self.triangle.size / 4)
+        self.weights, self.norm = dispatch.stress.total_weights(self.triangle, masses, power)
+
+    def __len__(self) -> int:
+        return len(self.masses)
+
+    def __call__(self, points: np.ndarray) -> Value:
+        return Value(
+            *dispatch.stress.stress_and_gradient(
+                self.triangle, points, self.masses, self.power, self._n_threads
+            )
+        )
+
+    def among_only(self, points: slice, n_threads: int | None) -> "Pairs":
+        return Pairs(
+            self.ruler, self.items.take(points), self.masses[points], self.power, n_threads
+        )
+
+    def as_anchors(self, points: np.ndarray) -> "Anchors":
+        """All points, as far as time allows.
+
+        A map is in balance with all its points and not with a sample of them, whose pull would move
+        every placed row the same way: by up to 9% of the stress, with a quarter of 4,096.
+        """
+        first = slice(_MAX_ANCHORS)
+        return Anchors(
+            self.ruler, self.items.take(first), points[first], self.masses[first], self.power
+        )
+
+    def among(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The distances from the points `a` to the points `b`."""
+        found = self.triangle[row_starts(np.maximum.outer(a, b)) + np.minimum.outer(a, b)]
+        return np.maximum(found, 0, dtype=np.float64)
+
+    def separate(self, keys: np.ndarray) -> None:
+        """Put identical rows that were not merged at distance 0, though they have holes."""
+        order = np.argsort(keys, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            for i in range(1, len(rows)):
+                self.triangle[row_starts(rows[i]) + rows[:i]] = -bool(self.power)
+        self.weights, self.norm = dispatch.stress.total_weights(
+            self.triangle, self.masses, self.power
+        )
+
+
+class Anchors(NamedTuple):
+    """Points of a map that hold still while rows are placed among them."""
+
+    ruler: Ruler
+    items: Items
+    points: np.ndarray
+    masses: np.ndarray
+    power: int
+
+    def place(self, items: Items, n_threads: int | None, own: int | None = None) -> np.ndarray:
+        """Each item's point, by itself. Item `own + i` is anchor i, and ignores it."""
+        width = -(-len(self.points) // TILE) * TILE
+        size = max(_CHUNK_BYTES // (4 * width), 64)
+        buffer = np.empty((min(size, len(items)), width), dtype=np.float32)
+        placed = np.empty((len(items), self.points.shape[1]))
+        for start in range(0, len(items), size):
+            chunk = items.take(slice(start, start + size))
+            distances = buffer[: len(chunk)]
+            self.ruler.measure(chunk, self.items, self.power == 0, distances, n_threads)
+            if own is not None:
+                np.fill_diagonal(distances[max(own - start, 0) :, max(start - own, 0) :], -1)
+            placed[start : start + size] = dispatch.stress.place(
+                distances,
+                self.points,
+                self.masses,
+                self.power,
+                usable_threads(n_threads, 4 * distances.size),
+            )
+        return placed
+
+
+def check_memory(n_points: int) -> None:
+    needed = 4 * row_starts(n_points)
+    if needed > _SAFE_BYTES and needed > 0.9 * (available := _available_bytes()):
+        raise DataError(
+            f"the exact method needs {needed / 1e9:,.1f} GB for the pairs of {n_points:,} rows, "
+            f"and {available / 1e9:,.1f} GB of memory is available: use the sampled method"
+        )
+
+
+def _available_bytes() -> int:
+    import psutil
+
+    available = psutil.virtual_memory().available
+    for limit in ("memory.max", "memory/memory.limit_in_bytes"):  # a container's, if any
+        with suppress(OSError, ValueError):
+            ceiling = int(Path("/sys/fs/cgroup", limit).read_text())
+            available = min(available, ceiling - psutil.Process().memory_info().rss)
+    return available

@@ -1,0 +1,86 @@
+"""The stress of any embedding: over all pairs, or estimated within random groups of rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastmine.data.folds import as_generator
+from fastmine.data.schema import Encoded, learn_schema
+from fastmine.errors import DataError
+from fastmine.models.mds.pairs import POWERS, Pairs
+from fastmine.models.mds.rulers import Ruler, as_square, learn_ruler
+from fastmine.models.parameters import check_choice, check_count
+
+MAX_EXACT_ROWS = 15_000  # whose pairs take 450 MB
+_GROUP_ROWS = 1024
+
+
+def stress(
+    X: Any,
+    embedding: Any,
+    kind: str = "sammon",
+    *,
+    metric: str = "minkowski",
+    p: float = 2,
+    feature_weights: Any = None,
+    scale: str | None = "standard",
+    categorical_features: Any = "auto",
+    n_threads: int | None = None,
+) -> float:
+    """How badly an embedding of the rows of X, at its best overall size, keeps their distances.
+
+    `kind` is "sammon", "global" or "local", and distances are those of `MDS` with the same
+    parameters. Above 15,000 rows the figure is an estimate, from 500 pairs for each row.
+    """
+    check_choice("kind", kind, POWERS)
+    check_count("n_threads", n_threads, optional=True)
+    table = learn_schema(as_square(X, metric), categorical_features, n_threads)
+    ruler = learn_ruler(table, metric, p, feature_weights, scale, n_threads)
+    points = np.array(embedding, dtype=np.float64, order="C")
+    points = points[:, None] if points.ndim == 1 else points
+    if points.ndim != 2 or len(points) != len(table) or not points.size:
+        raise DataError(f"the embedding has shape {points.shape} for {len(table)} rows")
+    if not np.isfinite(points).all():
+        raise DataError("the embedding holds a missing value or infinity")
+    points -= np.median(points, axis=0)
+    points /= np.abs(points).max() or 1
+
+    exact = len(table) <= MAX_EXACT_ROWS
+    order = np.arange(len(table)) if exact else as_generator(0).permutation(len(table))
+    kept = list(groups(ruler, table, [order], POWERS[kind], n_threads)) if exact else None
+
+    def measure(size: float) -> np.ndarray:
+        """The total, which is a parabola in the size; its value at 0; its slope times the size."""
+        sums = np.zeros(3)
+        for rows, pairs in kept or groups(ruler, table, split(order), POWERS[kind], n_threads):
+            value = pairs(scaled := size * points[rows])
+            sums += value.total, pairs.norm, np.sum(value.gradient * scaled)
+        return sums
+
+    # The first look gives the size only roughly, since float32 sums cancel far from the best.
+    size = 1.0
+    for _ in range(3):
+        total, norm, slope = measure(size)
+        curvature = norm - total + slope
+        if not norm or not curvature > 1e-7 * norm:
+            break
+        size *= (step := max(1 - slope / (2 * curvature), 1e-4))
+        if abs(step - 1) < 1e-5:
+            break
+    return float(total / norm) if norm else 0.0
+
+
+def split(order: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(order, -(-len(order) // _GROUP_ROWS))
+
+
+def groups(
+    ruler: Ruler, table: Encoded, parts: list[np.ndarray], power: int, n_threads: int | None
+) -> Iterator[tuple[np.ndarray, Pairs]]:
+    for rows in parts:
+        items = ruler.embed(table, rows, n_threads)
+        pairs = Pairs(ruler, items, np.ones(len(rows)), power, n_threads)
+        if table.holes.any():
+            pairs.separate(ruler.keys(items))
+        yield rows, pairs
