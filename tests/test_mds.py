@@ -20,7 +20,12 @@ POWERS = {"global": 0, "sammon": 1, "local": 2}
 
 
 @parametrize_with_checks(
-    [MDS(), MDS(3, stress="local", init="classical", p=1, n_init=2), MDS(metric="precomputed")]
+    [MDS(), MDS(3, stress="local", init="classical", p=1, n_init=2), MDS(metric="precomputed")],
+    expected_failed_checks=lambda model: (
+        {"check_estimators_nan_inf": "its NaN is in a matrix whose shape is refused first"}
+        if model.metric == "precomputed"
+        else {}
+    ),
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_estimator_checks(estimator, check):
