@@ -139,3 +139,9 @@ def test_map_writes_coordinates_and_a_picture_and_overwrites_nothing(wine, tmp_p
     exists, is_input = capsys.readouterr().err.splitlines()
     assert "exists" in exists
     assert "is the input" in is_input
+
+
+def test_a_map_is_named_after_its_whole_file(wine, tmp_path):
+    wine[0].to_csv(tmp_path / "sales.2024.csv.gz", index=False)
+    assert main(["map", str(tmp_path / "sales.2024.csv.gz"), "--out", str(tmp_path)]) == 0
+    assert (tmp_path / "sales.2024-map.png").exists()

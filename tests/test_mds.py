@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastmine import MDS, DataError, WeightedKNNClassifier, evaluate, stress
+from fastmine import MDS, DataError, DataWarning, WeightedKNNClassifier, evaluate, stress
 from fastmine.models.mds import estimator, pairs, scoring
 
 POWERS = {"global": 0, "sammon": 1, "local": 2}
@@ -194,3 +194,55 @@ def test_a_map_reduces_dimensions_in_a_pipeline(wine):
     pipeline = make_pipeline(MDS(3).set_output(transform="pandas"), WeightedKNNClassifier(5))
     assert evaluate(pipeline, *wine, cv=5).score > 0.92
     assert isinstance(pipeline[0].fit_transform(wine[0]), pd.DataFrame)
+
+
+Z = np.random.default_rng(0).normal(size=(150, 4))
+
+
+@pytest.mark.parametrize("kind", POWERS)
+def test_rows_that_differ_by_rounding_do_no_harm(kind):
+    X = np.r_[Z, Z[:10] * (1 + 1e-15), [[0.1 + 0.2, 1, 1, 1], [0.3, 1, 1, 1]]]
+    for model in (
+        MDS(stress=kind, scale=None).fit(X),
+        MDS(stress=kind, metric="precomputed").fit(pdist(X)),
+    ):
+        assert model.stress_ == pytest.approx(reference(pdist(X), model.embedding_, kind), 1e-5)
+        assert model.stress_ < 1.1 * MDS(stress=kind, scale=None).fit(Z).stress_
+
+
+@pytest.mark.parametrize("kind", ["sammon", "local"])
+def test_an_extreme_value_is_pointed_out_and_the_stress_stays_true(kind):
+    X = np.random.default_rng(0).normal(size=(2100, 2))
+    X[1, 0] = 1e11
+    with pytest.warns(DataWarning, match="look for extreme values"):
+        model = MDS(stress=kind, scale=None).fit(X)
+    assert model.stress_ == pytest.approx(reference(pdist(X), model.embedding_, kind), 0.01)
+    assert stress(X, X, kind, scale=None) < 1e-9
+
+
+def test_a_row_beyond_reach_is_refused():
+    with pytest.raises(DataError, match="row index 1 is too far"):
+        MDS().fit(Z).transform([[1e6, 0, 0, 0], [1e12, 0, 0, 0]])
+
+
+def test_rows_without_a_direction_are_scored_as_they_were_mapped():
+    X, options = np.r_[abs(Z), np.zeros((30, 4))], {"metric": "cosine", "scale": None}
+    model = MDS(**options).fit(X)
+    assert stress(X, model.embedding_, **options) == pytest.approx(model.stress_, 1e-4)
+
+
+def test_holes_in_different_places_make_different_rows():
+    embedding = MDS().fit_transform([[np.nan, 2], [2, np.nan], [1, 1], [3, 3]])
+    assert pdist(embedding).min() > 1
+
+
+def test_a_start_may_have_an_offset():
+    assert MDS(init=Z[:, :2] + 1e9).fit(Z).stress_ < 1.05 * MDS().fit(Z).stress_
+
+
+def test_a_given_matrix_may_be_off_by_rounding():
+    unit = Z / np.linalg.norm(Z, axis=1, keepdims=True)
+    model = MDS(metric="precomputed").fit(R := 1 - unit @ unit.T)
+    assert model.stress_ == pytest.approx(MDS(metric="cosine", scale=None).fit(Z).stress_, 0.02)
+    with pytest.raises(DataError, match="square"):
+        model.sample_distances(R[10:40], 100)

@@ -195,3 +195,25 @@ def test_the_level_can_be_chosen_and_shown():
     assert "SIMD      baseline" in (shown := show("baseline").stdout)
     assert "Threads   1 " in shown
     assert "FASTMINE_SIMD is 'mmx', but this processor has baseline" in show("mmx").stderr
+
+
+@pytest.mark.parametrize("p", [2, 60, np.inf])
+def test_a_hole_counts_beside_a_column_of_far_greater_scale(p):
+    X = np.array([[0, np.nan], [0, 0.5], [1e6, 0], [2e6, 3]])
+    model = WeightedKNNRegressor(2, **PLAIN | {"p": p}).fit(X, np.arange(4.0))
+    distances, rows = model.kneighbors([[0, 1]])
+    assert rows.tolist() == [[1, 0]]
+    assert distances[0, 1] == pytest.approx(np.nanstd(X[:, 1]), 0.01)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e20, 1e200])
+def test_extreme_scales_change_no_score(size):
+    X, y = make_friedman1(200, noise=1, random_state=0)
+    scores = [WeightedKNNRegressor(scale=None).fit(X * k, y * k).loo_score_ for k in (1, size)]
+    assert scores[1] == pytest.approx(scores[0], abs=0.1)
+
+
+@pytest.mark.parametrize("p", [0.001, 1e7])
+def test_a_power_beyond_float64_is_refused(wine, p):
+    with pytest.raises(ValueError, match=r"^p "):
+        WeightedKNNClassifier(p=p).fit(*wine)

@@ -10,7 +10,7 @@ def measure(
     columns: _Points,
     factor: float,
     squared: bool,
-    zero_counts: bool,
+    resolution: float,
     out: np.ndarray,
     n_threads: int,
 ) -> None: ...

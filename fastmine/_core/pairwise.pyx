@@ -30,16 +30,17 @@ cdef struct Job:
     const float* tiles          # of the columns
     bint triangle, squared
     double factor
-    float zero                  # what stands for a distance of 0
+    float resolution
     float* out
 
 
 def measure(
-    Space space, screen, rows, columns, double factor, bint squared, bint zero_counts,
+    Space space, screen, rows, columns, double factor, bint squared, float resolution,
     float[::1] out, int n_threads,
 ):
-    """Write `factor` times the distances, or their squares, held between 10^-9 and 10^9.
+    """Write `factor` times the distances, or their squares, up to 10^9.
 
+    Given a `resolution`, a distance of 0 becomes -1, and any other below it becomes -2.
     Without `rows` they form the triangle of the columns, and otherwise a rectangle that is padded
     to whole tiles.
     """
@@ -47,7 +48,7 @@ def measure(
     keep = []
     set_up(&job.screen, space, screen, keep)
     job.triangle, job.squared, job.factor, job.out = rows is None, squared, factor, &out[0]
-    job.columns, job.zero = as_points(columns), 0 if zero_counts else -1
+    job.columns, job.resolution = as_points(columns), resolution
     job.rows = job.columns if job.triangle else as_points(rows)
 
     cdef Py_ssize_t n = job.columns.rows.n_rows, n_tiles = (n + TILE - 1) // TILE, tile, group
@@ -126,7 +127,9 @@ cdef inline void _store(
     cdef const Screen* screen = &job.screen
     cdef bint root = screen.metric.form == SQUARE and not job.squared
     cdef float factor = job.factor / screen.zoom / (screen.zoom if job.squared else 1)
-    cdef float far = 1e4 * close + 1e8, found
+    cdef float far = 1e4 * close + 1e8, resolution = job.resolution, found
+    cdef float resolved = (resolution / factor) ** 2 if root else resolution / factor
+    cdef float least = max(close, 1.01 * resolved)
     cdef uint32_t doubtful = ~<uint32_t>0
     cdef int lane
     cdef double exact
@@ -135,7 +138,7 @@ cdef inline void _store(
         for lane in range(TILE):
             found = scores[lane]
             out[lane] = factor * (sqrtf(found) if root else found)
-            doubtful |= <uint32_t>((found < close) | (found > far)) << lane
+            doubtful |= <uint32_t>((found < least) | (found > far)) << lane
     if n < TILE:
         doubtful &= (<uint32_t>1 << n) - 1
         for lane in range(n, TILE):
@@ -145,4 +148,4 @@ cdef inline void _store(
         doubtful &= doubtful - 1
         exact = distance(screen.metric, &job.rows, row, &job.columns, start + lane)
         exact *= job.factor * (exact if job.squared else 1)
-        out[lane] = min(max(exact, 1e-9), 1e9) if exact else job.zero
+        out[lane] = min(exact, 1e9) if exact >= resolution else -2 if exact else -1

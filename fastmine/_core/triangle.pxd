@@ -1,5 +1,5 @@
 # The distances between all points of a map, in float32. Each row lists the points before it, up to
-# the end of its own tile of 32. A pair that does not count has a negative distance.
+# the end of its own tile of 32. A pair that the kernels leave out has a negative distance.
 
 from fastmine._core.lanes cimport TILE
 

@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 from fastmine.cli import options, output
 
@@ -41,13 +41,19 @@ def map(
     from fastmine.models.mds import MDS
     from fastmine.project.problem import find_column, inputs_of
 
-    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore)
+    if target is not None and no_target:
+        raise BadParameter("it contradicts --no-target", param_hint="--target")
     source = Path(data).expanduser()
-    name = f"{source.name.partition('.')[0]}-map.csv"
-    table_path = out if out and out.suffix.lower() in (".csv", ".png") else Path(out or "", name)
-    paths = [table_path.with_suffix(suffix) for suffix in (".csv", ".png")]
+    stem = Path(source.name.removesuffix(".gz")).stem + "-map"
+    base = Path(out or "", stem)
+    if out and out.suffix.lower() in (".csv", ".png"):
+        base = out.with_suffix("")
+    elif out and out.suffix.lower() in (".svg", ".pdf", ".jpg", ".jpeg", ".xlsx", ".parquet"):
+        raise BadParameter("maps are written as .csv and .png", param_hint="--out")
+    paths = [Path(f"{base}{suffix}") for suffix in (".csv", ".png")]
     output.check_free(paths, source, force)
 
+    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore)
     names, y = list(frame.columns), None
     if not no_target:
         y = frame[names[-1] if target is None else find_column(target, names, "target")]

@@ -23,6 +23,7 @@ from fastmine.data.schema import Encoded, Kind, Schema
 from fastmine.errors import DataError
 
 METRICS = ("minkowski", "chebyshev", "canberra", "cosine")
+_MAX_POWER = 1000
 MISMATCH = 2**0.5  # the root mean square difference between two standardised numbers
 
 
@@ -62,6 +63,10 @@ class Distance:
             n_levels[j] = max(len(levels), 1)
             chance[j] = 1 - counts @ counts / max(counts.sum(), 1) ** 2
         p = {"chebyshev": inf, "canberra": 1, "cosine": 2}.get(metric, p)
+        if _MAX_POWER < p < inf:
+            raise ValueError(f"p must be at most {_MAX_POWER}, or infinite; got {p:g}")
+        if np.log10(len(schema) + 2) / p > 250:
+            raise ValueError(f"p = {p:g} is too small: distances over these columns overflow")
         scaling = learn_scaling(table.values, scale, n_threads)
         return cls(metric, p, 1.0 - schema.mask(Kind.IGNORED), scaling, n_levels, chance)
 
@@ -133,11 +138,14 @@ class Distance:
         return (self.weights * self.scaling.factor * self.scaling.deviation)[self.numbers]
 
     def _lengths(self, missing: np.ndarray) -> np.ndarray:
-        doubts = self.doubts()
-        if self.p == inf:
-            return (missing * doubts).max(axis=1)
-        unit = doubts.max() or 1
-        return unit * np.einsum("rc,c->r", missing, (doubts / unit) ** self.p) ** (1 / self.p)
+        lengths, doubts = np.zeros(len(missing)), self.doubts()
+        for j in np.flatnonzero(missing.any(axis=0) & (doubts > 0)):
+            # In units of the greater of the two, where no power overflows or vanishes.
+            own = lengths[missing[:, j]]
+            unit = np.maximum(own, doubts[j])
+            ratio = np.minimum(own, doubts[j]) / unit
+            lengths[missing[:, j]] = unit * (1 + ratio**self.p) ** (1 / self.p)
+        return lengths
 
     def _directions(self, rows: np.ndarray) -> Points:
         """Weighted rows of length 1, with a column for each level of a symbol."""

@@ -53,7 +53,9 @@ def as_column(values: Any) -> Column:
         series = nw.from_native(values, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
             return _from_series(series)
-    return from_array(as_array(values))
+    if (array := as_array(values)).ndim != 1:
+        raise DataError(f"expected one value for each row, got shape {array.shape}")
+    return from_array(array)
 
 
 def as_array(values: Any) -> np.ndarray:

@@ -53,7 +53,7 @@ class Evaluation:
             self.fold_scores, self.test_to_train * corrected, level, self._weights
         )
         if self.scoring != "accuracy":
-            return low, high
+            return low, min(high, 0.0) if self.scoring.startswith("neg_") else high
         if corrected:
             floor, ceiling = wilson_interval(self.score, self.n_tested, level)
             low, high = float(np.fmin(low, floor)), float(np.fmax(high, ceiling))
@@ -63,7 +63,7 @@ class Evaluation:
         """The figures, each with its title, as they print."""
         sign = -1 if self.scoring.startswith("neg_") else 1
         title = self.scoring.removeprefix("neg_").replace("_", " ").capitalize()
-        form = "{:.4g}".format
+        form = "{:z.4g}".format
         if self.scoring == "accuracy":  # with the digits that tell it from 100%
             digits = max(1, int(-np.log10(1 - self.score))) if self.score < 1 else 1
             form = f"{{:.{digits}%}}".format

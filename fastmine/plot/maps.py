@@ -25,6 +25,8 @@ def map(model: MDS, y: Any = None, *, ax: Axes | None = None) -> Axes:
     The rows that it shows worst are ringed and given their index. Of a large map, 20,000 rows are
     drawn, and at least 100 of each class.
     """
+    if not hasattr(model, "point_stress_"):
+        raise TypeError("plot.map takes a fitted MDS, such as MDS().fit(X)")
     ax, points = style.axes_or_new(ax), model.embedding_
     n = len(points)
     points = np.column_stack([points, np.zeros(n)])[:, :2] if points.shape[1] < 2 else points[:, :2]

@@ -81,7 +81,7 @@ def test_distances_are_the_neighbours_exact_ones(simd, metric, p):
     X[100:, 1:] = 50 + rng.normal(size=(50, 4)) / 100  # close together, and far from the centre
     pairs, rows = make_pairs(X, metric=metric, p=p, symbols=[0]), np.arange(150)
     exact = pairs.ruler.between(pairs.items, rows.repeat(150), np.tile(rows, 150)).reshape(150, -1)
-    expected = (exact / pairs.ruler.unit).clip(1e-9) * (1 - np.eye(150))
+    expected = exact / pairs.ruler.unit * (exact > 2e-6 * pairs.ruler.unit) * (1 - np.eye(150))
     assert_allclose(pairs.among(rows, rows), expected, rtol=3e-5)
 
 

@@ -1,5 +1,6 @@
 """The estimator."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,19 +9,26 @@ from sklearn.base import TransformerMixin
 from fastmine._core.threads import serial_blas
 from fastmine.data.folds import as_generator
 from fastmine.data.schema import Encoded
-from fastmine.errors import DataError
+from fastmine.errors import DataError, DataWarning
 from fastmine.models.base import Estimator
 from fastmine.models.mds import descent, scoring
 from fastmine.models.mds.exact import Optimiser, random_start, typical_distance
 from fastmine.models.mds.pairs import POWERS, Pairs, check_memory
-from fastmine.models.mds.rulers import MetricRuler, Ruler, as_square, learn_ruler
+from fastmine.models.mds.rulers import (
+    BATCH_ROWS,
+    MetricRuler,
+    Ruler,
+    as_square,
+    learn_ruler,
+    row_keys,
+)
 from fastmine.models.parameters import check_choice, check_count, check_share
 from fastmine.progress import track
 
 _MAX_AUTO_EXACT = 10_000
 _N_LANDMARKS = 4096
 _MAX_PCA_COLUMNS = 200
-_BATCH_ROWS = 16_384
+_MAX_REACH = 1e8  # in widths of the map; kernels cut distances off at ten times that
 
 
 class MDS(TransformerMixin, Estimator):
@@ -142,13 +150,15 @@ class MDS(TransformerMixin, Estimator):
     def sample_distances(self, X: Any, n_pairs: int) -> tuple[np.ndarray, np.ndarray]:
         """For all pairs of the rows of X, or so many random ones, R and r of a Shepard diagram."""
         table, generator = self._encode(as_square(X, self.metric)), as_generator(0)
-        if len(table) > _MAX_AUTO_EXACT and self.metric != "precomputed":
+        if self.metric == "precomputed":
+            learn_ruler(table, self.metric, 2, None, None, 1)  # refuses all but a whole matrix
+        elif len(table) > _MAX_AUTO_EXACT:
             table = table.take(generator.choice(len(table), _MAX_AUTO_EXACT, replace=False))
         n, ruler = len(table), self.anchors_.ruler
         few = n * (n - 1) // 2 <= n_pairs
         a, b = np.array(np.triu_indices(n, 1)) if few else generator.integers(n, size=(2, n_pairs))
         items, points = ruler.embed(table, slice(None), self.n_threads), self._place(table)
-        keys = ruler.keys(items)
+        keys = row_keys(ruler, table, slice(None))
         distances = ruler.between(items, a, b) * (keys[a] != keys[b])
         return distances[a != b], np.linalg.norm(points[a] - points[b], axis=1)[a != b]
 
@@ -181,7 +191,7 @@ class MDS(TransformerMixin, Estimator):
         items = ruler.embed(table, rows, self.n_threads)
         # Identical rows become one heavier point.
         self.keys_, first, point_of_row, masses = np.unique(
-            ruler.keys(items), return_index=True, return_inverse=True, return_counts=True
+            row_keys(ruler, table, rows), return_index=True, return_inverse=True, return_counts=True
         )
         shuffled = np.argsort(first)
         self.point_of_key_ = np.argsort(shuffled)
@@ -198,13 +208,21 @@ class MDS(TransformerMixin, Estimator):
         if pairs.norm:
             with serial_blas():
                 points, history = self._optimise(pairs, rows[first], len(table), generator)
+        stand_ins = pairs.stand_ins()
+        if (n_merged := np.count_nonzero(stand_ins != np.arange(len(pairs)))) > len(pairs) / 4:
+            warnings.warn(
+                f"{n_merged} different rows share points with others, since the map is a million "
+                "times wider than their distances: look for extreme values",
+                DataWarning,
+                stacklevel=3,
+            )
         # The kernels see float32, so only such points have exactly the stress that they report.
-        self.points_ = points = points.astype(np.float32).astype(np.float64)
+        self.points_ = points = points[stand_ins].astype(np.float32).astype(np.float64)
         self.stress_history_, self.n_iter_ = np.array(history), max(len(history) - 1, 1)
         anchors = pairs.as_anchors(points)
         self.anchors_ = anchors._replace(items=ruler.for_keeping(anchors.items))
-        shares = pairs(points).shares / masses / (pairs.norm or 1)
-        return points[point_of_row], shares[point_of_row]
+        shares, norm, _ = pairs.score(points)
+        return points[point_of_row], (shares / masses / (norm or 1))[point_of_row]
 
     def _optimise(
         self, pairs: Pairs, rows: np.ndarray, n_rows: int, generator: np.random.Generator
@@ -233,10 +251,10 @@ class MDS(TransformerMixin, Estimator):
             given = np.asarray(self.init, dtype=np.float64)
             if given.shape != (n_rows, n_dims) or not np.isfinite(given).all():
                 raise DataError(f"init must be finite numbers of shape {(n_rows, n_dims)}")
-            given = given[rows] / ruler.unit
+            given = (given[rows] - given.mean(axis=0)) / ruler.unit
             # A start in other units, such as another method's map, is brought to size first.
             ratio = np.sqrt(2 * given.var(axis=0).sum()) / typical_distance(pairs)
-            return given if 0.1 < ratio < 10 or not ratio else (given - given.mean(axis=0)) / ratio
+            return given if 0.1 < ratio < 10 or not ratio else given / ratio
         numeric = isinstance(ruler, MetricRuler) and not len(ruler.distance.symbols)
         if self.init == "pca" and not numeric:
             raise ValueError("init='pca' needs numeric columns: use 'classical'")
@@ -252,14 +270,17 @@ class MDS(TransformerMixin, Estimator):
     def _place(self, table: Encoded) -> np.ndarray:
         ruler = self.anchors_.ruler
         embedding = np.empty((len(table), self.points_.shape[1]))
-        for start in track(range(0, len(table), _BATCH_ROWS), "Placing", self.verbose):
-            batch = slice(start, start + _BATCH_ROWS)
+        for start in track(range(0, len(table), BATCH_ROWS), "Placing", self.verbose):
+            batch = slice(start, start + BATCH_ROWS)
             items = ruler.embed(table, batch, self.n_threads)
-            keys = ruler.keys(items)
+            keys = row_keys(ruler, table, batch)
             nearest = self.keys_.searchsorted(keys).clip(max=len(self.keys_) - 1)
             points = self.points_[self.point_of_key_[nearest]]
             new = np.flatnonzero(self.keys_[nearest] != keys)
             points[new] = self.anchors_.place(items.take(new), self.n_threads)
+            if np.abs(points).max() > _MAX_REACH:
+                row = start + np.abs(points).max(axis=1).argmax()
+                raise DataError(f"row index {row} is too far from the map to be placed on it")
             embedding[batch] = ruler.unit * points
         return embedding
 
@@ -270,6 +291,6 @@ class MDS(TransformerMixin, Estimator):
         shares, norm = np.empty(len(table)), 0.0
         parts = scoring.split(generator.permutation(len(table)))
         for rows, pairs in scoring.groups(ruler, table, parts, power, self.n_threads):
-            shares[rows] = pairs(points[rows]).shares
-            norm += pairs.norm
+            score = pairs.score(points[rows])
+            shares[rows], norm = score.shares, norm + score.norm
         return shares / (norm or 1)

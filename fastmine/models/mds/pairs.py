@@ -1,5 +1,6 @@
 """All pairs of some rows, and the stress of a map over them."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,9 @@ from fastmine.errors import DataError
 from fastmine.models.mds.rulers import TILE, Items, Ruler, row_starts
 
 POWERS = {"sammon": 1, "global": 0, "local": 2}  # a pair's weight is 1 / R^power
+# Float32 points resolve no shorter distance, in units, and its weight would swamp all others. The
+# kernels leave such close pairs out, and `score` adds them in float64.
+_RESOLUTION = 2e-6
 _MAX_ANCHORS = 16_384
 _CHUNK_BYTES = 2**23  # of distances, which then stay in cache until they are used
 _SAFE_BYTES = 2**28  # no look at the free memory is needed below this
@@ -25,6 +29,14 @@ class Value(NamedTuple):
     shares: np.ndarray  # by point: half of each of its pairs' terms
 
 
+class Score(NamedTuple):
+    """The stress is `shares.sum() / norm`. `slope` is that of the sum, as the map grows."""
+
+    shares: np.ndarray
+    norm: float
+    slope: float
+
+
 class Pairs:
     """The distances between points, each of which stands for `masses` identical rows."""
 
@@ -33,7 +45,7 @@ class Pairs:
     ) -> None:
         self.ruler, self.items, self.masses, self.power = ruler, items, masses, power
         self.triangle = np.empty(row_starts(len(items)), dtype=np.float32)
-        ruler.measure(None, items, power == 0, self.triangle, n_threads)
+        ruler.measure(None, items, _resolution(power), self.triangle, n_threads)
         self._n_threads = usable_threads(n_threads, self.triangle.size / 4)
         self.weights, self.norm = dispatch.stress.total_weights(self.triangle, masses, power)
 
@@ -46,6 +58,36 @@ class Pairs:
                 self.triangle, points, self.masses, self.power, self._n_threads
             )
         )
+
+    def score(self, points: np.ndarray) -> Score:
+        """Over all pairs, the close ones too."""
+        _, gradient, shares = self(points)
+        norm, slope = self.norm, float(np.sum(gradient * points))
+        for a, b in self._close_pairs():
+            R = self.ruler.between(self.items, a, b) / self.ruler.unit
+            ratio = np.linalg.norm(points[a] - points[b], axis=1) / R
+            sizes = self.masses[a] * self.masses[b] * R ** (2 - self.power)
+            for end in (a, b):
+                shares += np.bincount(end, sizes * (1 - ratio) ** 2 / 2, len(self))
+            norm, slope = norm + sizes.sum(), slope + 2 * np.sum(sizes * ratio * (ratio - 1))
+        return Score(shares, norm, slope)
+
+    def stand_ins(self) -> np.ndarray:
+        """For each point, the first that it is too close to tell from, or else itself."""
+        stand_ins = np.arange(len(self))
+        for a, b in self._close_pairs():
+            np.minimum.at(stand_ins, a, b)
+        while (stand_ins[stand_ins] != stand_ins).any():
+            stand_ins = stand_ins[stand_ins]
+        return stand_ins
+
+    def _close_pairs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for first in range(0, self.triangle.size, 2**20):
+            band = self.triangle[first : first + 2**20]
+            if band.min() < -1:
+                places, starts = first + np.flatnonzero(band < -1), row_starts(np.arange(len(self)))
+                rows = starts.searchsorted(places, "right") - 1
+                yield rows, places - starts[rows]
 
     def among_only(self, points: slice, n_threads: int | None) -> "Pairs":
         return Pairs(
@@ -97,7 +139,7 @@ class Anchors(NamedTuple):
         for start in range(0, len(items), size):
             chunk = items.take(slice(start, start + size))
             distances = buffer[: len(chunk)]
-            self.ruler.measure(chunk, self.items, self.power == 0, distances, n_threads)
+            self.ruler.measure(chunk, self.items, _resolution(self.power), distances, n_threads)
             if own is not None:
                 np.fill_diagonal(distances[max(own - start, 0) :, max(start - own, 0) :], -1)
             placed[start : start + size] = dispatch.stress.place(
@@ -108,6 +150,10 @@ class Anchors(NamedTuple):
                 usable_threads(n_threads, 4 * distances.size),
             )
         return placed
+
+
+def _resolution(power: int) -> float:
+    return _RESOLUTION if power else 0
 
 
 def check_memory(n_points: int) -> None:

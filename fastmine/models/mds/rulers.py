@@ -18,6 +18,8 @@ from fastmine.models.neighbors.screen import Screen
 from fastmine.models.parameters import check_choice, check_power
 
 TILE = 32
+BATCH_ROWS = 16_384
+_ROUNDING = 1e-6  # what a given matrix may be off by, as a share of its greatest distance
 
 
 def row_starts(rows: Any) -> Any:
@@ -36,8 +38,9 @@ class Ruler(Protocol):
 
     def embed(self, table: Encoded, rows: Any, n_threads: int | None) -> Items: ...
 
-    def keys(self, items: Items, /) -> np.ndarray:
-        """64 bits that only identical rows share."""
+    @property
+    def columns(self) -> Any:
+        """The index of the table's columns that distances depend on."""
 
     def for_keeping(self, anchors: Items) -> Items:
         """What a fitted model needs of its anchors."""
@@ -46,7 +49,7 @@ class Ruler(Protocol):
         """The float64 distances of some pairs, in their own units."""
 
     def measure(
-        self, rows: Items, columns: Items, zero_counts: bool, out: np.ndarray, n_threads: int | None
+        self, rows: Items, columns: Items, resolution: float, out: np.ndarray, n_threads: int | None
     ) -> None:
         """Fill a padded rectangle or, if `rows` is None, the triangle of the columns."""
 
@@ -60,9 +63,9 @@ class MetricRuler:
     def embed(self, table: Encoded, rows: Any, n_threads: int | None) -> Points:
         return self.distance.embed(table.values[rows], table.holes, n_threads)
 
-    def keys(self, points: Points) -> np.ndarray:
-        keys = hash_rows(points.rows, 1)
-        return keys if points.apart is None else keys ^ points.apart.view(np.uint64)
+    @property
+    def columns(self) -> Any:
+        return self.distance.columns
 
     def for_keeping(self, anchors: Points) -> Points:
         return anchors
@@ -74,7 +77,7 @@ class MetricRuler:
         self,
         rows: Points | None,
         columns: Points,
-        zero_counts: bool,
+        resolution: float,
         out: np.ndarray,
         n_threads: int | None,
     ) -> None:
@@ -86,7 +89,7 @@ class MetricRuler:
             columns,
             (0.5 if squared else 1) / self.unit,
             squared,
-            zero_counts,
+            resolution,
             out.reshape(-1),
             usable_threads(n_threads, out.size * (1 + columns.rows.shape[1] / 20)),
         )
@@ -110,16 +113,20 @@ class Lines:
 class MatrixRuler:
     unit: float
 
+    @property
+    def columns(self) -> Any:
+        return slice(None)
+
     def embed(self, table: Encoded, rows: Any, n_threads: int | None) -> Lines:
         lines = Lines(table.values, np.arange(len(table))[rows])
         if table.holes.any():
             raise DataError("the matrix of distances has a missing value (NaN)")
-        if table.schema.levels or table.values[rows].min(initial=0) < 0:
-            raise DataError("Negative values in data: distances must be numbers from 0 up")
+        if table.schema.levels:
+            raise DataError("the matrix of distances holds text")
+        values = table.values[rows]
+        if values.min(initial=0) < -_ROUNDING * values.max(initial=0):
+            raise DataError(f"Negative values in data: a distance is {values.min():g}")
         return lines
-
-    def keys(self, lines: Lines) -> np.ndarray:
-        return hash_rows(lines.matrix[lines.rows], 1)
 
     def for_keeping(self, anchors: Lines) -> Lines:
         return Lines(np.empty((0, 0)), anchors.rows)
@@ -131,14 +138,16 @@ class MatrixRuler:
         self,
         rows: Lines | None,
         columns: Lines,
-        zero_counts: bool,
+        resolution: float,
         out: np.ndarray,
         n_threads: int | None,
     ) -> None:
         def fill(block: np.ndarray, lines: Lines, others: np.ndarray) -> None:
             found = lines.matrix[lines.rows].take(others, axis=1) / self.unit
             block[:, len(others) :] = -1
-            block[:, : len(others)] = np.where(found, found.clip(1e-9, 1e9), zero_counts - 1)
+            unresolved = np.where(found > 0, -2, -1) if resolution else 0
+            resolved = (found >= resolution) & (found > 0)
+            block[:, : len(others)] = np.where(resolved, found.clip(max=1e9), unresolved)
 
         if rows is not None:
             fill(out, rows, columns.rows)
@@ -148,6 +157,11 @@ class MatrixRuler:
             block = out[row_starts(start) : row_starts(start + len(band))].reshape(len(band), -1)
             fill(block, band, columns.rows[: start + TILE])
             block[:, start:][~np.tri(len(band), TILE, -1, dtype=bool)] = -1
+
+
+def row_keys(ruler: Ruler, table: Encoded, rows: Any) -> np.ndarray:
+    """64 bits that only identical rows share."""
+    return hash_rows(table.values[rows][:, ruler.columns], 1)
 
 
 def as_square(X: Any, metric: str) -> Any:
@@ -168,21 +182,32 @@ def learn_ruler(
     if metric == "precomputed":
         return _learn_matrix(table)
     distance = Distance.learn(table, metric, float(p), scale, n_threads)
+    if isinstance(weights, str):
+        raise ValueError("feature_weights must be numbers: a map has no target to find them by")
     if weights is not None:
         distance = distance.but(weights=given_weights(weights, table.schema))
-    points = distance.embed(table.values[:: 1 + len(table) // 2048], table.holes, n_threads)
-    ruler = MetricRuler(distance, Screen.learn(distance, points), 1)
-    reach = ruler.between(points, np.zeros(len(points), np.int64), np.arange(len(points))).max()
+    sample = distance.embed(table.values[:: 1 + len(table) // 2048], table.holes, n_threads)
+    space, reach = distance.space(), 0.0
+    for start in range(0, len(table), BATCH_ROWS):
+        points = sample
+        if len(sample) < len(table):
+            points = distance.embed(
+                table.values[start : start + BATCH_ROWS], table.holes, n_threads
+            )
+        rows = np.arange(len(points))
+        reach = max(reach, space.between(sample, 0 * rows, points, rows, 1).max())
     if reach == np.inf:
         raise DataError("the distances between rows overflow: scale the columns")
-    return MetricRuler(distance, ruler.screen, _unit(reach))
+    return MetricRuler(
+        distance, Screen.learn(distance, sample), _unit(distance.from_space(np.array(reach)).item())
+    )
 
 
 def _learn_matrix(table: Encoded) -> MatrixRuler:
     matrix = MatrixRuler(1).embed(table, slice(None), 1).matrix
     if matrix.shape[0] != matrix.shape[1]:
         raise DataError(f"a matrix of distances must be square, but has shape {matrix.shape}")
-    rounding = 1e-6 * float(matrix.max())
+    rounding = _ROUNDING * float(matrix.max())
     if not issymmetric(matrix, atol=rounding):
         row, column = np.unravel_index(np.abs(matrix - matrix.T).argmax(), matrix.shape)
         raise DataError(f"the matrix of distances is not symmetric: see [{row}, {column}]")

@@ -9,11 +9,12 @@ from fastmine.data.folds import as_generator
 from fastmine.data.schema import Encoded, learn_schema
 from fastmine.errors import DataError
 from fastmine.models.mds.pairs import POWERS, Pairs
-from fastmine.models.mds.rulers import Ruler, as_square, learn_ruler
+from fastmine.models.mds.rulers import Ruler, as_square, learn_ruler, row_keys
 from fastmine.models.parameters import check_choice, check_count
 
 MAX_EXACT_ROWS = 15_000  # whose pairs take 450 MB
 _GROUP_ROWS = 1024
+_MAX_LOOKS = 8
 
 
 def stress(
@@ -54,13 +55,13 @@ def stress(
         """The total, which is a parabola in the size; its value at 0; its slope times the size."""
         sums = np.zeros(3)
         for rows, pairs in kept or groups(ruler, table, split(order), POWERS[kind], n_threads):
-            value = pairs(scaled := size * points[rows])
-            sums += value.total, pairs.norm, np.sum(value.gradient * scaled)
+            shares, norm, slope = pairs.score(size * points[rows])
+            sums += shares.sum(), norm, slope
         return sums
 
     # The first look gives the size only roughly, since float32 sums cancel far from the best.
     size = 1.0
-    for _ in range(3):
+    for _ in range(_MAX_LOOKS):
         total, norm, slope = measure(size)
         curvature = norm - total + slope
         if not norm or not curvature > 1e-7 * norm:
@@ -81,6 +82,6 @@ def groups(
     for rows in parts:
         items = ruler.embed(table, rows, n_threads)
         pairs = Pairs(ruler, items, np.ones(len(rows)), power, n_threads)
-        if table.holes.any():
-            pairs.separate(ruler.keys(items))
+        if getattr(items, "apart", None) is not None:
+            pairs.separate(row_keys(ruler, table, rows))
         yield rows, pairs

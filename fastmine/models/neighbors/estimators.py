@@ -104,9 +104,12 @@ class _Neighbours(Estimator):
         self._check_fitted()
         check_count("n_neighbors", n_neighbors, optional=True)
         k, table = n_neighbors or self.n_neighbors_, None if X is None else self._encode(X)
-        n_rows, available = len(self.index_ if table is None else table), len(self.index_)
-        if k > available - (X is None):
-            raise DataError(f"n_neighbors is {k}, but only {available - (X is None)} rows can be")
+        n_rows, available = (
+            len(self.index_ if table is None else table),
+            len(self.index_) - (X is None),
+        )
+        if k > available:
+            raise DataError(f"n_neighbors is {k}, but a row has only {available} to choose from")
         distances, indices = np.empty((n_rows, k)), np.empty((n_rows, k), dtype=np.int64)
         for rows, *found in self._find(table, k):
             distances[rows], indices[rows] = found

@@ -62,6 +62,10 @@ class Index:
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, self._arguments
 
+    @property
+    def zoom(self) -> float:
+        return self._screen.zoom
+
     def __len__(self) -> int:
         return len(self.points)
 

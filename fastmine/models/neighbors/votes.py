@@ -103,7 +103,8 @@ class Numbers(NamedTuple):
         return len(residuals) / 2 * np.log(variance), residuals / np.float32(variance)
 
     def _offsets(self, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-        return (self.y[neighbours] - self.y[rows, None]) / (self.y.std() or 1)
+        y = self.y / (np.abs(self.y).max() or 1)  # so that no square overflows
+        return (y[neighbours] - y[rows, None]) / (y.std() or 1)
 
 
 Target = Classes | Numbers

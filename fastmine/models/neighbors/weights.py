@@ -98,10 +98,17 @@ def _unweighted_terms(
     distance = index.distance
     n_threads = usable_threads(n_threads, candidates.size * len(distance.columns))
     terms = distance.space().differences(index.points, rows, candidates, n_threads)
+    # The screen's zoom brings typical differences near 1, which keeps their powers in float32.
+    zoom = np.clip(index.zoom, 1e-37, 1e37)
+    terms.clip(max=np.float32(min(1e5 / zoom, 1e38)), out=terms)
+    terms *= np.float32(zoom)
     terms **= np.float32(distance.p)
     if table.holes[distance.numbers].any():
-        doubts = np.isnan(table.values[:, distance.numbers]) * distance.doubts() ** distance.p
+        doubts = (
+            np.isnan(table.values[:, distance.numbers])
+            * (zoom * distance.doubts()).clip(max=1e5) ** distance.p
+        )
         doubts = doubts.astype(np.float32)
         terms[:, :, : len(distance.numbers)] += doubts[rows, None] + doubts[candidates]
     terms /= (distance.weights[distance.columns] ** distance.p).astype(np.float32)
-    return np.minimum(terms, 1e20, out=terms).reshape(candidates.size, -1)
+    return terms.reshape(candidates.size, -1)
