@@ -113,6 +113,13 @@ def test_numbers_can_be_declared_symbols(features):
     assert table.values.tolist() == [[1, 1], [2, 0]]
 
 
+def test_unused_categories_are_not_levels():
+    column = pd.Categorical([3, None, 1], categories=[3, 2, 1])
+    table = learn_schema(pd.DataFrame({"c": column}))
+    assert repr(table.schema.levels) == "{0: [1, 3]}"
+    assert_array_equal(table.values, [[1], [nan], [0]])
+
+
 def test_an_identifier_is_ignored_and_not_needed_again():
     with pytest.warns(DataWarning, match="'id' is ignored as an identifier"):
         table = learn_schema(pd.DataFrame({"id": [f"p{i}" for i in range(30)], "x": range(30)}))

@@ -148,11 +148,16 @@ def _from_pandas(series: Any) -> Column:
         return from_array(series.to_numpy())
     if dtype.kind in "iuf":
         return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy()
-    codes, levels = series.array.factorize()
     if dtype.kind == "M" and getattr(dtype, "tz", None):
         return series.dt.tz_convert(None).to_numpy()
-    symbols = Symbols(codes, levels.tolist()).without_blanks()
-    return symbols if dtype.name == "category" else settle_objects(symbols)
+    if dtype.name == "category":
+        codes = series.array.codes
+        used = np.zeros(len(dtype.categories) + 1, dtype=bool)
+        used[codes] = True
+        levels = np.where(used[:-1], dtype.categories.to_numpy(object), None)
+        return Symbols(codes, levels.tolist()).without_blanks()
+    codes, levels = series.array.factorize()
+    return settle_objects(Symbols(codes, levels.tolist()).without_blanks())
 
 
 def _from_series(series: nw.Series[Any]) -> Column:

@@ -32,20 +32,29 @@ class Partition:
         self.schema = training.table.schema
         is_leaf = router.nodes["right"] == 0
         self._leaf_of_node = is_leaf.cumsum(dtype=np.int32) - 1
-        shape = (int(self._leaf_of_node[-1]) + 1, len(classes))
-        reached = router.find_leaves(training.table.values, training.n_threads)
-        cells = np.multiply(self._leaf_of_node[reached], len(classes), dtype=np.intp)
-        cells += training.labels
-        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-        weights = counts
-        if training.weights is not None:
-            weights = np.bincount(cells, training.weights, counts.size).reshape(shape)
+        counts, weights = self._count(training, router.nodes[is_leaf])
         self.covered = counts.sum(axis=1)
         self.probabilities = weights / weights.sum(axis=1, keepdims=True)
         self.decisions = decide(self.probabilities, training.costs)
         self.labels = classes[self.decisions]
         self._label_of_node = self.labels[self._leaf_of_node]
         self.correct = counts[np.arange(len(counts)), self.decisions]
+
+    def _count(self, training: Training, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The training rows of each leaf and class, and their weight."""
+        shape = (len(leaves), training.n_classes)
+        plain = training.weights is None and training.costs is None
+        if plain and leaves["weight"].all() and not leaves["cost"].any():
+            counts = np.zeros(shape, dtype=np.intp)  # pure leaves, which the grower has counted
+            counts[np.arange(len(leaves)), leaves["label"]] = leaves["weight"]
+            return counts, counts
+        reached = self.router.find_leaves(training.table.values, training.n_threads)
+        cells = np.multiply(self._leaf_of_node[reached], shape[1], dtype=np.intp)
+        cells += training.labels
+        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        if training.weights is None:
+            return counts, counts
+        return counts, np.bincount(cells, training.weights, counts.size).reshape(shape)
 
     def __len__(self) -> int:
         return len(self.covered)
