@@ -154,8 +154,8 @@ def _from_pandas(series: Any) -> Column:
         codes = series.array.codes
         used = np.zeros(len(dtype.categories) + 1, dtype=bool)
         used[codes] = True
-        levels = np.where(used[:-1], dtype.categories.to_numpy(object), None)
-        return Symbols(codes, levels.tolist()).without_blanks()
+        pairs = zip(dtype.categories.tolist(), used, strict=False)
+        return Symbols(codes, [level if seen else None for level, seen in pairs]).without_blanks()
     codes, levels = series.array.factorize()
     return settle_objects(Symbols(codes, levels.tolist()).without_blanks())
 
