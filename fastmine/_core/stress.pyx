@@ -45,7 +45,7 @@ def stress_and_gradient(
 ):
     """The sum over all pairs, its gradient, and each point's half of its pairs' terms."""
     cdef Py_ssize_t n = points.shape[0], n_dims = points.shape[1], part, row, k
-    cdef Py_ssize_t n_parts = min(MAX_PARTS, 1 + n // 256)
+    cdef Py_ssize_t n_parts = min(MAX_PARTS, 2 + 2 * (n // 1000))
     cdef const float[:, :, ::1] tiles = _tiled(points, masses)
     cdef Map layout = Map(&tiles[0, 0, 0], n_dims, power)
     # A row's own sums go to `found`. What it adds to the points before it goes to its part's tiles.
@@ -246,7 +246,7 @@ cdef void _place(
     cdef Py_ssize_t n_rough = min(ROUGH_TILES, n_tiles), stride = (n_dims + 1) * TILE
     cdef const float* masses = layout.tiles + n_dims * TILE
     cdef double* point = vectors + 3 * n_dims
-    cdef double least = INFINITY, found
+    cdef double least = INFINITY, found, gap
     cdef int power = layout.power
     cdef double rough = _sum_weights(distances, masses, stride, n_rough, power, 1, NULL, &found)
     cdef double fine = _sum_weights(distances, masses, stride, n_tiles, power, 1, NULL, &found)
@@ -256,11 +256,21 @@ cdef void _place(
             point[k] = layout.tiles[anchor // TILE * stride + k * TILE + anchor % TILE]
         # On the anchor itself the way out has no direction.
         point[start % n_dims] += (-0.5 if start & 2 else 0.5) * max(distances[anchor], 0)
-        _descend(layout, distances, n_rough, rough, 1e-2, point, vectors, scratch)
-        found = _sum_row(layout, distances, n_tiles, point, 1, NULL, vectors, scratch)
-        if found < least or not start:
+        found = _descend(layout, distances, n_rough, rough, 1e-2, point, vectors, scratch)
+        if start:
+            # Most starts end in one valley: closer to each other than the typical residual.
+            gap = 0
+            for k in range(n_dims):
+                gap += (point[k] - best[k]) * (point[k] - best[k])
+            if gap < found / rough:
+                continue
+            if least == INFINITY:
+                least = _sum_row(layout, distances, n_tiles, best, 1, NULL, vectors, scratch)
+            found = _sum_row(layout, distances, n_tiles, point, 1, NULL, vectors, scratch)
+            if not found < least:
+                continue
             least = found
-            memcpy(best, point, n_dims * sizeof(double))
+        memcpy(best, point, n_dims * sizeof(double))
     _descend(layout, distances, n_tiles, fine, 1e-5, best, vectors, scratch)
 
 
@@ -275,11 +285,11 @@ cdef inline Py_ssize_t _nearest(
     return first_tile * TILE + (least & 4095)
 
 
-cdef void _descend(
+cdef double _descend(
     const Map* layout, const float* distances, Py_ssize_t n_tiles, double weight, double tolerance,
     double* point, double* vectors, float* scratch,
 ) noexcept nogil:
-    """Barzilai-Borwein steps. After one that fails comes the majorising step, which cannot."""
+    """Barzilai-Borwein steps, and after one that fails the majorising step. Returns the stress."""
     cdef Py_ssize_t n_dims = layout.n_dims, k, _
     cdef double* gradient = vectors
     cdef double* trial = vectors + n_dims
@@ -292,11 +302,11 @@ cdef void _descend(
             trial[k] = point[k] - step * gradient[k]
             square += gradient[k] * gradient[k]
         if not step * square > tolerance * stress:
-            return
+            break
         found = _sum_row(layout, distances, n_tiles, trial, 1, NULL, slope, scratch)
         if not found < stress:
             if step == safe:
-                return
+                break
             step = safe
             continue
         curvature = 0
@@ -305,3 +315,4 @@ cdef void _descend(
             point[k], gradient[k] = trial[k], slope[k]
         step = min(max(step * square / curvature, safe), 30 * safe) if curvature > 0 else 4 * step
         stress = found
+    return stress

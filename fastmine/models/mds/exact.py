@@ -49,7 +49,8 @@ class Optimiser:
 
     def _steps(self, start: np.ndarray, rivals: list[np.ndarray]) -> Iterator[Step]:
         best = yield from self._descend(start, max(self.tolerance, _ROUGH))
-        for _ in range(2 if len(self.pairs) >= _MIN_SCOUTED else 1):
+        # Under the global stress a second round seldom gains, and adds a third to the time.
+        for _ in range(2 if self.pairs.power and len(self.pairs) >= _MIN_SCOUTED else 1):
             # A descent cannot take a point through the crowd to the side where it belongs. So each
             # is placed afresh among the others, which lowers the stress by up to 0.7%.
             anchors = self.pairs.as_anchors(best.points)
