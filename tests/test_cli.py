@@ -145,3 +145,11 @@ def test_a_map_is_named_after_its_whole_file(wine, tmp_path):
     wine[0].to_csv(tmp_path / "sales.2024.csv.gz", index=False)
     assert main(["map", str(tmp_path / "sales.2024.csv.gz"), "--out", str(tmp_path)]) == 0
     assert (tmp_path / "sales.2024-map.png").exists()
+
+
+def test_labels_print_on_a_terminal_that_lacks_their_letters(wine, tmp_path, monkeypatch):
+    X, y = wine
+    X.assign(y=y.map({1: "Łódź", 2: "b", 3: "c"})).to_csv(tmp_path / "data.csv", index=False)
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    command = [sys.executable, "-m", "fastmine", "mine", str(tmp_path / "data.csv")]
+    assert rb"then \u0141\xf3d\u017a" in subprocess.check_output(command)

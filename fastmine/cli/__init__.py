@@ -1,5 +1,6 @@
 """The command line. Commands import the library when they run, so that --help is quick."""
 
+import io
 import sys
 import warnings
 from typing import Any
@@ -22,6 +23,8 @@ def _root(context: typer.Context) -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. A warning becomes a note, and an error one line and a status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     noted = set()
 
     def note(message: Warning | str, *_: Any, **__: Any) -> None:
