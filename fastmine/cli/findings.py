@@ -29,7 +29,7 @@ def show_problem(problem: Problem, layout: dict[str, Any]) -> None:
     if isinstance(problem.y, Labels):
         sizes = zip(problem.y.classes.tolist(), np.bincount(problem.y.codes).tolist(), strict=True)
         classes = [f"{format_value(label)} ({_count(n, 'row')})" for label, n in sizes]
-        print(f"Classes  {_first(classes, _MAX_CLASSES_SHOWN)}")
+        print(f"Classes  {listed(classes, _MAX_CLASSES_SHOWN, str)}")
     show_table(problem.table, layout)
 
 
@@ -80,7 +80,9 @@ def show_neighbours(problem: Problem, folds: int) -> None:
     weights = model.feature_weights_
     heaviest = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
     items = [f"{format_value(model.schema_.names[j])} {weights[j]:.2f}" for j in heaviest]
-    summary = "equal" if np.ptp(weights[heaviest]) == 0 and len(items) > 1 else _first(items, 5)
+    summary = (
+        "equal" if np.ptp(weights[heaviest]) == 0 and len(items) > 1 else listed(items, 5, str)
+    )
     dropped = len(weights) - len(heaviest)
     print(f"Weights: {summary}{f'; {dropped} dropped' if dropped else ''}\n")
     print(_estimate(model.set_params(verbose=False), sampled, folds), flush=True)
@@ -89,12 +91,8 @@ def show_neighbours(problem: Problem, folds: int) -> None:
 def show_map(model: MDS) -> None:
     estimate = ", estimated" * model.stress_is_estimate_
     print(f"Stress   {model.stress_:.4g} ({model.stress}{estimate})")
-    outliers = [str(row) for row in model.outliers_.tolist()]
-    print(f"Outliers {f'row index {_first(outliers, 10)}' if outliers else 'none'}", flush=True)
-
-
-def _first(items: list[str], limit: int) -> str:
-    return ", ".join(items[:limit]) + f" and {len(items) - limit} more" * (len(items) > limit)
+    outliers = model.outliers_.tolist()
+    print(f"Outliers {f'row index {listed(outliers, 10)}' if outliers else 'none'}", flush=True)
 
 
 def _estimate(model: Any, problem: Problem, folds: int) -> Evaluation:

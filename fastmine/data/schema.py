@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
@@ -181,9 +181,9 @@ def learn_schema(
     return _checked(schema, values, n_threads)
 
 
-def listed(items: list[Any], limit: int = 5) -> str:
+def listed(items: list[Any], limit: int = 5, spell: Callable[[Any], str] = repr) -> str:
     more = f" and {len(items) - limit} more" if len(items) > limit else ""
-    return ", ".join(map(repr, items[:limit])) + more
+    return ", ".join(map(spell, items[:limit])) + more
 
 
 def _checked(schema: Schema, values: np.ndarray, n_threads: int | None) -> Encoded:

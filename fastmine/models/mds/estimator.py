@@ -22,7 +22,7 @@ from fastmine.models.mds.rulers import (
     learn_ruler,
     row_keys,
 )
-from fastmine.models.parameters import check_choice, check_count, check_share
+from fastmine.models.parameters import check_choice, check_count, check_share, is_auto
 from fastmine.progress import track
 
 _MAX_AUTO_EXACT = 10_000
@@ -119,7 +119,9 @@ class MDS(TransformerMixin, Estimator):
         points, shares = self._map(ruler, table, rows, generator)
         if self.stress_is_estimate_:
             embedding = self._place(table)
-            shares = self._estimate_shares(table, embedding / ruler.unit, generator)
+            shares = scoring.estimate_shares(
+                ruler, table, embedding / ruler.unit, POWERS[self.stress], generator, self.n_threads
+            )
         else:
             inverse = np.argsort(order)
             embedding, shares = ruler.unit * points[inverse], shares[inverse]
@@ -234,7 +236,7 @@ class MDS(TransformerMixin, Estimator):
             if not attempt and not (isinstance(self.init, str) and self.init == "random"):
                 # Points that start on one spot, or in one plane, would feel no pull out of it.
                 start = self._first_start(pairs, rows, n_rows) + 1e-4 * start
-                if isinstance(self.init, str) and self.init == "auto":
+                if is_auto(self.init):
                     rivals = optimiser.scout(n_dims, generator)
             stresses = []
             for step in track(optimiser.run(start, rivals), "Mapping", self.verbose):
@@ -283,14 +285,3 @@ class MDS(TransformerMixin, Estimator):
                 raise DataError(f"row index {row} is too far from the map to be placed on it")
             embedding[batch] = ruler.unit * points
         return embedding
-
-    def _estimate_shares(
-        self, table: Encoded, points: np.ndarray, generator: np.random.Generator
-    ) -> np.ndarray:
-        ruler, power = self.anchors_.ruler, self.anchors_.power
-        shares, norm = np.empty(len(table)), 0.0
-        parts = scoring.split(generator.permutation(len(table)))
-        for rows, pairs in scoring.groups(ruler, table, parts, power, self.n_threads):
-            score = pairs.score(points[rows])
-            shares[rows], norm = score.shares, norm + score.norm
-        return shares / (norm or 1)

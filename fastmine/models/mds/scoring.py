@@ -49,12 +49,12 @@ def stress(
 
     exact = len(table) <= MAX_EXACT_ROWS
     order = np.arange(len(table)) if exact else as_generator(0).permutation(len(table))
-    kept = list(groups(ruler, table, [order], POWERS[kind], n_threads)) if exact else None
+    kept = list(_groups(ruler, table, [order], POWERS[kind], n_threads)) if exact else None
 
     def measure(size: float) -> np.ndarray:
         """The total, which is a parabola in the size; its value at 0; its slope times the size."""
         sums = np.zeros(3)
-        for rows, pairs in kept or groups(ruler, table, split(order), POWERS[kind], n_threads):
+        for rows, pairs in kept or _groups(ruler, table, _split(order), POWERS[kind], n_threads):
             shares, norm, slope = pairs.score(size * points[rows])
             sums += shares.sum(), norm, slope
         return sums
@@ -72,11 +72,28 @@ def stress(
     return float(total / norm) if norm else 0.0
 
 
-def split(order: np.ndarray) -> list[np.ndarray]:
+def estimate_shares(
+    ruler: Ruler,
+    table: Encoded,
+    points: np.ndarray,
+    power: int,
+    generator: np.random.Generator,
+    n_threads: int | None,
+) -> np.ndarray:
+    """Each row's share of a map's stress, from its pairs within a random group."""
+    shares, norm = np.empty(len(table)), 0.0
+    parts = _split(generator.permutation(len(table)))
+    for rows, pairs in _groups(ruler, table, parts, power, n_threads):
+        score = pairs.score(points[rows])
+        shares[rows], norm = score.shares, norm + score.norm
+    return shares / (norm or 1)
+
+
+def _split(order: np.ndarray) -> list[np.ndarray]:
     return np.array_split(order, -(-len(order) // _GROUP_ROWS))
 
 
-def groups(
+def _groups(
     ruler: Ruler, table: Encoded, parts: list[np.ndarray], power: int, n_threads: int | None
 ) -> Iterator[tuple[np.ndarray, Pairs]]:
     for rows in parts:

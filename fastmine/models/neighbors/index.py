@@ -124,10 +124,9 @@ class Index:
     def _probe(self, k: int) -> float:
         """The work of a typical search."""
         rows = np.linspace(0, len(self) - 1, _N_PROBES).astype(np.int32)
-        queries = self.points.take(rows)
-        return self._tiles.search(queries, min(k, len(self) - 1), self._n_threads, 1, rows)[
-            2
-        ] / len(rows)
+        queries, k = self.points.take(rows), min(k, len(self) - 1)
+        _, _, work = self._tiles.search(queries, k, self._n_threads, 1, rows)
+        return work / len(rows)
 
 
 def batches(n_rows: int, cells_per_row: int) -> Iterator[slice]:
@@ -142,8 +141,7 @@ def _distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray | None]:
     Copies tie, so each would need an exact look. They are only sought if a sample has many.
     """
     n = len(points)
-    sample = np.sort(hash_rows(points.rows[:: 1 + n // 1024], 1))
-    if n < 1024 or np.count_nonzero(sample[1:] == sample[:-1]) < len(sample) / 20:
+    if n < 1024 or not _has_many_copies(points.rows[:: 1 + n // 1024]):
         return np.arange(n, dtype=np.int32), None
     records = points.rows if points.apart is None else np.c_[points.rows, points.apart]
     codes, first = factorize_records(records.view(np.uint32))
@@ -151,3 +149,8 @@ def _distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray | None]:
     next_copy = np.full(n, -1, dtype=np.int32)
     next_copy[order[:-1]] = np.where(np.diff(codes[order]) == 0, order[1:], -1)
     return first.copy(), next_copy
+
+
+def _has_many_copies(rows: np.ndarray) -> bool:
+    hashes = np.sort(hash_rows(rows, 1))
+    return bool(np.count_nonzero(hashes[1:] == hashes[:-1]) >= len(hashes) / 20)

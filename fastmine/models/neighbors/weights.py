@@ -22,9 +22,8 @@ def relevance(table: Encoded, strata: np.ndarray) -> np.ndarray:
     n_bins = int(np.clip(np.sqrt(n / 10), 3, 10))
     bins = np.isnan(values) * (n_bins + 1)
     edges = np.sort(values, axis=0)[np.arange(1, n_bins) * n // n_bins]
-    bins += (
-        values >= edges[0]
-    )  # or a column whose top value fills the first quantile looks constant
+    # Without this, a column whose top value fills the first quantile would look constant.
+    bins += values >= edges[0]
     for edge in edges:
         bins += values > edge
     for j in table.schema.levels:
