@@ -72,3 +72,15 @@ def symbols(X):
     codes[rng.random(X.shape) < 0.1] = -1
     to_symbols = partial(pd.Categorical.from_codes, categories=list("abcdefgh"))
     return pd.DataFrame({f"x{i}": to_symbols(column) for i, column in enumerate(codes.T)})
+
+
+def _first(n_rows, case):
+    def make():
+        X, y, X_test, y_test = case.make()
+        return Split(X[:n_rows], y[:n_rows], X_test, y_test)
+
+    return Case(f"{n_rows:,} x 20", case.n_classes, make)
+
+
+# Ever more rows of one problem, with the same test rows.
+GROWING = [_first(n, synthetic("", 1_000_000, n_test=100_000)) for n in (100_000, 1_000_000)]

@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from fastmine.errors import DataError, DataWarning
     from fastmine.evaluation.estimate import evaluate
     from fastmine.evaluation.result import Evaluation
+    from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
     from fastmine.models.mds import MDS, stress
     from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
     from fastmine.models.tree import SSVTreeClassifier
+    from fastmine.rules.fuzzy import FuzzyRuleSet
     from fastmine.rules.rule import Rule
     from fastmine.rules.ruleset import RuleSet
 
@@ -20,6 +22,9 @@ __all__ = [
     "DataError",
     "DataWarning",
     "Evaluation",
+    "FuzzyRuleSet",
+    "IncNetClassifier",
+    "IncNetRegressor",
     "Rule",
     "RuleSet",
     "SSVTreeClassifier",
@@ -36,6 +41,9 @@ _HOMES = {
     "DataError": "errors",
     "DataWarning": "errors",
     "Evaluation": "evaluation.result",
+    "FuzzyRuleSet": "rules.fuzzy",
+    "IncNetClassifier": "models.incnet",
+    "IncNetRegressor": "models.incnet",
     "MDS": "models.mds",
     "Rule": "rules.rule",
     "RuleSet": "rules.ruleset",

@@ -23,7 +23,8 @@ def mine(tmp_path, capsys):
 
 
 def rules_in(output):
-    return RuleSet.parse("\n".join(re.findall(r"(?m)^(?:if|else|where) .*", output)))
+    crisp = output.partition("The rules on new rows")[0]
+    return RuleSet.parse("\n".join(re.findall(r"(?m)^(?:if|else|where) .*", crisp)))
 
 
 def test_the_main_job(wine):
@@ -111,14 +112,15 @@ def test_dates_in_other_forms_are_pointed_out(mine, wine):
     assert "write them as 2024-12-31" in mine(X.assign(day="31.12.2024", y=y))[2]
 
 
-def test_a_numeric_target_gets_neighbours_on_a_stated_sample(mine, wine, monkeypatch):
+def test_a_numeric_target_gets_the_regressors(mine, wine, monkeypatch):
     monkeypatch.setattr(findings, "_MAX_NEIGHBOUR_ROWS", 100)
     status, out, _ = mine(wine[0], "--target=flavanoids")
     assert status == 0
     assert out.startswith("Target   flavanoids (regression)")
     assert "On a sample of" in out
-    error, baseline = map(float, re.findall(r"(?:squared error|the mean) +([\d.]+)", out))
-    assert error < baseline / 3
+    figures = list(map(float, re.findall(r"(?:squared error|the mean) +([\d.]+)", out)))
+    assert max(figures[::2]) < min(figures[1::2]) / 3
+    assert re.search(r"IncNet: \d+ units\n-+\n(#.*\n)+if \S+ about ", out)
 
 
 def test_map_writes_coordinates_and_a_picture_and_overwrites_nothing(wine, tmp_path, capsys):

@@ -39,7 +39,7 @@ def speed(results, tags=()):
 def measurement_cell(measurement):
     seconds, extra_bytes, quality = measurement
     memory = "n/a" if extra_bytes is None else f"{extra_bytes / 1e6:,.1f} MB"
-    return "\n".join(filter(None, [_duration(seconds), memory, quality]))
+    return "\n".join(filter(None, [duration(seconds), memory, quality]))
 
 
 def ratio(numerator, denominator):
@@ -62,7 +62,7 @@ def _speedups(ours, peers, tags):
     return cells
 
 
-def _duration(seconds):
+def duration(seconds):
     for unit, size in [("s", 1), ("ms", 1e-3)]:
         if seconds >= 0.9995 * size:
             return f"{seconds / size:.3g} {unit}"

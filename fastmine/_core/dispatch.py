@@ -12,6 +12,7 @@ if level not in LEVELS:
     raise ImportError(f"FASTMINE_SIMD is {level!r}, but this processor has {', '.join(LEVELS)}")
 
 if TYPE_CHECKING:
+    from fastmine._core import kalman as kalman
     from fastmine._core import knn as knn
     from fastmine._core import pairwise as pairwise
     from fastmine._core import stress as stress

@@ -47,3 +47,28 @@ cdef inline float rough_power(float x, float p) noexcept nogil:
     return float_of(whole << 23) * (
         <float>0.9999003 + f * (<float>0.6963248 + f * (<float>0.2246932 + f * <float>0.0789673))
     )
+
+
+cdef inline float decay(float x) noexcept nogil:
+    """e^-x, and 0 from x = 21 on, so that products with its square stay normal."""
+    return float_of(bits_of(floored_decay(x)) & -(bits_of(x) < bits_of(21)))
+
+
+cdef inline float floored_decay(float x) noexcept nogil:
+    """e^-x within 2e-6 of itself, for x held between 0 and 22."""
+    cdef float y = float_of(min(max(bits_of(x), 0), bits_of(22))) * <float>1.442695
+    cdef int32_t whole = <int32_t>(y + <float>0.5)
+    cdef float f = (<float>whole - y) * <float>0.6931472
+    cdef float series = <float>1 + f * (<float>1 + f * (<float>0.5 + f * (<float>0.16666667 + f * (
+        <float>0.041666667 + f * (<float>0.008333333 + f * <float>0.0013888889)
+    ))))
+    return series * float_of((127 - whole) << 23)
+
+
+cdef inline float lane_sum(const float* values) noexcept nogil:
+    """The sum of a tile's lanes, by halves."""
+    cdef float part[8]
+    cdef Py_ssize_t i
+    for i in range(8):
+        part[i] = (values[i] + values[i + 16]) + (values[i + 8] + values[i + 24])
+    return ((part[0] + part[4]) + (part[2] + part[6])) + ((part[1] + part[5]) + (part[3] + part[7]))

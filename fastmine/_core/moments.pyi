@@ -6,3 +6,12 @@ def column_moments(
 def copy_columns(
     values: np.ndarray, columns: np.ndarray, out: np.ndarray, n_threads: int
 ) -> bool: ...
+def scale_columns(
+    values: np.ndarray,
+    columns: np.ndarray,
+    centre: np.ndarray,
+    factor: np.ndarray,
+    fill: float,
+    out: np.ndarray,
+    n_threads: int,
+) -> None: ...

@@ -1,4 +1,4 @@
-"""Statistics of columns, and narrow copies of them."""
+"""Statistics of columns, and narrow or scaled copies of them."""
 
 from cython cimport floating
 from cython.parallel cimport prange
@@ -85,3 +85,21 @@ def copy_columns(values, const int64_t[::1] columns, floating[:, ::1] out, int n
                 if floating is float:
                     n_rounded += (<float>value < value) | (<float>value > value)
     return n_rounded == 0
+
+
+def scale_columns(
+    values, const int64_t[::1] columns, const double[::1] centre, const double[::1] factor,
+    float fill, float[:, ::1] out, int n_threads,
+):
+    """Copy (x - centre) * factor of some columns into `out`, with `fill` for a missing value.
+
+    Values are held within +-1e9, so that float32 has room for their squares.
+    """
+    cdef Matrix X = as_matrix(values)
+    cdef Py_ssize_t start, row, j
+    cdef double value, limit = 1e9
+    for start in prange(0, X.n_rows, BLOCK, nogil=True, num_threads=n_threads, schedule="static"):
+        for row in range(start, min(start + BLOCK, X.n_rows)):
+            for j in range(columns.shape[0]):
+                value = (cell(&X, row, columns[j]) / 2 - centre[j] / 2) * factor[j] * 2
+                out[row, j] = max(min(value, limit), -limit) if value == value else fill

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,17 @@ from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.errors import DataWarning
 from fastmine.evaluation.estimate import evaluate
 from fastmine.evaluation.result import Evaluation
+from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
 from fastmine.models.mds import MDS
 from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
 from fastmine.models.tree import SSVTreeClassifier
 from fastmine.project.problem import Problem, find_giveaways
+from fastmine.rules.fuzzy import FuzzyRuleSet
 from fastmine.rules.ruleset import RuleSet
 from fastmine.rules.text import LEGEND, format_value
 
 _MAX_RULES_SHOWN = 25
+_MAX_FUZZY_RULES_SHOWN = 6
 _MAX_CLASSES_SHOWN = 30
 _MAX_NEIGHBOUR_ROWS = 60_000
 _SUSPICIOUS_ACCURACY = 0.95
@@ -88,6 +92,14 @@ def show_neighbours(problem: Problem, folds: int) -> None:
     print(_estimate(model.set_params(verbose=False), sampled, folds), flush=True)
 
 
+def show_network(problem: Problem, folds: int) -> None:
+    kind = IncNetClassifier if isinstance(problem.y, Labels) else IncNetRegressor
+    model = kind(verbose=True).fit(problem.table, problem.y)
+    _heading(f"IncNet: {_count(int(np.sum(model.n_units_)), 'unit')}")
+    print(f"{_leading(model.rules_)}\n")
+    print(_estimate(model.set_params(verbose=False), problem, folds), flush=True)
+
+
 def show_map(model: MDS) -> None:
     estimate = ", estimated" * model.stress_is_estimate_
     print(f"Stress   {model.stress_:.4g} ({model.stress}{estimate})")
@@ -107,6 +119,15 @@ def _abridged(rules: RuleSet) -> str:
         "--all-rules prints them, and --max-rules finds a shorter list."
     )
     return "\n".join([LEGEND, *map(str, shown), rest])
+
+
+def _leading(rules: FuzzyRuleSet) -> str:
+    """The first fuzzy rules of the first classes."""
+    by_label = [list(group) for _, group in groupby(rules, lambda rule: rule.label)]
+    each = max(_MAX_FUZZY_RULES_SHOWN // len(by_label), 1)
+    shown = [rule for group in by_label for rule in group[:each]][:_MAX_FUZZY_RULES_SHOWN]
+    rest = [f"... and {_count(len(rules) - len(shown), 'more rule')}."] * (len(shown) < len(rules))
+    return "\n".join([rules.text(3, shown), *rest])
 
 
 def _heading(title: str) -> None:

@@ -37,3 +37,4 @@ def mine(
     if problem.task == "classification":
         findings.show_rules(problem, folds, max_rules, all_rules)
     findings.show_neighbours(problem, folds)
+    findings.show_network(problem, folds)

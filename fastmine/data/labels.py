@@ -45,6 +45,13 @@ def encode_labels(y: Any, n_rows: int) -> Labels:
     return Labels(as_label_array(levels), symbols.codes)
 
 
+def encode_known_labels(y: Any, n_rows: int, classes: np.ndarray) -> Labels:
+    """Labels as indices of classes that are settled already."""
+    own = encode_labels(y, n_rows)
+    found = _find_classes(own.classes.tolist(), classes, _title(y))
+    return Labels(classes, np.array(found, dtype=np.int32)[own.codes])
+
+
 def encode_targets(y: Any, n_rows: int) -> np.ndarray:
     """A numeric target as float64."""
     name = getattr(y, "name", None) or "y"

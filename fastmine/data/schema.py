@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
@@ -76,6 +76,27 @@ class Schema:
                     values[:, j] = self._encode(j, table.column(positions[j] if positions else j))
         return _checked(self, values, n_threads)
 
+    def extended(self, X: Any, blank: Collection[int], max_levels: int, owner: str) -> "Schema":
+        """With the new levels of more rows, and kinds for the `blank` columns if they now show."""
+        if not self.levels and not blank:
+            return self
+        table, kinds, levels = as_table(X), list(self.kinds), dict(self.levels)
+        wanted = replace(
+            self, kinds=tuple(Kind.NUMBER if j in blank else k for j, k in enumerate(kinds))
+        )
+        positions = wanted._locate(table, owner) or range(len(self))
+        for j in sorted({*levels, *blank}):
+            column = table.column(positions[j])
+            if j in blank:
+                kinds[j] = _guess_kind(column, self.names[j])
+            if kinds[j] is Kind.SYMBOL:
+                known, found = levels.get(j, []), as_symbols(column).in_order().levels
+                new = [
+                    each for each, f in zip(found, match(found, known), strict=True) if f is None
+                ]
+                levels[j] = known + new[: max(max_levels - len(known), 0)]
+        return replace(self, kinds=tuple(kinds), levels=levels)
+
     def _locate(self, table: Table, owner: str) -> list[int] | None:
         """Where the table has each column; None if all are in their places."""
         if not self.named and table.names is not None:
@@ -134,6 +155,16 @@ class Encoded:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def batches(self, size: int) -> Iterator["Encoded"]:
+        """Views of so many rows each. An empty table is one batch."""
+        if len(self) <= size:
+            yield self
+            return
+        for start in range(0, len(self), size):
+            rows = slice(start, start + size)
+            own_rows = None if self.own_rows is None else self.own_rows[rows]
+            yield replace(self, values=self.values[rows], own_rows=own_rows)
 
     def take(self, rows: np.ndarray) -> "Encoded":
         values = self.values[rows]

@@ -1,10 +1,10 @@
 """An ordered set of rules that predicts, prints and reads back as the same model."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import compress
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,10 @@ from fastmine.errors import DataError
 from fastmine.rules import parser, sql, text
 from fastmine.rules.conditions import Interval, Levels, names_in
 from fastmine.rules.routing import Router, compile_rules, fill_holes
-from fastmine.rules.rule import Rule
+from fastmine.rules.rule import Rule, Rules
 
 
-class RuleSet(Sequence[Rule]):
+class RuleSet(Rules):
     """Rules that are tried in order: the first whose conditions all hold decides.
 
     `fills` gives the value that stands in for a missing one, in the columns that had no holes in
@@ -46,10 +46,6 @@ class RuleSet(Sequence[Rule]):
         """The names that the rules test, in order of first mention."""
         conditions = (condition for rule in self for condition in rule.conditions)
         return list(dict.fromkeys(name for each in conditions for name in names_in(each)))
-
-    @property
-    def n_premises(self) -> int:
-        return sum(len(rule.conditions) for rule in self)
 
     def apply(self, X: Any) -> np.ndarray:
         """For each row, the index of the rule that decides it."""
@@ -80,21 +76,6 @@ class RuleSet(Sequence[Rule]):
 
     def __str__(self) -> str:
         return text.format_rules(self._rules, self.fills, self._twins())
-
-    __repr__ = __str__
-
-    def __len__(self) -> int:
-        return len(self._rules)
-
-    def __iter__(self) -> Iterator[Rule]:
-        return iter(self._rules)
-
-    @overload
-    def __getitem__(self, index: int) -> Rule: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Rule]: ...
-    def __getitem__(self, index: int | slice) -> Rule | Sequence[Rule]:
-        return self._rules[index]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RuleSet) and (*self, self.fills) == (*other, other.fills)

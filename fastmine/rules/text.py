@@ -35,14 +35,18 @@ def format_fills(fills: Mapping[str, Any]) -> str:
     return f"where missing take {', '.join(pairs)}"
 
 
-def format_rule(rule: Rule, default: str = "else") -> str:
-    premises = " and ".join(map(format_condition, rule.conditions))
+def format_rule(rule: Rule, default: str = "else", max_conditions: int | None = None) -> str:
+    shown = list(map(str, rule.conditions[:max_conditions]))
+    hidden = len(rule.conditions) - len(shown)
+    premises = " and ".join(shown + [f"{hidden} weaker"] * (hidden > 0))
     return f"{f'if {premises} then' if premises else default} {format_outcome(rule)}"
 
 
 def format_outcome(rule: Rule) -> str:
     counts = f"   ({rule.correct}/{rule.covered}, {rule.quality:.3f})" if rule.covered else ""
-    return format_value(rule.label) + counts
+    label = [] if rule.label is None else [format_value(rule.label)]
+    weight = [] if rule.weight is None else [f"[{rule.weight:+.3g}]"]
+    return " ".join(label + weight) + counts
 
 
 def format_condition(condition: Condition) -> str:

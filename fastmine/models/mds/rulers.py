@@ -8,6 +8,7 @@ from scipy.linalg import issymmetric
 from scipy.spatial.distance import is_valid_y, squareform
 
 from fastmine._core import dispatch
+from fastmine._core.arrays import TILE
 from fastmine._core.cells import hash_rows
 from fastmine._core.threads import usable_threads
 from fastmine.data import scaling
@@ -17,7 +18,6 @@ from fastmine.errors import DataError
 from fastmine.models.neighbors.screen import Screen
 from fastmine.models.parameters import check_choice, check_power
 
-TILE = 32
 BATCH_ROWS = 16_384
 _ROUNDING = 1e-6  # what a given matrix may be off by, as a share of its greatest distance
 

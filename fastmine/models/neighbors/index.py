@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmine._core import dispatch
+from fastmine._core.arrays import TILE
 from fastmine._core.cells import factorize_records, hash_rows
 from fastmine._core.distances import Form
 from fastmine._core.spatial import kd_order
@@ -13,7 +14,6 @@ from fastmine._core.threads import usable_threads
 from fastmine.data.distance import Distance, Points
 from fastmine.models.neighbors.screen import Screen
 
-_TILE = 32
 _N_PROBES = 8  # rows whose searches show whether a shortcut pays
 _MAX_TREE_COLUMNS = 32
 _MIN_TREE_ROWS = 1000
@@ -55,7 +55,7 @@ class Index:
             forced = method == shortcut
             if not (forced or (method == "auto" and promising[shortcut])):
                 continue
-            if self._lay_out(shortcut) and (forced or self._probe(k) * cost < n_rows / _TILE):
+            if self._lay_out(shortcut) and (forced or self._probe(k) * cost < n_rows / TILE):
                 return
         self._lay_out("scan")
 

@@ -1,0 +1,22 @@
+from typing import Any
+
+import numpy as np
+
+def learn(
+    networks: Any,
+    inputs: Any,
+    targets: np.ndarray,
+    folds: np.ndarray,
+    order: np.ndarray,
+    n_threads: int,
+) -> None: ...
+def outputs(
+    networks: Any, inputs: Any, n_threads: int, with_variances: bool = False
+) -> np.ndarray: ...
+def filter_linear(
+    blocks: np.ndarray,
+    parameters: np.ndarray,
+    jacobians: np.ndarray,
+    targets: np.ndarray,
+    noise: float,
+) -> None: ...

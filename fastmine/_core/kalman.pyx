@@ -1,0 +1,237 @@
+"""The extended Kalman filter that trains IncNet: whole passes over rows, a network to a thread.
+
+`networks` is a `fastmine.models.incnet.networks.Networks`, whose arrays are changed in place.
+"""
+
+from cython.parallel cimport prange, threadid
+from libc.math cimport M_PI, exp, sqrt
+from libc.stdint cimport int32_t, int64_t
+
+from fastmine._core.covariance cimport Covariance, downdate, padded, project
+from fastmine._core.lanes cimport TILE
+from fastmine._core.membership cimport BATCH, Batch, Layout, Row, make_layout
+from fastmine._core.memory cimport reserve
+from fastmine._core.network cimport (
+    Network, Settings, State, Unit, correct, output, output_rows, output_variance
+)
+from fastmine._core.structure cimport add_unit, review, settle
+
+import numpy as np
+
+cdef extern from *:
+    void __builtin_prefetch(const void*) noexcept nogil
+
+cdef struct Rows:
+    const float* numbers
+    const int32_t* slots
+    Py_ssize_t n_numbers, n_symbols
+
+
+cdef class _View:
+    """Networks and rows as the kernels take them, with working memory for each thread."""
+
+    cdef Layout layout
+    cdef Settings settings
+    cdef Rows rows
+    cdef Network* networks
+    cdef Network* workspaces
+    cdef Py_ssize_t n_networks, vector_size
+    cdef list keep
+
+    def __init__(self, networks, inputs, int n_threads, bint filters):
+        cdef const float[:, ::1] numbers = inputs.numbers
+        cdef const int32_t[:, ::1] slots = inputs.slots
+        cdef const float[:, :, :, ::1] tiles = networks.tiles
+        cdef const float[:, :, :, ::1] variances = networks.variances
+        cdef const double[:, ::1] weights = networks.weights, blocks = networks.covariance
+        cdef const unsigned char[:, ::1] states = networks.states.view("u1").reshape(len(tiles), -1)
+        cdef const unsigned char[:, ::1] units = networks.units.view("u1")
+        cdef Py_ssize_t i, stride = networks.stride, lanes = tiles.shape[1] * TILE
+        cdef Py_ssize_t max_units = networks.max_units
+        self.vector_size = padded(1 + max_units * stride)
+        cdef Py_ssize_t vector = self.vector_size * sizeof(double)
+        cdef Network* net
+        cdef char* memory
+        self.keep, self.settings, self.n_networks = [], networks.settings, len(tiles)
+        self.layout = make_layout(networks.shape, numbers.shape[1], slots.shape[1], tiles.shape[2])
+        self.rows = Rows(NULL, NULL, numbers.shape[1], slots.shape[1])
+        if numbers.shape[0] and numbers.shape[1]:
+            self.rows.numbers = &numbers[0, 0]
+        if slots.shape[0] and slots.shape[1]:
+            self.rows.slots = &slots[0, 0]
+        self.networks = <Network*>reserve(self.keep, (len(tiles) + n_threads) * sizeof(Network))
+        self.workspaces = self.networks + self.n_networks
+        for i in range(self.n_networks):
+            net = self.networks + i
+            net.layout, net.settings = &self.layout, &self.settings
+            net.state, net.units = <State*>&states[i, 0], <Unit*>&units[i, 0]
+            net.tiles, net.variances = <float*>&tiles[i, 0, 0, 0], <float*>&variances[i, 0, 0, 0]
+            net.weights, net.covariance.blocks = <double*>&weights[i, 0], <double*>&blocks[i, 0]
+            net.stride, net.max_units = stride, max_units
+        for i in range(n_threads):
+            net = self.workspaces + i
+            memory = <char*>reserve(
+                self.keep,
+                3 * vector + lanes * (1 + filters * (self.layout.first_slot + 1)) * sizeof(float),
+            )
+            net.jacobian = <double*>memory
+            net.covariance.pending = <double*>(memory + vector)
+            net.covariance.product = <double*>(memory + 2 * vector)
+            net.activations = <float*>(memory + 3 * vector)
+            net.slopes = net.activations + lanes
+
+    cdef inline Network network(self, Py_ssize_t i, int thread) noexcept nogil:
+        cdef Network net = self.networks[i], own = self.workspaces[thread]
+        cdef Py_ssize_t j
+        net.activations, net.slopes, net.jacobian = own.activations, own.slopes, own.jacobian
+        own.covariance.blocks = net.covariance.blocks
+        net.covariance = own.covariance
+        net.covariance.size = 1 + net.state.n_units * net.stride
+        for j in range(self.vector_size):  # of what the thread's last network left
+            net.jacobian[j], net.covariance.product[j] = 0, 0
+        return net
+
+
+cdef inline Row _row(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    cdef Row row
+    row.numbers, row.slots = rows.numbers + i * rows.n_numbers, rows.slots + i * rows.n_symbols
+    return row
+
+
+def learn(
+    networks, inputs, const double[::1] targets, const int32_t[::1] folds,
+    const int64_t[::1] order, int n_threads,
+):
+    """One pass of each network over the rows in `order`. A class's target is its index."""
+    cdef _View view = _View(networks, inputs, n_threads, True)
+    cdef Py_ssize_t i, n_rows = order.shape[0]
+    for i in prange(view.n_networks, nogil=True, schedule="dynamic", num_threads=n_threads):
+        _learn(view.network(i, threadid()), &view.rows, &targets[0], &folds[0], &order[0], n_rows)
+
+
+cdef void _learn(
+    Network net, const Rows* rows, const double* targets, const int32_t* folds,
+    const int64_t* order, Py_ssize_t n_rows,
+) noexcept nogil:
+    # A copy, since the states of two threads' networks share a cache line.
+    cdef State* home = net.state
+    cdef State state = home[0]
+    cdef Py_ssize_t k, i, ahead, step = -1 if state.label % 2 == 1 else 1
+    net.state = &state
+    if step < 0:  # two classes' networks would mirror each other
+        order += n_rows - 1
+    for k in range(n_rows):
+        i = order[k * step]
+        if k + 8 < n_rows:
+            ahead = order[(k + 8) * step]
+            __builtin_prefetch(rows.numbers + ahead * rows.n_numbers)
+            __builtin_prefetch(rows.numbers + (ahead + 1) * rows.n_numbers - 1)
+            __builtin_prefetch(rows.slots + ahead * rows.n_symbols)
+            __builtin_prefetch(targets + ahead)
+            __builtin_prefetch(folds + ahead)
+        if folds[i] != state.held_out:
+            _step(&net, _row(rows, i), targets[i])
+    settle(&net)
+    home[0] = state
+
+
+cdef struct Innovation:
+    double error, precision     # precision is 1 / Ry
+    double gain                 # error / Ry, in the units of f
+    double surprise             # error^2 / Ry
+
+
+cdef inline Innovation _innovation(
+    const State* state, double f, double variance, double target
+) noexcept nogil:
+    cdef double error, precision, share, slope
+    if state.label < 0:
+        # The floors keep an exact fit finite, and a downdate from cancelling all digits.
+        error, precision = target - f, 1 / (variance + max(state.noise, 1e-3 * variance, 1e-8))
+        return Innovation(error, precision, error * precision, error * error * precision)
+    # The logistic output, averaged over the doubt about f as MacKay does.
+    slope = 1 / sqrt(1 + M_PI / 8 * variance)
+    share = 1 / (1 + exp(-slope * f))
+    error, precision = (target == state.label) - share, share * (1 - share)
+    return Innovation(error, slope**2 * precision, slope * error, error**2 / (precision + 1e-12))
+
+
+cdef inline void _step(Network* net, Row row, double target) noexcept nogil:
+    cdef State* state = net.state
+    cdef const Settings* settings = net.settings
+    cdef double variance, f = output(net, row)
+    if state.label >= 0 and (f if target == state.label else -f) > settings.skip:
+        return
+    variance = output_variance(net, row)
+    cdef Innovation news = _innovation(state, f, variance, target)
+    if (
+        (news.surprise > settings.growth or not state.n_units)
+        and state.n_units < net.max_units
+        and state.n_steps - state.last_birth >= settings.pause * state.n_units
+    ):
+        add_unit(net, row)
+        f = output(net, row)
+        variance = output_variance(net, row)
+        news = _innovation(state, f, variance, target)
+    correct(net, row, news.gain, news.precision)
+    state.n_steps += 1
+    if state.label < 0:
+        state.noise += (news.error**2 - state.noise) / min(state.n_steps + 20, 500)
+    if state.n_steps - state.last_review > settings.period * (state.n_units + 4):
+        review(net)
+
+
+def outputs(networks, inputs, int n_threads, bint with_variances=False):
+    """f by network and row, and if asked for, its variance d'P d."""
+    cdef _View view = _View(networks, inputs, n_threads, with_variances)
+    cdef Py_ssize_t job, i, n = len(inputs.numbers), n_jobs = (n + 255) // 256 * view.n_networks
+    result = np.empty((1 + with_variances, view.n_networks, n))
+    cdef double[:, :, ::1] out = result
+    for job in prange(n_jobs, nogil=True, schedule="guided", num_threads=n_threads):
+        i = job % view.n_networks
+        _outputs(
+            view.network(i, threadid()), &view.rows, job // view.n_networks * 256, n,
+            &out[0, i, 0], &out[1, i, 0] if with_variances else NULL,
+        )
+    return result if with_variances else result[0]
+
+
+cdef void _outputs(
+    Network net, const Rows* rows, Py_ssize_t start, Py_ssize_t n_rows, double* values,
+    double* variances,
+) noexcept nogil:
+    cdef Row batch[BATCH]
+    cdef double own[BATCH]
+    cdef Py_ssize_t i, k, stop = min(start + 256, n_rows)
+    for k in range((stop - start + BATCH - 1) // BATCH):
+        for i in range(BATCH):
+            batch[i] = _row(rows, min(start + k * BATCH + i, stop - 1))
+        output_rows(&net, batch, own, <Batch*>NULL)
+        for i in range(min(BATCH, stop - start - k * BATCH)):
+            values[start + k * BATCH + i] = own[i]
+    net.covariance.pending = NULL
+    for i in range(start, stop if variances else 0):
+        output(&net, _row(rows, i))
+        variances[i] = output_variance(&net, _row(rows, i))
+
+
+def filter_linear(
+    double[::1] blocks, double[::1] parameters, const double[:, ::1] jacobians,
+    const double[::1] targets, double noise,
+):
+    """The full filter alone, on a linear model. Rows of `jacobians` are padded to whole blocks."""
+    cdef Py_ssize_t i, j, n = jacobians.shape[1]
+    cdef list keep = []
+    cdef double* memory = <double*>reserve(keep, 3 * n * sizeof(double))
+    cdef Covariance P = Covariance(&blocks[0], n, memory, &memory[n])
+    cdef double error, precision
+    with nogil:
+        for i in range(jacobians.shape[0]):
+            error = targets[i]
+            for j in range(n):
+                error -= jacobians[i, j] * parameters[j]
+            precision = 1 / (noise + project(&P, &jacobians[i, 0]))
+            for j in range(n):
+                parameters[j] += error * precision * P.product[j]
+            downdate(&P, precision)
+        project(&P, &memory[2 * n])

@@ -1,0 +1,122 @@
+"""Rows as units of membership functions take them, for IncNet and FSM."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine._core.moments import scale_columns
+from fastmine._core.threads import usable_threads
+from fastmine.data.scaling import learn_scaling
+from fastmine.data.schema import Encoded, Kind
+
+MAX_LEVELS = 256  # with a slot each; a column's rarer ones count as new levels
+
+
+class Inputs(NamedTuple):
+    numbers: np.ndarray  # float32, scaled
+    slots: np.ndarray  # int32, by row and symbol: which of a unit's grades applies
+
+    def take(self, rows: np.ndarray | slice) -> "Inputs":
+        return Inputs(self.numbers[rows], self.slots[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Coder:
+    """Scales numbers, and gives each level of a symbol a slot.
+
+    Numbers are centred on their mean, where a missing one stands. Whether a number is missing is a
+    symbol too, with two levels, in the columns that had holes in training.
+    """
+
+    numbers: np.ndarray  # the positions of the columns
+    centre: np.ndarray
+    factor: np.ndarray
+    deviation: np.ndarray  # after scaling
+    symbols: np.ndarray
+    starts: np.ndarray  # by symbol: where its part of `slots` starts; and the end
+    slots: np.ndarray  # of each symbol's missing value, its new level, and then its levels
+    shares: np.ndarray  # by slot: of the training rows
+    spread: float  # half the mean squared distance between two rows
+
+    @classmethod
+    def learn(
+        cls, table: Encoded, scale: str | None, n_threads: int | None, n_spare: int | None = None
+    ) -> "Coder":
+        """Whatever the `scale`, the typical column ends up with a deviation of 1.
+
+        With `n_spare` it leaves room for `extended`: so many slots, and the constant columns.
+        """
+        schema, scaling = table.schema, learn_scaling(table.values, scale, n_threads)
+        numeric = schema.mask(Kind.NUMBER) | schema.mask(Kind.DATE)
+        factor = np.where(numeric & (scaling.deviation > 0), scaling.factor, 0)
+        deviation = scaling.deviation * factor
+        if deviation.any():
+            top = deviation.max()
+            unit = top * np.sqrt(np.mean((deviation[deviation > 0] / top) ** 2))
+            factor, deviation = factor / unit, deviation / unit
+        numbers = np.flatnonzero(factor if n_spare is None else numeric)
+        symbols = np.flatnonzero(schema.mask(Kind.SYMBOL) | (numeric & table.holes))
+
+        slots, shares, n_slots, spread = [np.zeros(0)], [np.zeros(0)], 0, deviation @ deviation
+        for j, codes in zip(symbols.tolist(), _codes(table, symbols).T, strict=True):
+            counts = np.bincount(codes, minlength=2 + len(schema.levels.get(j, "1")))
+            own = counts > 0
+            own[np.argsort(-counts, kind="stable")[MAX_LEVELS:]] = False
+            own[1] = True
+            local = own.cumsum() - 1
+            local[~own] = local[1]
+            slots.append(n_slots + local)
+            shares.append(np.bincount(local, counts) / len(codes))
+            n_slots += len(shares[-1])
+            spread += 1 - shares[-1] @ shares[-1]
+        return cls(
+            numbers,
+            scaling.mean[numbers],
+            factor[numbers],
+            deviation[numbers],
+            symbols,
+            np.cumsum([len(each) for each in slots]),
+            np.concatenate(slots).astype(np.int32),
+            np.concatenate([*shares, np.zeros(n_spare or 0 if schema.levels else 0)]),
+            float(spread),
+        )
+
+    def extended(self, table: Encoded) -> "Coder":
+        """For more rows: spare slots go to new levels, and a column that starts to vary counts."""
+        factor = self.factor.copy()
+        for i in np.flatnonzero(factor == 0).tolist():
+            offsets = np.abs(table.values[:, self.numbers[i]] / 2 - self.centre[i] / 2)
+            factor[i] = 0.5 / max(np.nanmax(offsets), 1e-300) if (offsets > 0).any() else 0
+        parts, n_used = [self.slots[:0]], self.slots.max(initial=-1) + 1
+        for i, codes in enumerate(_codes(table, self.symbols).T):
+            own = self.slots[self.starts[i] : self.starts[i + 1]]
+            n_levels = len(table.schema.levels.get(self.symbols[i], "1"))
+            own = np.concatenate([own, np.full(2 + n_levels - len(own), own[1])])
+            homeless = (own == own[1]) & (np.bincount(codes, minlength=len(own)) > 0)
+            homeless[1] = False
+            housed = np.flatnonzero(homeless)[: len(self.shares) - n_used]
+            own[housed] = n_used + np.arange(len(housed))
+            n_used += len(housed)
+            parts.append(own)
+        starts = np.cumsum([len(each) for each in parts])
+        return replace(self, factor=factor, starts=starts, slots=np.concatenate(parts))
+
+    def code(self, table: Encoded, n_threads: int | None, fill: float = 0) -> Inputs:
+        numbers = np.empty((len(table), len(self.numbers)), dtype=np.float32)
+        n_threads = usable_threads(n_threads, numbers.size)
+        scale_columns(
+            table.values, self.numbers, self.centre, self.factor, fill, numbers, n_threads
+        )
+        codes = _codes(table, self.symbols)
+        codes += self.starts[:-1]
+        return Inputs(numbers, np.ascontiguousarray(self.slots[codes]))
+
+
+def _codes(table: Encoded, symbols: np.ndarray) -> np.ndarray:
+    """0 for a missing value, 1 for a new level, and 2 and up for the levels. A number is 2."""
+    codes = np.empty((len(table), len(symbols)), dtype=np.int32, order="F")
+    for out, j in zip(codes.T, symbols.tolist(), strict=True):
+        column = table.values[:, j]
+        out[:] = np.fmax(column, -2) + 2 if j in table.schema.levels else 2 * (column == column)
+    return codes

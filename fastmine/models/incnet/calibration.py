@@ -1,0 +1,51 @@
+"""From the class networks' outputs to probabilities, calibrated on rows not yet learnt."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_MEMORY = 5000  # rows: how far back a stream's calibration looks
+_CHUNK_CELLS = 2**18
+_SLOPES = np.geomspace(0.08, 4, 28, dtype=np.float32)[:, None]
+_CHANCES = np.array([1e-6, 1e-4, 1e-3, 0.005, 0.015, 0.04, 0.08, 0.15, 0.3], dtype=np.float32)
+# Two classes' networks each give the whole logit, so calibrated ones need a slope of a half.
+_LOG_PRIOR = -4 * np.log(_SLOPES / 0.55) ** 2 - 20 * _CHANCES
+
+
+class Softmax(NamedTuple):
+    """A softmax of the outputs, mixed with equal shares for the labels that are mere chance.
+
+    The slope and the chance are posterior means on a grid.
+    """
+
+    slope: float = 0.55
+    chance: float = 0.001
+    log_likelihood: np.ndarray | float = 0.0  # by slope and chance
+
+    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        """By class and row, as the outputs are."""
+        shares = outputs - outputs.max(axis=0)
+        shares *= self.slope
+        np.exp(shares, out=shares)
+        # Summed class by class, so that a row's answer does not depend on its batch.
+        shares *= (1 - self.chance) / sum(shares)
+        shares += self.chance / len(shares)
+        return shares
+
+    def calibrated(self, outputs: np.ndarray, labels: np.ndarray) -> tuple["Softmax", float]:
+        """Given these rows too, and their log loss."""
+        n_classes, n_rows = outputs.shape
+        margins = (outputs - outputs[labels, np.arange(n_rows)]).astype(np.float32)
+        n_chunks, own = 1 + n_rows * (n_classes + len(_CHANCES)) * len(_SLOPES) // _CHUNK_CELLS, 0.0
+        for part in np.array_split(margins, min(n_chunks, n_rows), axis=1):
+            odds = np.exp((_SLOPES[..., None] * part).clip(-30, 30))
+            shares = 1 / odds.sum(axis=1, keepdims=True)
+            likelihoods = shares * (1 - _CHANCES[:, None]) + _CHANCES[:, None] / n_classes
+            own += np.log(likelihoods).sum(axis=2).astype(np.float64)
+        total = np.exp(-n_rows / _MEMORY) * self.log_likelihood + own
+        posterior = np.exp(total + _LOG_PRIOR - (total + _LOG_PRIOR).max())
+        posterior /= posterior.sum()
+        slope, chance, loss = (
+            (posterior * each).sum().item() for each in (_SLOPES, _CHANCES, -own)
+        )
+        return Softmax(slope, chance, total), loss / n_rows

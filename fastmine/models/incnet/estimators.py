@@ -1,0 +1,316 @@
+"""The estimators."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from fastmine.data import scaling
+from fastmine.data.folds import as_generator
+from fastmine.data.inputs import MAX_LEVELS, Coder, Inputs
+from fastmine.data.labels import encode_known_labels, encode_labels, encode_targets
+from fastmine.data.schema import Encoded
+from fastmine.errors import DataError
+from fastmine.models.base import Classifier, Estimator, decide
+from fastmine.models.incnet import settings
+from fastmine.models.incnet.networks import TRANSFERS, Networks
+from fastmine.models.incnet.stream import WARM_UP_ROWS, WarmUp
+from fastmine.models.incnet.training import HISTORY, Learner, Plan
+from fastmine.models.parameters import check_choice, check_count
+from fastmine.models.units import lines_by_unit, read_unit
+from fastmine.rules.fuzzy import FuzzyRuleSet
+from fastmine.rules.rule import Rule
+
+_BATCH_CELLS = 2**21  # of inputs and outputs, when predicting
+_DOC = """
+
+    Parameters
+    ----------
+    transfer : "gaussian" or "bicentral"
+        A bicentral unit also learns how steep its sides are, in each column.
+    kalman : "fast" or "full"
+        The fast filter couples only the weights. The full one couples all parameters, and a step
+        costs the square of their number.
+    max_units : int or None
+        Of one network. None allows 64, or 128 from 20,000 rows on and in a stream; but for the full
+        filter no more than make 600 parameters.
+    scale : "standard", "range", "trimmed" or None
+    categorical_features : "auto", or names, positions or a mask
+    random_state : int, generator or None
+        Orders the rows, and picks those that are held out.
+    n_threads : int or None
+        None uses all usable cores. The model does not depend on it.
+
+    Attributes
+    ----------
+    rules_ : FuzzyRuleSet
+        A rule for each unit, and one for each bias.
+    n_units_ : int, or ndarray by class
+    history_ : record array
+        The rows learnt so far, the error and loss on rows not learnt, and the counts of units.
+    """
+
+
+class _IncNet(Estimator):
+    _settings: settings.Settings
+
+    def __init__(
+        self,
+        *,
+        transfer: str = "gaussian",
+        kalman: str = "fast",
+        max_units: int | None = None,
+        scale: str | None = "standard",
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.transfer = transfer
+        self.kalman = kalman
+        self.max_units = max_units
+        self.scale = scale
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table = self._learn_table(X)
+        self._train(table, self._learn_target(y, len(table), None), streams=False)
+        self.warm_up_: WarmUp | None = None
+        return self
+
+    @property
+    def history_(self) -> np.recarray:
+        self._check_fitted()
+        return np.array(self.learner_.history, HISTORY).view(np.recarray)
+
+    @cached_property
+    def rules_(self) -> FuzzyRuleSet:
+        self._check_fitted()
+        networks, coder, rules = self.learner_.networks, self.coder_, []
+        for i, (label, unit, origin) in enumerate(self._outcomes()):
+            n_units, weights = networks.states["n_units"][i], networks.weights[i]
+            lines = lines_by_unit(networks.tiles[i], n_units)
+            widest = np.lexsort(
+                (-np.abs(weights[1:][:n_units]), networks.units["sharpness"][i, :n_units])
+            )
+            for u in widest:
+                conditions, peak = read_unit(
+                    lines[u], TRANSFERS[networks.shape], coder, self.schema_
+                )
+                rules.append(Rule(conditions, label, weight=weights.item(1 + u) * peak * unit))
+            rules.append(Rule((), label, weight=weights.item(0) * unit + origin))
+        names = [self.schema_.names[j] for j in coder.numbers]
+        return FuzzyRuleSet(
+            rules, dict(zip(names, coder.centre.tolist(), strict=True)), self.schema_
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "learner_")
+
+    def _learn_target(self, y: Any, n_rows: int, classes: Any) -> np.ndarray:
+        """Numbers, or indices of classes. The model's first batch settles those."""
+        raise NotImplementedError
+
+    def _prepare(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Before training: the rows' strata, and each network's class and first bias."""
+        raise NotImplementedError
+
+    def _targets(self, y: np.ndarray) -> np.ndarray:
+        return y.astype(np.float64)
+
+    def _outcomes(self) -> list[tuple[Any, float, float]]:
+        """By network: its rules' label, and the unit and origin of its output."""
+        raise NotImplementedError
+
+    def _learn_table(self, X: Any) -> Encoded:
+        check_choice("transfer", self.transfer, TRANSFERS)
+        check_choice("kalman", self.kalman, ("fast", "full"))
+        check_choice("scale", self.scale, scaling.METHODS)
+        check_count("max_units", self.max_units, optional=True)
+        return super()._learn_table(X)
+
+    def _train(self, table: Encoded, y: np.ndarray, streams: bool) -> None:
+        shape, full = TRANSFERS.index(self.transfer), self.kalman == "full"
+        n_spare = (8 if full else MAX_LEVELS) if streams else None
+        coder = Coder.learn(table, self.scale, self.n_threads, n_spare)
+        height = (2 + shape) * len(coder.numbers) + len(coder.shares)
+        max_units = 128 if streams or len(table) >= 20_000 else 64
+        max_units = self.max_units or min(max_units, max(600 // (1 + full * height), 4))
+
+        generator = as_generator(self.random_state)
+        strata, labels, biases = self._prepare(y)
+        plan = Plan.make(table, strata, generator, self.n_threads)
+        own = self._settings.suited_to(coder.spread)
+        networks = Networks.empty(shape, height, full, max_units, own, len(labels) * plan.n_sets)
+        networks.states["label"] = np.tile(labels, plan.n_sets)
+        networks.weights[:, 0] = np.tile(biases, plan.n_sets)
+        learner = Learner(networks, generator)
+        inputs = coder.code(table, self.n_threads)
+        learner.train(inputs, self._targets(y), plan, self.n_threads, self.verbose)
+        self.coder_, self.learner_ = coder, learner
+
+    def _partial_fit(self, X: Any, y: Any, classes: Any) -> Self:
+        if not self.__sklearn_is_fitted__():
+            table = self._learn_table(X)
+            y = self._learn_target(y, len(table), classes)
+            self._train(table, y, streams=True)
+            self.warm_up_ = WarmUp.start(X, table, y)
+            return self
+
+        warm_up, owner = self.warm_up_, type(self).__name__
+        schema = self.schema_.extended(X, warm_up.blank if warm_up else (), MAX_LEVELS, owner)
+        table = schema.encode(X, self.n_threads, owner)
+        y = self._learn_target(y, len(table), classes)
+        if not len(table):
+            return self
+        self.__dict__.pop("rules_", None)
+        if warm_up:
+            whole = warm_up.joined(table, y)
+            woken, n_rows = whole.blank != warm_up.blank, len(whole.y)
+            if woken or n_rows >= min(2 * whole.n_fitted, WARM_UP_ROWS):
+                self._train(whole.table, whole.y, streams=True)
+                self.warm_up_ = whole._replace(n_fitted=n_rows) if n_rows < WARM_UP_ROWS else None
+                self.schema_ = schema
+                return self
+            self.warm_up_ = whole
+        self.schema_, self.coder_ = schema, self.coder_.extended(table)
+        self.learner_.absorb(
+            self.coder_.code(table, self.n_threads), self._targets(y), self.n_threads
+        )
+        return self
+
+    def _read_out(self, X: Any, read: Callable[[Inputs], np.ndarray]) -> np.ndarray:
+        """What `read` makes of the rows, batch by batch."""
+        table = self._encode(X)
+        size = _BATCH_CELLS // (len(table.schema) + len(self.learner_.networks)) + 1
+        parts = [read(self.coder_.code(part, self.n_threads)) for part in table.batches(size)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _outputs(self, inputs: Inputs) -> np.ndarray:
+        return self.learner_.networks.outputs(inputs, self.n_threads)
+
+
+class IncNetClassifier(_IncNet, Classifier):
+    __doc__ = (
+        """A network for each class, which finds its own size, with calibrated probabilities.
+
+    With `costs={(true, predicted): cost}` the decision is the one of least expected cost."""
+        + _DOC
+    )
+    _settings = settings.CLASSES
+
+    def __init__(
+        self,
+        *,
+        transfer: str = "gaussian",
+        kalman: str = "fast",
+        max_units: int | None = None,
+        scale: str | None = "standard",
+        costs: Any = None,
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        super().__init__(
+            transfer=transfer,
+            kalman=kalman,
+            max_units=max_units,
+            scale=scale,
+            categorical_features=categorical_features,
+            random_state=random_state,
+            verbose=verbose,
+            n_threads=n_threads,
+        )
+        self.costs = costs
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn one more batch. The first call needs `classes`, unless its rows have them all."""
+        return self._partial_fit(X, y, classes)
+
+    def predict(self, X: Any) -> np.ndarray:
+        decisions = self._read_out(X, self._decisions)
+        return self.classes_[decisions]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._read_out(X, self._probabilities)
+
+    @property
+    def n_units_(self) -> np.ndarray:
+        self._check_fitted()
+        return self.learner_.networks.states["n_units"].copy()
+
+    def _probabilities(self, inputs: Inputs) -> np.ndarray:
+        return np.ascontiguousarray(self.learner_.softmax.probabilities(self._outputs(inputs)).T)
+
+    def _decisions(self, inputs: Inputs) -> np.ndarray:
+        return decide(self._probabilities(inputs), self.cost_matrix_)
+
+    def _learn_target(self, y: Any, n_rows: int, classes: Any) -> np.ndarray:
+        if not self.__sklearn_is_fitted__():
+            if classes is None:
+                return self._learn_labels(y, n_rows).codes
+            self._learn_labels(classes, len(classes))
+        elif classes is not None:
+            given = encode_labels(classes, len(classes)).classes.tolist()
+            if given != self.classes_.tolist():
+                raise DataError(f"classes is {given}, but was {self.classes_.tolist()} at first")
+        return encode_known_labels(y, n_rows, self.classes_).codes
+
+    def _prepare(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        counts = np.bincount(y, minlength=len(self.classes_)) + 0.5
+        return y, np.arange(len(counts)), np.log(counts / (len(y) + 1 - counts))
+
+    def _outcomes(self) -> list[tuple[Any, float, float]]:
+        return [(label, self.learner_.softmax.slope, 0) for label in self.classes_.tolist()]
+
+
+class IncNetRegressor(RegressorMixin, _IncNet):
+    __doc__ = "A network that finds its own size, and says how sure it is." + _DOC
+    _settings = settings.NUMBERS
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Learn one more batch."""
+        return self._partial_fit(X, y, None)
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """With `return_std`, also the standard deviation of a new target about the prediction."""
+        if not return_std:
+            values = self._read_out(X, lambda rows: self._outputs(rows)[0])
+            return values * self.target_unit_ + self.target_mean_
+        both = self._read_out(
+            X, lambda rows: self.learner_.values_and_deviations(rows, self.n_threads)
+        )
+        values, deviations = both.T * self.target_unit_
+        return values + self.target_mean_, deviations
+
+    @property
+    def n_units_(self) -> int:
+        self._check_fitted()
+        return self.learner_.networks.states["n_units"].item()
+
+    @property
+    def history_(self) -> np.recarray:
+        history = super().history_
+        with np.errstate(over="ignore"):
+            history.error = history.error * self.target_unit_ * self.target_unit_
+        return history
+
+    def _learn_target(self, y: Any, n_rows: int, classes: Any) -> np.ndarray:
+        return encode_targets(y, n_rows)
+
+    def _prepare(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        own = scaling.learn_scaling(y[:, None], "standard", 1)
+        self.target_mean_, self.target_unit_ = own.mean.item(), own.deviation.item() or 1.0
+        return np.zeros(len(y), dtype=np.int32), np.array([-1]), np.zeros(1)
+
+    def _targets(self, y: np.ndarray) -> np.ndarray:
+        return (y / 2 - self.target_mean_ / 2) / self.target_unit_ * 2
+
+    def _outcomes(self) -> list[tuple[Any, float, float]]:
+        return [(None, self.target_unit_, self.target_mean_)]

@@ -1,0 +1,173 @@
+"""Passes over the rows, until rows that are held out stop gaining from them."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmine.data.folds import find_copies, make_folds
+from fastmine.data.inputs import Inputs
+from fastmine.data.schema import Encoded
+from fastmine.models.incnet.calibration import Softmax
+from fastmine.models.incnet.networks import NO_FOLD, Networks
+from fastmine.progress import track
+
+_COUNTS = ("n_units", "n_added", "n_pruned", "n_merged")
+HISTORY = np.dtype(
+    [("rows", np.int64), ("error", float), ("loss", float), *((n, np.int64) for n in _COUNTS)]
+)
+_CHECKPOINTS = (1, 2, 3, 5, 8, 12, 17, 24)
+_PATIENCE = 2  # checkpoints
+_MIN_ROWS_TO_HOLD_OUT = 12
+_MAX_HELD_OUT = 10_000
+_MAX_JUDGED = 1000  # of a stream's batch
+_MAX_DOUBT = 0.25  # the share of the held-out error that doubt about the parameters may explain
+_STREAM_PRUNING = 1.0  # nothing else stops a stream's growth
+_NEVER_HELD_OUT = -2
+
+
+class Plan(NamedTuple):
+    """Which rows judge the passes.
+
+    A small table has three folds, each held out by its own set of networks, while a fourth set
+    learns from all rows. A large one has one set, which meets the rows of its fold at the end.
+    """
+
+    folds: np.ndarray  # by row
+    n_folds: int
+
+    @classmethod
+    def make(
+        cls,
+        table: Encoded,
+        strata: np.ndarray,
+        generator: np.random.Generator,
+        n_threads: int | None,
+    ) -> "Plan":
+        folds = np.full(len(table), _NEVER_HELD_OUT, dtype=np.int32)
+        if len(table) < _MIN_ROWS_TO_HOLD_OUT:
+            return cls(folds, 0)
+        small = len(table) <= 5000 and table.values.size * (strata.max() + 1) <= 500_000
+        copies = find_copies(table.values, n_threads)
+        parts = make_folds(
+            3 if small else 8, table.values, strata, groups=copies, random_state=generator
+        )[: 3 if small else 1]
+        for fold, (_, test) in enumerate(parts):
+            folds[test[:: 1 + len(test) // _MAX_HELD_OUT]] = fold
+        return cls(folds, len(parts))
+
+    @property
+    def n_sets(self) -> int:
+        return self.n_folds + (self.n_folds != 1)
+
+    @property
+    def max_passes(self) -> int:
+        return int(min(max(1500 / len(self.folds) ** 0.5, 2), _CHECKPOINTS[-1]))
+
+
+@dataclass
+class Learner:
+    """A set of networks, with what rows that were new to them have shown."""
+
+    networks: Networks
+    generator: np.random.Generator
+    softmax: Softmax = field(default_factory=Softmax)
+    history: list[tuple[float, ...]] = field(default_factory=list)
+    n_passes: int = 0
+    # For a numeric target:
+    doubt_factor: float = 1.0  # how much d'P d counts
+    low: Any = np.inf  # by number: the range of the rows learnt
+    high: Any = -np.inf
+
+    def train(
+        self, inputs: Inputs, targets: np.ndarray, plan: Plan, n_threads: int | None, verbose: bool
+    ) -> None:
+        """Start with the plan's sets of networks, and keep the last at its best."""
+        networks, n_rows, pruning = self.networks, len(targets), self.networks.settings["pruning"]
+        size = len(networks) // plan.n_sets
+        final, judged = networks[-size:], networks[: plan.n_folds * size]
+        judged.states["held_out"] = np.arange(plan.n_folds).repeat(size)
+        held_out = np.flatnonzero(plan.folds >= 0)
+        tests, own = inputs.take(held_out), (plan.folds[held_out], ..., np.arange(len(held_out)))
+
+        self.n_passes, least, n_misses = plan.max_passes, np.inf, 0
+        for n_passes in track(range(1, plan.max_passes + 1), "Training", verbose):
+            # A row that comes again is no new evidence for a unit.
+            networks.settings["pruning"] = pruning * n_passes**1.5
+            order = self.generator.permutation(n_rows)
+            networks.learn(inputs, targets, plan.folds, order, n_threads)
+            if not plan.n_folds:
+                self.history.append(_entry(final, n_passes * n_rows, np.nan, np.nan))
+            elif n_passes in (*_CHECKPOINTS, plan.max_passes):
+                outputs = judged.outputs(tests, n_threads).reshape(plan.n_folds, size, -1)[own]
+                softmax, error, loss = self._judge(Softmax(), outputs.T.copy(), targets[held_out])
+                self.history.append(_entry(final, n_passes * n_rows, error, loss))
+                n_misses = 0 if loss < least else n_misses + 1
+                if not n_misses:
+                    self.networks, self.softmax = final.copy(), softmax
+                    self.n_passes, least = n_passes, loss
+                elif n_misses == _PATIENCE:
+                    break
+
+        self.networks.states["held_out"] = NO_FOLD
+        if plan.n_folds == 1:
+            # Mixed with others, or the networks would end on what those rows alone say.
+            others = self.generator.integers(n_rows, size=3 * len(held_out))
+            order = self.generator.permutation(np.concatenate([held_out, held_out, others]))
+            self.networks.learn(inputs, targets, plan.folds, order, n_threads)
+        if plan.n_folds and self._regresses:
+            doubt = self.networks.outputs(tests, n_threads, variances=True)[1].mean()
+            # The filter took each pass for new rows, but its fast form overrates d'P d.
+            self.doubt_factor = min(self.n_passes, _MAX_DOUBT * least / doubt)
+            self.networks.states["noise"] = least - self.doubt_factor * doubt
+        self.networks.settings["pruning"] = _STREAM_PRUNING
+        self._note_range(inputs)
+
+    def absorb(self, inputs: Inputs, targets: np.ndarray, n_threads: int | None) -> None:
+        """Judge the networks on a stream's batch, and then learn it once."""
+        order = self.generator.permutation(len(targets))
+        judged = order[:_MAX_JUDGED]
+        outputs = self.networks.outputs(inputs.take(judged), n_threads)
+        self.softmax, *scores = self._judge(self.softmax, outputs, targets[judged])
+        folds = np.full(len(order), _NEVER_HELD_OUT, dtype=np.int32)
+        self.networks.learn(inputs, targets, folds, order, n_threads)
+        self._note_range(inputs)
+
+        # An entry spans a fiftieth of the rows so far, or more, so the history stays short.
+        start, end = (entry[0] for entry in [(0,), *self.history][-2:])
+        if end - start < end / 50:
+            old, share = self.history.pop()[1:3], len(order) / (end - start + len(order))
+            scores = [a + share * (b - a) for a, b in zip(old, scores, strict=True)]
+        self.history.append(_entry(self.networks, end + len(order), *scores))
+
+    def values_and_deviations(self, inputs: Inputs, n_threads: int | None) -> np.ndarray:
+        """By row: f, and the standard deviation of a standardised target about it."""
+        (values,), (doubts,) = self.networks.outputs(inputs, n_threads, variances=True)
+        # d'P d fades where the units do, so beyond the rows' range the target's variance returns.
+        beyond = inputs.numbers - inputs.numbers.clip(self.low, self.high)
+        unknown = -np.expm1(-np.square(beyond, dtype=np.float64).sum(axis=1))
+        variances = self.networks.states["noise"] + self.doubt_factor * doubts + unknown
+        return np.column_stack([values, np.sqrt(variances)])
+
+    def _note_range(self, inputs: Inputs) -> None:
+        if self._regresses:
+            self.low = np.minimum(self.low, inputs.numbers.min(axis=0))
+            self.high = np.maximum(self.high, inputs.numbers.max(axis=0))
+
+    @property
+    def _regresses(self) -> bool:
+        return self.networks.states["label"][0] < 0
+
+    def _judge(
+        self, softmax: Softmax, outputs: np.ndarray, truth: np.ndarray
+    ) -> tuple[Softmax, float, float]:
+        """The calibration, error and loss of outputs for rows that were not learnt."""
+        if self._regresses:
+            error = float(np.mean((outputs[0] - truth) ** 2))
+            return softmax, error, error
+        softmax, loss = softmax.calibrated(outputs, truth.astype(np.intp))
+        return softmax, float(np.mean(outputs.argmax(axis=0) != truth)), loss
+
+
+def _entry(networks: Networks, n_rows: float, error: float, loss: float) -> tuple[float, ...]:
+    return (n_rows, error, loss, *(networks.states[name].sum() for name in _COUNTS))
