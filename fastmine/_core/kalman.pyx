@@ -7,6 +7,7 @@ from cython.parallel cimport prange, threadid
 from libc.math cimport M_PI, exp, sqrt
 from libc.stdint cimport int32_t, int64_t
 
+from fastmine._core.bits cimport prefetch
 from fastmine._core.covariance cimport Covariance, downdate, padded, project
 from fastmine._core.lanes cimport TILE
 from fastmine._core.membership cimport BATCH, Batch, Layout, Row, make_layout
@@ -17,9 +18,6 @@ from fastmine._core.network cimport (
 from fastmine._core.structure cimport add_unit, review, settle
 
 import numpy as np
-
-cdef extern from *:
-    void __builtin_prefetch(const void*) noexcept nogil
 
 cdef struct Rows:
     const float* numbers
@@ -124,11 +122,11 @@ cdef void _learn(
         i = order[k * step]
         if k + 8 < n_rows:
             ahead = order[(k + 8) * step]
-            __builtin_prefetch(rows.numbers + ahead * rows.n_numbers)
-            __builtin_prefetch(rows.numbers + (ahead + 1) * rows.n_numbers - 1)
-            __builtin_prefetch(rows.slots + ahead * rows.n_symbols)
-            __builtin_prefetch(targets + ahead)
-            __builtin_prefetch(folds + ahead)
+            prefetch(rows.numbers + ahead * rows.n_numbers)
+            prefetch(rows.numbers + (ahead + 1) * rows.n_numbers - 1)
+            prefetch(rows.slots + ahead * rows.n_symbols)
+            prefetch(targets + ahead)
+            prefetch(folds + ahead)
         if folds[i] != state.held_out:
             _step(&net, _row(rows, i), targets[i])
     settle(&net)

@@ -42,7 +42,7 @@ def test_stress_gradient_and_weights(simd, power, seed, n, n_dims):
     pairs = make_pairs(X, power, masses)
     R, r = squareform(pdist(X)) / pairs.ruler.unit, squareform(pdist(Y))
     weights = weights_of(R, masses, power)
-    pulls = 2 * weights * (r - R) / (r + np.eye(n))
+    pulls = 2 * weights * (r - R) / np.where(r > 0, r, 1)
     gradient = (pulls[:, :, None] * (Y[:, None] - Y)).sum(axis=1)
     value = pairs(Y)
     assert_allclose(value.shares, (weights * (R - r) ** 2).sum(axis=1) / 2, rtol=1e-4)
