@@ -33,7 +33,7 @@ OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() 
 # These sources are built once for each level, as knn_avx2 and so on; dispatch.py picks one. Their
 # arithmetic is approximate by design, so it may contract. ROWS_IN_FLIGHT rows of 32 float32 sums
 # take half to three quarters of a level's vector registers.
-VECTORISED = {"kalman", "knn", "pairwise", "stress"}
+VECTORISED = {"adaptation", "density", "kalman", "knn", "pairwise", "stress"}
 LEVELS = {"baseline": ["-DROWS_IN_FLIGHT=1"]}
 if platform.machine().lower() in ("x86_64", "amd64"):
     AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]

@@ -9,11 +9,14 @@ from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import accuracy_score, log_loss
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks import datasets
+from benchmarks.harness.contender import Contender
 from benchmarks.harness.tables import by_case, duration, ratio
+from benchmarks.harness.timing import wait_until_idle
 
 
 class Score(NamedTuple):
@@ -47,6 +50,7 @@ def time_folds(model, name, size=None):
     """Means over the folds of a set, for a model with probabilities."""
     X, y = datasets.load(name)
     trials = []
+    wait_until_idle()
     for train, test in datasets.folds(y):
         rows, fresh, start = X.iloc[train], clone(model), time.perf_counter()
         fitted = fresh.fit(rows, y[train])
@@ -66,6 +70,9 @@ def prepared(model):
         (numbers, make_column_selector(dtype_include="number")), remainder=symbols
     )
     return make_pipeline(columns, model)
+
+
+MLP = Contender("MLP", lambda: prepared(MLPClassifier(random_state=0)), "scikit-learn")
 
 
 def timed_layout(results):

@@ -72,7 +72,7 @@ def bench_incnet_kalman_kernel(measure, case, contender):
     [
         Contender("fastmine", lambda: fm.IncNetClassifier()),
         Contender("bicentral", lambda: fm.IncNetClassifier(transfer="bicentral")),
-        Contender("MLP", lambda: accuracy.prepared(MLPClassifier(random_state=0)), "scikit-learn"),
+        accuracy.MLP,
     ],
 )
 def bench_incnet_accuracy(record, case, contender):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fastmine.errors import DataError, DataWarning
     from fastmine.evaluation.estimate import evaluate
     from fastmine.evaluation.result import Evaluation
+    from fastmine.models.fsm import FSMClassifier
     from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
     from fastmine.models.mds import MDS, stress
     from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
@@ -22,6 +23,7 @@ __all__ = [
     "DataError",
     "DataWarning",
     "Evaluation",
+    "FSMClassifier",
     "FuzzyRuleSet",
     "IncNetClassifier",
     "IncNetRegressor",
@@ -41,6 +43,7 @@ _HOMES = {
     "DataError": "errors",
     "DataWarning": "errors",
     "Evaluation": "evaluation.result",
+    "FSMClassifier": "models.fsm",
     "FuzzyRuleSet": "rules.fuzzy",
     "IncNetClassifier": "models.incnet",
     "IncNetRegressor": "models.incnet",

@@ -1,5 +1,6 @@
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -153,3 +154,45 @@ def test_noise_is_not_learnt():
     assert 0.3 < evaluate(IncNetClassifier(), X, y, cv=5).score < 0.7
     with pytest.raises(DataError, match="the limit is 8,000"):
         IncNetClassifier(kalman="full").fit(X, y)
+
+
+def streamed(model, X, y, batch=100):
+    for start in range(0, len(y) - 500, batch):
+        model.partial_fit(X[start : start + batch], y[start : start + batch])
+    return model.score(X[-500:], y[-500:])
+
+
+def test_a_stream_survives_changes_of_scale():
+    X = np.random.default_rng(0).normal(size=(9000, 3))
+    wild, late = X[:, 0].copy(), 100 * X[:, 0]
+    wild[1500], late[:1000] = 1e40, 0
+    assert streamed(IncNetRegressor(), X, wild) > 0.95
+    assert streamed(IncNetRegressor(), X, late) > 0.95
+    X[:, 0] = np.maximum(np.arange(9000) - 1098, 0)
+    assert streamed(IncNetClassifier(), X, X[:, 1] * X[:, 2] > 0) > 0.93
+
+
+def test_a_stream_of_small_batches_drops_an_identifier():
+    X = pd.DataFrame({"id": [f"p{i}" for i in range(2000)], "x": np.sin(np.arange(2000))})
+    with pytest.warns(DataWarning, match="'id' is ignored as an identifier") as caught:
+        assert streamed(IncNetRegressor(), X, X.x, batch=10) > 0.99
+    assert len(caught) == 1
+
+
+def test_a_model_that_is_mapped_from_a_file_can_go_on_learning(wine, tmp_path):
+    X, y = wine
+    joblib.dump(IncNetClassifier().fit(X, y), tmp_path / "model")
+    assert joblib.load(tmp_path / "model", mmap_mode="r").partial_fit(X, y).score(X, y) > 0.98
+
+
+def test_trimming_keeps_an_outlier_from_setting_the_scale():
+    X = np.random.default_rng(0).normal(size=(2000, 5))
+    y, X[0, 0] = X[:, 0] * X[:, 1] > 0, 99999
+    assert (
+        IncNetClassifier(scale="trimmed").fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.93
+    )
+
+
+def test_classes_of_one_row_are_learnt():
+    X = np.random.default_rng(0).normal(size=(30, 5))
+    assert IncNetClassifier().fit(X, np.arange(30)).score(X, np.arange(30)) > 0.9

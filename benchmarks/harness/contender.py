@@ -12,7 +12,7 @@ class Contender:
 
     name: str
     make: Callable | None = None
-    distribution: str = "fastmine"
+    distribution: str | None = "fastmine"  # None for a peer that is no Python package
     tags: tuple[str, ...] = ()
 
     @property

@@ -24,7 +24,7 @@ def show(job, tables):
 
 
 def provenance(cpu, contenders):
-    distributions = {"numpy", "scikit-learn"} | {each.distribution for each in contenders}
+    distributions = {"numpy", "scikit-learn"} | {each.distribution for each in contenders} - {None}
     versions = ", ".join(f"{name} {version(name)}" for name in sorted(distributions))
     return (
         f"Measured on {joblib.cpu_count()} cores of {cpu}, {platform.system()}, "

@@ -16,7 +16,7 @@ class Measurement(NamedTuple):
 
 def measure(benchmark, call, quality=None):
     """A first call gives memory and quality and warms up; the median of later ones is the time."""
-    _wait_until_idle()
+    wait_until_idle()
     baseline = memory.reset_peak()
     start = time.perf_counter()
     output = call()
@@ -26,7 +26,7 @@ def measure(benchmark, call, quality=None):
     del output
 
     benchmark.extra_info.update(extra_bytes=extra_bytes, quality=verdict)
-    _wait_until_idle()
+    wait_until_idle()
     if is_slow:
         benchmark.pedantic(call, rounds=1)
     else:
@@ -34,7 +34,7 @@ def measure(benchmark, call, quality=None):
     return Measurement(benchmark.stats["median"], extra_bytes, verdict)
 
 
-def _wait_until_idle(nap=0.05, max_naps=100):
+def wait_until_idle(nap=0.05, max_naps=100):
     # OpenMP, TBB and BLAS workers spin after their last task, on cores that the next call needs.
     for _ in range(max_naps):
         start = time.process_time()

@@ -12,6 +12,8 @@ if level not in LEVELS:
     raise ImportError(f"FASTMINE_SIMD is {level!r}, but this processor has {', '.join(LEVELS)}")
 
 if TYPE_CHECKING:
+    from fastmine._core import adaptation as adaptation
+    from fastmine._core import density as density
     from fastmine._core import kalman as kalman
     from fastmine._core import knn as knn
     from fastmine._core import pairwise as pairwise

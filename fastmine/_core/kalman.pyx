@@ -10,7 +10,9 @@ from libc.stdint cimport int32_t, int64_t
 from fastmine._core.bits cimport prefetch
 from fastmine._core.covariance cimport Covariance, downdate, padded, project
 from fastmine._core.lanes cimport TILE
-from fastmine._core.membership cimport BATCH, Batch, Layout, Row, make_layout
+from fastmine._core.membership cimport (
+    BATCH, Batch, Layout, Row, Rows, as_rows, make_layout, prefetch_row, row_at
+)
 from fastmine._core.memory cimport reserve
 from fastmine._core.network cimport (
     Network, Settings, State, Unit, correct, output, output_rows, output_variance
@@ -18,11 +20,6 @@ from fastmine._core.network cimport (
 from fastmine._core.structure cimport add_unit, review, settle
 
 import numpy as np
-
-cdef struct Rows:
-    const float* numbers
-    const int32_t* slots
-    Py_ssize_t n_numbers, n_symbols
 
 
 cdef class _View:
@@ -37,8 +34,6 @@ cdef class _View:
     cdef list keep
 
     def __init__(self, networks, inputs, int n_threads, bint filters):
-        cdef const float[:, ::1] numbers = inputs.numbers
-        cdef const int32_t[:, ::1] slots = inputs.slots
         cdef const float[:, :, :, ::1] tiles = networks.tiles
         cdef const float[:, :, :, ::1] variances = networks.variances
         cdef const double[:, ::1] weights = networks.weights, blocks = networks.covariance
@@ -51,12 +46,10 @@ cdef class _View:
         cdef Network* net
         cdef char* memory
         self.keep, self.settings, self.n_networks = [], networks.settings, len(tiles)
-        self.layout = make_layout(networks.shape, numbers.shape[1], slots.shape[1], tiles.shape[2])
-        self.rows = Rows(NULL, NULL, numbers.shape[1], slots.shape[1])
-        if numbers.shape[0] and numbers.shape[1]:
-            self.rows.numbers = &numbers[0, 0]
-        if slots.shape[0] and slots.shape[1]:
-            self.rows.slots = &slots[0, 0]
+        self.rows = as_rows(inputs)
+        self.layout = make_layout(
+            networks.shape, 0, self.rows.n_numbers, self.rows.n_symbols, tiles.shape[2]
+        )
         self.networks = <Network*>reserve(self.keep, (len(tiles) + n_threads) * sizeof(Network))
         self.workspaces = self.networks + self.n_networks
         for i in range(self.n_networks):
@@ -90,12 +83,6 @@ cdef class _View:
         return net
 
 
-cdef inline Row _row(const Rows* rows, Py_ssize_t i) noexcept nogil:
-    cdef Row row
-    row.numbers, row.slots = rows.numbers + i * rows.n_numbers, rows.slots + i * rows.n_symbols
-    return row
-
-
 def learn(
     networks, inputs, const double[::1] targets, const int32_t[::1] folds,
     const int64_t[::1] order, int n_threads,
@@ -122,19 +109,17 @@ cdef void _learn(
         i = order[k * step]
         if k + 8 < n_rows:
             ahead = order[(k + 8) * step]
-            prefetch(rows.numbers + ahead * rows.n_numbers)
-            prefetch(rows.numbers + (ahead + 1) * rows.n_numbers - 1)
-            prefetch(rows.slots + ahead * rows.n_symbols)
+            prefetch_row(rows, ahead)
             prefetch(targets + ahead)
             prefetch(folds + ahead)
         if folds[i] != state.held_out:
-            _step(&net, _row(rows, i), targets[i])
+            _step(&net, row_at(rows, i), targets[i])
     settle(&net)
     home[0] = state
 
 
 cdef struct Innovation:
-    double error, precision     # precision is 1 / Ry
+    double precision            # 1 / Ry
     double gain                 # error / Ry, in the units of f
     double surprise             # error^2 / Ry
 
@@ -146,12 +131,12 @@ cdef inline Innovation _innovation(
     if state.label < 0:
         # The floors keep an exact fit finite, and a downdate from cancelling all digits.
         error, precision = target - f, 1 / (variance + max(state.noise, 1e-3 * variance, 1e-8))
-        return Innovation(error, precision, error * precision, error * error * precision)
+        return Innovation(precision, error * precision, error * error * precision)
     # The logistic output, averaged over the doubt about f as MacKay does.
     slope = 1 / sqrt(1 + M_PI / 8 * variance)
     share = 1 / (1 + exp(-slope * f))
     error, precision = (target == state.label) - share, share * (1 - share)
-    return Innovation(error, slope**2 * precision, slope * error, error**2 / (precision + 1e-12))
+    return Innovation(slope**2 * precision, slope * error, error**2 / (precision + 1e-12))
 
 
 cdef inline void _step(Network* net, Row row, double target) noexcept nogil:
@@ -160,6 +145,8 @@ cdef inline void _step(Network* net, Row row, double target) noexcept nogil:
     cdef double variance, f = output(net, row)
     if state.label >= 0 and (f if target == state.label else -f) > settings.skip:
         return
+    if state.label < 0:  # first, so that an outlier is taken for noise
+        state.noise += ((target - f) ** 2 - state.noise) / min(state.n_steps + 20, 500)
     variance = output_variance(net, row)
     cdef Innovation news = _innovation(state, f, variance, target)
     if (
@@ -173,8 +160,6 @@ cdef inline void _step(Network* net, Row row, double target) noexcept nogil:
         news = _innovation(state, f, variance, target)
     correct(net, row, news.gain, news.precision)
     state.n_steps += 1
-    if state.label < 0:
-        state.noise += (news.error**2 - state.noise) / min(state.n_steps + 20, 500)
     if state.n_steps - state.last_review > settings.period * (state.n_units + 4):
         review(net)
 
@@ -203,14 +188,14 @@ cdef void _outputs(
     cdef Py_ssize_t i, k, stop = min(start + 256, n_rows)
     for k in range((stop - start + BATCH - 1) // BATCH):
         for i in range(BATCH):
-            batch[i] = _row(rows, min(start + k * BATCH + i, stop - 1))
+            batch[i] = row_at(rows, min(start + k * BATCH + i, stop - 1))
         output_rows(&net, batch, own, <Batch*>NULL)
         for i in range(min(BATCH, stop - start - k * BATCH)):
             values[start + k * BATCH + i] = own[i]
     net.covariance.pending = NULL
     for i in range(start, stop if variances else 0):
-        output(&net, _row(rows, i))
-        variances[i] = output_variance(&net, _row(rows, i))
+        output(&net, row_at(rows, i))
+        variances[i] = output_variance(&net, row_at(rows, i))
 
 
 def filter_linear(

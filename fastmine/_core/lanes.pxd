@@ -65,6 +65,26 @@ cdef inline float floored_decay(float x) noexcept nogil:
     return series * float_of((127 - whole) << 23)
 
 
+cdef inline float logarithm(float x) noexcept nogil:
+    """ln x within 3e-7, and that share of itself, for a normal x above 0."""
+    cdef int32_t exponent = (bits_of(x) - bits_of(0.70710677)) >> 23
+    cdef float m = float_of(bits_of(x) - exponent * (1 << 23))
+    cdef float s = (m - <float>1) / (m + <float>1), q = s * s
+    return <float>0.6931472 * <float>exponent + s * (
+        <float>2 + q * (<float>0.6666667 + q * (<float>0.4 + q * <float>0.2857143))
+    )
+
+
+cdef inline float lane_max(const float* values) noexcept nogil:
+    cdef float part[8]
+    cdef Py_ssize_t i
+    for i in range(8):
+        part[i] = most(most(values[i], values[i + 16]), most(values[i + 8], values[i + 24]))
+    for i in range(4):
+        part[i] = most(part[i], part[i + 4])
+    return most(most(part[0], part[2]), most(part[1], part[3]))
+
+
 cdef inline float lane_sum(const float* values) noexcept nogil:
     """The sum of a tile's lanes, by halves."""
     cdef float part[8]

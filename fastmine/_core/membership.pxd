@@ -6,17 +6,23 @@
 #
 #     GAUSSIAN    exp(-z^2)
 #     BICENTRAL   1 / (1 + (skirt * sinh z)^2), with 0 < skirt <= 1
+#     LINEAR      steepness * (1 - |z|), at most 1. Below 1/16 it goes on as an exponential foot
 #
-# The second is sig(2z + h) * (1 - sig(2z - h)) over its peak, for cosh(h / 2) = 1 / skirt.
+# The second is sig(2z + h) * (1 - sig(2z - h)) over its peak, for cosh(h / 2) = 1 / skirt. The
+# third is a triangle, a trapezoid or nearly a rectangle. A missing number has no grade.
 
 from libc.math cimport copysignf, fabsf
 from libc.stdint cimport int32_t
 
-from fastmine._core.lanes cimport TILE, bits_of, decay, float_of, floored_decay
+from fastmine._core.bits cimport prefetch
+from fastmine._core.lanes cimport (
+    TILE, bits_of, decay, float_of, floored_decay, least, logarithm, most
+)
 
 cdef enum:
     GAUSSIAN = 0
     BICENTRAL = 1
+    LINEAR = 2
 
 cdef enum:  # a numeric column's lines
     CENTRE = 0
@@ -25,6 +31,7 @@ cdef enum:  # a numeric column's lines
 
 cdef struct Layout:
     int shape
+    float steepness, top, knee      # variables, since comparisons with constants become branches
     Py_ssize_t n_numbers, n_symbols
     Py_ssize_t per_number       # lines
     Py_ssize_t first_slot       # the line of slot 0
@@ -33,6 +40,10 @@ cdef struct Layout:
 cdef struct Row:
     const float* numbers
     const int32_t* slots
+
+cdef struct Rows:
+    Row first
+    Py_ssize_t n_numbers, n_symbols
 
 # Tags, for a specialised loop each. Rows in a batch share the loads of a tile's lines.
 cdef enum:
@@ -50,20 +61,52 @@ ctypedef fused Count:
 
 
 cdef inline Layout make_layout(
-    int shape, Py_ssize_t n_numbers, Py_ssize_t n_symbols, Py_ssize_t height
+    int shape, float steepness, Py_ssize_t n_numbers, Py_ssize_t n_symbols, Py_ssize_t height
 ) noexcept nogil:
     cdef Py_ssize_t per_number = 3 if shape == BICENTRAL else 2
-    return Layout(shape, n_numbers, n_symbols, per_number, per_number * n_numbers, height)
+    return Layout(
+        shape, steepness, 1, 1.0 / 16, n_numbers, n_symbols, per_number, per_number * n_numbers,
+        height,
+    )
 
 
-cdef inline void activate(
-    const Layout* layout, const float* tile, const Row* rows, float* activations, Count* count
+cdef inline Rows as_rows(inputs) except *:
+    """Of a `fastmine.data.inputs.Inputs`, which the caller keeps alive."""
+    cdef const float[:, ::1] numbers = inputs.numbers
+    cdef const int32_t[:, ::1] slots = inputs.slots
+    cdef Rows rows
+    rows.first.numbers, rows.first.slots = NULL, NULL
+    rows.n_numbers, rows.n_symbols = numbers.shape[1], slots.shape[1]
+    if numbers.shape[0] and numbers.shape[1]:
+        rows.first.numbers = &numbers[0, 0]
+    if slots.shape[0] and slots.shape[1]:
+        rows.first.slots = &slots[0, 0]
+    return rows
+
+
+cdef inline Row row_at(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    cdef Row row = rows.first
+    row.numbers += i * rows.n_numbers
+    row.slots += i * rows.n_symbols
+    return row
+
+
+cdef inline void prefetch_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    prefetch(row_at(rows, i).numbers)
+    prefetch(row_at(rows, i + 1).numbers - 1)
+    prefetch(row_at(rows, i).slots)
+
+
+cdef inline void penalise(
+    const Layout* layout, const float* tile, const Row* rows, float* penalties, Count* count
 ) noexcept nogil:
-    """Each unit's product of grades, for one row or for BATCH rows in turn."""
+    """Minus the logarithm of each unit's product of grades, for one row or BATCH rows in turn.
+
+    Bicentral grades are left to `activate`, which needs no logarithm for them.
+    """
     cdef float penalty[BATCH][TILE]
-    cdef float divisor[TILE]
     cdef const float* line
-    cdef float x, z, e
+    cdef float x, z
     cdef Py_ssize_t j, i, lane, n_rows = 1 if Count is One else BATCH
     for i in range(n_rows):
         for lane in range(TILE):
@@ -77,12 +120,49 @@ cdef inline void activate(
         line = tile + 2 * j * TILE
         for i in range(n_rows):
             x = rows[i].numbers[j]
-            for lane in range(TILE):
-                z = (x - line[CENTRE + lane]) * line[SHARPNESS + lane]
-                penalty[i][lane] += z * z
+            if x == x:
+                for lane in range(TILE):
+                    z = (x - line[CENTRE + lane]) * line[SHARPNESS + lane]
+                    penalty[i][lane] += z * z
     for i in range(n_rows):
         for lane in range(TILE):
-            activations[i * TILE + lane] = decay(penalty[i][lane])
+            penalties[i * TILE + lane] = penalty[i][lane]
+    for i in range(n_rows if layout.shape == LINEAR else 0):
+        _penalise_linear(layout, tile, rows[i].numbers, penalties + i * TILE)
+
+
+cdef inline void _penalise_linear(
+    const Layout* layout, const float* tile, const float* numbers, float* penalties
+) noexcept nogil:
+    cdef float product[TILE]
+    cdef float feet[TILE]
+    cdef const float* line
+    cdef float x, grade, steepness = layout.steepness, top = layout.top, knee = layout.knee
+    cdef Py_ssize_t group, j, lane
+    for group in range((layout.n_numbers + 29) // 30):  # 16^-30 is still a normal float
+        for lane in range(TILE):
+            product[lane], feet[lane] = 1, 0
+        for j in range(30 * group, min(30 * group + 30, layout.n_numbers)):
+            x, line = numbers[j], tile + 2 * j * TILE
+            for lane in range(TILE if x == x else 0):
+                grade = steepness * (top - fabsf(x - line[CENTRE + lane]) * line[SHARPNESS + lane])
+                product[lane] *= least(most(grade, knee), top)
+                feet[lane] += most(grade, knee) - grade
+        for lane in range(TILE):
+            penalties[lane] += feet[lane] / knee - logarithm(product[lane])
+
+
+cdef inline void activate(
+    const Layout* layout, const float* tile, const Row* rows, float* activations, Count* count
+) noexcept nogil:
+    """Each unit's product of grades, likewise."""
+    cdef float divisor[TILE]
+    cdef const float* line
+    cdef float x, z, e
+    cdef Py_ssize_t j, i, lane, n_rows = 1 if Count is One else BATCH
+    penalise(layout, tile, rows, activations, count)
+    for lane in range(n_rows * TILE):
+        activations[lane] = decay(activations[lane])
     for i in range(n_rows if layout.shape == BICENTRAL else 0):
         for lane in range(TILE):
             divisor[lane] = 1
@@ -98,36 +178,53 @@ cdef inline void activate(
 
 
 cdef inline void differentiate(
-    const Layout* layout, const float* tile, Row row, const float* terms, float* slopes
+    const Layout* layout, const float* tile, Row row, const float* terms, float* slopes, bint adds
 ) noexcept nogil:
-    """The derivatives of each unit's term, weight * activation, in lines like the tile's.
+    """`terms` times the derivatives of the activations' logarithms by the numbers' lines.
 
-    The last line is the one by the slot of any of the row's symbols.
+    They replace `slopes`, or are added. The derivative by each of the row's slots is -1.
     """
     cdef float own[TILE]
     cdef const float* line
     cdef float* out
-    cdef float x, offset, sharpness, e, sinh, z, pull
+    cdef float x, offset, sharpness, e, sinh, z, pull, grade
+    cdef float steepness = layout.steepness, top = layout.top, knee = layout.knee
     cdef Py_ssize_t j, lane
     for lane in range(TILE):
         own[lane] = <float>2 * terms[lane]
-    for lane in range(TILE):
-        slopes[layout.first_slot * TILE + lane] = <float>-0.5 * own[lane]
     for j in range(layout.n_numbers):
         x = row.numbers[j]
         line, out = tile + layout.per_number * j * TILE, slopes + layout.per_number * j * TILE
+        if x != x:
+            continue
         if layout.shape == GAUSSIAN:
             for lane in range(TILE):
                 offset, sharpness = x - line[CENTRE + lane], line[SHARPNESS + lane]
-                pull = own[lane] * offset * sharpness
-                out[CENTRE + lane], out[SHARPNESS + lane] = pull * sharpness, -pull * offset
-            continue
-        for lane in range(TILE):
-            offset, sharpness = x - line[CENTRE + lane], line[SHARPNESS + lane]
-            e = floored_decay(fabsf(offset * sharpness))
-            sinh = copysignf(<float>0.5 * (<float>1 / e - e), offset * sharpness)
-            z = line[SKIRT + lane] * sinh
-            pull = own[lane] * z / (<float>1 + z * z)
-            z = pull * line[SKIRT + lane] * (fabsf(sinh) + e)
-            out[CENTRE + lane], out[SHARPNESS + lane] = z * sharpness, -z * offset
-            out[SKIRT + lane] = -pull * sinh
+                _put(out + lane, own[lane] * offset * sharpness, offset, sharpness, adds)
+        elif layout.shape == LINEAR:
+            for lane in range(TILE):
+                offset, sharpness = x - line[CENTRE + lane], line[SHARPNESS + lane]
+                grade = steepness * (top - fabsf(offset) * sharpness)
+                pull = own[lane] * copysignf(<float>0.5 * steepness, offset) / most(grade, knee)
+                _put(out + lane, pull if grade < top else <float>0, offset, sharpness, adds)
+        else:
+            for lane in range(TILE):
+                offset, sharpness = x - line[CENTRE + lane], line[SHARPNESS + lane]
+                e = floored_decay(fabsf(offset * sharpness))
+                sinh = copysignf(<float>0.5 * (<float>1 / e - e), offset * sharpness)
+                z = line[SKIRT + lane] * sinh
+                pull = own[lane] * z / (<float>1 + z * z)
+                z = pull * line[SKIRT + lane] * (fabsf(sinh) + e)
+                _put(out + lane, z, offset, sharpness, adds)
+                out[SKIRT + lane] = (out[SKIRT + lane] if adds else <float>0) - pull * sinh
+
+
+cdef inline void _put(
+    float* out, float pull, float offset, float sharpness, bint adds
+) noexcept nogil:
+    """`pull` is minus the derivative by z."""
+    if adds:
+        out[CENTRE] += pull * sharpness
+        out[SHARPNESS] -= pull * offset
+    else:
+        out[CENTRE], out[SHARPNESS] = pull * sharpness, -pull * offset

@@ -40,7 +40,7 @@ cdef struct Network:
     Py_ssize_t stride, max_units
     # Of the present row:
     float* activations
-    float* slopes
+    float* slopes           # by tile: the numbers' lines, and one for all of the row's slots
     double* jacobian
 
 
@@ -106,7 +106,9 @@ cdef inline double output_variance(Network* net, Row row) noexcept nogil:
         for lane in range(TILE):
             terms[lane] = <float>net.weights[1 + t * TILE + lane] * net.activations[t * TILE + lane]
         slopes = net.slopes + t * n_lines * TILE
-        differentiate(layout, net.tiles + t * layout.height * TILE, row, terms, slopes)
+        differentiate(layout, net.tiles + t * layout.height * TILE, row, terms, slopes, False)
+        for lane in range(TILE):
+            slopes[layout.first_slot * TILE + lane] = -terms[lane]
         if net.stride > 1:
             continue
         variances = net.variances + t * layout.height * TILE

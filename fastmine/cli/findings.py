@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.errors import DataWarning
 from fastmine.evaluation.estimate import evaluate
 from fastmine.evaluation.result import Evaluation
+from fastmine.models.fsm import FSMClassifier
 from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
 from fastmine.models.mds import MDS
 from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
@@ -92,12 +93,21 @@ def show_neighbours(problem: Problem, folds: int) -> None:
     print(_estimate(model.set_params(verbose=False), sampled, folds), flush=True)
 
 
+def show_fsm(problem: Problem, folds: int, all_rules: bool) -> None:
+    crisp = FSMClassifier(membership="rectangular", verbose=True).fit(problem.table, problem.y)
+    rules = cast(RuleSet, crisp.rules_)
+    text = str(rules) if all_rules or len(rules) <= _MAX_RULES_SHOWN else _abridged(rules)
+    _show_model(f"FSM: {_count(len(rules), 'crisp rule')}", text, crisp, problem, folds)
+    fuzzy = FSMClassifier(verbose=True).fit(problem.table, problem.y)
+    nodes = cast(FuzzyRuleSet, fuzzy.rules_)
+    _show_model(f"FSM: {_count(len(nodes), 'fuzzy rule')}", _leading(nodes), fuzzy, problem, folds)
+
+
 def show_network(problem: Problem, folds: int) -> None:
     kind = IncNetClassifier if isinstance(problem.y, Labels) else IncNetRegressor
     model = kind(verbose=True).fit(problem.table, problem.y)
-    _heading(f"IncNet: {_count(int(np.sum(model.n_units_)), 'unit')}")
-    print(f"{_leading(model.rules_)}\n")
-    print(_estimate(model.set_params(verbose=False), problem, folds), flush=True)
+    title = f"IncNet: {_count(int(np.sum(model.n_units_)), 'unit')}"
+    _show_model(title, _leading(model.rules_), model, problem, folds)
 
 
 def show_map(model: MDS) -> None:
@@ -105,6 +115,12 @@ def show_map(model: MDS) -> None:
     print(f"Stress   {model.stress_:.4g} ({model.stress}{estimate})")
     outliers = model.outliers_.tolist()
     print(f"Outliers {f'row index {listed(outliers, 10)}' if outliers else 'none'}", flush=True)
+
+
+def _show_model(title: str, text: str, model: Any, problem: Problem, folds: int) -> None:
+    _heading(title)
+    print(f"{text}\n")
+    print(_estimate(model.set_params(verbose=False), problem, folds), flush=True)
 
 
 def _estimate(model: Any, problem: Problem, folds: int) -> Evaluation:
@@ -116,7 +132,7 @@ def _abridged(rules: RuleSet) -> str:
     rest = (
         f"... and {_count(len(hidden), 'more rule')} for "
         f"{_count(sum(rule.covered for rule in hidden), 'row')}. "
-        "--all-rules prints them, and --max-rules finds a shorter list."
+        "--all-rules prints them."
     )
     return "\n".join([LEGEND, *map(str, shown), rest])
 

@@ -36,5 +36,6 @@ def mine(
     findings.show_problem(problem, layout)
     if problem.task == "classification":
         findings.show_rules(problem, folds, max_rules, all_rules)
+        findings.show_fsm(problem, folds, all_rules)
     findings.show_neighbours(problem, folds)
     findings.show_network(problem, folds)

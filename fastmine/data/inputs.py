@@ -45,9 +45,15 @@ class Coder:
     ) -> "Coder":
         """Whatever the `scale`, the typical column ends up with a deviation of 1.
 
-        With `n_spare` it leaves room for `extended`: so many slots, and the constant columns.
+        With `n_spare` it leaves room for a stream: so many slots, and the constant columns.
         """
         schema, scaling = table.schema, learn_scaling(table.values, scale, n_threads)
+        if scale == "trimmed":  # outliers must not set the mean and the deviation either
+            with np.errstate(divide="ignore", over="ignore"):
+                reach = 3 / scaling.factor
+                inner = table.values.clip(scaling.centre - reach, scaling.centre + reach)
+            moments = learn_scaling(inner, None, n_threads)
+            scaling = scaling._replace(mean=moments.mean, deviation=moments.deviation)
         numeric = schema.mask(Kind.NUMBER) | schema.mask(Kind.DATE)
         factor = np.where(numeric & (scaling.deviation > 0), scaling.factor, 0)
         deviation = scaling.deviation * factor
@@ -63,7 +69,7 @@ class Coder:
             counts = np.bincount(codes, minlength=2 + len(schema.levels.get(j, "1")))
             own = counts > 0
             own[np.argsort(-counts, kind="stable")[MAX_LEVELS:]] = False
-            own[1] = True
+            own[:2] = True
             local = own.cumsum() - 1
             local[~own] = local[1]
             slots.append(n_slots + local)
@@ -83,11 +89,7 @@ class Coder:
         )
 
     def extended(self, table: Encoded) -> "Coder":
-        """For more rows: spare slots go to new levels, and a column that starts to vary counts."""
-        factor = self.factor.copy()
-        for i in np.flatnonzero(factor == 0).tolist():
-            offsets = np.abs(table.values[:, self.numbers[i]] / 2 - self.centre[i] / 2)
-            factor[i] = 0.5 / max(np.nanmax(offsets), 1e-300) if (offsets > 0).any() else 0
+        """For more rows: spare slots go to new levels."""
         parts, n_used = [self.slots[:0]], self.slots.max(initial=-1) + 1
         for i, codes in enumerate(_codes(table, self.symbols).T):
             own = self.slots[self.starts[i] : self.starts[i + 1]]
@@ -100,7 +102,7 @@ class Coder:
             n_used += len(housed)
             parts.append(own)
         starts = np.cumsum([len(each) for each in parts])
-        return replace(self, factor=factor, starts=starts, slots=np.concatenate(parts))
+        return replace(self, starts=starts, slots=np.concatenate(parts))
 
     def code(self, table: Encoded, n_threads: int | None, fill: float = 0) -> Inputs:
         numbers = np.empty((len(table), len(self.numbers)), dtype=np.float32)

@@ -111,6 +111,11 @@ def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.nd
     return matrix
 
 
+def in_cheapest_mistakes(costs: np.ndarray | None) -> np.ndarray | None:
+    """Costs in the unit that entropy, prices and the noise of a count are set against."""
+    return costs / costs[costs > 0].min() if costs is not None and costs.any() else costs
+
+
 def _as_column(y: Any, n_rows: int, keep_objects: bool = False) -> Column:
     if y is None:
         raise DataError("the model requires y to be passed, but the target y is None")

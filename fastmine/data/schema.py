@@ -258,13 +258,19 @@ def _guess_kind(column: Column, name: str) -> Kind:
             f"column {name!r} mixes numbers with text such as {text[0]!r}: make the text missing, "
             "or name the column in categorical_features"
         )
-    n_present = np.count_nonzero(column.codes >= 0)
-    if n_present >= _IDENTIFIER_ROWS and len(column.levels) > _IDENTIFIER_SHARE * n_present:
-        warnings.warn(
-            f"column {name!r} is ignored as an identifier: it holds {len(column.levels)} "
-            f"different symbols, such as {column.levels[0]!r}, in {n_present} rows",
-            DataWarning,
-            stacklevel=4,
-        )
+    if names_rows(name, column.levels, len(column.levels), int((column.codes >= 0).sum())):
         return Kind.IGNORED
     return Kind.SYMBOL
+
+
+def names_rows(name: str, levels: list[Any], n_distinct: int, n_present: int) -> bool:
+    """Whether a column of symbols is an identifier, of which the user is then told."""
+    if n_present < _IDENTIFIER_ROWS or n_distinct <= _IDENTIFIER_SHARE * n_present:
+        return False
+    warnings.warn(
+        f"column {name!r} is ignored as an identifier: it holds {n_distinct} different symbols, "
+        f"such as {levels[0]!r}, in {n_present} rows",
+        DataWarning,
+        stacklevel=5,
+    )
+    return True

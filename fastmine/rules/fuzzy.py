@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.columns import as_label_array
-from fastmine.data.schema import Encoded, Schema, listed
+from fastmine.data.schema import Schema, listed
 from fastmine.rules.conditions import last_instant
 from fastmine.rules.rule import Rule, Rules
 from fastmine.rules.text import format_rule, format_value
@@ -16,6 +16,9 @@ _LEGEND = (
     "# Each rule adds [its weight] times the product of its conditions' grades.\n"
     '# "about c +- w" has grade 1 at c, and 1/2 at w from it.'
 )
+_USUAL = "# A column that a rule does not mention is graded by its density over all rows."
+KNEE = 1 / 16  # the grade below which straight sides go on as an exponential foot
+STEEPNESS = {"triangular": 1.0, "trapezoidal": 2.0, "rectangular": 16.0}
 
 
 @dataclass(frozen=True)
@@ -30,21 +33,44 @@ class About:
     width: float
     shape: str = "gaussian"
     skirt: float = 1.0
+    missing: float = 1.0  # the grade of a missing value
     dates: bool = False  # if so, the centre is in days since 1970
 
-    def grade(self, values: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
+    def log_grade(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", divide="ignore"):
             offsets = np.abs(values - self.centre) / self.width
-            if self.shape == "bicentral":
-                return 1 / (1 + (self.skirt * np.sinh(offsets * np.arcsinh(1 / self.skirt))) ** 2)
-            return 0.5 ** (offsets**2)
+            if self.shape == "gaussian":
+                logs = -np.log(2) * offsets**2
+            elif self.shape == "bicentral":
+                logs = -np.log1p((self.skirt * np.sinh(offsets * np.arcsinh(1 / self.skirt))) ** 2)
+            else:
+                straight = 0.5 + (STEEPNESS[self.shape] - 0.5) * (1 - offsets)
+                logs = np.log(straight.clip(KNEE, 1)) + np.minimum(straight / KNEE - 1, 0)
+            return np.where(np.isnan(values), np.log(self.missing), logs)
 
     def __str__(self) -> str:
-        digits = 1 - int(np.floor(np.log10(self.width)))  # two of the width's
-        centre, width = (format_value(round(each, digits)) for each in (self.centre, self.width))
+        centre, width = _rounded(self.centre, self.width), _rounded(self.width, self.width)
         if self.dates and abs(self.centre) < 1e6:
-            centre = format_value(last_instant(round(self.centre, max(digits, 0))))
+            centre = format_value(
+                last_instant(float(centre) if self.width < 10 else round(self.centre))
+            )
         return f"{format_value(self.column)} about {centre} +- {width}{' days' * self.dates}"
+
+
+@dataclass(frozen=True)
+class Along:
+    """A Gaussian grade of a sum of weight * (column - origin), to which a hole adds nothing."""
+
+    terms: tuple[tuple[float, str, float], ...]  # (weight, column, origin), the strongest first
+    width: float
+
+    def __str__(self) -> str:
+        parts = (
+            f"{weight:+.2g} * ({format_value(name)} {-origin:+.4g})"
+            for weight, name, origin in self.terms[:3]
+        )
+        rest = " ..." * (len(self.terms) > 3)
+        return f"{' '.join(parts)}{rest} about 0 +- {_rounded(self.width, self.width)}"
 
 
 @dataclass(frozen=True)
@@ -55,60 +81,84 @@ class Graded:
     grades: Mapping[Any, float]
     missing: float
     other: float
+    shows_missing: bool = True  # whether training had such values
 
     def __str__(self) -> str:
         pairs = [(format_value(level), grade) for level, grade in self.grades.items()]
-        if self.missing != self.other:
+        if self.shows_missing:
             pairs += [("missing", self.missing)] + [("not missing", self.other)] * (not pairs)
         pairs.sort(key=lambda pair: -pair[1])
         grades = listed(pairs, 4, lambda pair: f"{pair[0]} {pair[1]:.2g}")
         return f"{format_value(self.column)} is {{{grades}}}"
 
 
+Fuzzy = About | Along | Graded
+
+
 class FuzzyRuleSet(Rules):
     """Weighted rules that all count at once. Each one's conditions come strongest first.
 
-    `fills` stands in for missing numbers. The printed text rounds, and leaves out weak conditions.
+    A condition in `usual` applies to every rule that has none of its kind on that column. The
+    printed text rounds, and leaves out weak conditions.
     """
 
-    def __init__(self, rules: Iterable[Rule], fills: Mapping[str, float], schema: Schema) -> None:
-        self._rules, self.fills, self._schema = tuple(rules), dict(fills), schema
+    def __init__(
+        self, rules: Iterable[Rule], schema: Schema, usual: Iterable[About | Graded] = ()
+    ) -> None:
+        self._rules, self._schema, self.usual = tuple(rules), schema, tuple(usual)
+        self._positions = {name: j for j, name in enumerate(schema.names)}
 
     def degrees(self, X: Any) -> np.ndarray:
         """By row and rule: how far the rule holds."""
-        table = self._schema.encode(X)
-        positions = {name: j for j, name in enumerate(self._schema.names)}
-        degrees = np.ones((len(table), len(self)), order="F")
-        for degree, rule in zip(degrees.T, self, strict=True):
-            for condition in rule.conditions:
-                degree *= self._grade(condition, table, positions[condition.column])
-        return degrees
+        return np.exp(self._log_degrees(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The label whose rules add up to most, or the sum itself for a numeric target."""
-        terms = self.degrees(X) * [rule.weight for rule in self]
+        logs, weights = self._log_degrees(X), np.array([rule.weight for rule in self])
         labels = list(dict.fromkeys(rule.label for rule in self))
+        if labels == [None]:
+            return np.exp(logs) @ weights
+        terms = np.exp(logs - logs.max(axis=1, keepdims=True)) * weights
         sums = terms @ np.array([[rule.label == each for each in labels] for rule in self])
-        return sums[:, 0] if labels == [None] else as_label_array(labels)[sums.argmax(axis=1)]
+        return as_label_array(labels)[sums.argmax(axis=1)]
 
     def text(self, max_conditions: int | None = None, rules: Iterable[Rule] | None = None) -> str:
         """All rules, or some of them, each with at most so many conditions."""
         shown = self if rules is None else rules
-        return "\n".join(
-            [_LEGEND, *(format_rule(each, "always", max_conditions) for each in shown)]
-        )
+        lines = [format_rule(each, "always", max_conditions) for each in shown]
+        return "\n".join([_LEGEND, *[_USUAL] * bool(self.usual), *lines])
 
     def __str__(self) -> str:
         return self.text(4)
 
-    def _grade(self, condition: About | Graded, table: Encoded, j: int) -> np.ndarray:
-        values = table.values[:, j].astype(np.float64)
-        missing = np.isnan(values)
+    def _log_degrees(self, X: Any) -> np.ndarray:
+        values = self._schema.encode(X).values.astype(np.float64, order="F")
+        logs = np.zeros((len(values), len(self)), order="F")
+        for total, rule in zip(logs.T, self, strict=True):
+            own = {(type(each), getattr(each, "column", None)) for each in rule.conditions}
+            usual = [each for each in self.usual if (type(each), each.column) not in own]
+            for condition in (*rule.conditions, *usual):
+                total += self._log_grade(condition, values)
+        return logs
+
+    def _log_grade(self, condition: Fuzzy, values: np.ndarray) -> np.ndarray:
+        if isinstance(condition, Along):
+            weights, names, origins = zip(*condition.terms, strict=True)
+            offsets = np.nan_to_num(values[:, [self._positions[name] for name in names]] - origins)
+            return About("", 0, condition.width).log_grade(offsets @ weights)
+        j = self._positions[condition.column]
         if isinstance(condition, About):
-            return condition.grade(np.where(missing, self.fills[condition.column], values))
-        levels = self._schema.levels.get(j, [])
-        grades = np.array(
-            [*(condition.grades.get(each, condition.other) for each in levels), condition.other]
-        )
-        codes = np.where(missing | (not levels), -1, values).astype(np.intp)
-        return np.where(missing, condition.missing, grades[codes])
+            return condition.log_grade(values[:, j])
+        levels, missing = self._schema.levels.get(j, []), np.isnan(values[:, j])
+        grades = [
+            *(condition.grades.get(each, condition.other) for each in levels),
+            condition.other,
+        ]
+        codes = np.where(missing | (not levels), -1, values[:, j]).astype(np.intp)
+        with np.errstate(divide="ignore"):
+            return np.log(np.where(missing, condition.missing, np.array(grades)[codes]))
+
+
+def _rounded(value: float, width: float) -> str:
+    """To the width's second digit."""
+    return format_value(round(value, 1 - int(np.floor(np.log10(width)))))

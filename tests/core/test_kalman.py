@@ -90,7 +90,8 @@ def test_a_step_is_the_textbooks_with_finite_differences(shape, full, n_units, l
         variance = d @ P @ d
         assert_allclose(net.outputs(row, 1, True).ravel(), [f(parameters), variance], 1e-4, 1e-6)
         if label < 0:
-            precision = 1 / (net.states["noise"][0] + variance)
+            noise = net.states["noise"][0]
+            precision = 1 / (noise + ((y[i] - f(parameters)) ** 2 - noise) / (i + 20) + variance)
             gain = (y[i] - f(parameters)) * precision
         else:
             slope = (1 + np.pi / 8 * variance) ** -0.5

@@ -47,7 +47,8 @@ def test_stress_gradient_and_weights(simd, power, seed, n, n_dims):
     value = pairs(Y)
     assert_allclose(value.shares, (weights * (R - r) ** 2).sum(axis=1) / 2, rtol=1e-4)
     assert value.total == pytest.approx(value.shares.sum(), rel=1e-6)
-    assert_allclose(value.gradient, gradient, atol=1e-5 * abs(gradient).max())
+    rounding = 1e-6 * (weights * R).sum(axis=1).max()  # of R, which may nearly cancel r
+    assert_allclose(value.gradient, gradient, atol=1e-5 * abs(gradient).max() + rounding)
     assert_allclose(pairs.weights, weights.sum(axis=1), rtol=1e-5)
     assert pairs.norm == pytest.approx((weights * R**2).sum() / 2, rel=1e-6)
 

@@ -1,6 +1,7 @@
 """The estimators."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,17 +11,18 @@ from sklearn.base import RegressorMixin
 from fastmine.data import scaling
 from fastmine.data.folds import as_generator
 from fastmine.data.inputs import MAX_LEVELS, Coder, Inputs
-from fastmine.data.labels import encode_known_labels, encode_labels, encode_targets
+from fastmine.data.labels import cost_matrix, encode_known_labels, encode_labels, encode_targets
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Estimator, decide
+from fastmine.models.holdout import Plan
 from fastmine.models.incnet import settings
 from fastmine.models.incnet.networks import TRANSFERS, Networks
-from fastmine.models.incnet.stream import WARM_UP_ROWS, WarmUp
-from fastmine.models.incnet.training import HISTORY, Learner, Plan
+from fastmine.models.incnet.stream import WARM_UP_ROWS, WarmUp, Watch
+from fastmine.models.incnet.training import HISTORY, Learner
 from fastmine.models.parameters import check_choice, check_count
 from fastmine.models.units import lines_by_unit, read_unit
-from fastmine.rules.fuzzy import FuzzyRuleSet
+from fastmine.rules.fuzzy import About, FuzzyRuleSet
 from fastmine.rules.rule import Rule
 
 _BATCH_CELLS = 2**21  # of inputs and outputs, when predicting
@@ -48,6 +50,8 @@ _DOC = """
     rules_ : FuzzyRuleSet
         A rule for each unit, and one for each bias.
     n_units_ : int, or ndarray by class
+    n_passes_ : int
+        Over the training rows, for the networks that were kept.
     history_ : record array
         The rows learnt so far, the error and loss on rows not learnt, and the counts of units.
     """
@@ -78,6 +82,7 @@ class _IncNet(Estimator):
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: Any) -> Self:
+        self._check_parameters()
         table = self._learn_table(X)
         self._train(table, self._learn_target(y, len(table), None), streams=False)
         self.warm_up_: WarmUp | None = None
@@ -92,6 +97,7 @@ class _IncNet(Estimator):
     def rules_(self) -> FuzzyRuleSet:
         self._check_fitted()
         networks, coder, rules = self.learner_.networks, self.coder_, []
+        means = dict(zip(np.take(self.schema_.names, coder.numbers), coder.centre, strict=True))
         for i, (label, unit, origin) in enumerate(self._outcomes()):
             n_units, weights = networks.states["n_units"][i], networks.weights[i]
             lines = lines_by_unit(networks.tiles[i], n_units)
@@ -99,15 +105,20 @@ class _IncNet(Estimator):
                 (-np.abs(weights[1:][:n_units]), networks.units["sharpness"][i, :n_units])
             )
             for u in widest:
-                conditions, peak = read_unit(
+                found, log_peak = read_unit(
                     lines[u], TRANSFERS[networks.shape], coder, self.schema_
                 )
-                rules.append(Rule(conditions, label, weight=weights.item(1 + u) * peak * unit))
+                # A missing number stands at its column's mean.
+                found = [
+                    replace(each, missing=np.exp(each.log_grade(means[each.column])).item())
+                    if isinstance(each, About)
+                    else each
+                    for each in found
+                ]
+                weight = float(weights[1 + u] * np.exp(log_peak) * unit)
+                rules.append(Rule(tuple(found), label, weight=weight))
             rules.append(Rule((), label, weight=weights.item(0) * unit + origin))
-        names = [self.schema_.names[j] for j in coder.numbers]
-        return FuzzyRuleSet(
-            rules, dict(zip(names, coder.centre.tolist(), strict=True)), self.schema_
-        )
+        return FuzzyRuleSet(rules, self.schema_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "learner_")
@@ -127,12 +138,11 @@ class _IncNet(Estimator):
         """By network: its rules' label, and the unit and origin of its output."""
         raise NotImplementedError
 
-    def _learn_table(self, X: Any) -> Encoded:
+    def _check_parameters(self) -> None:
         check_choice("transfer", self.transfer, TRANSFERS)
         check_choice("kalman", self.kalman, ("fast", "full"))
         check_choice("scale", self.scale, scaling.METHODS)
         check_count("max_units", self.max_units, optional=True)
-        return super()._learn_table(X)
 
     def _train(self, table: Encoded, y: np.ndarray, streams: bool) -> None:
         shape, full = TRANSFERS.index(self.transfer), self.kalman == "full"
@@ -152,37 +162,53 @@ class _IncNet(Estimator):
         learner = Learner(networks, generator)
         inputs = coder.code(table, self.n_threads)
         learner.train(inputs, self._targets(y), plan, self.n_threads, self.verbose)
-        self.coder_, self.learner_ = coder, learner
+        self.coder_, self.watch_, self.n_passes_ = coder, Watch(), learner.n_passes
+        self.learner_ = learner
+
+    def _start_stream(self, X: Any, y: Any, classes: Any) -> None:
+        table = self._learn_table(X)
+        y = self._learn_target(y, len(table), classes)
+        self._train(table, y, streams=True)
+        self.warm_up_ = WarmUp.start(X, table, y)
 
     def _partial_fit(self, X: Any, y: Any, classes: Any) -> Self:
+        self._check_parameters()
         if not self.__sklearn_is_fitted__():
-            table = self._learn_table(X)
-            y = self._learn_target(y, len(table), classes)
-            self._train(table, y, streams=True)
-            self.warm_up_ = WarmUp.start(X, table, y)
+            self._start_stream(X, y, classes)
             return self
-
         warm_up, owner = self.warm_up_, type(self).__name__
         schema = self.schema_.extended(X, warm_up.blank if warm_up else (), MAX_LEVELS, owner)
-        table = schema.encode(X, self.n_threads, owner)
-        y = self._learn_target(y, len(table), classes)
+        table = replace(schema, knows_all_levels=False).encode(X, self.n_threads, owner)
+        table, y = replace(table, schema=schema), self._learn_target(y, len(table), classes)
         if not len(table):
             return self
         self.__dict__.pop("rules_", None)
         if warm_up:
-            whole = warm_up.joined(table, y)
-            woken, n_rows = whole.blank != warm_up.blank, len(whole.y)
-            if woken or n_rows >= min(2 * whole.n_fitted, WARM_UP_ROWS):
+            self.warm_up_ = whole = warm_up.joined(table, y)
+            changed, n_rows = whole.table.schema.kinds != self.schema_.kinds, len(whole.y)
+            if changed or n_rows >= min(2 * whole.n_fitted, WARM_UP_ROWS):
                 self._train(whole.table, whole.y, streams=True)
                 self.warm_up_ = whole._replace(n_fitted=n_rows) if n_rows < WARM_UP_ROWS else None
-                self.schema_ = schema
+                self.schema_ = whole.table.schema
                 return self
-            self.warm_up_ = whole
-        self.schema_, self.coder_ = schema, self.coder_.extended(table)
-        self.learner_.absorb(
-            self.coder_.code(table, self.n_threads), self._targets(y), self.n_threads
+        elif self._outgrows(y):
+            self._start_stream(X, y, classes)
+            return self
+        coder = self.coder_.extended(table)
+        self.watch_, factor = self.watch_.rescaled(
+            table.values[:, coder.numbers], coder.centre, coder.factor
         )
+        self.schema_, self.coder_ = schema, replace(coder, factor=factor)
+        # One wild target must not undo what all the others have taught.
+        targets = (
+            self._targets(y) if isinstance(self, Classifier) else self._targets(y).clip(-30, 30)
+        )
+        self.learner_.absorb(self.coder_.code(table, self.n_threads), targets, self.n_threads)
         return self
+
+    def _outgrows(self, y: np.ndarray) -> bool:
+        """Whether a stream's target has changed its scale so much that the network is no use."""
+        return False
 
     def _read_out(self, X: Any, read: Callable[[Inputs], np.ndarray]) -> np.ndarray:
         """What `read` makes of the rows, batch by batch."""
@@ -260,6 +286,7 @@ class IncNetClassifier(_IncNet, Classifier):
             given = encode_labels(classes, len(classes)).classes.tolist()
             if given != self.classes_.tolist():
                 raise DataError(f"classes is {given}, but was {self.classes_.tolist()} at first")
+        self.cost_matrix_ = cost_matrix(self.costs, self.classes_)
         return encode_known_labels(y, n_rows, self.classes_).codes
 
     def _prepare(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -306,11 +333,18 @@ class IncNetRegressor(RegressorMixin, _IncNet):
 
     def _prepare(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         own = scaling.learn_scaling(y[:, None], "standard", 1)
-        self.target_mean_, self.target_unit_ = own.mean.item(), own.deviation.item() or 1.0
+        self.target_mean_, self.target_unit_ = own.mean.item(), own.deviation.item()
+        self.target_watch_ = Watch()
         return np.zeros(len(y), dtype=np.int32), np.array([-1]), np.zeros(1)
 
     def _targets(self, y: np.ndarray) -> np.ndarray:
-        return (y / 2 - self.target_mean_ / 2) / self.target_unit_ * 2
+        with np.errstate(over="ignore"):
+            return (y / 2 - self.target_mean_ / 2) / (self.target_unit_ or 1) * 2
+
+    def _outgrows(self, y: np.ndarray) -> bool:
+        old = np.array([self.target_unit_ and 1 / self.target_unit_])
+        self.target_watch_, new = self.target_watch_.rescaled(y[:, None], self.target_mean_, old)
+        return new.item() != old.item()
 
     def _outcomes(self) -> list[tuple[Any, float, float]]:
         return [(None, self.target_unit_, self.target_mean_)]

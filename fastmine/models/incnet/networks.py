@@ -73,6 +73,10 @@ class Networks:
         """Some of the networks, in the same memory."""
         return replace(self, **{name: getattr(self, name)[part] for name in _ARRAYS})
 
+    @property
+    def writeable(self) -> bool:
+        return all(getattr(self, name).flags.writeable for name in _ARRAYS)
+
     def copy(self) -> "Networks":
         copies: dict[str, Any] = {}
         for name in _ARRAYS:

@@ -1,13 +1,16 @@
-"""The start of a stream, whose first few rows cannot yet settle the columns' kinds and scales."""
+"""What the first rows of a stream cannot settle: the kinds and scales of its columns."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine.data.schema import Encoded, Kind
+from fastmine.data.schema import Encoded, Kind, names_rows
 from fastmine.data.tables import as_table
 
 WARM_UP_ROWS = 1000
+_IDENTIFIER_ROWS = 200  # fewer may all differ in a column of many levels
+_FAR = 6  # deviations
 
 
 class WarmUp(NamedTuple):
@@ -31,5 +34,35 @@ class WarmUp(NamedTuple):
         blank = frozenset(j for j in self.blank if table.schema.kinds[j] is Kind.IGNORED)
         values = np.concatenate([self.table.values, table.values])
         values[: len(self.table), sorted(self.blank - blank)] = np.nan
-        whole = Encoded(table.schema, values, np.isnan(values).any(axis=0))
+        schema = table.schema
+        for j, levels in schema.levels.items():
+            codes = values[:, j][~np.isnan(values[:, j])]
+            n_distinct = len(np.unique(codes[codes >= 0])) + np.count_nonzero(codes < 0)
+            if len(codes) >= _IDENTIFIER_ROWS and names_rows(
+                schema.names[j], levels, int(n_distinct), len(codes)
+            ):
+                kinds = (*schema.kinds[:j], Kind.IGNORED, *schema.kinds[j + 1 :])
+                others = {k: own for k, own in schema.levels.items() if k != j}
+                schema, values[:, j] = replace(schema, kinds=kinds, levels=others), 0
+        whole = Encoded(schema, values, np.isnan(values).any(axis=0))
         return WarmUp(whole, np.concatenate([self.y, y]), blank, self.n_fitted)
+
+
+class Watch(NamedTuple):
+    """Notices columns that have outgrown their scale. A few outliers do not count as that."""
+
+    far: np.ndarray | float = 0.0  # by column: the share of about the last hundred rows
+
+    def rescaled(
+        self, values: np.ndarray, centre: np.ndarray | float, factor: np.ndarray
+    ) -> tuple["Watch", np.ndarray]:
+        """The factors that suit a batch. One of 0, for a constant column, is set when it varies."""
+        offsets = np.nan_to_num(np.abs(values / 2 - centre / 2))
+        with np.errstate(over="ignore"):
+            is_far = np.where(factor > 0, offsets * factor > _FAR / 2, offsets > 0)
+        far = self.far + (1 - 0.99 ** len(values)) * (is_far.mean(axis=0) - self.far)
+        outgrown = is_far.any(axis=0) & ((far > 0.25) | (factor == 0))
+        factor = factor.copy()
+        for j in np.flatnonzero(outgrown):
+            factor[j] = 0.5 / max(np.median(offsets[is_far[:, j], j]), 1e-300)
+        return Watch(far * ~outgrown), factor

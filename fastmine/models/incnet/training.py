@@ -1,13 +1,12 @@
 """Passes over the rows, until rows that are held out stop gaining from them."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fastmine.data.folds import find_copies, make_folds
 from fastmine.data.inputs import Inputs
-from fastmine.data.schema import Encoded
+from fastmine.models.holdout import NEVER_HELD_OUT, Plan
 from fastmine.models.incnet.calibration import Softmax
 from fastmine.models.incnet.networks import NO_FOLD, Networks
 from fastmine.progress import track
@@ -18,51 +17,10 @@ HISTORY = np.dtype(
 )
 _CHECKPOINTS = (1, 2, 3, 5, 8, 12, 17, 24)
 _PATIENCE = 2  # checkpoints
-_MIN_ROWS_TO_HOLD_OUT = 12
-_MAX_HELD_OUT = 10_000
+_CLEARLY_WORSE = 1.07  # a loss may rise a little on a plateau, before the network finds more
 _MAX_JUDGED = 1000  # of a stream's batch
 _MAX_DOUBT = 0.25  # the share of the held-out error that doubt about the parameters may explain
 _STREAM_PRUNING = 1.0  # nothing else stops a stream's growth
-_NEVER_HELD_OUT = -2
-
-
-class Plan(NamedTuple):
-    """Which rows judge the passes.
-
-    A small table has three folds, each held out by its own set of networks, while a fourth set
-    learns from all rows. A large one has one set, which meets the rows of its fold at the end.
-    """
-
-    folds: np.ndarray  # by row
-    n_folds: int
-
-    @classmethod
-    def make(
-        cls,
-        table: Encoded,
-        strata: np.ndarray,
-        generator: np.random.Generator,
-        n_threads: int | None,
-    ) -> "Plan":
-        folds = np.full(len(table), _NEVER_HELD_OUT, dtype=np.int32)
-        if len(table) < _MIN_ROWS_TO_HOLD_OUT:
-            return cls(folds, 0)
-        small = len(table) <= 5000 and table.values.size * (strata.max() + 1) <= 500_000
-        copies = find_copies(table.values, n_threads)
-        parts = make_folds(
-            3 if small else 8, table.values, strata, groups=copies, random_state=generator
-        )[: 3 if small else 1]
-        for fold, (_, test) in enumerate(parts):
-            folds[test[:: 1 + len(test) // _MAX_HELD_OUT]] = fold
-        return cls(folds, len(parts))
-
-    @property
-    def n_sets(self) -> int:
-        return self.n_folds + (self.n_folds != 1)
-
-    @property
-    def max_passes(self) -> int:
-        return int(min(max(1500 / len(self.folds) ** 0.5, 2), _CHECKPOINTS[-1]))
 
 
 @dataclass
@@ -90,20 +48,21 @@ class Learner:
         held_out = np.flatnonzero(plan.folds >= 0)
         tests, own = inputs.take(held_out), (plan.folds[held_out], ..., np.arange(len(held_out)))
 
-        self.n_passes, least, n_misses = plan.max_passes, np.inf, 0
-        for n_passes in track(range(1, plan.max_passes + 1), "Training", verbose):
+        max_passes = int(min(max(1500 / n_rows**0.5, 2), _CHECKPOINTS[-1]))
+        self.n_passes, least, n_misses = max_passes, np.inf, 0
+        for n_passes in track(range(1, max_passes + 1), "Training", verbose):
             # A row that comes again is no new evidence for a unit.
             networks.settings["pruning"] = pruning * n_passes**1.5
             order = self.generator.permutation(n_rows)
             networks.learn(inputs, targets, plan.folds, order, n_threads)
             if not plan.n_folds:
                 self.history.append(_entry(final, n_passes * n_rows, np.nan, np.nan))
-            elif n_passes in (*_CHECKPOINTS, plan.max_passes):
+            elif n_passes in (*_CHECKPOINTS, max_passes):
                 outputs = judged.outputs(tests, n_threads).reshape(plan.n_folds, size, -1)[own]
                 softmax, error, loss = self._judge(Softmax(), outputs.T.copy(), targets[held_out])
                 self.history.append(_entry(final, n_passes * n_rows, error, loss))
-                n_misses = 0 if loss < least else n_misses + 1
-                if not n_misses:
+                n_misses = n_misses + 1 if loss > _CLEARLY_WORSE * least else 0
+                if loss < least:
                     self.networks, self.softmax = final.copy(), softmax
                     self.n_passes, least = n_passes, loss
                 elif n_misses == _PATIENCE:
@@ -125,11 +84,13 @@ class Learner:
 
     def absorb(self, inputs: Inputs, targets: np.ndarray, n_threads: int | None) -> None:
         """Judge the networks on a stream's batch, and then learn it once."""
+        if not self.networks.writeable:  # as when it is mapped from a file
+            self.networks = self.networks.copy()
         order = self.generator.permutation(len(targets))
         judged = order[:_MAX_JUDGED]
         outputs = self.networks.outputs(inputs.take(judged), n_threads)
         self.softmax, *scores = self._judge(self.softmax, outputs, targets[judged])
-        folds = np.full(len(order), _NEVER_HELD_OUT, dtype=np.int32)
+        folds = np.full(len(order), NEVER_HELD_OUT, dtype=np.int32)
         self.networks.learn(inputs, targets, folds, order, n_threads)
         self._note_range(inputs)
 

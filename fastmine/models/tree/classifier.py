@@ -10,7 +10,7 @@ from fastmine._core.ssv import CRITERIA, Grower
 from fastmine._core.threads import usable_threads
 from fastmine._core.words import SortedColumns, fits_in_words
 from fastmine.data.folds import Fold, as_generator, find_copies, make_folds
-from fastmine.data.labels import row_weights
+from fastmine.data.labels import in_cheapest_mistakes, row_weights
 from fastmine.data.schema import Kind
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier
@@ -215,10 +215,7 @@ class SSVTreeClassifier(Classifier):
             place = kept.cumsum() - 1
             folds = [Fold(*(place[rows[kept[rows]]] for rows in fold)) for fold in folds]
             table, labels, weights = table.take(kept), labels.take(kept), weights[kept]
-        # In units of the cheapest mistake, which entropy and the noise of a count are set against.
-        costs = self.cost_matrix_
-        if costs is not None and costs.any():
-            costs = costs / costs[costs > 0].min()
+        costs = in_cheapest_mistakes(self.cost_matrix_)
         n_threads = usable_threads(self.n_threads, 10 * table.values.size)
         training = Training(table, labels.codes, len(labels.classes), weights, costs, n_threads)
         return training, [fold for fold in folds if len(fold.train) and len(fold.test)]

@@ -1,0 +1,107 @@
+"""Speed, accuracy and size of Feature Space Mapping."""
+
+import numpy as np
+import pytest
+from sklearn.model_selection import StratifiedShuffleSplit
+
+import fastmine as fm
+from benchmarks import accuracy, cases, datasets, weka
+from benchmarks.harness import tables
+from benchmarks.harness.contender import Contender, grid
+from benchmarks.harness.timing import Measurement
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+GAUSSIAN = Contender("Gaussian", lambda: fm.FSMClassifier())
+ROTATED = Contender("rotated", lambda: fm.FSMClassifier(rotation=True))
+CRISP = Contender("rectangular", lambda: fm.FSMClassifier(membership="rectangular"))
+WINE_RULES = """
+if od280/od315_of_diluted_wines <= 2.115 and hue <= 0.9 then 3
+if proline > 755 and color_intensity > 3.4 then 1
+else 2
+"""
+
+
+def n_nodes(model):
+    return model.n_nodes_
+
+
+def quality(split):
+    return lambda model: f"{model.score(split.X_test, split.y_test):.2%} ({model.n_nodes_})"
+
+
+@pytest.mark.table(layout=accuracy.against("jrip", "j48"))
+@grid(datasets.NAMES, [CRISP])
+def bench_fsm_crisp(record, case, contender):
+    record(accuracy.cross_validate(contender.make(), case, n_nodes))
+
+
+@pytest.mark.skipif(not weka.JAR.exists(), reason="needs Debian's weka package")
+@pytest.mark.table(layout=lambda results: tables.speed(results)[:1])
+@grid(
+    map(cases.real, ["dna", "satellite", "letter", "shuttle"]),
+    [CRISP, Contender("RIPPER", distribution=None)],
+)
+def bench_fsm_ripper(measure, record, case, contender):
+    split = cases.load(case)
+    if contender.is_peer:
+        percent, n_rules, seconds = weka.ripper(*split)
+        record(Measurement(seconds, None, f"{percent:.2f}% ({n_rules})"))
+    else:
+        measure(lambda: contender.make().fit(split.X, split.y), quality(split))
+
+
+@pytest.mark.table(layout=accuracy.timed_layout)
+@grid(
+    datasets.NAMES,
+    [
+        GAUSSIAN,
+        Contender("plain or rotated", lambda: fm.FSMClassifier(rotation="auto")),
+        Contender("triangular", lambda: fm.FSMClassifier(membership="triangular")),
+        Contender("trapezoidal", lambda: fm.FSMClassifier(membership="trapezoidal")),
+        accuracy.MLP,
+    ],
+)
+def bench_fsm_fuzzy(record, case, contender):
+    record(accuracy.time_folds(contender.make(), case, None if contender.is_peer else n_nodes))
+
+
+def band(name, inside):
+    def make():
+        X = np.random.default_rng(0).uniform(-1, 1, (22_000, 2))
+        X[::2, 1] = X[::2, 0] + 0.1 * X[::2, 1]
+        y = inside(X[:, 0] - X[:, 1]).astype(int)
+        return cases.Split(X[:2000], y[:2000], X[2000:], y[2000:])
+
+    return cases.Case(name, 2, make)
+
+
+@grid(
+    [
+        band("a class is the band", lambda d: abs(d) < 0.1),
+        band("the band is split", lambda d: d > 0),
+    ],
+    [GAUSSIAN, ROTATED],
+)
+def bench_fsm_band(measure, case, contender):
+    split = cases.load(case)
+    measure(lambda: contender.make().fit(split.X, split.y), quality(split))
+
+
+@pytest.mark.table(layout=lambda results: [[cells.value for cells in results]])
+@grid(["wine"], [GAUSSIAN, CRISP])
+def bench_fsm_prior(record, case, contender):
+    X, y = datasets.load(case)
+    splits, cells = (
+        StratifiedShuffleSplit(50, train_size=15, random_state=0),
+        {"nodes": contender.name},
+    )
+    for title, prior in {"alone": None, "with three rules": WINE_RULES}.items():
+        model = contender.make().set_params(prior_rules=prior)
+        cells[title] = f"{fm.evaluate(model, X, y, cv=splits).score:.2%}"
+    record(cells)
+
+
+@grid(cases.GROWING, [GAUSSIAN, ROTATED, CRISP])
+def bench_fsm_scaling(measure, case, contender):
+    split = cases.load(case)
+    measure(lambda: contender.make().fit(split.X, split.y), quality(split))

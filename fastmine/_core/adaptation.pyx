@@ -1,0 +1,279 @@
+"""Adapting FSM's fuzzy nodes, by Adam's steps on batches of rows.
+
+A set of nodes is a `fastmine.models.fsm.nodes.Tiled`, whose arrays are changed in place.
+"""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange
+from libc.math cimport fabsf, pow, sqrtf
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from fastmine._core.lanes cimport TILE, decay, floored_decay, lane_max, lane_sum, least, most
+from fastmine._core.membership cimport (
+    BATCH, CENTRE, SHARPNESS, Row, Rows, as_rows, prefetch_row, row_at
+)
+from fastmine._core.memory cimport reserve
+from fastmine._core.mixture cimport (
+    RANK, Mixture, add_slopes, as_mixture, derive, greatest, line_of, log_terms
+)
+
+cdef enum:
+    BLOCK = 64      # rows, at least, in a part of a batch
+    MAX_PARTS = 8   # the parts depend on a batch's size alone, so sums do not depend on threads
+
+cdef struct Settings:
+    # models/fsm/settings.py says what each one means.
+    float likelihood, rate
+    float centre_prior, width_prior, level_prior, turn_prior, turn_rate
+
+cdef struct Job:
+    Mixture mixture
+    Settings settings
+    Rows rows
+    const int32_t* labels       # by row
+    const int64_t* order        # batches are taken from it in turn, round and round
+    const float* free           # like `parameters`: 1 where it may move, or 0
+    const float* sharpest       # by number: the limit of the logarithm
+    Py_ssize_t n_rows, batch_size, n_steps, n_parts, size
+    float* sums                 # by part, like `tiles`
+    float* scratch              # by part
+    float* momentum
+    float* power
+    float* inverses
+
+
+def adapt(
+    list all_nodes, list orders, inputs, const int32_t[::1] labels, Settings settings,
+    Py_ssize_t batch_size, Py_ssize_t n_steps, int n_threads,
+):
+    """Move each set of nodes by so many steps on its own rows.
+
+    The objective is the sum of log p(C|x) + likelihood * log p(x, C), plus the priors.
+    """
+    cdef list keep = []
+    cdef Job* jobs = <Job*>reserve(keep, len(orders) * sizeof(Job))
+    cdef Py_ssize_t i, step, n_jobs = len(orders)
+    for i in range(n_jobs):
+        jobs[i] = _job(all_nodes[i], orders[i], inputs, batch_size, keep)
+        jobs[i].labels, jobs[i].settings, jobs[i].n_steps = &labels[0], settings, n_steps
+    if n_jobs > 1:  # small ones
+        for i in prange(n_jobs, nogil=True, schedule="dynamic", num_threads=n_threads):
+            for step in range(n_steps):
+                _step(&jobs[n_jobs - 1 - i], step, 1)
+    for step in range(n_steps if n_jobs == 1 else 0):
+        with nogil:
+            _step(jobs, step, n_threads)
+        PyErr_CheckSignals()
+
+
+cdef Job _job(nodes, const int64_t[::1] order, inputs, Py_ssize_t batch_size, list keep) except *:
+    cdef const float[:, :, ::1] free = nodes.free
+    cdef const float[::1] sharpest = nodes.form.sharpest
+    cdef Job job
+    job.rows = as_rows(inputs)
+    job.mixture = as_mixture(nodes, job.rows)
+    job.order, job.free, job.sharpest = &order[0], &free[0, 0, 0], &sharpest[0]
+    job.n_rows, job.batch_size = order.shape[0], min(batch_size, order.shape[0])
+    job.n_parts, job.size = max(min(job.batch_size // BLOCK, MAX_PARTS), 1), free.size
+    cdef Py_ssize_t n_lanes = job.mixture.n_tiles * TILE
+    job.sums = <float*>reserve(
+        keep,
+        ((job.n_parts + 2) * job.size + (job.n_parts * (BATCH + 1) + RANK * RANK) * n_lanes)
+        * sizeof(float),
+    )
+    job.momentum = job.sums + job.n_parts * job.size
+    job.power = job.momentum + job.size
+    job.inverses = job.power + job.size
+    job.scratch = job.inverses + RANK * RANK * n_lanes
+    derive(&job.mixture, job.inverses)
+    return job
+
+
+cdef void _step(Job* job, Py_ssize_t step, int n_threads) noexcept nogil:
+    cdef Py_ssize_t part, i
+    if n_threads > 1 and job.n_parts > 1:
+        for part in prange(job.n_parts, schedule="static", num_threads=n_threads):
+            _gather(job, step, part)
+    else:
+        for part in range(job.n_parts):
+            _gather(job, step, part)
+    for part in range(1, job.n_parts):
+        for i in range(job.size):
+            job.sums[i] += job.sums[part * job.size + i]
+    _chain(job)
+    _move(job, step)
+    derive(&job.mixture, job.inverses)
+
+
+cdef void _gather(const Job* job, Py_ssize_t step, Py_ssize_t part) noexcept nogil:
+    """The objective's derivatives by the lines of `tiles`, summed over a part of the batch."""
+    cdef const Mixture* m = &job.mixture
+    cdef Py_ssize_t k, i, n_lanes = m.n_tiles * TILE
+    cdef Py_ssize_t start = job.batch_size * part // job.n_parts
+    cdef Py_ssize_t n = job.batch_size * (part + 1) // job.n_parts - start
+    cdef Py_ssize_t place = (step * job.batch_size + start) % job.n_rows
+    cdef float* terms = job.scratch + part * (BATCH + 1) * n_lanes
+    cdef float* sums = job.sums + part * job.size
+    cdef Row batch[BATCH]
+    cdef int32_t labels[BATCH]
+    memset(sums, 0, job.size * sizeof(float))
+    for k in range(n):
+        if k % BATCH == 0:
+            for i in range(BATCH):
+                batch[i] = row_at(&job.rows, job.order[place])
+                labels[i] = job.labels[job.order[place]]
+                if place + 8 < job.n_rows:
+                    prefetch_row(&job.rows, job.order[place + 8])
+                place = place + 1 if place + 1 < job.n_rows else 0
+            log_terms(m, batch, terms)
+        _gather_row(
+            job, batch[k % BATCH], labels[k % BATCH], terms + k % BATCH * n_lanes,
+            terms + BATCH * n_lanes, sums,
+        )
+
+
+cdef inline void _gather_row(
+    const Job* job, Row row, int32_t label, float* terms, float* own, float* sums
+) noexcept nogil:
+    """A node weighs by its share within the row's class, less its share among all nodes."""
+    cdef const Mixture* m = &job.mixture
+    cdef float totals[TILE]
+    cdef float own_totals[TILE]
+    cdef float faint = 0.05 * job.settings.likelihood, top, own_top, of_all, of_own
+    cdef float lowest = -3e38
+    cdef Py_ssize_t t, lane, i
+    cdef int active
+    for i in range(m.n_tiles * TILE):
+        own[i] = terms[i] if m.labels[i] == label else lowest
+    top, own_top = greatest(terms, m.n_tiles), greatest(own, m.n_tiles)
+    if own_top == lowest:
+        return
+    for lane in range(TILE):
+        totals[lane], own_totals[lane] = 0, 0
+    for t in range(m.n_tiles):
+        for lane in range(TILE):
+            i = t * TILE + lane
+            terms[i], own[i] = decay(top - terms[i]), decay(own_top - own[i])
+            totals[lane] += terms[i]
+            own_totals[lane] += own[i]
+    of_all = 1 / lane_sum(totals)
+    of_own = (1 + job.settings.likelihood) / lane_sum(own_totals)
+    for t in range(m.n_tiles):
+        active = 0
+        for lane in range(TILE):
+            totals[lane] = own[t * TILE + lane] * of_own - terms[t * TILE + lane] * of_all
+            active |= fabsf(totals[lane]) > faint
+        if active:
+            add_slopes(m, t, row, totals, sums)
+
+
+cdef void _chain(Job* job) noexcept nogil:
+    """Turn `sums` into the derivatives by `parameters`, and add the batch's share of the priors."""
+    cdef Mixture* m = &job.mixture
+    cdef const Settings* s = &job.settings
+    cdef Py_ssize_t t, j, a, b, slot, lane, last = m.layout.height - 1
+    cdef float share = <float>job.batch_size / job.n_rows, total = 0, count, mean, top, z, u
+    cdef float lanes[TILE]
+    cdef float counts[TILE]
+    cdef const float* given
+    cdef const float* line
+    cdef const float* weights
+    cdef const float* free
+    cdef float* out
+    for j in range(m.layout.n_numbers):
+        for lane in range(TILE):
+            lanes[lane], counts[lane] = 0, 1e-9
+        for t in range(m.n_tiles):
+            given = line_of(m, m.parameters, t, 2 * j + 1)
+            free = line_of(m, <float*>job.free, t, 2 * j + 1)
+            for lane in range(TILE):
+                lanes[lane] += given[lane] * free[lane]
+                counts[lane] += free[lane]
+        mean = lane_sum(lanes) / lane_sum(counts)
+        for t in range(m.n_tiles):
+            given, line = line_of(m, m.parameters, t, 2 * j), line_of(m, m.tiles, t, 2 * j)
+            out, weights = line_of(m, job.sums, t, 2 * j), line_of(m, job.sums, t, last)
+            for lane in range(TILE):
+                out[CENTRE + lane] -= share * s.centre_prior * given[CENTRE + lane]
+                out[SHARPNESS + lane] = (
+                    out[SHARPNESS + lane] * line[SHARPNESS + lane] + weights[lane]
+                    - share * s.width_prior * (given[SHARPNESS + lane] - mean)
+                )
+    for t in range(m.n_tiles):
+        given = line_of(m, m.parameters, t, m.layout.first_slot)
+        line = line_of(m, m.tiles, t, m.layout.first_slot)
+        out, weights = line_of(m, job.sums, t, m.layout.first_slot), line_of(m, job.sums, t, last)
+        total += lane_sum(weights)
+        for j in range(m.layout.n_symbols):
+            for lane in range(TILE):
+                lanes[lane] = 0
+            # The prior is so many rows with the levels' overall shares.
+            for slot in range(m.bounds[j], m.bounds[j + 1]):
+                count = share * s.level_prior * m.shares[slot]
+                for lane in range(TILE if count else 0):
+                    out[slot * TILE + lane] = count - out[slot * TILE + lane]
+                    lanes[lane] += out[slot * TILE + lane]
+            for slot in range(m.bounds[j], m.bounds[j + 1]):
+                for lane in range(TILE if m.shares[slot] else 0):
+                    out[slot * TILE + lane] -= lanes[lane] * floored_decay(line[slot * TILE + lane])
+        given = line_of(m, m.parameters, t, m.first_turn)
+        out = line_of(m, job.sums, t, m.first_turn)
+        for j in range(m.layout.n_numbers if m.rotated else 0):
+            for a in range(RANK):
+                for lane in range(TILE):
+                    z = 0
+                    for b in range(RANK):
+                        z += (
+                            job.inverses[((t * RANK + a) * RANK + b) * TILE + lane]
+                            * given[(j * RANK + b) * TILE + lane]
+                        )
+                    u = given[(j * RANK + a) * TILE + lane]
+                    out[(j * RANK + a) * TILE + lane] += (
+                        weights[lane] * z - share * s.turn_prior * u / (<float>1 + u * u)
+                    )
+    top, count = -1e30, 0
+    for t in range(m.n_tiles):
+        top = max(top, lane_max(line_of(m, m.parameters, t, last)))
+    for t in range(m.n_tiles):
+        given = line_of(m, m.parameters, t, last)
+        for lane in range(TILE):
+            lanes[lane] = decay(top - given[lane])
+        count += lane_sum(lanes)
+    for t in range(m.n_tiles):
+        given, out = line_of(m, m.parameters, t, last), line_of(m, job.sums, t, last)
+        for lane in range(TILE):
+            out[lane] -= total / count * decay(top - given[lane])
+
+
+cdef void _move(Job* job, Py_ssize_t step) noexcept nogil:
+    """Adam's step, at a rate that falls to zero. It scales with a node's width, and with u."""
+    cdef Mixture* m = &job.mixture
+    cdef float rate = job.settings.rate * (1 - <float>step / job.n_steps) / (1 - pow(0.8, step + 1))
+    cdef float unbias = 1 / (1 - pow(0.98, step + 1)), lowest = -4, highest
+    cdef float* steps = job.sums
+    cdef float* momentum = job.momentum
+    cdef float* power = job.power
+    cdef const float* free = job.free
+    cdef const float* line
+    cdef float* own
+    cdef Py_ssize_t i, t, j, lane
+    for i in range(job.size):
+        momentum[i] += <float>0.2 * (steps[i] - momentum[i])
+        power[i] += <float>0.02 * (steps[i] * steps[i] - power[i])
+        steps[i] = rate * free[i] * momentum[i] / sqrtf(power[i] * unbias + <float>1e-8)
+    for t in range(m.n_tiles):
+        for j in range(m.layout.n_numbers):
+            own, line = line_of(m, steps, t, 2 * j), line_of(m, m.tiles, t, 2 * j)
+            for lane in range(TILE):
+                own[CENTRE + lane] /= line[SHARPNESS + lane]
+        own, line = line_of(m, steps, t, m.first_turn), line_of(m, m.tiles, t, m.first_turn)
+        for i in range((m.layout.height - 1 - m.first_turn) * TILE):
+            own[i] *= job.settings.turn_rate + fabsf(line[i])
+    for i in range(job.size):
+        m.parameters[i] += steps[i]
+    for t in range(m.n_tiles):
+        for j in range(m.layout.n_numbers):
+            own, highest = line_of(m, m.parameters, t, 2 * j + 1), job.sharpest[j]
+            for lane in range(TILE):
+                own[lane] = least(most(own[lane], lowest), highest)

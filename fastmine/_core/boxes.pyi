@@ -1,0 +1,28 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+SIDE: np.dtype
+BOX: np.dtype
+
+def thresholds_between(lows: np.ndarray, highs: np.ndarray) -> np.ndarray: ...
+def find_bins(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray: ...
+
+class BoxList:
+    n_boxes: int
+    default: int
+    def __init__(
+        self,
+        bins: np.ndarray,
+        labels: np.ndarray,
+        n_training: int,
+        n_bins: Sequence[int],
+        symbolic: Sequence[bool],
+        holes: Sequence[bool],
+        costs: np.ndarray,
+        outside: np.ndarray,
+    ) -> None: ...
+    def start(self, boxes: np.ndarray) -> None: ...
+    def to_array(self) -> np.ndarray: ...
+    def mistakes(self) -> tuple[float, float, int]: ...
+    def improve(self, box_price: float, premise_price: float) -> bool: ...

@@ -1,0 +1,77 @@
+"""The clusters that nodes start from, and nodes with their moments."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fastmine._core.threads import serial_blas
+from fastmine.data.inputs import Inputs
+from fastmine.models.fsm.nodes import RANK, Form, Nodes
+from fastmine.models.fsm.settings import Settings
+
+_MAX_CLUSTERS = 16  # of a class
+_MAX_TURNED_COLUMNS = 100  # beyond that, rotations start small and at random
+_POOLED_ROWS = 10  # how far a cluster's variances are drawn towards those of all clusters
+
+
+def cluster(numbers: np.ndarray, labels: np.ndarray, rows_for_one: float) -> np.ndarray:
+    """Each row's cluster within its class, by k-means. The rows are in a random order.
+
+    A class has the root of its rows over `rows_for_one` clusters.
+    """
+    clusters = labels.astype(np.intp) * _MAX_CLUSTERS
+    sizes = np.sqrt(np.bincount(labels) / rows_for_one).clip(1, _MAX_CLUSTERS).astype(int)
+    for label in np.flatnonzero(sizes > 1) if numbers.shape[1] else ():
+        rows = np.flatnonzero(labels == label)
+        points = np.nan_to_num(numbers[rows]).clip(-4, 4)
+        centres = points[: sizes[label]]
+        with serial_blas():
+            for _ in range(6):
+                nearest = (points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+                members = (nearest == np.arange(len(centres))[:, None]).astype(np.float32)
+                centres = members @ points / (members.sum(axis=1, keepdims=True) + 1e-3)
+        clusters[rows] += nearest
+    return clusters
+
+
+def nodes_of(
+    form: Form, inputs: Inputs, labels: np.ndarray, clusters: np.ndarray, settings: Settings
+) -> Nodes:
+    """A node for each cluster, with its rows' means, shrunk variances and shares of levels."""
+    _, first, clusters = np.unique(clusters, return_index=True, return_inverse=True)
+    n_rows, lines = len(clusters), form.lines
+    members = csr_array((np.ones(n_rows, np.float32), (clusters, np.arange(n_rows))))
+    present = ~np.isnan(inputs.numbers)
+    counts = members @ present.astype(np.float32)
+    centres = members @ np.nan_to_num(inputs.numbers) / (counts + 0.1)
+    offsets = np.nan_to_num(inputs.numbers - centres[clusters])
+    squares = members @ offsets**2
+    pooled = (squares.sum(axis=0) + 1) / (counts.sum(axis=0) + 1)
+    deviations = np.sqrt((squares + _POOLED_ROWS * pooled) / (counts + _POOLED_ROWS))
+
+    parameters = np.tile(form.background, (len(first), 1))
+    for i in range(len(first)) if form.rotated else ():
+        turns, across = _minor_axes(offsets[clusters == i] / deviations[i], settings.shrinkage, i)
+        parameters[i, lines.turns], deviations[i] = turns.ravel(), deviations[i] * across
+    parameters[:, lines.centres] = centres
+    parameters[:, lines.sharpness] = form.log_sharpness(settings.widening * deviations)
+    cells = (clusters[:, None] * len(form.shares) + inputs.slots).ravel()
+    levels = np.bincount(cells, minlength=len(first) * len(form.shares)).reshape(len(first), -1)
+    parameters[:, lines.slots] = np.log(levels + 2 * form.shares + 1e-30)
+    parameters[:, -1] = np.log(np.bincount(clusters))
+    return Nodes.sorted(form, parameters, labels[first])
+
+
+def _minor_axes(offsets: np.ndarray, shrinkage: float, seed: int) -> tuple[np.ndarray, float]:
+    """u by number and axis, for where a cluster is thinnest; and its deviation elsewhere."""
+    n_rows, n_numbers = offsets.shape
+    turns = np.random.default_rng(seed).normal(0, 0.1 / n_numbers**0.5, (n_numbers, RANK))
+    rank, extra = min(RANK, n_numbers - 1), shrinkage * n_numbers
+    turns[:, rank:] = 0
+    if n_numbers > _MAX_TURNED_COLUMNS:
+        return turns, 1
+    with serial_blas():
+        scatter = offsets.T.astype(np.float64) @ offsets + extra * np.eye(n_numbers)
+        variances, axes = np.linalg.eigh(scatter / (n_rows + extra))
+    rest = variances[rank:].mean()
+    turns[:, :rank] += axes[:, :rank] * np.sqrt(np.maximum(rest / variances[:rank] - 1, 0))
+    return turns, rest**0.5

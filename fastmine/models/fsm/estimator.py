@@ -1,0 +1,208 @@
+"""The estimator."""
+
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fastmine.data.folds import as_generator
+from fastmine.data.schema import Encoded
+from fastmine.errors import DataWarning
+from fastmine.models.base import Classifier, decide
+from fastmine.models.fsm import priors
+from fastmine.models.fsm.lesson import Lesson
+from fastmine.models.fsm.reading import read_nodes
+from fastmine.models.fsm.rectangles import Rectangles
+from fastmine.models.parameters import check_choice, check_share, is_auto
+from fastmine.rules.conditions import names_in
+from fastmine.rules.fuzzy import FuzzyRuleSet
+from fastmine.rules.ruleset import RuleSet
+
+MEMBERSHIPS = ("gaussian", "triangular", "trapezoidal", "rectangular")
+_BATCH_CELLS = 2**21
+
+
+class FSMClassifier(Classifier):
+    """Feature Space Mapping: nodes that describe the density of each class, and read as rules.
+
+    Parameters
+    ----------
+    membership : "gaussian", "triangular", "trapezoidal" or "rectangular"
+        Rectangles are crisp rules, and the others fuzzy ones.
+    rotation : False, True or "auto"
+        Whether Gaussians may turn away from the axes. "auto" fits both, and keeps the better.
+    prior_rules : str, RuleSet or None
+        What is known beforehand. The rows refine it, and overrule it if they speak against it.
+    target_accuracy : "auto" or float
+        The training accuracy, from 0 to 1, at which the model stops growing. "auto" stops when
+        held-out rows no longer gain.
+    costs : {(true, predicted): cost} or None
+        The decision is the one of least expected cost. A mistake that is not listed costs 1.
+    categorical_features : "auto", or names, positions or a mask
+    random_state : int, generator or None
+    n_threads : int or None
+        None uses all usable cores. The model does not depend on it.
+
+    Attributes
+    ----------
+    rules_ : RuleSet for rectangles, else FuzzyRuleSet
+    n_nodes_ : int
+    rotation_ : bool
+    feature_importances_ : ndarray
+        Each column's share of what the nodes say.
+    """
+
+    def __init__(
+        self,
+        *,
+        membership: str = "gaussian",
+        rotation: bool | str = False,
+        prior_rules: Any = None,
+        target_accuracy: float | str = "auto",
+        costs: Any = None,
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.membership = membership
+        self.rotation = rotation
+        self.prior_rules = prior_rules
+        self.target_accuracy = target_accuracy
+        self.costs = costs
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._check_parameters()
+        table = self._learn_table(X)
+        labels = self._learn_labels(y, len(table)).codes
+        given = priors.bind(self.prior_rules, table.schema, self.classes_)
+        target = None if is_auto(self.target_accuracy) else max(float(self.target_accuracy), 1e-9)
+        lesson = Lesson(
+            table,
+            labels,
+            len(self.classes_),
+            self.cost_matrix_,
+            given,
+            target,
+            as_generator(self.random_state),
+            self.n_threads,
+            self.verbose,
+        )
+        self.coder_ = lesson.coder
+        self.rectangles_: Rectangles | None = None
+        if self.membership == "rectangular":
+            self.rectangles_ = lesson.rectangles(self.classes_)
+            self.nodes_, self.tiled_ = lesson.boxes_around(self.rectangles_)
+            accuracy = self.rectangles_.correct.sum() / len(labels)
+        else:
+            rotations = (False, True) if is_auto(self.rotation) else (bool(self.rotation),)
+            self.nodes_, (*_, self.tiled_), _ = lesson.fuzzy_nodes(self.membership, rotations)
+            accuracy = self._count(table, labels)
+        self.rotation_ = self.nodes_.form.rotated
+        if target and accuracy < target - 1e-9:
+            warnings.warn(
+                f"target_accuracy is {target:g}, but the training rows allow only {accuracy:.4g}",
+                DataWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        table = self._encode(X)
+        if self.rectangles_:
+            return self.rectangles_.predict(table, self.n_threads)
+        parts = [decide(found[0], self.cost_matrix_) for found in self._evaluate(table)]
+        return self.classes_[np.concatenate(parts)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        table = self._encode(X)
+        if self.rectangles_:
+            return self.rectangles_.probabilities.take(self.apply(table), axis=0)
+        return np.concatenate([found[0] for found in self._evaluate(table)])
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Each row's index in `rules_`: of the rule that fires, or of the most active one."""
+        table = self._encode(X)
+        if self.rectangles_:
+            return self.rectangles_.find_leaves(table, self.n_threads)
+        places = np.lexsort((-self.counts_[:, 0], self.nodes_.labels)).argsort()
+        return places[np.concatenate([found[2] for found in self._evaluate(table)])]
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """log p(x), in the data's own units. It is low for rows unlike any in training."""
+        table, coder = self._encode(X), self.coder_
+        logs = np.concatenate([found[1] for found in self._evaluate(table)])
+        log_factors, gappy = np.log(coder.factor), table.holes[coder.numbers]
+        holes = np.isnan(table.values[:, coder.numbers[gappy]])
+        return logs + (log_factors.sum() - (holes * log_factors[gappy]).sum(axis=1))
+
+    def joint_density(self, X: Any) -> np.ndarray:
+        """p(x, C) by row and class. With many columns, prefer `score_samples`: this underflows."""
+        table = self._encode(X)
+        with np.errstate(over="ignore"):
+            return np.exp(self.score_samples(table))[:, None] * self.predict_proba(table)
+
+    @cached_property
+    def rules_(self) -> RuleSet | FuzzyRuleSet:
+        self._check_fitted()
+        if self.rectangles_:
+            return self.rectangles_.rules
+        return read_nodes(
+            self.nodes_, self.tiled_, self.counts_, self.classes_, self.coder_, self.schema_
+        )
+
+    @property
+    def n_nodes_(self) -> int:
+        self._check_fitted()
+        return len(self.rectangles_ or self.nodes_.labels)
+
+    @cached_property
+    def feature_importances_(self) -> np.ndarray:
+        self._check_fitted()
+        shares = np.zeros(len(self.schema_))
+        if self.rectangles_:
+            for rule in self.rules_:
+                names = [name for each in rule.conditions for name in names_in(each)]
+                np.add.at(
+                    shares,
+                    list(map(self.schema_.names.index, names)),
+                    rule.correct / max(len(names), 1),
+                )
+        else:
+            columns = np.concatenate([self.coder_.numbers, self.coder_.symbols])
+            np.add.at(shares, columns, self.nodes_.masses @ self.nodes_.divergences.clip(0))
+        return shares / (shares.sum() or 1)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "rotation_")
+
+    def _check_parameters(self) -> None:
+        check_choice("membership", self.membership, MEMBERSHIPS)
+        check_choice("rotation", self.rotation, (False, True, "auto"))
+        if self.rotation and not is_auto(self.rotation) and self.membership != "gaussian":
+            raise ValueError(f"only Gaussians rotate, but membership is {self.membership!r}")
+        if not is_auto(self.target_accuracy):
+            check_share("target_accuracy", self.target_accuracy)
+
+    def _count(self, table: Encoded, labels: np.ndarray) -> float:
+        """Note each fuzzy node's covered and correct training rows. Returns the accuracy."""
+        parts = [(shares.argmax(axis=1), winners) for shares, _, winners in self._evaluate(table)]
+        decisions, winners = map(np.concatenate, zip(*parts, strict=True))
+        right, n_nodes = self.nodes_.labels[winners] == labels, len(self.nodes_.labels)
+        self.counts_ = np.column_stack(
+            [np.bincount(w, minlength=n_nodes) for w in (winners, winners[right])]
+        )
+        return float(np.mean(decisions == labels))
+
+    def _evaluate(self, table: Encoded) -> Iterator[tuple[np.ndarray, ...]]:
+        width = len(table.schema) + len(self.classes_) + self.tiled_.tiles.size // 2000
+        for part in table.batches(_BATCH_CELLS // width + 1):
+            yield self.tiled_.evaluate(
+                self.coder_.code(part, self.n_threads, np.nan), self.n_threads
+            )

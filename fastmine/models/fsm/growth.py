@@ -1,0 +1,152 @@
+"""Rounds in which fuzzy nodes are added, adapted, merged and dropped."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine._core import dispatch
+from fastmine._core.threads import usable_threads
+from fastmine.data.inputs import Inputs
+from fastmine.models.fsm import changes
+from fastmine.models.fsm.clusters import cluster, nodes_of
+from fastmine.models.fsm.nodes import Form, Nodes, Tiled
+from fastmine.models.fsm.settings import Settings
+from fastmine.models.holdout import Plan
+from fastmine.models.units import lines_by_unit
+from fastmine.progress import track
+
+MAX_SAMPLE = 30_000  # rows, for all but the adapting
+_MAX_NODES = 4096
+_MAX_PARAMETERS = 2**22
+_ROWS_FOR_ONE_CLUSTER = 400
+_SLOW_GROWTH = 0.4  # towards a given accuracy, which should not be overshot
+
+
+class Grown(NamedTuple):
+    nodes: Nodes
+    tiled: list[Tiled]  # of each of the plan's sets
+    loss: float  # of the held-out rows; or minus the training accuracy, if that is the aim
+
+
+@dataclass
+class _Set:
+    """Nodes, and the rows that they learn from and are judged by."""
+
+    rows: np.ndarray  # in a random order
+    sample: Inputs  # the first of them
+    labels: np.ndarray
+    held_out: np.ndarray
+    nodes: Nodes
+    tiled: Tiled
+
+
+@dataclass
+class Growth:
+    inputs: Inputs
+    labels: np.ndarray
+    form: Form
+    settings: Settings
+    generator: np.random.Generator
+    n_threads: int | None
+
+    def run(self, plan: Plan, target: float | None, verbose: bool) -> Grown:
+        """Grow until the training accuracy is `target`, or the held-out rows stop gaining."""
+        sets = [self._start(plan, fold, target) for fold in range(plan.n_sets)]
+        best, n_misses = Grown(sets[-1].nodes, [], np.inf), 0
+        for _ in track(range(40 if target else 8 if plan.n_folds else 1), "Growing", verbose):
+            self._adapt(sets, 1)
+            for each in sets:
+                self._tidy(each)
+            self._adapt(sets, 0.5)
+            loss = self._loss(sets) if target is None else -self._accuracy(sets[-1])
+            n_misses = 0 if loss < best.loss else n_misses + 1
+            if not n_misses:
+                best = Grown(sets[-1].nodes, [each.tiled for each in sets], loss)
+            if n_misses == (6 if target else 2) or (target and -loss >= target):
+                break
+            for each in sets:
+                self._add(each, _SLOW_GROWTH if target else self.settings.growth)
+        if plan.n_folds != 1:
+            return best
+        (last,) = sets
+        last.rows, last.nodes = np.arange(len(self.labels)), best.nodes
+        self._adapt(sets, 0.5, 2)
+        return Grown(last.nodes, [last.tiled], best.loss)
+
+    def _start(self, plan: Plan, fold: int, target: float | None) -> _Set:
+        rows = shuffled(np.flatnonzero(plan.folds != fold), self.labels, self.generator)
+        chosen = rows[:MAX_SAMPLE]
+        sample, labels = self.inputs.take(chosen), self.labels[chosen]
+        clusters = cluster(sample.numbers, labels, np.inf if target else _ROWS_FOR_ONE_CLUSTER)
+        nodes = nodes_of(self.form, sample, labels, clusters, self.settings)
+        # The sample may hold more than its share of a rare class.
+        rarity = np.bincount(self.labels[rows])[nodes.labels] / np.bincount(labels)[nodes.labels]
+        nodes.parameters[:, -1] += np.log(rarity)
+        return _Set(rows, sample, labels, np.flatnonzero(plan.folds == fold), nodes, nodes.tiled())
+
+    def _adapt(self, sets: list[_Set], share: float, length: float = 1) -> None:
+        """At a share of the rate, and of the steps times `length`."""
+        for each in sets:
+            each.tiled = each.nodes.tiled()
+        settings, tiled = self.settings, [each.tiled for each in sets]
+        n_steps = max(int(share * length * settings.n_steps), 2)
+        batch_size = int(min(max(4 * len(self.labels) ** 0.5, 32), 1024))
+        dispatch.adaptation.adapt(
+            tiled,
+            [self.generator.permutation(each.rows) for each in sets],
+            self.inputs,
+            self.labels,
+            settings._replace(rate=share * settings.rate)._asdict(),
+            batch_size,
+            n_steps,
+            usable_threads(self.n_threads, n_steps * batch_size * tiled[0].tiles.size / 20),
+        )
+        for each in sets:
+            parameters = lines_by_unit(each.tiled.parameters, len(each.nodes.labels))
+            each.nodes = each.nodes._replace(parameters=parameters.astype(np.float32))
+
+    def _tidy(self, own: _Set) -> None:
+        nodes, winners = own.nodes, own.tiled.evaluate(own.sample, self.n_threads)[2]
+        correct = np.bincount(winners, nodes.labels[winners] == own.labels, len(nodes.labels))
+        nodes, correct = changes.without_idle(nodes, correct)
+        nodes, correct = changes.with_twins_merged(nodes, correct, self.settings.twins)
+        own.nodes = changes.with_columns_selected(nodes, correct, self.settings.relevance)
+
+    def _add(self, own: _Set, growth: float) -> None:
+        """Rows are drawn by how much probability their class lacks."""
+        n_nodes, height = own.nodes.parameters.shape
+        room = min(_MAX_NODES, _MAX_PARAMETERS // height) - n_nodes
+        probabilities = own.tiled.evaluate(own.sample, self.n_threads)[0]
+        lacking = 1 - probabilities[np.arange(len(own.labels)), own.labels] + 1e-6
+        drawn = np.argsort(self.generator.exponential(size=len(lacking)) / lacking)
+        drawn = drawn[: max(min(max(int(growth * n_nodes), 1), room), 0)]
+        own.nodes = changes.with_new_nodes(
+            own.nodes, own.sample.take(drawn), own.labels[drawn], self.settings.reach
+        )
+
+    def _loss(self, sets: list[_Set]) -> float:
+        total, n_columns = 0.0, max(self.form.n_columns, 1)
+        for each in sets:
+            rows = each.held_out
+            if len(rows):
+                probabilities, logs, _ = each.tiled.evaluate(self.inputs.take(rows), self.n_threads)
+                probabilities[np.arange(len(rows)), self.labels[rows]] -= 1
+                fit = np.maximum(logs / n_columns, -10).sum()
+                total += (probabilities**2).sum() - self.settings.density_weight * fit
+        price = self.settings.node_price * len(sets[-1].nodes.labels) / len(sets[-1].labels)
+        return total / max(sum(len(each.held_out) for each in sets), 1) + price
+
+    def _accuracy(self, own: _Set) -> float:
+        probabilities = own.tiled.evaluate(self.inputs, self.n_threads)[0]
+        return float(np.mean(probabilities.argmax(axis=1) == self.labels))
+
+
+def shuffled(rows: np.ndarray, labels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """In a random order, but such that the first MAX_SAMPLE have the rows of rare classes."""
+    rows = generator.permutation(rows)
+    if len(rows) <= MAX_SAMPLE:
+        return rows
+    rare = (np.bincount(labels[rows]) < 20 * len(rows) / MAX_SAMPLE)[labels[rows]]
+    early = np.sort(np.argsort(~rare, kind="stable")[:MAX_SAMPLE])
+    return np.concatenate([rows[early], np.delete(rows, early)])

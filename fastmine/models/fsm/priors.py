@@ -1,0 +1,104 @@
+"""Rules that are known beforehand, in terms of the training table."""
+
+import warnings
+from dataclasses import replace
+from math import inf, nextafter
+from typing import Any
+
+import numpy as np
+
+from fastmine.data.columns import is_number, match
+from fastmine.data.inputs import Coder, Inputs
+from fastmine.data.schema import Encoded, Kind, Schema, listed
+from fastmine.errors import DataError, DataWarning
+from fastmine.rules.conditions import Condition, Interval, Levels, Missing, names_in
+from fastmine.rules.routing import compile_rules
+from fastmine.rules.rule import Rule
+from fastmine.rules.ruleset import RuleSet
+
+_IMAGINED_ROWS = 20  # for each rule: how many real rows it weighs as much as
+_POOL_ROWS = 4000
+
+
+def bind(prior: Any, schema: Schema, classes: np.ndarray) -> list[Rule]:
+    """The rules with the table's own names and levels, and with indices of classes as labels."""
+    if prior is None:
+        return []
+    if not isinstance(prior, str | RuleSet):
+        raise ValueError(f"prior_rules must be crisp rules as text or a RuleSet; got {type(prior)}")
+    rules = RuleSet.parse(prior) if isinstance(prior, str) else prior
+    bound = []
+    for rule, code in zip(rules, match([r.label for r in rules], classes.tolist()), strict=True):
+        if code is None:
+            raise DataError(
+                f"prior_rules names the class {rule.label!r}, but the classes are "
+                f"{listed(classes.tolist())}"
+            )
+        bound.append(Rule(tuple(_bind(each, schema) for each in rule.conditions), code))
+    return bound
+
+
+def holds(rule: Rule, table: Encoded) -> np.ndarray:
+    router = compile_rules([rule], table.schema)
+    return router.find_leaves(table.values, 1) == router.leaves[0]
+
+
+def imagine(
+    rules: list[Rule], table: Encoded, coder: Coder, generator: np.random.Generator
+) -> tuple[Inputs, np.ndarray]:
+    """Rows that the rules label, with only the columns that the rules mention, and their labels.
+
+    They are training rows shaken by their columns' deviations.
+    """
+    schema = table.schema
+    names = {name for rule in rules for each in rule.conditions for name in names_in(each)}
+    mentioned = np.array([name in names for name in schema.names])
+    values = table.values[generator.integers(len(table), size=_POOL_ROWS)].astype(np.float64)
+    shaken = np.flatnonzero(mentioned[coder.numbers])
+    values[:, coder.numbers[shaken]] += (
+        generator.normal(0, 0.5, (_POOL_ROWS, len(shaken))) / coder.factor[shaken]
+    )
+    for j in np.flatnonzero(mentioned & schema.mask(Kind.SYMBOL)):
+        swapped = generator.random(_POOL_ROWS) < 0.3
+        values[swapped, j] = generator.permutation(values[:, j])[swapped]
+
+    router = compile_rules(rules, schema)
+    fired = router.leaves.searchsorted(router.find_leaves(values, 1))
+    chosen = np.flatnonzero(fired < len(rules))[: _IMAGINED_ROWS * len(rules)]
+    inputs = coder.code(replace(table, values=values[chosen]), 1, np.nan)
+    inputs.numbers[:, ~mentioned[coder.numbers]] = np.nan
+    inputs.slots[:, ~mentioned[coder.symbols]] = len(coder.shares)
+    return inputs, np.array([rule.label for rule in rules], dtype=np.int32)[fired[chosen]]
+
+
+def _bind(condition: Condition, schema: Schema) -> Condition:
+    wanted, positions = names_in(condition), []
+    for name, j in zip(wanted, match(wanted, schema.names), strict=True):
+        if j is None or schema.kinds[j] is Kind.IGNORED:
+            raise DataError(
+                f"prior_rules names {name!r}, which is not a column that is learnt from"
+            )
+        positions.append(j)
+    names, kinds = [schema.names[j] for j in positions], {schema.kinds[j] for j in positions}
+    if isinstance(condition, Missing):
+        return replace(condition, column=names[0])
+    if isinstance(condition, Levels) and kinds == {Kind.SYMBOL}:
+        known = schema.levels[positions[0]]
+        found = match(condition.levels, known)
+        if None in found:
+            unknown = [each for each, k in zip(condition.levels, found, strict=True) if k is None]
+            message = f"prior_rules names {listed(unknown)}, which column {names[0]!r} never holds"
+            warnings.warn(message, DataWarning, stacklevel=2)
+        levels = tuple(dict.fromkeys(known[k] for k in found if k is not None))
+        return replace(condition, column=names[0], levels=levels)
+    if isinstance(condition, Levels):
+        value: Any
+        value, *others = condition.levels or ("",)
+        if kinds == {Kind.NUMBER} and is_number(value) and not others and not condition.negated:
+            return Interval(names[0], nextafter(value, -inf), value, condition.or_missing)
+    elif kinds == {Kind.DATE if condition.dates else Kind.NUMBER}:
+        if isinstance(condition.column, str):
+            return replace(condition, column=names[0])
+        weights = [weight for weight, _ in condition.column]
+        return replace(condition, column=tuple(zip(weights, names, strict=True)))
+    raise DataError(f"prior_rules has '{condition}', which does not suit a column of {min(kinds)}s")

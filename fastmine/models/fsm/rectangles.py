@@ -1,0 +1,184 @@
+"""Rectangular nodes: an ordered list of crisp rules, searched at falling prices of a rule."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine._core.boxes import BOX, BoxList
+from fastmine.data.schema import Kind
+from fastmine.models.fsm.bins import MISSING, Bins
+from fastmine.models.holdout import Plan
+from fastmine.models.tree.fitted import Partition
+from fastmine.models.tree.training import Training
+from fastmine.progress import track
+from fastmine.rules.conditions import merge
+from fastmine.rules.routing import compile_rules
+from fastmine.rules.rule import Rule
+
+ROWS_FOR_ONE_CLUSTER = 25
+_USUAL_PRICE = 2.8  # in mistakes, of a rule with one premise: what most small tables choose
+_BOX_SHARE = 0.7  # of a price, for the rule itself. The rest is for each premise
+_PRICE_STEP = 2**0.5
+_TAUGHT_PRICE = 0.4  # as a share, since labels from a teacher are less noisy
+_MAX_SEARCHED_ROWS = 200_000  # the rest join in at the chosen price
+_PATIENCE = 3
+_FIRST_SIDES = 8
+
+
+class Rectangles(Partition):
+    """The rules, of which the first that holds decides. The last is a default."""
+
+    def __init__(
+        self,
+        found: "Found",
+        given: list[Rule],
+        bins: Bins,
+        training: Training,
+        classes: np.ndarray,
+    ) -> None:
+        boxes, default, _ = found
+        premises, self._beliefs = [], np.zeros((len(boxes) + 1, len(classes)))
+        for box in boxes:
+            own = given[box["given"]].conditions if box["given"] >= 0 else ()
+            premises.append(merge([*own, *map(bins.condition, box["sides"][: box["n_sides"]])]))
+        premises.append(())
+        # A prior rule counts as a few rows. The trace decides a rule that no row reaches.
+        belief = np.append(np.where(boxes["given"] >= 0, _USUAL_PRICE, 1e-9), 1e-9)
+        self._beliefs[np.arange(len(belief)), np.append(boxes["label"], default)] = belief
+        del premises[premises.index(()) + 1 :]
+        router = compile_rules([Rule(each, None) for each in premises], bins.schema)
+        super().__init__(router, training, classes, bins.fills)
+        self.rules = self.rule_set([self.rule(i, each) for i, each in enumerate(premises)])
+
+    def _count(self, training: Training, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        counts, weights = super()._count(training, leaves)
+        return counts, weights + self._beliefs[: len(leaves)]
+
+
+class Examples(NamedTuple):
+    """More rows for a list to learn from."""
+
+    codes: np.ndarray
+    labels: np.ndarray
+
+
+class Found(NamedTuple):
+    boxes: np.ndarray
+    default: int
+    cost: float  # of the held-out rows
+
+
+@dataclass
+class Search:
+    bins: Bins
+    training: Training
+    given: np.ndarray  # the prior rules' classes
+    outside: np.ndarray  # uint8, by prior rule and row: 1 where the rule does not hold
+    order: np.ndarray  # of the rows: a random one
+    clusters: np.ndarray  # of the first of them
+
+    def run(
+        self, plan: Plan, target: float | None, verbose: bool, more: Sequence[Examples] = ()
+    ) -> Found:
+        """The list at the price that reaches the `target` accuracy, or does best on new rows.
+
+        `more` has an entry for each of the plan's sets, if for any.
+        """
+        n_rows = len(self.order)
+        rows = self.order[: n_rows if target else _MAX_SEARCHED_ROWS]
+        unit = _TAUGHT_PRICE * (1 + len(more[-1].labels) / n_rows) if more else 1
+        lists = []
+        for fold, examples in zip(range(plan.n_sets), more or repeat(None), strict=False):
+            learnt = rows[plan.folds[rows] != fold]
+            lists.append(self._list(learnt, np.flatnonzero(plan.folds == fold), examples))
+            lists[-1].start(self._first_boxes(plan.folds[self.order[: len(self.clusters)]] != fold))
+        prices, boxes, costs = [], [], []
+        for price in track(list(_prices(len(rows), target)), "Searching", verbose):
+            for each in lists:
+                _settle(each, unit * price)
+            if target and lists[-1].mistakes()[2] <= (1 - target) * n_rows + 1e-9:
+                break
+            prices.append(price)
+            boxes.append(lists[-1].to_array())
+            costs.append(sum(each.mistakes()[1] for each in lists[: plan.n_folds]))
+            if len(costs) > _PATIENCE and min(costs[-_PATIENCE:]) > 1.05 * min(costs) + 1:
+                break
+        if not plan.n_folds:
+            return Found(lists[-1].to_array(), lists[-1].default, 0)
+        best = _choose(np.array(prices), np.array(costs), np.array([len(each) for each in boxes]))
+        final = self._list(self.order, self.order[:0], None) if plan.n_folds == 1 else lists[-1]
+        final.start(boxes[best])
+        _settle(final, unit * prices[best] * n_rows / len(rows))
+        return Found(final.to_array(), final.default, costs[best])
+
+    def _list(self, learnt: np.ndarray, held_out: np.ndarray, more: Examples | None) -> BoxList:
+        table, labels, n_classes, _, costs, _ = self.training
+        rows = np.concatenate([np.sort(learnt), held_out])
+        codes, labels = self.bins.codes.take(rows, axis=0), labels[rows]
+        if more:
+            codes, labels = np.vstack([more.codes, codes]), np.concatenate([more.labels, labels])
+        return BoxList(
+            codes,
+            labels,
+            len(labels) - len(held_out),
+            self.bins.counts,
+            table.schema.mask(Kind.SYMBOL).tolist(),
+            table.holes.tolist(),
+            1 - np.eye(n_classes) if costs is None else costs,
+            np.ascontiguousarray(self.outside[:, rows]),
+        )
+
+    def _first_boxes(self, learnt: np.ndarray) -> np.ndarray:
+        """The prior rules; then for each cluster, of small classes first, a box around most rows.
+
+        It has the sides that keep most other rows out.
+        """
+        rows, clusters = self.order[: len(learnt)][learnt], self.clusters[learnt]
+        codes, labels = self.bins.codes[rows], self.training.labels[rows]
+        symbolic = self.bins.schema.mask(Kind.SYMBOL)
+        names, first = np.unique(clusters, return_index=True)
+        order = np.argsort(np.bincount(labels)[labels[first]], kind="stable")
+        ends = np.empty((2, len(names), codes.shape[1]), dtype=np.uint8)
+        for i, name in enumerate(names[order]):
+            own = np.sort(codes[clusters == name].T, kind="stable")
+            ends[:, i] = own[:, [len(own.T) // 20, len(own.T) * 19 // 20]].T
+        few = codes[:500, None]
+        inside = np.where(ends[1] == MISSING, 1, ((ends[0] <= few) & (few <= ends[1])).mean(axis=0))
+        columns = np.argsort(inside, axis=1, kind="stable")[:, :_FIRST_SIDES]
+        low, high, inside = (np.take_along_axis(each, columns, 1) for each in (*ends, inside))
+
+        boxes = np.zeros(len(self.given) + len(names), BOX)
+        boxes["label"] = np.concatenate([self.given, labels[first][order]])
+        boxes["given"] = np.concatenate([np.arange(len(self.given)), np.full(len(names), -1)])
+        boxes["n_sides"][len(self.given) :] = (inside <= 0.9).sum(axis=1)
+        sides = boxes["sides"][len(self.given) :, : columns.shape[1]]
+        passes = (low[..., None] <= np.arange(256)) & (np.arange(256) <= high[..., None])
+        passes[..., MISSING] = ~self.training.table.holes[columns]
+        sides["bins"] = np.packbits(passes, axis=-1, bitorder="little").view("<u8")
+        sides["column"] = columns
+        sides["low"], sides["high"] = np.where(symbolic[columns], [[[1]], [[0]]], [low, high])
+        return boxes[(boxes["n_sides"] > 0) | (boxes["given"] >= 0)]
+
+
+def _prices(n_rows: int, target: float | None) -> Iterator[float]:
+    highest, lowest = (n_rows / 4, 0.3) if target else (max(n_rows / 500, 8), 0.7)
+    price = highest if n_rows >= 12 else lowest
+    while price >= lowest:
+        yield price
+        price /= _PRICE_STEP
+
+
+def _settle(boxes: BoxList, price: float) -> None:
+    while boxes.improve(_BOX_SHARE * price, (1 - _BOX_SHARE) * price):
+        pass
+
+
+def _choose(prices: np.ndarray, costs: np.ndarray, sizes: np.ndarray) -> int:
+    """Held-out costs are noisy: they are smoothed, and an unusual price must beat their noise."""
+    padded, oddness = np.pad(costs, 1, mode="edge"), np.abs(np.log(prices / _USUAL_PRICE))
+    smooth = np.minimum((padded[:-2] + 2 * costs + padded[2:]) / 4, costs + np.sqrt(costs + 1))
+    penalty = 1.5 * oddness**2 / (1 + oddness) + 0.6 * np.log(sizes + 1)
+    return int(np.argmin(smooth + np.sqrt(costs.min() + 1) * penalty))

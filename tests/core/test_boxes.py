@@ -1,0 +1,77 @@
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from fastmine._core.boxes import BOX, BoxList, find_bins
+
+
+def passes(side, bins):
+    return np.unpackbits(side["bins"].view("u1"), bitorder="little")[bins[:, side["column"]]] > 0
+
+
+def decide(boxes, default, bins):
+    decisions = np.full(len(bins), default)
+    for box in boxes[::-1]:
+        sides = [passes(side, bins) for side in box["sides"][: box["n_sides"]]]
+        decisions[np.all([*sides, np.ones(len(bins), bool)], axis=0)] = box["label"]
+    return decisions
+
+
+def search(bins, labels, n_training, costs, price):
+    holes = (bins == 255).any(axis=0).tolist()
+    outside = np.zeros((0, len(bins)), np.uint8)
+    own = BoxList(bins, labels, n_training, [5] * 3, [False, False, True], holes, costs, outside)
+    own.start(np.zeros(0, BOX))
+    while own.improve(price, 0.25):
+        pass
+    return own
+
+
+@given(st.integers(0, 2**32), st.integers(1, 150), st.sampled_from([0, 0.2]))
+def test_the_list_costs_what_it_says_and_no_side_of_its_first_box_can_do_better(seed, n, holes):
+    rng = np.random.default_rng(seed)
+    bins = np.where(rng.random((n + 9, 3)) < holes, 255, rng.integers(5, size=(n + 9, 3))).astype(
+        "u1"
+    )
+    labels = ((bins[:, 0] > 2) + (bins[:, 2] % 2) * (rng.random(n + 9) < 0.8)).astype(np.int32)
+    costs = rng.integers(1, 4, (3, 3)) * (1 - np.eye(3))
+    own = search(bins, labels, n, costs, 0.5)
+    boxes, true = own.to_array(), costs[labels, decide(own.to_array(), own.default, bins)]
+    assert own.mistakes() == (true[:n].sum(), true[n:].sum(), np.count_nonzero(true[:n]))
+    if not len(boxes):
+        return
+    gains = (
+        costs[labels, decide(boxes[1:], own.default, bins)] - costs[labels, boxes[0]["label"]]
+    )[:n]
+    sides, bins = boxes[0]["sides"][: boxes[0]["n_sides"]], bins[:n]
+    for j in range(3):
+        others = [passes(side, bins) for side in sides if side["column"] != j]
+        near = gains * np.all([*others, np.ones(n, bool)], axis=0)
+        present = [passes(side, bins) for side in sides if side["column"] == j] or [True]
+        ranges = (range(a, b + 1) for a, b in combinations_with_replacement(range(5), 2))
+        subsets = (np.flatnonzero(each) for each in product([0, 1], repeat=5))
+        best = max(
+            near @ np.isin(bins[:, j], list(each)) for each in (subsets if j == 2 else ranges)
+        )
+        assert (near * present[0]).sum() >= best - 0.5  # two premises' price
+
+
+def test_boxes_that_split_one_region_become_one():
+    bins = np.array(list(product(range(5), repeat=3)), dtype=np.uint8)
+    labels = (bins[:, 0] < 2).astype(np.int32)
+    own = search(bins, labels, len(bins), 1 - np.eye(2), 1)
+    halves = own.to_array().repeat(2)
+    halves["n_sides"] = 2
+    halves["sides"][:, 1] = [([0b00011, 0, 0, 0], 1, 0, 1, 1), ([0b11100, 0, 0, 0], 1, 2, 4, 1)]
+    own.start(halves)
+    own.improve(1, 0.25)
+    assert (own.to_array()["n_sides"].tolist(), own.mistakes()[2]) == ([1], 0)
+
+
+@given(st.integers(0, 254))
+def test_bins(n):
+    thresholds, values = np.arange(n) / 2, np.arange(-2, 520) / 4
+    assert_array_equal(find_bins(thresholds, values), thresholds.searchsorted(values))
