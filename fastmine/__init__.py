@@ -7,8 +7,13 @@ if TYPE_CHECKING:
     from fastmine.config import show_config
     from fastmine.data.reading import read_table
     from fastmine.errors import DataError, DataWarning
+    from fastmine.evaluation.comparison import Comparison, compare
+    from fastmine.evaluation.curves import complexity_curve
     from fastmine.evaluation.estimate import evaluate
     from fastmine.evaluation.result import Evaluation
+    from fastmine.evaluation.tuning import Tuning, tune
+    from fastmine.models.baselines import Baseline, BaselineRegressor
+    from fastmine.models.committees import BootstrapCommittee, Committee, KClassifier
     from fastmine.models.fsm import FSMClassifier
     from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
     from fastmine.models.mds import MDS, stress
@@ -20,6 +25,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "MDS",
+    "Baseline",
+    "BaselineRegressor",
+    "BootstrapCommittee",
+    "Committee",
+    "Comparison",
     "DataError",
     "DataWarning",
     "Evaluation",
@@ -27,19 +37,34 @@ __all__ = [
     "FuzzyRuleSet",
     "IncNetClassifier",
     "IncNetRegressor",
+    "KClassifier",
     "Rule",
     "RuleSet",
     "SSVTreeClassifier",
+    "Tuning",
     "WeightedKNNClassifier",
     "WeightedKNNRegressor",
+    "compare",
+    "complexity_curve",
     "evaluate",
     "read_table",
     "show_config",
     "stress",
+    "tune",
 ]
 
 # Each name is imported on first use, so that `fastmine --help` does not wait for scikit-learn.
 _HOMES = {
+    "BootstrapCommittee": "models.committees",
+    "Committee": "models.committees",
+    "KClassifier": "models.committees",
+    "Baseline": "models.baselines",
+    "BaselineRegressor": "models.baselines",
+    "compare": "evaluation.comparison",
+    "Comparison": "evaluation.comparison",
+    "tune": "evaluation.tuning",
+    "Tuning": "evaluation.tuning",
+    "complexity_curve": "evaluation.curves",
     "DataError": "errors",
     "DataWarning": "errors",
     "Evaluation": "evaluation.result",

@@ -10,9 +10,8 @@ from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict, cross_validate
 from sklearn.naive_bayes import GaussianNB
 
-from fastmine import DataError, DataWarning, SSVTreeClassifier, evaluate
+from fastmine import DataError, DataWarning, SSVTreeClassifier, evaluate, parallel
 from fastmine.data.folds import find_copies, make_folds
-from fastmine.evaluation import estimate
 from fastmine.evaluation.intervals import standard_error
 
 FOLDS = KFold(5, shuffle=True, random_state=0)
@@ -41,7 +40,7 @@ def test_a_numeric_target_is_scored_by_squared_error(wine):
 
 def test_workers_give_the_same_scores(wine, monkeypatch):
     expected = evaluate(GaussianNB(), *wine).fold_scores
-    monkeypatch.setattr(estimate, "_SECONDS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(parallel, "_SECONDS_WORTH_PROCESSES", 0)
     assert_array_equal(evaluate(GaussianNB(), *wine, n_jobs=2).fold_scores, expected)
 
 

@@ -9,7 +9,15 @@ from sklearn.datasets import make_moons
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastmine import DataError, DataWarning, FSMClassifier, RuleSet, SSVTreeClassifier, evaluate
+from fastmine import (
+    DataError,
+    DataWarning,
+    FSMClassifier,
+    IncNetClassifier,
+    RuleSet,
+    SSVTreeClassifier,
+    evaluate,
+)
 
 CRISP = {"membership": "rectangular"}
 FUZZY = [{}, {"rotation": True}, {"membership": "triangular"}, {"membership": "trapezoidal"}]
@@ -116,7 +124,7 @@ def test_the_target_accuracy_sets_the_size(dataset, form):
     models = [FSMClassifier(**form, target_accuracy=t).fit(X.iloc[:, 8:14], y) for t in (0.7, 0.82)]
     assert [m.score(X, y) >= m.target_accuracy for m in models] == [True, True]
     assert models[0].n_nodes_ < models[1].n_nodes_
-    with pytest.warns(DataWarning, match="allow only 0.5"):
+    with pytest.warns(DataWarning, match="reached only 0.5"):
         FSMClassifier(**form, target_accuracy=1).fit(np.zeros((4, 1)), [0, 1, 0, 1])
 
 
@@ -198,3 +206,36 @@ def test_a_crisp_concept_comes_back_as_it_is():
     rules = FSMClassifier(**CRISP).fit(X, (X.a > 6) & (X.b < 5)).rules_
     assert {str(each) for each in rules[0].conditions} == {"a > 6.5", "b <= 4.5"}
     assert len(rules) == 2
+
+
+@pytest.mark.parametrize("model", [FSMClassifier(), IncNetClassifier()], ids=str)
+def test_a_few_wild_cells_do_not_blind_a_model(model):
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    wild = X.copy()
+    wild[0, 0], wild[1:20, 0] = 999_999, -999
+    assert model.fit(wild, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.96
+
+
+def test_a_rare_class_beyond_a_gap_gets_its_rule():
+    X, y = np.random.default_rng(0).normal(size=(20_000, 2)), np.arange(20_000) < 30
+    X[y, 0] += 10
+    assert FSMClassifier(**CRISP).fit(X, y).score(X, y) == 1
+
+
+def test_a_refuted_prior_rule_leaves_no_trace():
+    X = pd.DataFrame({"k": 1.0, "a": np.random.default_rng(0).normal(size=200)})
+    model = FSMClassifier(**CRISP, prior_rules="if a > 1 then 0", costs={(1, 0): 7})
+    rules = model.fit(X, (X.a > 0) * 1).rules_
+    assert (len(rules), rules.columns) == (2, ["a"])
+
+
+def test_fuzzy_nodes_find_a_chessboard():
+    X = np.random.default_rng(0).random((4000, 2))
+    y = (6 * X).astype(int).sum(axis=1) % 2
+    assert FSMClassifier().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.9
+
+
+def test_a_column_of_symbols_without_values_has_no_say():
+    X = pd.DataFrame({"x": np.arange(40.0), "e": pd.Categorical([None] * 40, categories=["a"])})
+    model = FSMClassifier().fit(X, X.x > 20)
+    assert_array_equal(model.rules_.predict(X), model.predict(X))

@@ -7,6 +7,7 @@ import fastmine
 
 LAYERS = [
     "errors progress _core",
+    "parallel",
     "data config",
     "rules",
     "models",

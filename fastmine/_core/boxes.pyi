@@ -5,9 +5,6 @@ import numpy as np
 SIDE: np.dtype
 BOX: np.dtype
 
-def thresholds_between(lows: np.ndarray, highs: np.ndarray) -> np.ndarray: ...
-def find_bins(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray: ...
-
 class BoxList:
     n_boxes: int
     default: int

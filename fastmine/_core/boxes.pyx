@@ -4,12 +4,10 @@ The search lowers the cost of the list's mistakes plus a price for each box and 
 """
 
 cimport cython
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 from fastmine._core.bits cimport lowest_bit, prefetch
-from fastmine._core.decimals cimport threshold_between
 from fastmine._core.memory cimport reserve
 from fastmine._core.sides cimport (
     MISSING, Column, Side, measure, passes, purest_side, richest_side
@@ -33,25 +31,6 @@ SIDE = np.dtype(
     [("bins", "u8", 4), ("column", "i4"), ("low", "i4"), ("high", "i4"), ("size", "f4")]
 )
 BOX = np.dtype([("label", "i4"), ("given", "i4"), ("n_sides", "i4"), ("sides", SIDE, MAX_SIDES)])
-
-
-def thresholds_between(const double[::1] lows, const double[::1] highs):
-    return np.array([threshold_between(lows[i], highs[i]) for i in range(len(lows))], float)
-
-
-def find_bins(const double[::1] thresholds, const double[::1] values):
-    """How many of at most 254 rising thresholds each value exceeds, found without branches."""
-    cdef double padded[256]
-    cdef Py_ssize_t i, bin, level
-    cdef uint8_t[::1] bins = np.empty(values.shape[0], np.uint8)
-    for i in range(256):
-        padded[i] = thresholds[i] if i < thresholds.shape[0] else INFINITY
-    for i in range(values.shape[0]):
-        bin = 0
-        for level in range(8):
-            bin += (128 >> level) * (padded[bin + (128 >> level) - 1] < values[i])
-        bins[i] = bin
-    return bins.base
 
 
 @cython.final
@@ -218,8 +197,8 @@ cdef class BoxList:
         return self.costs[self.decisions[row], truth] - self.costs[label, truth]
 
     cdef float price(self, const Box* box) noexcept nogil:
-        """A prior rule stays until the rows speak against it."""
-        cdef float total = self.box_price if box.given < 0 else -self.box_price
+        """A prior rule stays until the rows speak against it. Narrowed, it must earn its sides."""
+        cdef float total = self.box_price if box.given < 0 else -self.box_price * (not box.n_sides)
         cdef Py_ssize_t k
         for k in range(box.n_sides):
             total += self.premise_price * box.sides[k].size

@@ -33,6 +33,10 @@ def usable_threads(n_threads: int | None = None, work: float = float("inf")) -> 
     return int(min(n_threads, work / _WORK_PER_THREAD))
 
 
+def is_single_threaded() -> bool:
+    return _serial.get()
+
+
 @contextmanager
 def single_threaded() -> Iterator[None]:
     """Keep the calling thread's kernels serial, for code that is parallel at a higher level."""

@@ -17,6 +17,7 @@ def mine(
         int | None, Option(min=1, metavar="N", help="Simplify to an ordered list of at most N.")
     ] = None,
     all_rules: Annotated[bool, Option("--all-rules", help="Print all, however many.")] = False,
+    scheduler: options.Scheduler = None,
     ignore: options.Ignore = None,
     symbolic: options.Symbolic = None,
     keep: options.Keep = None,
@@ -34,8 +35,9 @@ def mine(
     problem = pose(frame, target, task, group, keep or ())
     del frame
     findings.show_problem(problem, layout)
-    if problem.task == "classification":
-        findings.show_rules(problem, folds, max_rules, all_rules)
-        findings.show_fsm(problem, folds, all_rules)
-    findings.show_neighbours(problem, folds)
-    findings.show_network(problem, folds)
+    with options.cluster(scheduler):
+        if problem.task == "classification":
+            findings.show_rules(problem, folds, max_rules, all_rules)
+            findings.show_fsm(problem, folds, all_rules)
+        findings.show_neighbours(problem, folds)
+        findings.show_network(problem, folds)

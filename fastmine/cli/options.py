@@ -1,5 +1,7 @@
 """Arguments and options that commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -30,6 +32,25 @@ Separator = Annotated[str | None, Option(metavar="CHAR", help="Override the gues
 Decimal = Annotated[str | None, Option(metavar="CHAR", help="Override the guess: . or ,")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Override the guess.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Override the guess.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+]
+
+
+@contextmanager
+def cluster(address: Scheduler) -> Iterator[Any]:
+    """Dask's client, if there is an address. Folds and members then run through it."""
+    if address is None:
+        yield None
+        return
+    import joblib
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError('--scheduler needs Dask: pip install "fastmine[dask]"') from None
+    with Client(address, timeout=10) as client, joblib.parallel_config("dask", client=client):
+        yield client
 
 
 def read(

@@ -7,10 +7,11 @@ import numpy as np
 
 from fastmine._core.moments import scale_columns
 from fastmine._core.threads import usable_threads
-from fastmine.data.scaling import learn_scaling
+from fastmine.data.scaling import Scaling, learn_scaling
 from fastmine.data.schema import Encoded, Kind
 
 MAX_LEVELS = 256  # with a slot each; a column's rarer ones count as new levels
+_SAMPLED_ROWS = 2000
 
 
 class Inputs(NamedTuple):
@@ -48,12 +49,8 @@ class Coder:
         With `n_spare` it leaves room for a stream: so many slots, and the constant columns.
         """
         schema, scaling = table.schema, learn_scaling(table.values, scale, n_threads)
-        if scale == "trimmed":  # outliers must not set the mean and the deviation either
-            with np.errstate(divide="ignore", over="ignore"):
-                reach = 3 / scaling.factor
-                inner = table.values.clip(scaling.centre - reach, scaling.centre + reach)
-            moments = learn_scaling(inner, None, n_threads)
-            scaling = scaling._replace(mean=moments.mean, deviation=moments.deviation)
+        if scale in ("standard", "trimmed"):
+            scaling = _without_wild_values(table.values, scaling, scale == "standard")
         numeric = schema.mask(Kind.NUMBER) | schema.mask(Kind.DATE)
         factor = np.where(numeric & (scaling.deviation > 0), scaling.factor, 0)
         deviation = scaling.deviation * factor
@@ -113,6 +110,25 @@ class Coder:
         codes = _codes(table, self.symbols)
         codes += self.starts[:-1]
         return Inputs(numbers, np.ascontiguousarray(self.slots[codes]))
+
+
+def _without_wild_values(values: np.ndarray, scaling: Scaling, sets_factor: bool) -> Scaling:
+    """Where a few values have blown a column's deviation up, its moments with those drawn in."""
+    sample = np.sort(values[:: 1 + len(values) // _SAMPLED_ROWS].astype(np.float64).T)
+    last = np.maximum(np.count_nonzero(sample == sample, axis=1) - 1, 0)
+    low, high = sample[np.arange(len(sample)), [last // 20, last - last // 20]]
+    with np.errstate(over="ignore"):
+        (wild,) = np.nonzero((low < high) & (scaling.deviation > high - low))
+        if not len(wild):
+            return scaling
+        inner = sample[wild].T.clip((2 * low - high)[wild], (2 * high - low)[wild])
+    tame, (centre, factor, mean, deviation) = (
+        learn_scaling(inner, "standard", 1),
+        map(np.copy, scaling),
+    )
+    mean[wild], deviation[wild] = tame.mean, tame.deviation
+    factor[wild] = tame.factor if sets_factor else factor[wild]
+    return Scaling(centre, factor, mean, deviation)
 
 
 def _codes(table: Encoded, symbols: np.ndarray) -> np.ndarray:

@@ -62,8 +62,10 @@ class Schema:
 
     def encode(self, X: Any, n_threads: int | None = None, owner: str = "the model") -> "Encoded":
         """New rows as a matrix. Named columns are matched by name, others by position."""
-        if isinstance(X, Encoded) and X.schema.levels is self.levels:
-            return X
+        if isinstance(X, Encoded):
+            if X.schema is self or (X.schema.names, X.schema.levels) == (self.names, self.levels):
+                return X
+            raise DataError(f"the table was encoded for another model than {owner}")
         table = as_table(X)
         positions = self._locate(table, owner)
         values = None

@@ -1,9 +1,9 @@
-"""Confidence intervals for scores from folds that share training rows."""
+"""Confidence intervals and tests for scores from folds that share training rows."""
 
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 
 def standard_error(scores: np.ndarray, test_to_train: float, weights: Any = None) -> float:
@@ -33,3 +33,21 @@ def wilson_interval(share: float, n: int, level: float) -> tuple[float, float]:
     centre = (share + spread / 2) / (1 + spread)
     margin = (spread * share * (1 - share) + spread**2 / 4) ** 0.5 / (1 + spread)
     return centre - margin, centre + margin
+
+
+def paired_p_value(differences: np.ndarray, test_to_train: float, weights: Any = None) -> float:
+    """Two-sided, for the mean of two models' differences on the same folds."""
+    if len(differences) < 2:
+        return np.nan
+    mean = abs(np.average(differences, weights=weights))
+    error = standard_error(differences, test_to_train, weights)
+    if error <= 1e-12 * mean:  # the same in every fold, which leaves only the sign test
+        return 2.0 ** (1 - len(differences)) if mean else 1.0
+    return float(2 * stdtr(max(_count(differences, weights) - 1, 1), -mean / error))
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    steps = p_values[order] * np.arange(len(p_values), 0, -1)
+    adjusted[order] = np.minimum(np.maximum.accumulate(steps), 1)
+    return adjusted

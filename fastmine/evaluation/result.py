@@ -1,11 +1,15 @@
 """The outcome of a cross-validation, and how it prints."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from html import escape
+from typing import Any
 
 import numpy as np
 
+from fastmine.evaluation.display import aligned, html_table
 from fastmine.evaluation.intervals import t_interval, wilson_interval
+from fastmine.evaluation.stability import StableRule, shares_of, stable_rules
+from fastmine.rules.rule import Rule
 from fastmine.rules.text import format_value
 
 _LINE_WIDTH = 100
@@ -18,22 +22,29 @@ class Evaluation:
     scoring: str
     fold_scores: np.ndarray
     fold_train_scores: np.ndarray
+    fold_costs: np.ndarray | None  # by test row, if costs were given
     fold_sizes: np.ndarray  # test rows
     predictions: np.ndarray  # each row's first as a test row; masked if it never was one
+    probabilities: np.ndarray | None  # likewise, or NaN, if the model has any
+    log_loss: float | None
     baseline: float | None  # the default score of the commonest class, or of the mean
     classes: np.ndarray | None  # None for a numeric target, as are the next two
     confusion: np.ndarray | None  # [true, predicted], summed over folds and repeats
-    cost: float | None  # by row, if costs were given
+    cost_matrix: np.ndarray | None
     plan: str  # the folds, in words
     n_tested: int  # rows, with copies of one counted once
     test_to_train: float
+    fit_seconds: float  # means over the folds, as is the size
+    predict_seconds: float
+    size: tuple[float, str] | None  # such as leaves, units or bytes
+    partitions: list[Any]  # the folds' models, if they are crisp rules
 
     @property
     def score(self) -> float:
-        return float(np.average(self.fold_scores, weights=self._weights))
+        return float(np.average(self.fold_scores, weights=self.fold_weights))
 
     @property
-    def _weights(self) -> np.ndarray | None:
+    def fold_weights(self) -> np.ndarray | None:
         """Folds count by their rows where groups have made them uneven."""
         sizes = self.fold_sizes
         return sizes.astype(float) if sizes.max() > 1.25 * sizes.min() + 1 else None
@@ -41,6 +52,57 @@ class Evaluation:
     @property
     def train_score(self) -> float:
         return float(self.fold_train_scores.mean())
+
+    @property
+    def cost(self) -> float | None:
+        """By row, of the model's own decisions."""
+        if self.cost_matrix is None:
+            return None
+        return float((self._counts * self.cost_matrix).sum() / self._counts.sum())
+
+    @property
+    def constant_cost(self) -> float | None:
+        """By row, of the cheapest class to name always."""
+        if self.cost_matrix is None:
+            return None
+        return float((self._counts.sum(axis=1) @ self.cost_matrix).min() / self._counts.sum())
+
+    @property
+    def recall(self) -> np.ndarray:
+        """By class; NaN for one that no test row has."""
+        with np.errstate(invalid="ignore"):
+            return self._counts.diagonal() / self._counts.sum(axis=1)
+
+    @property
+    def precision(self) -> np.ndarray:
+        """By class; NaN for one that is never predicted."""
+        with np.errstate(invalid="ignore"):
+            return self._counts.diagonal() / self._counts.sum(axis=0)
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return float(np.nanmean(self.recall))
+
+    @property
+    def stable_rules(self) -> list[StableRule]:
+        """The folds' crisp rules, each with the share of the folds that have a version of it."""
+        return stable_rules(self._rule_sets)
+
+    def stability(self, rules: Iterable[Rule]) -> list[float]:
+        """That share for each of some rules, such as the final model's."""
+        return shares_of(rules, self._rule_sets)
+
+    @property
+    def _rule_sets(self) -> list[Any]:
+        if not self.partitions:
+            raise ValueError("only a model of crisp rules has rules to compare across folds")
+        return [each.rules for each in self.partitions]
+
+    @property
+    def _counts(self) -> np.ndarray:
+        if self.confusion is None:
+            raise AttributeError("a numeric target has no classes")
+        return self.confusion
 
     def interval(self, level: float = 0.95, *, corrected: bool = True) -> tuple[float, float]:
         """The t interval of the score, widened because folds share training rows.
@@ -50,7 +112,7 @@ class Evaluation:
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}")
         low, high = t_interval(
-            self.fold_scores, self.test_to_train * corrected, level, self._weights
+            self.fold_scores, self.test_to_train * corrected, level, self.fold_weights
         )
         if self.scoring != "accuracy":
             return low, min(high, 0.0) if self.scoring.startswith("neg_") else high
@@ -59,25 +121,41 @@ class Evaluation:
             low, high = float(np.fmin(low, floor)), float(np.fmax(high, ceiling))
         return max(low, 0.0), min(high, 1.0)
 
+    @property
+    def title(self) -> str:
+        return self.scoring.removeprefix("neg_").replace("_", " ").capitalize()
+
+    def as_error(self, score: float) -> float:
+        """A loss as a positive number, and any other score as its shortfall from 1."""
+        return -score if self.scoring.startswith("neg_") else 1 - score
+
+    def spell(self, score: float) -> str:
+        if self.scoring != "accuracy":
+            return f"{-score if self.scoring.startswith('neg_') else score:z.4g}"
+        # With the digits that tell this model's from 100%.
+        return f"{score:.{max(1, int(-np.log10(1 - self.score))) if self.score < 1 else 1}%}"
+
+    def spell_interval(self, ends: tuple[float, float]) -> str:
+        ordered = ends[::-1] if self.scoring.startswith("neg_") else ends
+        return " to ".join(map(self.spell, ordered)) if ends[0] <= ends[1] else ""
+
     def summary(self) -> list[tuple[str, str]]:
         """The figures, each with its title, as they print."""
-        sign = -1 if self.scoring.startswith("neg_") else 1
-        title = self.scoring.removeprefix("neg_").replace("_", " ").capitalize()
-        form = "{:z.4g}".format
-        if self.scoring == "accuracy":  # with the digits that tell it from 100%
-            digits = max(1, int(-np.log10(1 - self.score))) if self.score < 1 else 1
-            form = f"{{:.{digits}%}}".format
-        low, high = sorted(sign * end for end in self.interval())
-        interval = f"  (95% interval {form(low)} to {form(high)})" if low <= high else ""
+        interval = self.spell_interval(self.interval())
         lines = [
-            (title, form(sign * self.score) + interval),
-            ("On training rows", form(sign * self.train_score)),
+            (self.title, self.spell(self.score) + (interval and f"  (95% interval {interval})")),
+            ("On training rows", self.spell(self.train_score)),
         ]
         if self.baseline is not None:
             guess = "Always the mean" if self.classes is None else "Commonest class"
-            lines.append((guess, form(sign * self.baseline)))
+            lines.append((guess, self.spell(self.baseline)))
+        if self.confusion is not None and self.scoring != "balanced_accuracy":
+            lines.append(("Balanced accuracy", f"{self.balanced_accuracy:.1%}"))
+        if self.log_loss is not None and self.scoring != "neg_log_loss":
+            lines.append(("Log loss", f"{self.log_loss:z.3g}"))
         if self.cost is not None:
-            lines.append(("Cost per row", f"{self.cost:.4g}"))
+            constant = f"(the cheapest constant decision: {self.constant_cost:.4g})"
+            lines.append(("Cost per row", f"{self.cost:.4g}  {constant}"))
         return [*lines, ("Tested by", self.plan)]
 
     def __str__(self) -> str:
@@ -89,37 +167,30 @@ class Evaluation:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        html = _html_table([[title, value] for title, value in self.summary()])
-        return html if self.confusion is None else html + _html_table(self._confusion_cells())
+        html = html_table([[title, value] for title, value in self.summary()])
+        return html if self.confusion is None else html + html_table(self._confusion_cells())
 
     def _confusion_cells(self) -> list[list[str]]:
         assert self.classes is not None
-        assert self.confusion is not None
         names = [format_value(label).strip('"') for label in self.classes.tolist()]
-        rows = zip(names, self.confusion.tolist(), strict=True)
+        shares = [
+            ["" if np.isnan(each) else f"{each:.1%}" for each in own]
+            for own in (self.recall, self.precision)
+        ]
+        rows = zip(names, self._counts.tolist(), *shares, strict=True)
         return [
-            ["true \\ predicted", *names],
-            *([name, *(str(count or ".") for count in counts)] for name, counts in rows),
+            ["true \\ predicted", *names, "recall", "precision"],
+            *(
+                [name, *(str(count or ".") for count in counts), *rest]
+                for name, counts, *rest in rows
+            ),
         ]
 
     def _confusion_text(self) -> str:
         cells = self._confusion_cells()
-        if len(" ".join(cells[0])) > _LINE_WIDTH:  # letters stand for the long names
+        if len(" ".join(cells[0][:-2])) > _LINE_WIDTH:  # letters stand for the long names
             for i, row in enumerate(cells[1:], 1):
                 cells[0][i] = chr(ord("a") + i - 1) if len(cells) <= 27 else str(i)
                 row[0] = f"{cells[0][i]} = {row[0]}"
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        gap = "  " if sum(widths) + 2 * len(widths) <= _LINE_WIDTH else " "
-        return "\n".join(
-            gap.join([title.ljust(widths[0]), *map(str.rjust, counts, widths[1:])])
-            for title, *counts in cells
-        )
-
-
-def _html_table(rows: list[list[str]]) -> str:
-    def line(title: str, *values: str) -> str:
-        cells = "".join(f"<td>{escape(value)}</td>" for value in values)
-        return f'<tr><th style="text-align: left">{escape(title)}</th>{cells}</tr>'
-
-    # The class keeps a notebook from typesetting a label between dollar signs.
-    return f'<table class="tex2jax_ignore">{"".join(line(*row) for row in rows)}</table>'
+        text = aligned(cells)
+        return text if text.index("\n") <= _LINE_WIDTH else aligned(cells, " ")

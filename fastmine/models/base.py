@@ -1,5 +1,6 @@
 """What all estimators share: raw tables in, and decisions from probabilities and costs."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ from sklearn.exceptions import NotFittedError
 from fastmine.data.labels import Labels, cost_matrix, encode_labels
 from fastmine.data.schema import Encoded, learn_schema
 from fastmine.models.parameters import check_count
+
+_PLAIN = (str, int, float, type(None))
+_MAX_SCORED_ROWS = 10_000
 
 
 class Estimator(BaseEstimator):
@@ -21,6 +25,13 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def __sklearn_clone__(self) -> Any:
+        """An unfitted model of plain parameters is just copied: inspecting it costs a small fit."""
+        own = vars(self)
+        if all(isinstance(v, _PLAIN) and "_" not in (k[0], k[-1]) for k, v in own.items()):
+            return copy(self)
+        return super().__sklearn_clone__()
 
     def _learn_table(self, X: Any) -> Encoded:
         check_count("n_threads", self.n_threads, optional=True)
@@ -39,7 +50,18 @@ class Estimator(BaseEstimator):
 
     def for_training_score(self, table: Encoded) -> tuple[Encoded, np.ndarray]:
         """The training rows that a training score is measured on, and their indices."""
-        return table, np.arange(len(table))
+        if len(table) <= _MAX_SCORED_ROWS:
+            return table, np.arange(len(table))
+        rows = np.sort(np.random.default_rng(0).integers(len(table), size=_MAX_SCORED_ROWS))
+        return table.take(rows), rows
+
+    def takes_encoded(self) -> bool:
+        """Whether an encoded table tells it all that the table itself would."""
+        return True
+
+    def size(self) -> tuple[int, str]:
+        """How many parts the fitted model has, and what they are called."""
+        raise NotImplementedError
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

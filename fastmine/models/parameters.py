@@ -40,3 +40,16 @@ def is_count(value: Any, least: int = 1) -> bool:
 
 def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
+
+
+def count_features(max_features: Any, n_columns: int) -> int | None:
+    if max_features is None:
+        return None
+    if isinstance(max_features, str):
+        check_choice("max_features", max_features, ("sqrt", "log2"))
+        return max(1, int(getattr(np, max_features)(n_columns)))
+    if isinstance(max_features, Real) and not isinstance(max_features, Integral):
+        check_share("max_features", max_features)
+        return max(1, int(float(max_features) * n_columns))
+    check_count("max_features", max_features)
+    return min(int(max_features), n_columns)

@@ -42,7 +42,7 @@ def read_unit(
         least = penalties[slots[not holes :]].min()
         missing, other, *grades = np.exp(least - penalties[slots]).tolist()
         levels = dict(zip(schema.levels.get(j, ()), grades, strict=False))
-        other = other if levels else grades[0]
+        other = other if j in schema.levels else grades[0]
         found[n_numbers + i] = Graded(schema.names[j], levels, missing, other, holes)
         own = np.unique(slots)
         strengths.append(np.cov(penalties[own], aweights=coder.shares[own], ddof=0) ** 0.5)

@@ -118,7 +118,7 @@ class FuzzyRuleSet(Rules):
         labels = list(dict.fromkeys(rule.label for rule in self))
         if labels == [None]:
             return np.exp(logs) @ weights
-        terms = np.exp(logs - logs.max(axis=1, keepdims=True)) * weights
+        terms = np.exp(logs - logs.max(axis=1, keepdims=True, initial=-1e308)) * weights
         sums = terms @ np.array([[rule.label == each for each in labels] for rule in self])
         return as_label_array(labels)[sums.argmax(axis=1)]
 

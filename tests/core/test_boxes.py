@@ -3,9 +3,8 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
 
-from fastmine._core.boxes import BOX, BoxList, find_bins
+from fastmine._core.boxes import BOX, BoxList
 
 
 def passes(side, bins):
@@ -69,9 +68,3 @@ def test_boxes_that_split_one_region_become_one():
     own.start(halves)
     own.improve(1, 0.25)
     assert (own.to_array()["n_sides"].tolist(), own.mistakes()[2]) == ([1], 0)
-
-
-@given(st.integers(0, 254))
-def test_bins(n):
-    thresholds, values = np.arange(n) / 2, np.arange(-2, 520) / 4
-    assert_array_equal(find_bins(thresholds, values), thresholds.searchsorted(values))

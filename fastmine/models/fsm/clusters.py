@@ -10,6 +10,7 @@ from fastmine.models.fsm.settings import Settings
 
 _MAX_CLUSTERS = 16  # of a class
 _MAX_TURNED_COLUMNS = 100  # beyond that, rotations start small and at random
+_WILD = 30  # deviations
 _POOLED_ROWS = 10  # how far a cluster's variances are drawn towards those of all clusters
 
 
@@ -40,10 +41,10 @@ def nodes_of(
     _, first, clusters = np.unique(clusters, return_index=True, return_inverse=True)
     n_rows, lines = len(clusters), form.lines
     members = csr_array((np.ones(n_rows, np.float32), (clusters, np.arange(n_rows))))
-    present = ~np.isnan(inputs.numbers)
+    numbers, present = inputs.numbers.clip(-_WILD, _WILD), ~np.isnan(inputs.numbers)
     counts = members @ present.astype(np.float32)
-    centres = members @ np.nan_to_num(inputs.numbers) / (counts + 0.1)
-    offsets = np.nan_to_num(inputs.numbers - centres[clusters])
+    centres = members @ np.nan_to_num(numbers) / (counts + 0.1)
+    offsets = np.nan_to_num(numbers - centres[clusters])
     squares = members @ offsets**2
     pooled = (squares.sum(axis=0) + 1) / (counts.sum(axis=0) + 1)
     deviations = np.sqrt((squares + _POOLED_ROWS * pooled) / (counts + _POOLED_ROWS))

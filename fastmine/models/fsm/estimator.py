@@ -95,11 +95,11 @@ class FSMClassifier(Classifier):
             self.verbose,
         )
         self.coder_ = lesson.coder
-        self.rectangles_: Rectangles | None = None
+        self.partition_: Rectangles | None = None
         if self.membership == "rectangular":
-            self.rectangles_ = lesson.rectangles(self.classes_)
-            self.nodes_, self.tiled_ = lesson.boxes_around(self.rectangles_)
-            accuracy = self.rectangles_.correct.sum() / len(labels)
+            self.partition_ = lesson.rectangles(self.classes_)
+            self.nodes_, self.tiled_ = lesson.boxes_around(self.partition_)
+            accuracy = self.partition_.correct.sum() / len(labels)
         else:
             rotations = (False, True) if is_auto(self.rotation) else (bool(self.rotation),)
             self.nodes_, (*_, self.tiled_), _ = lesson.fuzzy_nodes(self.membership, rotations)
@@ -107,7 +107,7 @@ class FSMClassifier(Classifier):
         self.rotation_ = self.nodes_.form.rotated
         if target and accuracy < target - 1e-9:
             warnings.warn(
-                f"target_accuracy is {target:g}, but the training rows allow only {accuracy:.4g}",
+                f"target_accuracy is {target:g}, but the model reached only {accuracy:.4g}",
                 DataWarning,
                 stacklevel=2,
             )
@@ -115,22 +115,22 @@ class FSMClassifier(Classifier):
 
     def predict(self, X: Any) -> np.ndarray:
         table = self._encode(X)
-        if self.rectangles_:
-            return self.rectangles_.predict(table, self.n_threads)
+        if self.partition_:
+            return self.partition_.predict(table, self.n_threads)
         parts = [decide(found[0], self.cost_matrix_) for found in self._evaluate(table)]
         return self.classes_[np.concatenate(parts)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         table = self._encode(X)
-        if self.rectangles_:
-            return self.rectangles_.probabilities.take(self.apply(table), axis=0)
+        if self.partition_:
+            return self.partition_.probabilities.take(self.apply(table), axis=0)
         return np.concatenate([found[0] for found in self._evaluate(table)])
 
     def apply(self, X: Any) -> np.ndarray:
         """Each row's index in `rules_`: of the rule that fires, or of the most active one."""
         table = self._encode(X)
-        if self.rectangles_:
-            return self.rectangles_.find_leaves(table, self.n_threads)
+        if self.partition_:
+            return self.partition_.find_leaves(table, self.n_threads)
         places = np.lexsort((-self.counts_[:, 0], self.nodes_.labels)).argsort()
         return places[np.concatenate([found[2] for found in self._evaluate(table)])]
 
@@ -143,16 +143,16 @@ class FSMClassifier(Classifier):
         return logs + (log_factors.sum() - (holes * log_factors[gappy]).sum(axis=1))
 
     def joint_density(self, X: Any) -> np.ndarray:
-        """p(x, C) by row and class. With many columns, prefer `score_samples`: this underflows."""
+        """p(x, C) by row and class. With many columns it leaves the range of floats."""
         table = self._encode(X)
-        with np.errstate(over="ignore"):
-            return np.exp(self.score_samples(table))[:, None] * self.predict_proba(table)
+        with np.errstate(over="ignore", divide="ignore"):
+            return np.exp(self.score_samples(table)[:, None] + np.log(self.predict_proba(table)))
 
     @cached_property
     def rules_(self) -> RuleSet | FuzzyRuleSet:
         self._check_fitted()
-        if self.rectangles_:
-            return self.rectangles_.rules
+        if self.partition_:
+            return self.partition_.rules
         return read_nodes(
             self.nodes_, self.tiled_, self.counts_, self.classes_, self.coder_, self.schema_
         )
@@ -160,13 +160,13 @@ class FSMClassifier(Classifier):
     @property
     def n_nodes_(self) -> int:
         self._check_fitted()
-        return len(self.rectangles_ or self.nodes_.labels)
+        return len(self.partition_ or self.nodes_.labels)
 
     @cached_property
     def feature_importances_(self) -> np.ndarray:
         self._check_fitted()
         shares = np.zeros(len(self.schema_))
-        if self.rectangles_:
+        if self.partition_:
             for rule in self.rules_:
                 names = [name for each in rule.conditions for name in names_in(each)]
                 np.add.at(
@@ -178,6 +178,9 @@ class FSMClassifier(Classifier):
             columns = np.concatenate([self.coder_.numbers, self.coder_.symbols])
             np.add.at(shares, columns, self.nodes_.masses @ self.nodes_.divergences.clip(0))
         return shares / (shares.sum() or 1)
+
+    def size(self) -> tuple[int, str]:
+        return self.n_nodes_, "rules"
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "rotation_")
@@ -192,7 +195,10 @@ class FSMClassifier(Classifier):
 
     def _count(self, table: Encoded, labels: np.ndarray) -> float:
         """Note each fuzzy node's covered and correct training rows. Returns the accuracy."""
-        parts = [(shares.argmax(axis=1), winners) for shares, _, winners in self._evaluate(table)]
+        parts = [
+            (decide(shares, self.cost_matrix_), winners)
+            for shares, _, winners in self._evaluate(table)
+        ]
         decisions, winners = map(np.concatenate, zip(*parts, strict=True))
         right, n_nodes = self.nodes_.labels[winners] == labels, len(self.nodes_.labels)
         self.counts_ = np.column_stack(

@@ -8,6 +8,7 @@ import numpy as np
 from fastmine._core import dispatch
 from fastmine._core.threads import usable_threads
 from fastmine.data.inputs import Inputs
+from fastmine.models.base import decide
 from fastmine.models.fsm import changes
 from fastmine.models.fsm.clusters import cluster, nodes_of
 from fastmine.models.fsm.nodes import Form, Nodes, Tiled
@@ -19,7 +20,6 @@ from fastmine.progress import track
 MAX_SAMPLE = 30_000  # rows, for all but the adapting
 _MAX_NODES = 4096
 _MAX_PARAMETERS = 2**22
-_ROWS_FOR_ONE_CLUSTER = 400
 _SLOW_GROWTH = 0.4  # towards a given accuracy, which should not be overshot
 
 
@@ -49,10 +49,11 @@ class Growth:
     settings: Settings
     generator: np.random.Generator
     n_threads: int | None
+    costs: np.ndarray | None
 
-    def run(self, plan: Plan, target: float | None, verbose: bool) -> Grown:
+    def run(self, plan: Plan, target: float | None, rows_for_one: float, verbose: bool) -> Grown:
         """Grow until the training accuracy is `target`, or the held-out rows stop gaining."""
-        sets = [self._start(plan, fold, target) for fold in range(plan.n_sets)]
+        sets = [self._start(plan, fold, rows_for_one) for fold in range(plan.n_sets)]
         best, n_misses = Grown(sets[-1].nodes, [], np.inf), 0
         for _ in track(range(40 if target else 8 if plan.n_folds else 1), "Growing", verbose):
             self._adapt(sets, 1)
@@ -74,11 +75,11 @@ class Growth:
         self._adapt(sets, 0.5, 2)
         return Grown(last.nodes, [last.tiled], best.loss)
 
-    def _start(self, plan: Plan, fold: int, target: float | None) -> _Set:
+    def _start(self, plan: Plan, fold: int, rows_for_one: float) -> _Set:
         rows = shuffled(np.flatnonzero(plan.folds != fold), self.labels, self.generator)
         chosen = rows[:MAX_SAMPLE]
         sample, labels = self.inputs.take(chosen), self.labels[chosen]
-        clusters = cluster(sample.numbers, labels, np.inf if target else _ROWS_FOR_ONE_CLUSTER)
+        clusters = cluster(sample.numbers, labels, rows_for_one)
         nodes = nodes_of(self.form, sample, labels, clusters, self.settings)
         # The sample may hold more than its share of a rare class.
         rarity = np.bincount(self.labels[rows])[nodes.labels] / np.bincount(labels)[nodes.labels]
@@ -139,7 +140,7 @@ class Growth:
 
     def _accuracy(self, own: _Set) -> float:
         probabilities = own.tiled.evaluate(self.inputs, self.n_threads)[0]
-        return float(np.mean(probabilities.argmax(axis=1) == self.labels))
+        return float(np.mean(decide(probabilities, self.costs) == self.labels))
 
 
 def shuffled(rows: np.ndarray, labels: np.ndarray, generator: np.random.Generator) -> np.ndarray:

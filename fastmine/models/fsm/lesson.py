@@ -7,13 +7,13 @@ import numpy as np
 
 from fastmine._core import dispatch
 from fastmine._core.threads import usable_threads
+from fastmine.data.bins import Bins
 from fastmine.data.folds import as_generator
 from fastmine.data.inputs import Coder, Inputs
 from fastmine.data.labels import in_cheapest_mistakes
 from fastmine.data.schema import Encoded
 from fastmine.models.base import decide
 from fastmine.models.fsm import priors, settings
-from fastmine.models.fsm.bins import Bins
 from fastmine.models.fsm.clusters import cluster, nodes_of
 from fastmine.models.fsm.growth import MAX_SAMPLE, Grown, Growth, shuffled
 from fastmine.models.fsm.nodes import Form, Nodes, Tiled
@@ -22,6 +22,7 @@ from fastmine.models.holdout import NEVER_HELD_OUT, Plan
 from fastmine.models.tree.training import Training
 from fastmine.rules.rule import Rule
 
+_ROWS_FOR_ONE_NODE = 400
 _MAX_IMAGINED = 4  # rows for each real one
 _MAX_IMAGINED_ROWS = 8000
 _SWAPPED_SHARE = 0.3  # of an imagined row's columns
@@ -60,8 +61,15 @@ class Lesson:
         for rotated in sorted({each and can_rotate for each in rotations}):
             form = self._form(membership, rotated)
             own = settings.DEFAULTS.suited_to(form.n_columns, len(labels))
-            growth = Growth(inputs, labels, form, own, as_generator(seed), self.n_threads)
-            candidates.append(growth.run(plan, self.target, self.verbose))
+            growth = Growth(
+                inputs, labels, form, own, as_generator(seed), self.n_threads, self.costs
+            )
+            coarse = np.inf if self.target else _ROWS_FOR_ONE_NODE
+            candidates.append(growth.run(plan, self.target, coarse, self.verbose))
+            # A few wide nodes find no foothold in a fine pattern, such as a chessboard.
+            stuck = -self.target if self.target else 0.9 * (1 - form.priors @ form.priors)
+            if candidates[-1].loss > stuck and np.bincount(labels).max() > 4 * ROWS_FOR_ONE_CLUSTER:
+                candidates.append(growth.run(plan, self.target, ROWS_FOR_ONE_CLUSTER, self.verbose))
         enough = -(self.target or np.inf)
         return min(candidates, key=lambda each: (max(each.loss, enough), len(each.nodes.labels)))
 
@@ -72,8 +80,10 @@ class Lesson:
         order = shuffled(np.arange(len(table)), labels, self.generator)
         first = order[:MAX_SAMPLE]
         outside = np.array([~priors.holds(rule, table) for rule in self.given], dtype=np.uint8)
+        bins = Bins.learn(table, self.n_threads)
         search = Search(
-            Bins.learn(table),
+            bins,
+            bins.code(table.values, self.n_threads),
             training,
             np.array([rule.label for rule in self.given], dtype=np.int32),
             outside.reshape(len(self.given), len(table)),
@@ -84,11 +94,9 @@ class Lesson:
         if self.plan.n_folds > 1 and found.cost and not self.given:
             teachers = self.fuzzy_nodes("gaussian", [False]).tiled
             if self._held_out_cost(teachers, costs) < found.cost:
-                more = [
-                    self._imagine(each, fold, search.bins) for fold, each in enumerate(teachers)
-                ]
+                more = [self._imagine(each, fold, bins) for fold, each in enumerate(teachers)]
                 found = search.run(self.plan, None, self.verbose, more)
-        return Rectangles(found, self.given, search.bins, training, classes)
+        return Rectangles(found, self.given, bins, training, classes)
 
     def boxes_around(self, rectangles: Rectangles) -> tuple[Nodes, Tiled]:
         """For p(x): a node in all columns around the rows that each rule decides."""
@@ -124,9 +132,7 @@ class Lesson:
         starts, labels = sizes.cumsum() - sizes, self.labels[own]
         mates = rows[starts[labels] + self.generator.integers(sizes[labels])]
         swapped = self.generator.random((len(own), len(self.table.schema))) < _SWAPPED_SHARE
-        values, codes = (
-            np.where(swapped, each[mates], each[own]) for each in (self.table.values, bins.codes)
-        )
+        values = np.where(swapped, self.table.values[mates], self.table.values[own])
         inputs = self.coder.code(replace(self.table, values=values), self.n_threads, np.nan)
         decisions = decide(teacher.evaluate(inputs, self.n_threads)[0], self.costs)
-        return Examples(codes, decisions.astype(np.int32))
+        return Examples(bins.code(values, self.n_threads), decisions.astype(np.int32))

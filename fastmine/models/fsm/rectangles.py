@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmine._core.boxes import BOX, BoxList
-from fastmine.data.schema import Kind
-from fastmine.models.fsm.bins import MISSING, Bins
+from fastmine.data.bins import MISSING, Bins
+from fastmine.data.columns import days_of
+from fastmine.data.schema import Kind, Schema
 from fastmine.models.holdout import Plan
 from fastmine.models.tree.fitted import Partition
 from fastmine.models.tree.training import Training
 from fastmine.progress import track
-from fastmine.rules.conditions import merge
+from fastmine.rules.conditions import Condition, Interval, Levels, last_instant, merge, tidy
 from fastmine.rules.routing import compile_rules
 from fastmine.rules.rule import Rule
 
@@ -39,17 +40,18 @@ class Rectangles(Partition):
         training: Training,
         classes: np.ndarray,
     ) -> None:
-        boxes, default, _ = found
+        (boxes, default, _), schema = found, training.table.schema
         premises, self._beliefs = [], np.zeros((len(boxes) + 1, len(classes)))
         for box in boxes:
             own = given[box["given"]].conditions if box["given"] >= 0 else ()
-            premises.append(merge([*own, *map(bins.condition, box["sides"][: box["n_sides"]])]))
+            sides = box["sides"][: box["n_sides"]]
+            premises.append(merge([*own, *(_condition(side, bins, schema) for side in sides)]))
         premises.append(())
         # A prior rule counts as a few rows. The trace decides a rule that no row reaches.
         belief = np.append(np.where(boxes["given"] >= 0, _USUAL_PRICE, 1e-9), 1e-9)
         self._beliefs[np.arange(len(belief)), np.append(boxes["label"], default)] = belief
         del premises[premises.index(()) + 1 :]
-        router = compile_rules([Rule(each, None) for each in premises], bins.schema)
+        router = compile_rules([Rule(each, None) for each in premises], schema)
         super().__init__(router, training, classes, bins.fills)
         self.rules = self.rule_set([self.rule(i, each) for i, each in enumerate(premises)])
 
@@ -74,6 +76,7 @@ class Found(NamedTuple):
 @dataclass
 class Search:
     bins: Bins
+    codes: np.ndarray
     training: Training
     given: np.ndarray  # the prior rules' classes
     outside: np.ndarray  # uint8, by prior rule and row: 1 where the rule does not hold
@@ -117,15 +120,15 @@ class Search:
     def _list(self, learnt: np.ndarray, held_out: np.ndarray, more: Examples | None) -> BoxList:
         table, labels, n_classes, _, costs, _ = self.training
         rows = np.concatenate([np.sort(learnt), held_out])
-        codes, labels = self.bins.codes.take(rows, axis=0), labels[rows]
+        codes, labels = self.codes.take(rows, axis=0), labels[rows]
         if more:
             codes, labels = np.vstack([more.codes, codes]), np.concatenate([more.labels, labels])
         return BoxList(
             codes,
             labels,
             len(labels) - len(held_out),
-            self.bins.counts,
-            table.schema.mask(Kind.SYMBOL).tolist(),
+            self.bins.counts.tolist(),
+            self.bins.symbolic.tolist(),
             table.holes.tolist(),
             1 - np.eye(n_classes) if costs is None else costs,
             np.ascontiguousarray(self.outside[:, rows]),
@@ -137,8 +140,7 @@ class Search:
         It has the sides that keep most other rows out.
         """
         rows, clusters = self.order[: len(learnt)][learnt], self.clusters[learnt]
-        codes, labels = self.bins.codes[rows], self.training.labels[rows]
-        symbolic = self.bins.schema.mask(Kind.SYMBOL)
+        codes, labels = self.codes[rows], self.training.labels[rows]
         names, first = np.unique(clusters, return_index=True)
         order = np.argsort(np.bincount(labels)[labels[first]], kind="stable")
         ends = np.empty((2, len(names), codes.shape[1]), dtype=np.uint8)
@@ -159,8 +161,27 @@ class Search:
         passes[..., MISSING] = ~self.training.table.holes[columns]
         sides["bins"] = np.packbits(passes, axis=-1, bitorder="little").view("<u8")
         sides["column"] = columns
-        sides["low"], sides["high"] = np.where(symbolic[columns], [[[1]], [[0]]], [low, high])
+        sides["low"], sides["high"] = np.where(
+            self.bins.symbolic[columns], [[[1]], [[0]]], [low, high]
+        )
         return boxes[(boxes["n_sides"] > 0) | (boxes["given"] >= 0)]
+
+
+def _condition(side: np.void, bins: Bins, schema: Schema) -> Condition:
+    j, passes = int(side["column"]), np.unpackbits(side["bins"].view("u1"), bitorder="little")
+    name, keys = schema.names[j], bins.keys_of(j)
+    or_missing = bool(passes[MISSING] and np.isnan(bins.fills[j]))
+    if j in schema.levels:
+        passing = passes[keys[1:].astype(np.intp)]
+        negated = bool(2 * passing.sum() > len(passing))
+        levels = tuple(schema.levels[j][k] for k in np.flatnonzero(passing != negated))
+        return tidy(Levels(name, levels, negated, or_missing))
+    bounds, dates = [-np.inf, *keys.tolist(), np.inf], schema.kinds[j] is Kind.DATE
+    low, high = (
+        float(days_of(last_instant(bound))) if dates and np.isfinite(bound) else bound
+        for bound in (bounds[side["low"]], bounds[side["high"] + 1])
+    )
+    return tidy(Interval(name, low, high, or_missing, dates))
 
 
 def _prices(n_rows: int, target: float | None) -> Iterator[float]:

@@ -120,6 +120,9 @@ class _IncNet(Estimator):
             rules.append(Rule((), label, weight=weights.item(0) * unit + origin))
         return FuzzyRuleSet(rules, self.schema_)
 
+    def size(self) -> tuple[int, str]:
+        return int(self.learner_.networks.states["n_units"].sum()), "units"
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "learner_")
 

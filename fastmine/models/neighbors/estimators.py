@@ -137,6 +137,9 @@ class _Neighbours(Estimator):
         rows = self._sample(_MAX_FOLD_SCORED_ROWS)
         return replace(table.take(rows), own_rows=rows if len(table) > 1 else None), rows
 
+    def size(self) -> tuple[int, str]:
+        return len(self.index_), "rows"
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "index_")
 

@@ -1,7 +1,6 @@
 """The estimator."""
 
 from functools import cached_property
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +8,20 @@ import numpy as np
 from fastmine._core.ssv import CRITERIA, Grower
 from fastmine._core.threads import usable_threads
 from fastmine._core.words import SortedColumns, fits_in_words
+from fastmine.data.bins import typical_values
 from fastmine.data.folds import Fold, as_generator, find_copies, make_folds
 from fastmine.data.labels import in_cheapest_mistakes, row_weights
 from fastmine.data.schema import Kind
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier
-from fastmine.models.parameters import check_choice, check_count, check_cv, check_share, is_count
+from fastmine.models.parameters import (
+    check_choice,
+    check_count,
+    check_cv,
+    check_share,
+    count_features,
+    is_count,
+)
 from fastmine.models.tree import pruning, simplify
 from fastmine.models.tree.beam import Beam, BeamLadder
 from fastmine.models.tree.fitted import Tree
@@ -124,7 +131,7 @@ class SSVTreeClassifier(Classifier):
         columns = SortedColumns.sort(
             training.table.values, training.labels, training.n_classes, training.n_threads
         )
-        fills = _typical_values(columns, training)
+        fills = typical_values(columns, training.table)
         router, others, leaf_price = self._search(columns, training, folds)
         del columns
         self.tree_, *self._alternatives = (
@@ -172,6 +179,9 @@ class SSVTreeClassifier(Classifier):
         importances = self.feature_importances_
         order = np.argsort(-importances, kind="stable")[: np.count_nonzero(importances)]
         return [self.schema_.names[j] for j in order]
+
+    def size(self) -> tuple[int, str]:
+        return len(self.partition_), "rules" if self._simplifies else "leaves"
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "partition_")
@@ -269,7 +279,7 @@ class SSVTreeClassifier(Classifier):
         summable = None
         if self.splits == "oblique":
             summable = schema.mask(Kind.NUMBER) & ~training.table.holes
-        max_features = _count_features(self.max_features, len(schema))
+        max_features = count_features(self.max_features, len(schema))
         return Grower(
             columns,
             schema.mask(Kind.SYMBOL),
@@ -284,25 +294,3 @@ class SSVTreeClassifier(Classifier):
             seed=int(as_generator(self.random_state).integers(2**63)) if max_features else 0,
             n_threads=training.n_threads,
         )
-
-
-def _count_features(max_features: Any, n_columns: int) -> int | None:
-    if max_features is None:
-        return None
-    if isinstance(max_features, str):
-        check_choice("max_features", max_features, ("sqrt", "log2"))
-        return max(1, int(getattr(np, max_features)(n_columns)))
-    if isinstance(max_features, Real) and not isinstance(max_features, Integral):
-        check_share("max_features", max_features)
-        return max(1, int(float(max_features) * n_columns))
-    check_count("max_features", max_features)
-    return min(int(max_features), n_columns)
-
-
-def _typical_values(columns: SortedColumns, training: Training) -> np.ndarray:
-    """The median or commonest level of each column that has no holes, and NaN for the others."""
-    values = columns.medians()
-    for j in training.table.schema.levels:
-        if not np.isnan(values[j]):
-            values[j] = np.bincount(training.table.values[:, j].astype(np.intp)).argmax()
-    return values

@@ -1,0 +1,12 @@
+import numpy as np
+
+def vote(
+    twigs: np.ndarray,
+    roots: np.ndarray,
+    codes: np.ndarray,
+    n_classes: int,
+    has_symbols: bool,
+    n_threads: int,
+    barred: np.ndarray | None = None,
+    hurries: bool = False,
+) -> tuple[np.ndarray, np.ndarray]: ...

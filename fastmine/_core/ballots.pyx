@@ -1,0 +1,135 @@
+"""A forest's votes, in one pass: a block of rows stays in cache while every tree decides it."""
+
+from cython.parallel cimport prange
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from fastmine._core.forest cimport PURE, SYMBOL, Share, Twig
+
+import numpy as np
+
+cdef enum:
+    GROUP = 512     # descents that go on together
+    LEVELS = 5      # between two weedings
+
+cdef uint32_t BARRED = 0xFFFFFFFF
+
+cdef struct Job:
+    const Twig* twigs
+    const int64_t* roots
+    const uint8_t* codes
+    const uint8_t* barred       # by tree and row; or NULL
+    Py_ssize_t n_trees, n_rows, n_columns, n_classes
+    bint has_symbols, hurries
+    uint8_t* settled            # by row
+    int32_t* votes
+    float* doubts
+
+
+def vote(
+    const uint64_t[::1] twigs, const int64_t[::1] roots, const uint8_t[:, ::1] codes,
+    Py_ssize_t n_classes, bint has_symbols, int n_threads, const uint8_t[:, ::1] barred=None,
+    bint hurries=False,
+):
+    """By row and class: the trees that name it, and what mixed leaves add to make that their sum
+    of shares. A tree has no say on the rows that are `barred` to it. If it `hurries`, a row gets no
+    more votes once they could not change its winner.
+    """
+    cdef Py_ssize_t n = codes.shape[0], n_columns = codes.shape[1]
+    results = np.zeros((n, n_classes), np.int32), np.zeros((n, n_classes), np.float32)
+    if not n:
+        return results
+    cdef int32_t[:, ::1] votes = results[0]
+    cdef float[:, ::1] doubts = results[1]
+    cdef uint8_t[::1] settled = np.zeros(n, np.uint8)
+    cdef Job job = Job(
+        <const Twig*>&twigs[0], &roots[0], &codes[0, 0], NULL, roots.shape[0], n, n_columns,
+        n_classes, has_symbols, hurries, &settled[0], &votes[0, 0], &doubts[0, 0],
+    )
+    if barred is not None:
+        job.barred = &barred[0, 0]
+    # Each thread gets as many blocks, of at most 300 kB.
+    cdef Py_ssize_t n_bytes = n * (n_columns + 4 * n_classes)
+    cdef Py_ssize_t n_blocks = n_threads * (1 + n_bytes // (300000 * n_threads))
+    cdef Py_ssize_t block, size = (n + n_blocks - 1) // n_blocks
+    for block in prange(n_blocks, nogil=True, num_threads=n_threads, schedule="dynamic"):
+        _vote(&job, block * size, min(n, block * size + size))
+    return results
+
+
+cdef void _vote(const Job* job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t tree, group, first
+    for tree in range(job.n_trees):
+        if job.hurries and 2 * tree > job.n_trees and (tree - job.n_trees // 2) % 8 == 2:
+            _settle(job, start, stop, job.n_trees - tree)
+        for group in range((stop - start + GROUP - 1) // GROUP):
+            first = start + group * GROUP
+            if job.has_symbols:
+                _descend(job, tree, first, min(stop - first, <Py_ssize_t>GROUP), True)
+            else:
+                _descend(job, tree, first, min(stop - first, <Py_ssize_t>GROUP), False)
+
+
+cdef void _settle(
+    const Job* job, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n_left
+) noexcept nogil:
+    cdef int32_t top, second, own
+    cdef Py_ssize_t row, c
+    for row in range(start, stop):
+        top, second = 0, 0
+        for c in range(0 if job.settled[row] else job.n_classes):
+            own = job.votes[row * job.n_classes + c]
+            top, second = max(top, own), max(second, min(top, own))
+        job.settled[row] |= top - second > n_left
+
+
+cdef inline void _descend(
+    const Job* job, Py_ssize_t tree, Py_ssize_t first, Py_ssize_t n_rows, bint has_symbols
+) noexcept nogil:
+    # Rows descend side by side, with no branch on the data. Those that have arrived are weeded out
+    # only now and then: that writes to places which depend on loads, and halves the speed.
+    cdef const Twig* twigs = job.twigs + job.roots[tree]
+    cdef const uint8_t* codes = job.codes + first * job.n_columns
+    cdef const uint8_t* barred = job.settled + first
+    cdef uint32_t reached[GROUP]
+    cdef uint32_t rows[GROUP]
+    cdef uint32_t leaves[GROUP]
+    cdef Twig twig
+    cdef Py_ssize_t i, n = 0, n_active, n_levels = 2 * LEVELS, n_columns = job.n_columns
+    cdef uint8_t bin
+    cdef bint right
+    if job.barred:
+        barred = job.barred + tree * job.n_rows + first
+    for i in range(n_rows):
+        reached[n], rows[n], leaves[i] = job.n_classes, i, BARRED
+        n += not barred[i]
+    while n:
+        for _ in range(n_levels):
+            for i in range(n):
+                twig = twigs[reached[i]]
+                bin = codes[rows[i] * n_columns + twig.column]
+                right = <uint8_t>(bin + twig.sort) > twig.threshold
+                if has_symbols and twig.sort == SYMBOL:
+                    right = (<const uint8_t*>(twigs + twig.next - 4))[bin >> 3] >> (bin & 7) & 1
+                reached[i] = twig.next + right
+        n_active, n_levels = 0, LEVELS
+        for i in range(n):
+            leaves[rows[i]] = twigs[reached[i]].next if twigs[reached[i]].sort >= PURE else BARRED
+        for i in range(n):
+            reached[n_active], rows[n_active] = reached[i], rows[i]
+            n_active += leaves[rows[i]] == BARRED
+        n = n_active
+    for i in range(n_rows):
+        if leaves[i] < job.n_classes:
+            job.votes[(first + i) * job.n_classes + leaves[i]] += 1
+        elif leaves[i] != BARRED:
+            _share_out(job, <const Share*>twigs + leaves[i] + 1, (first + i) * job.n_classes)
+
+
+cdef inline void _share_out(const Job* job, const Share* shares, Py_ssize_t start) noexcept nogil:
+    cdef const Share* best = shares
+    while shares.share:
+        job.doubts[start + shares.label] += shares.share
+        best = shares if shares.share > best.share else best
+        shares += 1
+    job.votes[start + best.label] += 1
+    job.doubts[start + best.label] -= 1

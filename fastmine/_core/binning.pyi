@@ -1,0 +1,14 @@
+import numpy as np
+
+from fastmine._core.words import SortedColumns
+
+def cut_columns(columns: SortedColumns, n_threads: int) -> tuple[np.ndarray, np.ndarray]: ...
+def find_bins(
+    values: np.ndarray,
+    keys: np.ndarray,
+    starts: np.ndarray,
+    symbolic: np.ndarray,
+    fills: np.ndarray,
+    out: np.ndarray,
+    n_threads: int,
+) -> None: ...

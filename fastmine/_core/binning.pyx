@@ -1,0 +1,95 @@
+"""Columns as bytes: at most 255 bins each, and one for missing values."""
+
+from cython.parallel cimport prange
+from libc.stdint cimport int64_t, uint8_t
+
+from fastmine._core.decimals cimport threshold_between
+from fastmine._core.matrix cimport Matrix, as_matrix, cell
+from fastmine._core.words cimport Layout, SortedColumns, Word, count_present, end_of_run, row_of
+
+import numpy as np
+
+cdef enum:
+    BLOCK = 256     # rows
+    MAX_CUTS = 254
+    MISSING = 255
+
+
+def cut_columns(SortedColumns columns, int n_threads):
+    """Each column's thresholds, and their number.
+
+    Where there are too many values, the cuts go evenly by rows, by distinct values and by distance
+    at once, so that rare values and wide gaps keep some.
+    """
+    cdef const Word[:, ::1] words = columns.words
+    cdef const int64_t[::1] n_distinct = columns.n_distinct
+    cdef Matrix X = as_matrix(columns.values)
+    cdef double[:, ::1] thresholds = np.empty((X.n_columns, MAX_CUTS))
+    cdef int64_t[::1] counts = np.empty(X.n_columns, np.int64)
+    cdef Py_ssize_t j
+    for j in prange(X.n_columns, nogil=True, num_threads=n_threads, schedule="static"):
+        counts[j] = _cut(columns.layout, &words[j, 0], &X, j, n_distinct[j], &thresholds[j, 0])
+    return thresholds.base, counts.base
+
+
+cdef Py_ssize_t _cut(
+    Layout layout, const Word* words, const Matrix* X, Py_ssize_t j, Py_ssize_t n_distinct,
+    double* thresholds,
+) noexcept nogil:
+    cdef Py_ssize_t n = count_present(layout, words, X.n_rows), rank, stop = 0, n_cuts = 0
+    cdef double value, progress, due = 1, low = cell(X, row_of(layout, words[0]), j) / 2
+    cdef double span = max(cell(X, row_of(layout, words[max(n - 1, 0)]), j) / 2 - low, 1e-300)
+    for rank in range(1, n_distinct):
+        stop = end_of_run(layout, words, stop, n)
+        value = cell(X, row_of(layout, words[stop]), j)
+        progress = (MAX_CUTS + 1) * (
+            0.4 * stop / n + 0.4 * rank / n_distinct + 0.2 * ((value / 2 - low) / span)
+        )
+        if n_cuts < MAX_CUTS and (n_distinct <= MAX_CUTS + 1 or progress >= due):
+            thresholds[n_cuts] = threshold_between(
+                cell(X, row_of(layout, words[stop - 1]), j), value
+            )
+            n_cuts, due = n_cuts + 1, <int>progress + 1
+    return n_cuts
+
+
+def find_bins(
+    values, const double[::1] keys, const int64_t[::1] starts, const uint8_t[::1] symbolic,
+    const double[::1] fills, uint8_t[:, :] out, int n_threads,
+):
+    """Each cell's bin, after a missing value has taken its column's fill.
+
+    A column's `keys` begin at its start. A number's are its thresholds, and a symbol's are the bins
+    of a new level and then of each level.
+    """
+    cdef Matrix X = as_matrix(values)
+    cdef Py_ssize_t start, j
+    for start in prange(0, X.n_rows, BLOCK, nogil=True, num_threads=n_threads, schedule="static"):
+        for j in range(X.n_columns):
+            _find(
+                &X, start, j, &keys[starts[j]], starts[j + 1] - starts[j], symbolic[j], fills[j],
+                &out[start, j], out.strides[0],
+            )
+
+
+cdef inline void _find(
+    const Matrix* X, Py_ssize_t start, Py_ssize_t j, const double* keys, Py_ssize_t n_keys,
+    bint symbolic, double fill, uint8_t* out, Py_ssize_t stride,
+) noexcept nogil:
+    # All rows halve their range in step, so that no search waits for another.
+    cdef double values[BLOCK]
+    cdef int bins[BLOCK]
+    cdef Py_ssize_t i, half, n = min(<Py_ssize_t>BLOCK, X.n_rows - start)
+    for i in range(n):
+        values[i], bins[i] = cell(X, start + i, j), 0
+        values[i] = values[i] if values[i] == values[i] else fill
+    for i in range(n if symbolic else 0):
+        if -1 <= values[i] < n_keys - 1:
+            bins[i] = <int>keys[<Py_ssize_t>values[i] + 1]
+    while n_keys and not symbolic:
+        half = (n_keys + 1) // 2
+        for i in range(n):
+            bins[i] += half if keys[bins[i] + half - 1] < values[i] else 0
+        n_keys -= half
+    for i in range(n):
+        out[i * stride] = bins[i] if values[i] == values[i] else MISSING

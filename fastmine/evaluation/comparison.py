@@ -1,0 +1,205 @@
+"""Models on the same folds, and whether their differences are more than chance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+
+from fastmine.data.schema import listed
+from fastmine.evaluation.display import aligned, as_frame, duration, frame_text, html_table
+from fastmine.evaluation.estimate import summarise
+from fastmine.evaluation.intervals import holm, paired_p_value
+from fastmine.evaluation.result import Evaluation
+from fastmine.evaluation.splitting import Splitter
+from fastmine.evaluation.study import Study, Trial
+from fastmine.models.baselines import Baseline, BaselineRegressor
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Evaluations on the same folds. With `by_cost` the cheapest model is the best."""
+
+    evaluations: dict[str, Evaluation]
+    by_cost: bool = False
+
+    @property
+    def ranking(self) -> list[str]:
+        """The names, the best first."""
+        return sorted(
+            self.evaluations, key=lambda name: -np.nan_to_num(self._merit(name), nan=-np.inf)
+        )
+
+    def p_value(self, a: str, b: str, *, adjusted: bool = False) -> float:
+        """Of the corrected paired t test. `adjusted` gives Holm's, for having tested all pairs."""
+        if unknown := [name for name in (a, b) if name not in self.evaluations]:
+            raise ValueError(f"{listed(unknown)} is not among {listed(list(self.evaluations), 20)}")
+        if adjusted and a != b:
+            return self._adjusted[frozenset((a, b))]
+        first = self.evaluations[a]
+        return paired_p_value(
+            self._merits(a) - self._merits(b), first.test_to_train, first.fold_weights
+        )
+
+    def beats(self, a: str, b: str) -> bool:
+        """Whether `a` is better, with an adjusted p below 0.05."""
+        return self._merit(a) > self._merit(b) and self.p_value(a, b, adjusted=True) < LEVEL
+
+    @property
+    def table(self) -> Any:
+        """A pandas frame with a row for each model, the best first."""
+        rows = {}
+        for name in (ranking := self.ranking):
+            own = self.evaluations[name]
+            rows[name] = (
+                dict(zip(("score", "low", "high"), (own.score, *own.interval()), strict=True))
+                | ({} if own.cost is None else {"cost": own.cost})
+                | {"p_against_best": self.p_value(name, ranking[0], adjusted=True)}
+                | {"fit_seconds": own.fit_seconds, "predict_seconds": own.predict_seconds}
+                | dict(zip(("size", "size_unit"), own.size or (np.nan, ""), strict=True))
+            )
+        return as_frame(list(rows.values()), index=list(rows))
+
+    def cells(self) -> list[list[str]]:
+        """The table as it prints."""
+        best = self.evaluations[(ranking := self.ranking)[0]]
+        priced = ["Cost per row"] * (best.cost is not None)
+        rows = [["", best.title, "95% interval", *priced, "p against best", "Fit", "Size"]]
+        for name in ranking:
+            own, p = self.evaluations[name], self.p_value(name, ranking[0], adjusted=True)
+            rows.append(
+                [
+                    str(name),
+                    best.spell(own.score),
+                    best.spell_interval(own.interval()),
+                    *(f"{own.cost:.4g}" for _ in priced),
+                    "" if own is best or np.isnan(p) else f"{p:.3f}" if p >= 0.001 else "<0.001",
+                    duration(own.fit_seconds),
+                    f"{own.size[0]:,.0f} {own.size[1]}" if own.size else "",
+                ]
+            )
+        return rows
+
+    def __str__(self) -> str:
+        plan = next(iter(self.evaluations.values())).plan
+        return f"{aligned(self.cells())}\n\nTested by {plan}. p has Holm's adjustment."
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return html_table(self.cells())
+
+    def _merits(self, name: str) -> np.ndarray:
+        own = self.evaluations[name]
+        return -own.fold_costs if self.by_cost and own.fold_costs is not None else own.fold_scores
+
+    def _merit(self, name: str) -> float:
+        return float(np.average(self._merits(name), weights=self.evaluations[name].fold_weights))
+
+    @cached_property
+    def _adjusted(self) -> dict[frozenset[str], float]:
+        pairs = list(combinations(self.evaluations, 2))
+        adjusted = holm(np.array([self.p_value(*pair) for pair in pairs]))
+        return dict(zip(map(frozenset, pairs), adjusted.tolist(), strict=True))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tournament:
+    """Comparisons of the same models on several data sets."""
+
+    comparisons: dict[str, Comparison]
+
+    @property
+    def scores(self) -> Any:
+        """A pandas frame, by data set and model."""
+        rows = [
+            {name: own.score for name, own in each.evaluations.items()}
+            for each in self.comparisons.values()
+        ]
+        return as_frame(rows, index=list(self.comparisons))
+
+    def record(self, a: str, b: str) -> tuple[int, int, int]:
+        """On how many data sets `a` beats `b`, neither beats the other, and `b` beats `a`."""
+        wins, losses = (
+            sum(each.beats(*pair) for each in self.comparisons.values())
+            for pair in ((a, b), (b, a))
+        )
+        return wins, len(self.comparisons) - wins - losses, losses
+
+    @property
+    def table(self) -> Any:
+        """A pandas frame of "wins/ties/losses" of each row's model against each column's."""
+        names = list(next(iter(self.comparisons.values())).evaluations)
+        rows = [
+            ["" if a == b else "/".join(map(str, self.record(a, b))) for b in names] for a in names
+        ]
+        return as_frame(rows, index=names, columns=names)
+
+    def __str__(self) -> str:
+        return (
+            f"{frame_text(self.scores)}\n\nWins/ties/losses of each row\n{frame_text(self.table)}"
+        )
+
+    __repr__ = __str__
+
+
+def compare(
+    models: Mapping[str, Any],
+    X: Any,
+    y: Any = None,
+    *,
+    baselines: bool = True,
+    cv: Any = 10,
+    repeats: int = 1,
+    groups: Any = None,
+    costs: Any = None,
+    scoring: Any = None,
+    n_jobs: int | None = -1,
+    random_state: Any = 0,
+    verbose: bool = False,
+) -> Any:
+    """Evaluate a dict of models on the same folds, beside a constant and a linear baseline.
+
+    Returns a `Comparison`. For a dict `{name: (X, y)}` or `{name: (X, y, groups)}` in place of the
+    table, it returns a `Tournament`. The other parameters are those of `evaluate`.
+    """
+    if not isinstance(models, Mapping) or not models:
+        raise ValueError("models must be a dict: {name: model}")
+    if baselines and hasattr(first := next(iter(models.values())), "get_params"):
+        models = {
+            **models,
+            **{k: v for k, v in baselines_for(is_regressor(first)).items() if k not in models},
+        }
+
+    def on(X: Any, y: Any, groups: Any = None) -> Comparison:
+        study = Study.of(list(models.values()), X, y, costs, scoring)
+        splitting = Splitter(study, cv, repeats, groups).split(random_state)
+        n_folds = len(splitting.folds)
+        with study.workers(n_jobs, verbose) as workers:
+            evaluations = {
+                name: summarise(
+                    study,
+                    splitting,
+                    workers.run(
+                        [Trial(model, splitting.folds[i], weighs=not i) for i in range(n_folds)],
+                        str(name),
+                    ),
+                )
+                for name, model in models.items()
+            }
+        return Comparison(evaluations, costs is not None and scoring is None)
+
+    if y is None and isinstance(X, Mapping) and X:
+        return Tournament({name: on(*each) for name, each in X.items()})
+    return on(X, y, groups)
+
+
+def baselines_for(regression: bool) -> dict[str, Any]:
+    if regression:
+        return {"mean": BaselineRegressor("constant"), "linear": BaselineRegressor()}
+    return {"majority": Baseline("constant"), "linear": Baseline()}

@@ -1,0 +1,228 @@
+"""A labelled table, and what comes of fitting a model to some of its rows and testing on others."""
+
+import pickle
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone, is_regressor
+from sklearn.metrics import get_scorer
+
+from fastmine.data.folds import Fold
+from fastmine.data.labels import Labels, cost_matrix, encode_labels, encode_targets
+from fastmine.data.schema import Encoded, learn_schema
+from fastmine.data.tables import take_rows
+from fastmine.errors import DataError, DataWarning
+from fastmine.models.base import Estimator
+from fastmine.models.committees.members import places_of
+from fastmine.models.foreign import Prepared, is_frozen, takes_encoded, would_refuse
+from fastmine.parallel import Workers
+
+
+class Trial(NamedTuple):
+    model: Any
+    fold: Fold
+    brief: bool = False  # only the score and the cost are wanted
+    weighs: bool = False  # another library's model is to be pickled, for its size
+
+
+class Outcome(NamedTuple):
+    predicted: np.ndarray  # of the test rows: numbers, or indices of classes
+    score: float
+    cost: float  # by test row; NaN without costs
+    probabilities: np.ndarray | None = None
+    train_score: float = np.nan
+    seconds: tuple[float, float] = (0, 0)  # to fit, and to predict
+    size: tuple[int, str] | None = None
+    partition: Any = None  # of a model of crisp rules
+
+
+@dataclass
+class Study:
+    """Calling it with a `Trial` gives the `Outcome`.
+
+    With a separate test set, a fold's test rows are rows of that, and `target` goes on with them.
+    """
+
+    X: Any
+    table: Encoded | None  # None for another library's input that is no table
+    target: Labels | np.ndarray
+    n_rows: int
+    costs: Any
+    scoring: str
+    scorer: Callable[..., float] | None  # None for the default scoring
+    X_test: Any = None
+    cost_matrix: np.ndarray | None = None
+    _tables: dict[str, Encoded] = field(default_factory=dict)  # by `categorical_features`
+
+    @classmethod
+    def of(
+        cls, models: list[Any], X: Any, y: Any, costs: Any, scoring: Any, test: Any = None
+    ) -> "Study":
+        for model in models:
+            if not hasattr(model, "get_params"):
+                raise ValueError(f"expected a scikit-learn estimator; got {model!r}")
+            if is_frozen(model):
+                raise ValueError(
+                    "a FrozenEstimator may have seen the test rows, so no estimate with it is "
+                    "honest: pass the model that it wraps, which is then fitted for each fold"
+                )
+        if len(regress := {is_regressor(model) for model in models}) > 1:
+            raise ValueError("the models must all be classifiers, or all regressors")
+        tables = {
+            repr(features): learn_schema(X, features)
+            for features in {
+                repr(f): f for f in map(_declared, filter(takes_encoded, models))
+            }.values()
+        }
+        table = next(iter(tables.values())) if tables else _try_encoding(X)
+        n_rows = _count_rows(X if table is None else table)
+        encode: Any = encode_targets if regress.pop() else encode_labels
+        target = encode(y, n_rows)
+        if test is not None:
+            target = _joined(target, encode(test[1], _count_rows(test[0])))
+        labels = target if isinstance(target, Labels) else None
+        if costs is not None and not labels:
+            raise ValueError("costs are for classes, but the model predicts numbers")
+        default = "accuracy" if labels else "neg_mean_squared_error"
+        scorer = None if scoring in (None, default) else get_scorer(scoring)
+        name = (scoring or default) if isinstance(scoring, str | None) else "score"
+        matrix = cost_matrix(costs, labels.classes) if labels else None
+        only_ours = all(map(takes_encoded, models))
+        X_test = None if test is None else test[0]
+        return cls(
+            None if only_ours else X,
+            table,
+            target,
+            n_rows,
+            costs,
+            name,
+            scorer,
+            X_test,
+            matrix,
+            tables,
+        )
+
+    @property
+    def labels(self) -> Labels | None:
+        return self.target if isinstance(self.target, Labels) else None
+
+    def workers(self, n_jobs: int | None, verbose: bool) -> Workers:
+        n_cells = self.table.values.size if self.X is None and self.table else None
+        return Workers(self, n_jobs, n_cells, verbose)
+
+    def fit(self, model: Any, rows: np.ndarray | None = None) -> tuple[Any, Any]:
+        """A copy of the model, given the costs if it takes them, and the rows it was fitted to."""
+        model, X = clone(model), self._input(model)
+        if self.costs is not None and "costs" in model.get_params(deep=False):
+            model.set_params(costs=self.costs)
+        X, rows = (X, np.arange(self.n_rows)) if rows is None else (_take(X, rows), rows)
+        if takes_encoded(model):  # it gets every class, so that probabilities line up across folds
+            return model.fit(X, self.target.take(rows)), X
+        model = Prepared(model) if isinstance(X, Encoded) else model
+        return model.fit(X, self._truth(rows)), X
+
+    def __call__(self, trial: Trial) -> Outcome:
+        (train, test), start = trial.fold, time.perf_counter()
+        model, X = self.fit(trial.model, train)
+        fitted = time.perf_counter()
+        if self.X_test is None:
+            X_test = _take(self._input(trial.model), test)
+        else:
+            X_test = X.schema.encode(self.X_test) if isinstance(X, Encoded) else self.X_test
+        predicted, probabilities = self._predict(model, X_test, len(test), not trial.brief)
+        seconds, cost = (fitted - start, time.perf_counter() - fitted), np.nan
+        if self.labels and self.cost_matrix is not None:
+            cost = float(self.cost_matrix[self.labels.codes[test], predicted].mean())
+        outcome = Outcome(predicted, self._score(model, X_test, test, predicted), cost)
+        if trial.brief:
+            return outcome
+        size = (
+            (len(pickle.dumps(model)), "bytes")
+            if trial.weighs and not isinstance(model, Estimator)
+            else None
+        )
+        if takes_encoded(model):
+            X, chosen = model.for_training_score(X)
+            train = train[chosen]
+        return outcome._replace(
+            probabilities=probabilities,
+            train_score=self._score(model, X, train, self._predict(model, X, len(train), False)[0]),
+            seconds=seconds,
+            size=model.size() if isinstance(model, Estimator) else size,
+            partition=getattr(model, "partition_", None),
+        )
+
+    def _input(self, model: Any) -> Any:
+        if takes_encoded(model):
+            return self._tables[repr(_declared(model))]
+        refused = self.table and (isinstance(self.X, Encoded) or would_refuse(model, self.table))
+        return self.table if refused else self.X
+
+    def _truth(self, rows: np.ndarray) -> np.ndarray:
+        target = self.target
+        return target.classes[target.codes[rows]] if isinstance(target, Labels) else target[rows]
+
+    def _predict(
+        self, model: Any, X: Any, n_rows: int, with_probabilities: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        if not self.labels:
+            return np.asarray(model.predict(X)).reshape(n_rows), None
+        classes, probabilities = self.labels.classes, None
+        if takes_encoded(model) and model.cost_matrix_ is None:  # its decision is the argmax
+            probabilities = model.predict_proba(X)
+            return probabilities.argmax(axis=1), probabilities
+        if with_probabilities and hasattr(model, "predict_proba"):
+            probabilities = np.zeros((n_rows, len(classes)))
+            probabilities[:, places_of(model.classes_, classes)] = model.predict_proba(X)
+        return places_of(model.predict(X), classes), probabilities
+
+    def _score(self, model: Any, X: Any, rows: np.ndarray, predicted: np.ndarray) -> float:
+        if self.labels and self.scoring == "neg_log_loss":  # scikit-learn's needs every class
+            probabilities = self._predict(model, X, len(rows), True)[1]
+            if probabilities is not None:
+                return -log_loss(probabilities, self.labels.codes[rows])
+        if self.scorer:
+            return float(self.scorer(model, X, self._truth(rows)))
+        if self.labels:
+            return int(np.count_nonzero(predicted == self.labels.codes[rows])) / len(rows)
+        return -float(np.mean((predicted - self.target[rows]) ** 2))
+
+
+def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """With scikit-learn's floor on a probability."""
+    true = probabilities[np.arange(len(labels)), labels]
+    return float(-np.log(np.maximum(true, np.finfo(float).eps)).mean())
+
+
+def _declared(model: Any) -> Any:
+    return model.categorical_features
+
+
+def _take(X: Any, rows: np.ndarray) -> Any:
+    return X.take(rows) if isinstance(X, Encoded) else take_rows(X, rows)
+
+
+def _count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def _joined(first: Any, second: Any) -> Any:
+    """The training rows' target and then the test rows', whose labels may be others."""
+    if not isinstance(first, Labels):
+        return np.concatenate([first, second])
+    classes = [each.classes.tolist() for each in (first, second)]
+    both = encode_labels(classes[0] + classes[1], sum(map(len, classes)))
+    return Labels(both.classes, both.codes[np.append(first.codes, len(classes[0]) + second.codes)])
+
+
+def _try_encoding(X: Any) -> Encoded | None:
+    """Another library's input as a table, if it is one, to look for copies of rows in."""
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        with suppress(DataError, TypeError):
+            return learn_schema(X)
+        return None

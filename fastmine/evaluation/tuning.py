@@ -1,0 +1,94 @@
+"""The protocol's three steps: choose the settings, estimate the result, and fit the final model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+
+from fastmine.data.folds import Fold, as_generator
+from fastmine.evaluation.display import as_frame, frame_text
+from fastmine.evaluation.estimate import summarise
+from fastmine.evaluation.result import Evaluation
+from fastmine.evaluation.splitting import Splitter
+from fastmine.evaluation.study import Study, Trial
+from fastmine.parallel import Workers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning:
+    best_params: dict[str, Any]
+    table: Any  # a pandas frame with a row for each setting. Its best score is optimistic
+    evaluation: Evaluation  # of the whole procedure, the choice included
+    model: Any  # with the best setting, fitted to all rows
+
+    def __str__(self) -> str:
+        best = ", ".join(f"{name}={value!r}" for name, value in self.best_params.items())
+        return f"{frame_text(self.table, index=False)}\n\nBest: {best}\n\n{self.evaluation}"
+
+    __repr__ = __str__
+
+
+def tune(
+    model: Any,
+    grid: Any,
+    X: Any,
+    y: Any,
+    *,
+    nested: bool = True,
+    cv: Any = 10,
+    repeats: int = 1,
+    groups: Any = None,
+    costs: Any = None,
+    scoring: Any = None,
+    n_jobs: int | None = -1,
+    random_state: Any = 0,
+    verbose: bool = False,
+) -> Tuning:
+    """Choose among `grid`, a dict of lists of parameters or a list of such dicts.
+
+    The estimate comes from a second run of folds, each of which makes the choice again. With
+    `nested=False` it reuses the best setting, which is `cv` times faster and flatters it. Given
+    `costs` and no `scoring`, the cheapest setting is the best. The rest is as in `evaluate`.
+    """
+    settings = list(ParameterGrid(grid))
+    if not settings:
+        raise ValueError("the grid has no settings")
+    models = [clone(model).set_params(**clone(each, safe=False)) for each in settings]
+    study, generator = Study.of(models, X, y, costs, scoring), as_generator(random_state)
+    splitter = Splitter(study, cv, repeats, groups)
+    # The estimate has the folds that `evaluate` would have.
+    splitting, runs = splitter.split(generator), [splitter.split(generator).folds]
+    if nested and len(models) > 1:
+        runs += [splitter.split_within(fold.train, generator) for fold in splitting.folds]
+    by_cost = costs is not None and scoring is None
+    with study.workers(n_jobs, verbose) as workers:
+        scores, fold_costs = _try_all(workers, models, runs)
+        merits = np.nan_to_num(-fold_costs if by_cost else scores, nan=-np.inf)
+        best, *chosen = merits.argmax(axis=1).tolist()
+        chosen = chosen or [best] * len(splitting.folds)
+        trials = [Trial(models[i], fold) for i, fold in zip(chosen, splitting.folds, strict=True)]
+        outcomes = workers.run(trials, "Estimating")
+    again = ", choosing again in each" if nested else ", with a setting chosen on the same rows"
+    splitting = splitting._replace(description=splitting.description + again)
+    columns = {study.scoring: scores[0]} | ({} if costs is None else {"cost": fold_costs[0]})
+    if len(runs) > 1:
+        columns["chosen in folds"] = np.bincount(chosen, minlength=len(models))
+    table = as_frame(settings, dtype=object).assign(**columns)
+    return Tuning(
+        settings[best], table, summarise(study, splitting, outcomes), study.fit(models[best])[0]
+    )
+
+
+def _try_all(workers: Workers, models: list[Any], runs: list[list[Fold]]) -> np.ndarray:
+    """The mean score and the mean cost, each by run of folds and by model."""
+    trials = [Trial(model, fold, brief=True) for run in runs for fold in run for model in models]
+    results = np.array([(each.score, each.cost) for each in workers.run(trials, "Tuning")])
+    by_run = np.split(
+        results.reshape(-1, len(models), 2), np.cumsum([len(run) for run in runs[:-1]], dtype=int)
+    )
+    weights = [[len(fold.test) for fold in run] for run in runs]
+    return np.array([np.average(a, 0, w) for a, w in zip(by_run, weights, strict=True)]).transpose(
+        2, 0, 1
+    )

@@ -1,0 +1,129 @@
+"""What a model has to beat: a constant, or a linear model of scikit-learn's behind the schema."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from fastmine._core.threads import serial_blas
+from fastmine.data.inputs import Coder
+from fastmine.data.labels import encode_targets
+from fastmine.data.schema import Encoded
+from fastmine.models.base import Classifier, Estimator, decide
+from fastmine.models.foreign import as_matrix
+from fastmine.models.parameters import check_choice
+
+_BATCH_CELLS = 2**21
+
+
+class _Baseline(Estimator):
+    """Keeps only `weights_`, by column of the matrix and output, and `intercepts_`."""
+
+    kind: str
+    weights_: np.ndarray
+    intercepts_: np.ndarray
+
+    def size(self) -> tuple[int, str]:
+        return self.weights_.size + self.intercepts_.size, "weights"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "intercepts_")
+
+    def _learn_table(self, X: Any) -> Encoded:
+        check_choice("kind", self.kind, ("linear", "constant"))
+        return super()._learn_table(X)
+
+    def _learn_matrix(self, table: Encoded) -> np.ndarray:
+        self.coder_ = Coder.learn(table, "standard", self.n_threads)
+        return as_matrix(table, self.coder_, scaled=True).astype(np.float64)
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        table = self._encode(X)
+        if not len(self.weights_):
+            return np.tile(self.intercepts_, (len(table), 1))
+        # Not through BLAS, whose rounding depends on the number of rows.
+        parts = [
+            np.einsum("rj,jo->ro", as_matrix(part, self.coder_, True).astype(float), self.weights_)
+            for part in table.batches(_BATCH_CELLS // len(self.weights_) + 1)
+        ]
+        return np.concatenate(parts) + self.intercepts_
+
+
+class Baseline(_Baseline, Classifier):
+    """Logistic regression, or with `kind="constant"` the classes' shares."""
+
+    def __init__(
+        self,
+        kind: str = "linear",
+        *,
+        costs: Any = None,
+        categorical_features: Any = "auto",
+        n_threads: int | None = None,
+    ) -> None:
+        self.kind = kind
+        self.costs = costs
+        self.categorical_features = categorical_features
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table = self._learn_table(X)
+        labels = self._learn_labels(y, len(table)).codes
+        counts = np.bincount(labels, minlength=len(self.classes_))
+        self.weights_, intercepts = np.zeros((0, len(counts))), np.log(counts + 1e-300)
+        if self.kind == "linear" and len(present := np.flatnonzero(counts)) > 1:
+            with (
+                serial_blas(),
+                warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            ):
+                linear = LogisticRegression(max_iter=200).fit(self._learn_matrix(table), labels)
+            # Of two classes, the first has no weights.
+            self.weights_, intercepts[present] = np.zeros((linear.coef_.shape[1], len(counts))), 0
+            own = present[-len(linear.coef_) :]
+            self.weights_[:, own], intercepts[own] = linear.coef_.T, linear.intercept_
+        self.intercepts_ = intercepts
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        decisions = decide(self.predict_proba(X), self.cost_matrix_)
+        return self.classes_[decisions]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return softmax(self._outputs(X), axis=1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = self.kind == "constant"
+        return tags
+
+
+class BaselineRegressor(RegressorMixin, _Baseline):
+    """Ridge regression, or with `kind="constant"` the mean."""
+
+    def __init__(
+        self,
+        kind: str = "linear",
+        *,
+        categorical_features: Any = "auto",
+        n_threads: int | None = None,
+    ) -> None:
+        self.kind = kind
+        self.categorical_features = categorical_features
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table = self._learn_table(X)
+        targets = encode_targets(y, len(table))
+        self.weights_, intercept = np.zeros((0, 1)), targets.mean()
+        if self.kind == "linear":
+            with serial_blas():
+                linear = Ridge().fit(self._learn_matrix(table), targets)
+            self.weights_, intercept = linear.coef_[:, None], linear.intercept_
+        self.intercepts_ = np.array([intercept])
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._outputs(X)[:, 0]

@@ -1,0 +1,158 @@
+"""A committee of one method on bootstrap samples."""
+
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from fastmine.data.folds import as_generator, find_copies
+from fastmine.data.labels import Labels
+from fastmine.models.base import decide
+from fastmine.models.committees.forest import Forest
+from fastmine.models.committees.members import (
+    Rows,
+    Task,
+    bootstrap,
+    check_member,
+    fit_members,
+    opinion,
+)
+from fastmine.models.committees.voting import VOTINGS, Tally, Voters
+from fastmine.models.parameters import check_choice, check_count, count_features
+
+_MAX_OUT_OF_BAG_ROWS = 20_000
+
+
+class BootstrapCommittee(Voters):
+    """One method, fitted to many samples that are drawn with replacement.
+
+    Parameters
+    ----------
+    estimator : classifier or None
+        None is a forest: unpruned trees, whose nodes each choose among `max_features` columns.
+    n_estimators : int
+    max_features : int, float, "sqrt", "log2" or None
+        For the forest: a number or a share of the columns, or all.
+    voting : "majority" or "soft"
+        The majority decides, and the mean probability breaks ties; or that alone decides.
+    costs : {(true, predicted): cost} or None
+    categorical_features : "auto", or names, positions or a mask
+    random_state : int, generator or None
+        Draws the samples, and each member's own seed.
+    n_threads : int or None
+        None uses all usable cores. The model does not depend on it.
+
+    Attributes
+    ----------
+    estimators_ : list
+        A forest's trees come as forests of one.
+    oob_score_ : float
+        The accuracy on at most 20,000 rows, each decided by the members that saw no copy of it.
+    feature_importances_ : ndarray
+        Of a forest: each column's share of the impurity that the trees remove.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        n_estimators: int = 100,
+        *,
+        max_features: int | float | str | None = "sqrt",
+        voting: str = "majority",
+        costs: Any = None,
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.voting = voting
+        self.costs = costs
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_choice("voting", self.voting, VOTINGS)
+        check_count("n_estimators", self.n_estimators)
+        for model in self._templates():
+            check_member(model, "estimator")
+        table = self._learn_table(X)
+        labels, generator = self._learn_labels(y, len(table)), as_generator(self.random_state)
+        seeds = generator.integers(2**31, size=self.n_estimators)
+
+        # The rows that are scored out of bag have a seat each, which their copies share.
+        scored = np.sort(generator.permutation(len(table))[:_MAX_OUT_OF_BAG_ROWS])
+        copies = find_copies(table.values, self.n_threads)
+        groups = np.arange(len(table)) if copies is None else copies
+        seats = np.full(len(table), -1, dtype=np.int32)
+        seats[groups[scored]] = np.arange(len(scored))
+        seats = seats[groups]
+
+        self.forest_: Forest | None = None
+        members: list[Any] = []
+        if self.estimator is None:
+            n_columns = len(table.schema)
+            max_features = count_features(self.max_features, n_columns) or n_columns
+            self.forest_, seated = Forest.grow(
+                table, labels, max_features, seeds, seats, self.n_threads, self.verbose
+            )
+            barred = seated.take(seats[scored], axis=1)
+            tally = self.forest_.tally(table.values[scored], self.n_threads, barred)
+            self.feature_importances_ = self.forest_.importances
+        else:
+            members, tally = self._fit_members(self._rows(table, X), labels, seeds, seats, scored)
+        decisions, judged = (
+            decide(tally.probabilities(self.voting), self.cost_matrix_),
+            tally.votes.any(axis=1),
+        )
+        right = (decisions == labels.codes[scored])[judged]
+        self.oob_score_ = float(right.mean()) if len(right) else np.nan
+        self.members_ = members
+        return self
+
+    @property
+    def estimators_(self) -> list[Any]:
+        self._check_fitted()
+        if not self.forest_:
+            return self.members_
+        trees = [copy(self) for _ in self.forest_.roots]
+        for i, tree in enumerate(trees):
+            tree.forest_, tree.n_estimators, tree.cost_matrix_ = self.forest_.only(i), 1, None
+            del tree.oob_score_, tree.feature_importances_
+        return trees
+
+    def size(self) -> tuple[int, str]:
+        return (len(self.forest_.roots), "trees") if self.forest_ else super().size()
+
+    def _templates(self) -> list[Any]:
+        return [] if self.estimator is None else [self.estimator]
+
+    def _decisions(self, rows: Rows) -> np.ndarray:
+        if self.forest_ and self.voting == "majority" and self.cost_matrix_ is None:
+            return self.forest_.majority(rows.table.values, self.n_threads)
+        return super()._decisions(rows)
+
+    def _tally(self, rows: Rows) -> Tally:
+        if self.forest_:
+            return self.forest_.tally(rows.table.values, self.n_threads)
+        return super()._tally(rows)
+
+    def _fit_members(
+        self, rows: Rows, labels: Labels, seeds: np.ndarray, seats: np.ndarray, scored: np.ndarray
+    ) -> tuple[list[Any], Tally]:
+        """The members, and their votes out of bag."""
+        tasks = [Task(self.estimator, seed) for seed in seeds.tolist()]
+        members = fit_members(tasks, rows, labels, self.n_threads or -1, self.verbose)
+        tally = Tally(*np.zeros((2, len(scored), len(labels.classes))))
+        for member, seed in zip(members, seeds, strict=True):
+            seen = seats[bootstrap(len(seats), seed)]
+            (unseen,) = np.nonzero(~np.isin(seats[scored], seen, kind="table"))
+            if len(unseen):
+                own = Tally.of([opinion(member, rows.take(scored[unseen]), labels.classes)])
+                tally.votes[unseen] += own.votes
+                tally.shares[unseen] += own.shares
+        return members, tally

@@ -1,0 +1,107 @@
+"""Fitting a committee's members, whatever their library, and asking them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from fastmine.data.columns import as_symbols, match
+from fastmine.data.labels import Labels
+from fastmine.data.schema import Encoded, listed
+from fastmine.data.tables import take_rows
+from fastmine.errors import DataError
+from fastmine.models.base import Estimator
+from fastmine.models.foreign import Prepared, needs_own_table, takes_encoded
+from fastmine.parallel import Workers
+
+
+class Rows(NamedTuple):
+    """A table, encoded once, and as the user gave it if a member needs that."""
+
+    table: Encoded
+    given: Any
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(
+            self.table.take(rows), None if self.given is None else take_rows(self.given, rows)
+        )
+
+    def of(self, member: Any) -> Any:
+        return self.given if self.given is not None and needs_own_table(member) else self.table
+
+
+class Task(NamedTuple):
+    model: Any
+    seed: int | None = None  # of a bootstrap sample
+    label: int | None = None  # the class to tell from the rest
+
+
+def check_member(model: Any, name: str) -> None:
+    if not hasattr(model, "get_params") or not is_classifier(model):
+        raise ValueError(f"{name} must be a scikit-learn classifier; got {model!r}")
+
+
+def bootstrap(n_rows: int, seed: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(seed).integers(n_rows, size=n_rows))
+
+
+def fit_members(
+    tasks: Sequence[Task], rows: Rows, labels: Labels, n_jobs: int | None, verbose: bool
+) -> list[Any]:
+    ours = all(takes_encoded(task.model) for task in tasks)
+    with Workers(
+        _Fitter(rows, labels), n_jobs, rows.table.values.size if ours else None, verbose
+    ) as workers:
+        return workers.run(tasks, "Fitting members")
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    rows: Rows
+    labels: Labels
+
+    def __call__(self, task: Task) -> Any:
+        rows, labels, model = self.rows, self.labels, clone(task.model)
+        if task.seed is not None:
+            sample = bootstrap(len(labels.codes), task.seed)
+            rows, labels = rows.take(sample), labels.take(sample)
+            seeds = [name for name in model.get_params() if name.endswith("random_state")]
+            model.set_params(**dict.fromkeys(seeds, task.seed))
+        if task.label is not None:
+            labels = Labels(np.array([False, True]), (labels.codes == task.label).astype(np.int32))
+        if isinstance(model, Estimator):
+            return model.fit(rows.of(model), labels)
+        if not needs_own_table(model) or rows.given is None:
+            model = Prepared(model)
+        return model.fit(rows.of(model), labels.classes[labels.codes])
+
+
+def opinion(member: Any, rows: Rows, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The member's decisions, as indices of `classes`, and its probabilities by those."""
+    X, n_rows = rows.of(member), len(rows.table)
+    if isinstance(member, Estimator) and member.cost_matrix_ is None:
+        probabilities = member.predict_proba(X)
+        return probabilities.argmax(axis=1), probabilities
+    decisions, probabilities = (
+        places_of(member.predict(X), classes),
+        np.zeros((n_rows, len(classes))),
+    )
+    if hasattr(member, "predict_proba"):
+        probabilities[:, places_of(member.classes_, classes)] = member.predict_proba(X)
+    else:
+        probabilities[np.arange(n_rows), decisions] = 1
+    return decisions, probabilities
+
+
+def places_of(labels: Any, classes: np.ndarray) -> np.ndarray:
+    """A model's labels as indices of the target's classes."""
+    symbols = as_symbols(np.ravel(labels))
+    found = match(symbols.levels, as_symbols(classes).levels)
+    if None in found or symbols.codes.min(initial=0) < 0:
+        raise DataError(
+            f"the model predicts {listed(symbols.levels)}, but the classes of the target are "
+            f"{listed(classes.tolist())}"
+        )
+    return symbols.translate(found, 0, np.intp)

@@ -1,0 +1,118 @@
+"""A committee of different models."""
+
+from collections import Counter
+from typing import Any, Self
+
+import numpy as np
+
+from fastmine.data.schema import Encoded, listed
+from fastmine.models.committees.bootstrap import BootstrapCommittee
+from fastmine.models.committees.members import Task, check_member, fit_members
+from fastmine.models.committees.voting import VOTINGS, Voters
+from fastmine.models.fsm import FSMClassifier
+from fastmine.models.incnet import IncNetClassifier
+from fastmine.models.neighbors import WeightedKNNClassifier
+from fastmine.models.parameters import check_choice
+
+
+class Committee(Voters):
+    """Different classifiers that vote.
+
+    Parameters
+    ----------
+    estimators : list of (name, model), or None
+        Any of fastmine's or scikit-learn's, committees included. One that is wrapped in
+        `FrozenEstimator` is not fitted again. None is a forest, IncNet, FSM and neighbours.
+    voting : "majority" or "soft"
+        The majority decides, and the mean probability breaks ties; or that alone decides.
+    costs : {(true, predicted): cost} or None
+    categorical_features : "auto", or names, positions or a mask
+    random_state, n_threads
+        For the default members. With `n_threads=1`, members are fitted one after another.
+
+    Attributes
+    ----------
+    estimators_ : list
+    named_estimators_ : dict
+    """
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        voting: str = "majority",
+        costs: Any = None,
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.estimators = estimators
+        self.voting = voting
+        self.costs = costs
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_choice("voting", self.voting, VOTINGS)
+        named = self.named_members()
+        table = self._learn_table(X)
+        labels, tasks = self._learn_labels(y, len(table)), [Task(model) for model in named.values()]
+        self.names_ = list(named)
+        self.members_ = fit_members(
+            tasks, self._rows(table, X), labels, self.n_threads or -1, self.verbose
+        )
+        return self
+
+    @property
+    def named_estimators_(self) -> dict[str, Any]:
+        return dict(zip(self.names_, self.estimators_, strict=True))
+
+    def named_members(self) -> dict[str, Any]:
+        """The members, before they are fitted."""
+        if self.estimators is None:
+            own = {"random_state": self.random_state, "n_threads": self.n_threads}
+            return {
+                "forest": BootstrapCommittee(**own),
+                "incnet": IncNetClassifier(**own),
+                "fsm": FSMClassifier(**own),
+                "knn": WeightedKNNClassifier(**own),
+            }
+        pairs = self._pairs()
+        if not pairs or len(pairs) != len(self.estimators):
+            raise ValueError("estimators must be a list of (name, model), or None")
+        if repeated := [name for name, n in Counter(name for name, _ in pairs).items() if n > 1]:
+            raise ValueError(f"more than one member is called {listed(repeated)}")
+        for name, model in pairs:
+            check_member(model, f"the member {name!r}")
+        return dict(pairs)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also each member by its name, and its parameters as `name__parameter`."""
+        parameters = super().get_params(deep=False)
+        for name, model in self._pairs() if deep else ():
+            own = model.get_params() if hasattr(model, "get_params") else {}
+            parameters |= {name: model} | {f"{name}__{key}": value for key, value in own.items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        self.estimators = parameters.pop("estimators", self.estimators)
+        if any(name in parameters for name, _ in self._pairs()):
+            self.estimators = [(name, parameters.pop(name, old)) for name, old in self._pairs()]
+        return super().set_params(**parameters)
+
+    def for_training_score(self, table: Encoded) -> tuple[Encoded, np.ndarray]:
+        """Nearest neighbours among the members leave each row out."""
+        neighbours = (m for m in self.members_ if isinstance(m, WeightedKNNClassifier))
+        own = next(neighbours, None)
+        return own.for_training_score(table) if own else super().for_training_score(table)
+
+    def _pairs(self) -> list[tuple[str, Any]]:
+        given = self.estimators if isinstance(self.estimators, list | tuple) else ()
+        pairs = (each for each in given if isinstance(each, list | tuple) and len(each) == 2)
+        return [(name, model) for name, model in pairs if isinstance(name, str)]
+
+    def _templates(self) -> list[Any]:
+        return [model for _, model in self._pairs() if hasattr(model, "get_params")]

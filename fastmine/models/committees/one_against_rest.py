@@ -1,0 +1,57 @@
+"""A committee with a model for each class."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+
+from fastmine.models.committees.members import Rows, Task, check_member, fit_members, opinion
+from fastmine.models.committees.voting import Assembly
+
+
+class KClassifier(Assembly):
+    """For each class, a copy of `estimator` that tells it from the rest. The surest one decides.
+
+    A class's probability is its member's, over the sum of them all. `estimators_` has the members
+    of the classes that have rows, in the order of `classes_`. With `n_threads=1` they are fitted
+    one after another.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        costs: Any = None,
+        categorical_features: Any = "auto",
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.costs = costs
+        self.categorical_features = categorical_features
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_member(self.estimator, "estimator")
+        table = self._learn_table(X)
+        labels = self._learn_labels(y, len(table))
+        self.priors_ = np.bincount(labels.codes, minlength=len(labels.classes)) / len(table)
+        tasks = [Task(self.estimator, label=c) for c in np.flatnonzero(self.priors_).tolist()]
+        self.members_ = fit_members(
+            tasks, self._rows(table, X), labels, self.n_threads or -1, self.verbose
+        )
+        return self
+
+    def _templates(self) -> list[Any]:
+        return [self.estimator]
+
+    def _probabilities(self, rows: Rows) -> np.ndarray:
+        # Where no member claims a row, the trace leaves the classes' shares.
+        claims = np.tile(1e-12 * self.priors_, (len(rows.table), 1))
+        for label, member in zip(np.flatnonzero(self.priors_), self.members_, strict=True):
+            if hasattr(member, "decision_function") and not hasattr(member, "predict_proba"):
+                claims[:, label] += expit(member.decision_function(rows.of(member)))
+            else:
+                claims[:, label] += opinion(member, rows, np.array([False, True]))[1][:, 1]
+        return claims / claims.sum(axis=1, keepdims=True)

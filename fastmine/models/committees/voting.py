@@ -1,0 +1,103 @@
+"""What all committees share: members in, and one decision out."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmine.data.schema import Encoded
+from fastmine.models.base import Classifier, decide
+from fastmine.models.committees.members import Rows, opinion
+from fastmine.models.foreign import needs_own_table
+
+VOTINGS = ("majority", "soft")
+_BATCH_CELLS = 2**23
+
+
+class Tally(NamedTuple):
+    """By row and class: how many members name it, and the sum of their probabilities."""
+
+    votes: np.ndarray
+    shares: np.ndarray
+
+    @classmethod
+    def of(cls, opinions: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Tally":
+        votes: Any = 0
+        shares: Any = 0
+        for decisions, probabilities in opinions:
+            votes += decisions[:, None] == np.arange(probabilities.shape[1])
+            shares += probabilities
+        return cls(votes, shares)
+
+    def probabilities(self, voting: str) -> np.ndarray:
+        """In a majority vote the mean probability counts as half a member, and so breaks ties."""
+        n_members = np.maximum(self.votes.sum(axis=1, keepdims=True), 1)
+        mean = self.shares / n_members
+        return mean if voting == "soft" else (self.votes + mean / 2) / (n_members + 0.5)
+
+
+class Assembly(Classifier):
+    """A classifier made of others, whose templates `_templates` lists."""
+
+    members_: list[Any]
+
+    def predict(self, X: Any) -> np.ndarray:
+        parts = [self._decisions(rows) for rows in self._batches(X)]
+        return self.classes_[np.concatenate(parts)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return np.concatenate([self._probabilities(rows) for rows in self._batches(X)])
+
+    @property
+    def estimators_(self) -> list[Any]:
+        self._check_fitted()
+        return self.members_
+
+    def takes_encoded(self) -> bool:
+        return not any(map(needs_own_table, self._templates()))
+
+    def size(self) -> tuple[int, str]:
+        return len(self.estimators_), "members"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "members_")
+
+    def _templates(self) -> list[Any]:
+        raise NotImplementedError
+
+    def _probabilities(self, rows: Rows) -> np.ndarray:
+        raise NotImplementedError
+
+    def _decisions(self, rows: Rows) -> np.ndarray:
+        return decide(self._probabilities(rows), self.cost_matrix_)
+
+    def _rows(self, table: Encoded, X: Any) -> Rows:
+        return Rows(table, None if self.takes_encoded() or isinstance(X, Encoded) else X)
+
+    def _batches(self, X: Any) -> Iterator[Rows]:
+        rows = self._rows(self._encode(X), X)
+        if rows.given is not None:
+            yield rows
+            return
+        size = _BATCH_CELLS // (len(self.schema_) + 4 * len(self.classes_)) + 1
+        yield from (Rows(part, None) for part in rows.table.batches(size))
+
+
+class Voters(Assembly):
+    voting: str
+
+    def agreement(self, X: Any) -> np.ndarray:
+        """For each row, the share of the members that name the committee's decision."""
+        parts = []
+        for tally in map(self._tally, self._batches(X)):
+            decisions = decide(tally.probabilities(self.voting), self.cost_matrix_)
+            parts.append(
+                tally.votes[np.arange(len(decisions)), decisions] / tally.votes.sum(axis=1)
+            )
+        return np.concatenate(parts)
+
+    def _tally(self, rows: Rows) -> Tally:
+        return Tally.of(opinion(member, rows, self.classes_) for member in self.members_)
+
+    def _probabilities(self, rows: Rows) -> np.ndarray:
+        return self._tally(rows).probabilities(self.voting)

@@ -1,0 +1,113 @@
+"""Folds, settings and members side by side: on threads, in processes or on a Dask cluster.
+
+Work is parallel at one level only. Inside a task, kernels and further tasks run serially.
+"""
+
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any, Self
+
+import joblib
+
+from fastmine._core.threads import is_single_threaded, serial_blas, single_threaded, usable_threads
+from fastmine.progress import track
+
+# Of all the tasks left. Starting a process includes importing scikit-learn.
+_SECONDS_WORTH_THREADS = 0.05
+_SECONDS_WORTH_PROCESSES = 6
+# Each thread holds a fold of its own. Kernels share out larger tables well enough by themselves.
+_MAX_CELLS_ON_THREADS = 2**23
+
+
+class Workers:
+    """Runs `job(task)` for lists of tasks, in order. A cluster's workers get the job only once.
+
+    A backend that the user has given joblib is always used. Otherwise the first task runs here, and
+    its time decides. `n_cells` is the size of the job's table, if fastmine's kernels do its work;
+    None sends slow tasks to processes.
+    """
+
+    def __init__(
+        self, job: Callable[[Any], Any], n_jobs: int | None, n_cells: int | None, verbose: bool
+    ) -> None:
+        self._parcel, self._n_cells, self._verbose = _Parcel(job), n_cells, verbose
+        self._n_jobs = 1 if is_single_threaded() else n_jobs
+        self._backend = joblib.parallel.get_active_backend()[0]
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        if hasattr(self._backend, "client") and self._n_jobs != 1:
+            # Every worker gets a copy, so the job outlives any one of them.
+            own = {"client": self._backend.client, **self._backend.submit_kwargs}
+            self._stack.enter_context(joblib.parallel_config("dask", scatter=[self._parcel], **own))
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._stack.close()
+
+    def run(self, tasks: Sequence[Any], title: str) -> list[Any]:
+        return list(track(self._results(tasks), title, self._verbose, len(tasks)))
+
+    def _results(self, tasks: Sequence[Any]) -> Iterator[Any]:
+        job = self._parcel.job
+        if self._n_jobs == 1 or not tasks:
+            yield from map(job, tasks)
+            return
+        if type(self._backend) is not joblib.parallel.LokyBackend:
+            yield from self._elsewhere(tasks)
+            return
+        start = time.perf_counter()
+        yield job(tasks[0])
+        rest = tasks[1:]
+        seconds = (time.perf_counter() - start) * len(rest)
+        if self._n_cells is None and seconds > _SECONDS_WORTH_PROCESSES:
+            yield from self._elsewhere(rest)
+            return
+        if seconds > _SECONDS_WORTH_THREADS and (n_threads := self._count_threads()) > 1:
+            # The odd tasks at the end would leave cores idle: their own threads take those.
+            n_shared = len(rest) // n_threads * n_threads
+            parallel = joblib.Parallel(n_threads, backend="threading", return_as="generator")
+            with serial_blas():
+                yield from parallel(joblib.delayed(_alone)(job, task) for task in rest[:n_shared])
+            rest = rest[n_shared:]
+        yield from map(job, rest)
+
+    def _count_threads(self) -> int:
+        if self._n_cells is None or self._n_cells > _MAX_CELLS_ON_THREADS:
+            return 1
+        return min(usable_threads(), joblib.effective_n_jobs(self._n_jobs or 1))
+
+    def _elsewhere(self, tasks: Sequence[Any]) -> Iterator[Any]:
+        remote = not getattr(self._backend, "supports_sharedmem", False)
+        calls = (joblib.delayed(_quietly)(self._parcel, task, remote) for task in tasks)
+        streams = "generator" if self._backend.supports_return_generator else "list"
+        for result, caught in joblib.Parallel(self._n_jobs, return_as=streams)(calls):
+            for warning in caught:
+                warnings.warn(warning, stacklevel=1)
+            yield result
+
+
+class _Parcel:
+    """Its name on a cluster is its own, so that no earlier run's release can take it away."""
+
+    def __init__(self, job: Callable[[Any], Any]) -> None:
+        self.job, self._name = job, uuid.uuid4().hex
+
+    def __dask_tokenize__(self) -> str:
+        return self._name
+
+
+def _alone(job: Callable[[Any], Any], task: Any) -> Any:
+    with single_threaded():
+        return job(task)
+
+
+def _quietly(parcel: _Parcel, task: Any, remote: bool) -> tuple[Any, list[Any]]:
+    """The result, and the warnings that another process would have kept to itself."""
+    if not remote:
+        return _alone(parcel.job, task), []
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        return _alone(parcel.job, task), [each.message for each in caught or ()]

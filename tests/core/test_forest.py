@@ -1,0 +1,90 @@
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastmine._core import ballots, forest
+from fastmine.data.bins import Bins
+from fastmine.data.schema import learn_schema
+
+TWIG = np.dtype([("next", "u4"), ("column", "u2"), ("threshold", "u1"), ("sort", "u1")])
+SHARE = np.dtype([("label", "u4"), ("share", "f4")])
+
+
+def draws(seed, n):
+    """The bootstrap sample's weights, from SplitMix64."""
+    z = np.uint64(seed) + np.arange(2, n + 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ z >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> 27) * np.uint64(0x94D049BB133111EB)
+    return np.bincount((((z ^ z >> 31) >> 32) * np.uint64(n) >> 32).astype(int), minlength=n)
+
+
+def goes_right(twigs, at, codes):
+    after, column, threshold, sort = twigs[at].tolist()
+    if sort == 2:
+        return (
+            np.unpackbits(twigs[after - 4 : after].view("u1"), bitorder="little")[codes[:, column]]
+            > 0
+        )
+    return codes[:, column] + np.uint8(sort) > threshold
+
+
+def gini(counts, right):
+    sides = counts[right].sum(axis=0), counts[~right].sum(axis=0)
+    return sum(side @ side / side.sum() for side in sides) if all(map(np.sum, sides)) else 0
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 40, 600]), st.integers(1, 4), st.booleans())
+def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(seed, n, k, symbols):
+    rng = np.random.default_rng(seed)
+    k = min(k, 2) if symbols else k  # the best subset is sure only for two classes
+    codes = rng.choice(np.array([0, 3, 254, 255], np.uint8), (n, 3))
+    labels, symbolic = rng.integers(k, size=n, dtype=np.int32), np.array([symbols, False, False])
+    seats, seated = np.arange(n, dtype=np.int32), np.zeros((1, n), np.uint8)
+    ((tree, _),) = forest.grow(
+        codes, symbolic, labels, k, 3, np.array([seed], "u8"), seats, seated, 1
+    )
+    twigs, counts = np.frombuffer(tree, TWIG), draws(seed, n)[:, None] * np.eye(k)[labels]
+    assert_array_equal(seated[0], counts.any(axis=1))
+
+    cuts = [
+        (c > t) ^ (hole & (c == 255))
+        for c in codes.T
+        for t in (-1, 0, 3, 254)
+        for hole in (False, True)
+    ]
+    cuts += [np.isin(codes[:, 0], [0, a, b]) for a in (0, 3, 254) for b in (0, 254, 255) if symbols]
+    shares, waiting = np.zeros((n, k)), [(k, np.ones(n, bool))]
+    while waiting:
+        at, rows = waiting.pop()
+        own = counts * rows[:, None]
+        best = max(gini(own, cut) for cut in cuts)
+        if twigs[at]["sort"] > 2:
+            assert best == 0 or np.count_nonzero(own.sum(axis=0)) == 1
+            shares[rows] = own.sum(axis=0) / own.sum()
+        else:
+            right = goes_right(twigs, at, codes)
+            assert gini(own, right) > best - 1e-4
+            waiting += [(twigs[at]["next"], rows & ~right), (twigs[at]["next"] + 1, rows & right)]
+
+    barred = (rng.random((2, n)) < 0.3).astype(np.uint8)
+    votes, doubts = ballots.vote(twigs.view("u8"), np.zeros(2, int), codes, k, symbols, 2, barred)
+    n_votes = 2 - barred.sum(axis=0, dtype=int)[:, None]
+    assert_allclose(votes + doubts, n_votes * shares, atol=1e-6)
+    assert_array_equal(votes, n_votes * np.eye(k)[shares.argmax(axis=1)])
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 255, 256, 3000]))
+def test_bins(seed, n):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"x": rng.lognormal(0, 5, n), "gappy": rng.choice([1, 2, np.nan], n)})
+    table = learn_schema(X.assign(s=rng.choice(["a", "b", "b"], n)))
+    bins = Bins.learn(table, 2)
+    codes = bins.code(table.values, 2)
+    assert_array_equal(codes[:, 0], bins.keys_of(0).searchsorted(X.x))
+    assert len(np.unique(codes[:, 0])) == bins.counts[0] >= (n if n < 256 else 200)
+    assert_array_equal(codes[:, 1] == 255, np.isnan(table.values[:, 1]))
+    filled, _, new = bins.code(np.array([[np.nan, 1, -1]]), 1)[0]
+    assert (filled, new) == (np.sort(codes[:, 0])[(n - 1) // 2], 254)
+    assert np.bincount(codes[:, 2]).argmax() == 0
