@@ -7,12 +7,12 @@ import fastmine
 
 LAYERS = [
     "errors progress _core",
-    "parallel",
+    "parallel output",
     "data config",
     "rules",
     "models",
     "evaluation",
-    "plot",
+    "plot store",
     "project",
     "cli __main__",
 ]

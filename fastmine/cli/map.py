@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from fastmine.cli import options, output
+from fastmine import output
+from fastmine.cli import options
 
 
 class Stress(StrEnum):
