@@ -25,9 +25,9 @@ _MAX_CELLS_ON_THREADS = 2**23
 class Workers:
     """Runs `job(task)` for lists of tasks, in order. A cluster's workers get the job only once.
 
-    A backend that the user has given joblib is always used. Otherwise the first task runs here, and
-    its time decides. `n_cells` is the size of the job's table, if fastmine's kernels do its work;
-    None sends slow tasks to processes.
+    A backend that the user has put in the place of joblib's own is always used. Otherwise the first
+    task runs here, and its time decides. `n_cells` is the size of the job's table, if fastmine's
+    kernels do its work; None sends slow tasks to processes.
     """
 
     def __init__(

@@ -168,3 +168,8 @@ def test_the_linear_baseline_is_scikit_learns(dataset):
         assert_allclose(
             Baseline().fit(X, y).predict_proba(X), reference.predict_proba(X), atol=5e-3
         )
+
+
+def test_a_sample_of_one_class_gives_a_constant_member():
+    X, y = np.arange(120.0)[:, None], np.arange(120) > 117
+    assert BootstrapCommittee(LogisticRegression(), 30).fit(X, y).score(X, y) > 0.98

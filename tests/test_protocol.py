@@ -5,16 +5,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import Ridge
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import (
     GridSearchCV,
     KFold,
     LeaveOneOut,
+    PredefinedSplit,
     cross_val_predict,
     cross_val_score,
 )
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
 
 import fastmine as fm
 from fastmine.evaluation.intervals import holm, paired_p_value
@@ -162,3 +165,43 @@ def test_wins_ties_and_losses(dataset):
     sets = {"iris": dataset("iris"), "wine": dataset("wine"), "noise": noise}
     table = fm.compare({"tree": TREE}, sets).table
     assert (table.loc["tree", "majority"], table.loc["majority", "tree"]) == ("2/1/0", "0/1/2")
+
+
+def test_folds_of_groups_get_their_share_of_a_rare_class():
+    X, y = np.random.default_rng(0).normal(size=(125, 3)), np.arange(125) >= 115
+    constant = fm.Baseline("constant")
+    assert (
+        fm.evaluate(constant, X, y, groups=np.arange(125), scoring="balanced_accuracy").score == 0.5
+    )
+    with pytest.raises(ValueError, match="folds of one row"):
+        fm.evaluate(constant, X, y, cv="loo", scoring="balanced_accuracy")
+
+
+def test_costs_reach_the_end_of_a_pipeline_and_a_scorer_sees_the_users_rows(wine):
+    costs = {(1, 2): 50, (3, 2): 50}
+    piped = fm.evaluate(make_pipeline("passthrough", TREE), *wine, costs=costs)
+    assert piped.cost == fm.evaluate(TREE, *wine, costs=costs).cost
+    assert (
+        fm.evaluate(TREE, *wine, scoring=lambda model, X, y: X.hue.max()).fold_scores.max() == 1.71
+    )
+
+
+def test_ways_to_a_leak_are_refused_or_pointed_out(wine):
+    X, y = wine
+    frozen = FrozenEstimator(GaussianNB().fit(X, y))
+    with pytest.raises(ValueError, match="FrozenEstimator"):
+        fm.evaluate(GridSearchCV(Pipeline([("m", GaussianNB())]), {"m": [frozen]}), X, y)
+    with pytest.raises(ValueError, match="FrozenEstimator"):
+        fm.BootstrapCommittee(frozen).fit(X, y)
+    with pytest.raises(ValueError, match="its own groups"):
+        fm.compare({"tree": TREE}, {"wine": wine}, groups=y)
+    with pytest.warns(fm.DataWarning, match="copies"):
+        fm.evaluate(TREE, pd.concat([X, X]), pd.concat([y, y]), cv=FOLDS)
+
+
+def test_tuning_takes_fixed_folds_and_a_model_that_knows_only_numbers(dataset):
+    X, y = dataset("vote")
+    folds, grid = PredefinedSplit(np.arange(len(y)) % 3), {"C": [1e-5, 1]}
+    tuned = fm.tune(LogisticRegression(), grid, X.assign(n=np.arange(len(y)) / 400), y, cv=folds)
+    assert tuned.model.score(X.assign(n=0), y) > 0.95
+    assert tuned.model.coef_.shape == (1, 49)

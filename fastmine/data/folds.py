@@ -102,7 +102,10 @@ def _deal(
     sizes = np.bincount(groups)
     mean_stratum = np.bincount(groups, strata) / sizes
     order = np.lexsort((generator.random(len(sizes)), -sizes, mean_stratum))
-    lap, seat = np.divmod(np.arange(len(sizes)), n_folds)
+    # Each stratum starts a lap of its own, where the last one would have gone on.
+    kinds = mean_stratum[order].round()
+    starts = kinds.searchsorted(kinds)
+    lap, seat = np.divmod(np.arange(len(sizes)) - starts, n_folds)
     fold_of_group = np.empty(len(sizes), dtype=np.min_scalar_type(n_folds))
-    fold_of_group[order] = np.where(lap % 2, n_folds - 1 - seat, seat)
+    fold_of_group[order] = (starts + np.where(lap % 2, n_folds - 1 - seat, seat)) % n_folds
     return fold_of_group[groups]

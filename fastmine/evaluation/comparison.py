@@ -32,7 +32,7 @@ class Comparison:
     def ranking(self) -> list[str]:
         """The names, the best first."""
         return sorted(
-            self.evaluations, key=lambda name: -np.nan_to_num(self._merit(name), nan=-np.inf)
+            self.evaluations, key=lambda name: -np.nan_to_num(self.merit(name), nan=-np.inf)
         )
 
     def p_value(self, a: str, b: str, *, adjusted: bool = False) -> float:
@@ -48,7 +48,7 @@ class Comparison:
 
     def beats(self, a: str, b: str) -> bool:
         """Whether `a` is better, with an adjusted p below 0.05."""
-        return self._merit(a) > self._merit(b) and self.p_value(a, b, adjusted=True) < LEVEL
+        return self.merit(a) > self.merit(b) and self.p_value(a, b, adjusted=True) < LEVEL
 
     @property
     def table(self) -> Any:
@@ -98,7 +98,8 @@ class Comparison:
         own = self.evaluations[name]
         return -own.fold_costs if self.by_cost and own.fold_costs is not None else own.fold_scores
 
-    def _merit(self, name: str) -> float:
+    def merit(self, name: str) -> float:
+        """The score, or minus the cost."""
         return float(np.average(self._merits(name), weights=self.evaluations[name].fold_weights))
 
     @cached_property
@@ -195,6 +196,8 @@ def compare(
         return Comparison(evaluations, costs is not None and scoring is None)
 
     if y is None and isinstance(X, Mapping) and X:
+        if groups is not None:
+            raise ValueError("with several data sets, each has its own groups: (X, y, groups)")
         return Tournament({name: on(*each) for name, each in X.items()})
     return on(X, y, groups)
 

@@ -39,6 +39,8 @@ def evaluate(
     """
     if test is not None and (not isinstance(test, tuple | list) or len(test) != 2):
         raise ValueError("test must be a pair: (X_test, y_test)")
+    if test is not None and (groups is not None or repeats != 1):
+        raise ValueError("test takes the place of folds, so groups and repeats have no meaning")
     study = Study.of([model], X, y, costs, scoring, test)
     if test is None:
         splitting = Splitter(study, cv, repeats, groups).split(random_state)

@@ -115,7 +115,14 @@ class Evaluation:
             self.fold_scores, self.test_to_train * corrected, level, self.fold_weights
         )
         if self.scoring != "accuracy":
-            return low, min(high, 0.0) if self.scoring.startswith("neg_") else high
+            top = (
+                0.0
+                if self.scoring.startswith("neg_")
+                else np.inf
+                if self.scoring == "score"
+                else 1.0
+            )
+            return low, min(high, top)
         if corrected:
             floor, ceiling = wilson_interval(self.score, self.n_tested, level)
             low, high = float(np.fmin(low, floor)), float(np.fmax(high, ceiling))
@@ -127,7 +134,8 @@ class Evaluation:
 
     def as_error(self, score: float) -> float:
         """A loss as a positive number, and any other score as its shortfall from 1."""
-        return -score if self.scoring.startswith("neg_") else 1 - score
+        unnamed_loss = self.scoring == "score" and (self.fold_train_scores <= 0).all()
+        return -score if self.scoring.startswith("neg_") or unnamed_loss else 1 - score
 
     def spell(self, score: float) -> str:
         if self.scoring != "accuracy":
@@ -144,8 +152,9 @@ class Evaluation:
         interval = self.spell_interval(self.interval())
         lines = [
             (self.title, self.spell(self.score) + (interval and f"  (95% interval {interval})")),
-            ("On training rows", self.spell(self.train_score)),
         ]
+        if not np.isnan(self.train_score):
+            lines.append(("On training rows", self.spell(self.train_score)))
         if self.baseline is not None:
             guess = "Always the mean" if self.classes is None else "Commonest class"
             lines.append((guess, self.spell(self.baseline)))
@@ -168,9 +177,9 @@ class Evaluation:
 
     def _repr_html_(self) -> str:
         html = html_table([[title, value] for title, value in self.summary()])
-        return html if self.confusion is None else html + html_table(self._confusion_cells())
+        return html if self.confusion is None else html + html_table(self.confusion_cells())
 
-    def _confusion_cells(self) -> list[list[str]]:
+    def confusion_cells(self) -> list[list[str]]:
         assert self.classes is not None
         names = [format_value(label).strip('"') for label in self.classes.tolist()]
         shares = [
@@ -187,7 +196,7 @@ class Evaluation:
         ]
 
     def _confusion_text(self) -> str:
-        cells = self._confusion_cells()
+        cells = self.confusion_cells()
         if len(" ".join(cells[0][:-2])) > _LINE_WIDTH:  # letters stand for the long names
             for i, row in enumerate(cells[1:], 1):
                 cells[0][i] = chr(ord("a") + i - 1) if len(cells) <= 27 else str(i)

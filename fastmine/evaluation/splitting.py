@@ -1,6 +1,7 @@
 """The folds of a study, checked and described."""
 
 import warnings
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from fastmine.evaluation.study import Study
 from fastmine.models.parameters import check_count, check_cv, is_count
 
 _MAX_LEFT_OUT = 5000  # folds, whose indices take the square of that in memory
+_MEANS_OVER_ROWS = ("accuracy", "neg_log_loss", "neg_mean_squared_error", "neg_mean_absolute_error")
 
 
 class Splitting(NamedTuple):
@@ -68,6 +70,11 @@ class Splitter:
             random_state=random_state,
         )
         self._check(folds)
+        if study.scoring not in _MEANS_OVER_ROWS and all(len(fold.test) == 1 for fold in folds):
+            raise ValueError(
+                f"folds of one row can be scored only by {', '.join(_MEANS_OVER_ROWS)}; the "
+                "result has the balanced accuracy and all predictions too"
+            )
         if not is_count(self.cv):
             for fold in folds:
                 if np.isin(fold.test, fold.train, kind="table").any():
@@ -79,6 +86,13 @@ class Splitter:
                     raise DataError(
                         "the splitter parts a group: give a number of folds, or GroupKFold"
                     )
+            if groups is None and study.table and find_copies(study.table.values) is not None:
+                warnings.warn(
+                    "many rows are copies of others, and given folds do not keep them together, so "
+                    "the estimate may be too good: give a number of folds",
+                    DataWarning,
+                    stacklevel=3,
+                )
             return Splitting(folds, f"{len(folds)} given folds{self.together}")
         if self.leaves_one_out:
             return Splitting(folds, f"leave-one-out{self.together}", self.n_distinct)
@@ -96,14 +110,21 @@ class Splitter:
         return Splitting(folds, description, self.n_distinct)
 
     def split_within(self, rows: np.ndarray, random_state: Any) -> list[Fold]:
-        """Folds of a fold's training rows. Leave-one-out and lists of folds become ten folds."""
-        cv = 10 if self.leaves_one_out or isinstance(self.cv, list) else self.cv
+        """Folds of a fold's training rows: ten, where the user's own do not fit a part."""
         groups = (
             None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
         )
-        folds = make_folds(
-            cv, rows[:, None], self.strata[rows], groups=groups, random_state=random_state
+        split = partial(
+            make_folds,
+            values=rows[:, None],
+            strata=self.strata[rows],
+            groups=groups,
+            random_state=random_state,
         )
+        try:
+            folds = split(10 if self.leaves_one_out or isinstance(self.cv, list) else self.cv)
+        except (ValueError, IndexError):
+            folds = split(10)
         self._check(folds)
         return [Fold(rows[train], rows[test]) for train, test in folds]
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone, is_regressor
 from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
 
 from fastmine.data.folds import Fold
 from fastmine.data.labels import Labels, cost_matrix, encode_labels, encode_targets
@@ -92,7 +93,7 @@ class Study:
         scorer = None if scoring in (None, default) else get_scorer(scoring)
         name = (scoring or default) if isinstance(scoring, str | None) else "score"
         matrix = cost_matrix(costs, labels.classes) if labels else None
-        only_ours = all(map(takes_encoded, models))
+        only_ours = all(map(takes_encoded, models)) and not callable(scoring)
         X_test = None if test is None else test[0]
         return cls(
             None if only_ours else X,
@@ -118,8 +119,9 @@ class Study:
     def fit(self, model: Any, rows: np.ndarray | None = None) -> tuple[Any, Any]:
         """A copy of the model, given the costs if it takes them, and the rows it was fitted to."""
         model, X = clone(model), self._input(model)
-        if self.costs is not None and "costs" in model.get_params(deep=False):
-            model.set_params(costs=self.costs)
+        decider = model[-1] if isinstance(model, Pipeline) else model
+        if self.costs is not None and "costs" in decider.get_params(deep=False):
+            decider.set_params(costs=self.costs)
         X, rows = (X, np.arange(self.n_rows)) if rows is None else (_take(X, rows), rows)
         if takes_encoded(model):  # it gets every class, so that probabilities line up across folds
             return model.fit(X, self.target.take(rows)), X
@@ -135,10 +137,8 @@ class Study:
         else:
             X_test = X.schema.encode(self.X_test) if isinstance(X, Encoded) else self.X_test
         predicted, probabilities = self._predict(model, X_test, len(test), not trial.brief)
-        seconds, cost = (fitted - start, time.perf_counter() - fitted), np.nan
-        if self.labels and self.cost_matrix is not None:
-            cost = float(self.cost_matrix[self.labels.codes[test], predicted].mean())
-        outcome = Outcome(predicted, self._score(model, X_test, test, predicted), cost)
+        seconds = fitted - start, time.perf_counter() - fitted
+        outcome = self.judge(model, X_test, test, predicted)
         if trial.brief:
             return outcome
         size = (
@@ -156,6 +156,12 @@ class Study:
             size=model.size() if isinstance(model, Estimator) else size,
             partition=getattr(model, "partition_", None),
         )
+
+    def judge(self, model: Any, X: Any, rows: np.ndarray, predicted: np.ndarray) -> Outcome:
+        cost = np.nan
+        if self.labels and self.cost_matrix is not None:
+            cost = float(self.cost_matrix[self.labels.codes[rows], predicted].mean())
+        return Outcome(predicted, self._score(model, X, rows, predicted), cost)
 
     def _input(self, model: Any) -> Any:
         if takes_encoded(model):
@@ -187,6 +193,9 @@ class Study:
             if probabilities is not None:
                 return -log_loss(probabilities, self.labels.codes[rows])
         if self.scorer:
+            if self.scoring == "score" and isinstance(X, Encoded) and X.own_rows is None:
+                # The user's own function may look at the rows.
+                X = _take(self.X, rows) if rows[0] < self.n_rows else self.X_test
             return float(self.scorer(model, X, self._truth(rows)))
         if self.labels:
             return int(np.count_nonzero(predicted == self.labels.codes[rows])) / len(rows)

@@ -65,6 +65,8 @@ def tune(
     by_cost = costs is not None and scoring is None
     with study.workers(n_jobs, verbose) as workers:
         scores, fold_costs = _try_all(workers, models, runs)
+        if np.isnan(scores[0]).all() and not by_cost:
+            raise ValueError(f"{study.scoring} is undefined in some fold: use fewer folds")
         merits = np.nan_to_num(-fold_costs if by_cost else scores, nan=-np.inf)
         best, *chosen = merits.argmax(axis=1).tolist()
         chosen = chosen or [best] * len(splitting.folds)

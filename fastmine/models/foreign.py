@@ -17,9 +17,13 @@ from fastmine.models.parameters import is_auto
 
 
 def parts_of(model: Any) -> Iterator[Any]:
-    """The model and the estimators inside it."""
-    yield model
-    yield from (each for each in model.get_params().values() if hasattr(each, "get_params"))
+    """The model and the estimators inside it, in its parameters' lists and dicts too."""
+    if hasattr(model, "get_params") and not isinstance(model, type):
+        yield model
+        model = model.get_params(deep=False)
+    if isinstance(model, dict | list | tuple):
+        for each in model.values() if isinstance(model, dict) else model:
+            yield from parts_of(each)
 
 
 def is_frozen(model: Any) -> bool:
@@ -84,15 +88,16 @@ class Prepared(BaseEstimator):
         return self
 
     def __getattr__(self, name: str) -> Any:
-        """The estimator's methods of prediction, for tables."""
-        if name not in ("predict", "predict_proba", "decision_function", "classes_"):
+        """The estimator's fitted attributes, and its methods of prediction for tables."""
+        fitted = name.endswith("_") and not name.startswith("_") and "estimator_" in vars(self)
+        if not fitted and name not in ("predict", "predict_proba", "decision_function", "score"):
             raise AttributeError(name)
         own = getattr(vars(self).get("estimator_", self.estimator), name)
-        if not callable(own):
+        if fitted:
             return own
 
-        def method(X: Any) -> Any:
-            return own(self._matrix(self.schema_.encode(X)))
+        def method(X: Any, *more: Any) -> Any:
+            return own(self._matrix(self.schema_.encode(X)), *more)
 
         method.__name__ = name
         return method

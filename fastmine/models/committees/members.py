@@ -13,7 +13,8 @@ from fastmine.data.schema import Encoded, listed
 from fastmine.data.tables import take_rows
 from fastmine.errors import DataError
 from fastmine.models.base import Estimator
-from fastmine.models.foreign import Prepared, needs_own_table, takes_encoded
+from fastmine.models.baselines import Baseline
+from fastmine.models.foreign import Prepared, is_frozen, needs_own_table, takes_encoded
 from fastmine.parallel import Workers
 
 
@@ -38,7 +39,9 @@ class Task(NamedTuple):
     label: int | None = None  # the class to tell from the rest
 
 
-def check_member(model: Any, name: str) -> None:
+def check_member(model: Any, name: str, refits: bool = True) -> None:
+    if refits and is_frozen(model):
+        raise ValueError(f"{name} is fitted again and again, so it cannot be a FrozenEstimator")
     if not hasattr(model, "get_params") or not is_classifier(model):
         raise ValueError(f"{name} must be a scikit-learn classifier; got {model!r}")
 
@@ -71,6 +74,9 @@ class _Fitter:
             model.set_params(**dict.fromkeys(seeds, task.seed))
         if task.label is not None:
             labels = Labels(np.array([False, True]), (labels.codes == task.label).astype(np.int32))
+        if not np.ptp(labels.codes) and not isinstance(model, Estimator) and not is_frozen(model):
+            # Many of other libraries' models refuse a single class.
+            model = Baseline("constant")
         if isinstance(model, Estimator):
             return model.fit(rows.of(model), labels)
         if not needs_own_table(model) or rows.given is None:

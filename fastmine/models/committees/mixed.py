@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from fastmine.data.schema import Encoded, listed
 from fastmine.models.committees.bootstrap import BootstrapCommittee
@@ -66,6 +67,14 @@ class Committee(Voters):
         )
         return self
 
+    @classmethod
+    def of_fitted(cls, members: dict[str, Any], table: Encoded, y: Any, **parameters: Any) -> Self:
+        """What `fit` would give, from our own models that are fitted to this table already."""
+        own = cls([(name, clone(model)) for name, model in members.items()], **parameters)
+        own._learn_labels(y, len(own._learn_table(table)))
+        own.names_, own.members_ = list(members), list(members.values())
+        return own
+
     @property
     def named_estimators_(self) -> dict[str, Any]:
         return dict(zip(self.names_, self.estimators_, strict=True))
@@ -86,7 +95,9 @@ class Committee(Voters):
         if repeated := [name for name, n in Counter(name for name, _ in pairs).items() if n > 1]:
             raise ValueError(f"more than one member is called {listed(repeated)}")
         for name, model in pairs:
-            check_member(model, f"the member {name!r}")
+            if "__" in name or name in super().get_params(deep=False):
+                raise ValueError(f"a member cannot be called {name!r}, which reads as a parameter")
+            check_member(model, f"the member {name!r}", refits=False)
         return dict(pairs)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

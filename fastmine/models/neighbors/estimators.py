@@ -115,6 +115,27 @@ class _Neighbours(Estimator):
             distances[rows], indices[rows] = found
         return (distances, indices) if return_distance else indices
 
+    def cases(self, rows: np.ndarray) -> dict[int, np.ndarray]:
+        """By column that counts, some training rows' encoded values. The cosine keeps none."""
+        distance, points = self.index_.distance, self.index_.points.take(rows)
+        if distance.metric == "cosine":
+            return {}
+        values, scaling, numbers = (
+            points.rows.astype(np.float64),
+            distance.scaling,
+            distance.numbers,
+        )
+        numeric, means = values[:, : len(numbers)], scaling.mean[numbers]
+        if distance.metric == "canberra":
+            means = (means - scaling.centre[numbers]) * scaling.factor[numbers]
+        if points.apart is not None:  # a missing number stands at exactly the mean
+            numeric[(numeric == means) & (points.apart[:, None] > 0)] = np.nan
+        if distance.metric == "canberra":
+            numeric[:] = (
+                numeric / np.maximum(scaling.factor[numbers], 1e-308) + scaling.centre[numbers]
+            )
+        return dict(sorted(zip(distance.columns.tolist(), values.T, strict=True)))
+
     @cached_property
     def loo_curve_(self) -> np.ndarray:
         self._check_fitted()
