@@ -85,6 +85,7 @@ def test_the_frame_can_be_written_to(read):
 
 def test_layout_is_recorded(read):
     assert read(("Survey\n\n" + EUROPEAN).encode("utf-16")).attrs["layout"] == {
+        "format": "text",
         "encoding": "utf-16",
         "separator": ";",
         "decimal": ",",
@@ -227,9 +228,9 @@ def test_overrides(read):
         (" \n,,\n", {}, "empty"),
         (bytes(range(256)), {}, "binary"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
-        (b"PK\x03\x04\x14\0", {}, "Excel"),
+        (b"PK\x03\x04\x14\0", {}, "cut short"),
         (b"PAR1\x15\x04", {}, "Parquet"),
-        ("% iris\n\n@RELATION iris\n", {}, "ARFF"),
+        ("% iris\n\n@RELATION iris\n", {}, "no @data"),
         (b"a\n\xe9\n", {"encoding": "utf-8"}, "line 2 has the byte 0xe9"),
         (CLEAN, {"encoding": "western"}, "unknown"),
         (CLEAN, {"ignore": ["mass"]}, "ignore names 'mass'"),

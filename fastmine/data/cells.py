@@ -54,7 +54,7 @@ def read_column(cells: pa.ChunkedArray, marks: str) -> Column:
     levels = cells.unique().drop_null()
     if not len(levels):
         return Column(cells, dict.fromkeys(marks, np.full(len(cells), np.nan)))
-    levels = levels.filter(pc.invert(pc.is_in(pc.utf8_lower(levels), _MISSING)))
+    levels = levels.filter(pc.invert(_is_hole(levels)))
     if not _count(levels, r"\d"):
         return Column(cells, {})
     if _count(levels, _ISO_DATE) == len(levels):
@@ -70,6 +70,23 @@ def read_column(cells: pa.ChunkedArray, marks: str) -> Column:
     if best.true_count >= max(1, 9 * (len(strays) - _count(strays, _LEDGER_NEGATIVE))):
         return Column(cells, {}, strays[0].as_py())
     return Column(cells, {})
+
+
+def numbers_of(cells: pa.Array, decimal: str) -> tuple[np.ndarray, np.ndarray]:
+    """Text cells as float64, and a mask of those that are neither a number nor a missing mark.
+
+    Missing and masked cells are both NaN.
+    """
+    if (values := _cast_floats(cells, decimal)) is not None:
+        return values, np.zeros(len(cells), bool)
+    cells = pc.utf8_trim_whitespace(cells).fill_null("")
+    holes = _is_hole(cells)
+    if (values := _cast_floats(pc.if_else(holes, None, cells), decimal)) is not None:
+        return values, np.zeros(len(cells), bool)
+    fits = pc.match_substring_regex(cells, _NUMBER[decimal])
+    numbers = _plain(pc.if_else(fits, cells, None), decimal).cast(pa.float64())
+    unread = pc.invert(pc.or_(fits, holes))
+    return numbers.to_numpy(zero_copy_only=False), unread.to_numpy(zero_copy_only=False)
 
 
 def stripped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -101,8 +118,7 @@ def _numbers(levels: pa.Array, cells: pa.ChunkedArray, marks: list[str]) -> dict
         return {}
     values: dict[str, np.ndarray] = {}
     for mark in marks if _count(levels, "[.,]") else marks[:1]:
-        plain = pc.replace_substring_regex(levels, rf"^\+|{_THOUSANDS[mark]}", "")
-        plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "\u2212", "-")
+        plain = _plain(levels, mark)
         numbers = plain.cast(pa.float64())
         if _count(plain, r"^-?\d+$") == len(plain):
             complete = pc.all(pc.is_in(cells, levels)).as_py()
@@ -112,6 +128,32 @@ def _numbers(levels: pa.Array, cells: pa.ChunkedArray, marks: list[str]) -> dict
                 return {}
         values[mark] = _spread(numbers, levels, cells)
     return {mark: values.get(mark, values[marks[0]]) for mark in marks}
+
+
+def _cast_floats(cells: pa.Array, mark: str) -> np.ndarray | None:
+    """None unless Arrow can cast the cells with no other change than of the decimal mark."""
+    if mark == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    empty = pc.equal(pc.binary_length(cells), 0)
+    if pc.any(empty).as_py():
+        cells = pc.if_else(empty, None, cells)
+    with suppress(pa.ArrowInvalid):
+        # A cast that fails is slow, so try a few cells first.
+        cells[:100].cast(pa.float64())
+        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return None
+
+
+def _plain(numbers: pa.Array, mark: str) -> pa.Array:
+    """Numbers in the spelling that Arrow casts."""
+    plain = pc.replace_substring_regex(numbers, rf"^\+|{_THOUSANDS[mark]}", "")
+    return pc.replace_substring(pc.replace_substring(plain, mark, "."), "\u2212", "-")
+
+
+def _is_hole(cells: pa.Array) -> pa.Array:
+    return pc.is_in(pc.ascii_lower(cells), _MISSING)
 
 
 def _spread(values: pa.Array, levels: pa.Array, cells: pa.ChunkedArray) -> np.ndarray:

@@ -1,67 +1,140 @@
-"""From a file name to UTF-8 text."""
+"""From a file name to its format and its unpacked bytes."""
 
+import bz2
 import gzip
+import io
+import lzma
+import os
 import re
+import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import chardet
+import pyarrow as pa
 
 from fastmine.errors import DataError
 
-_OTHER_FORMATS = {
-    "an Excel workbook or a zip archive": re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
-    "a Parquet file": re.compile(rb"PAR1[\x00-\x08\x15]"),
-    "an ARFF file": re.compile(rb"(?i)(\xef\xbb\xbf)?(\s|%[^\n]*\n)*+@relation\s"),
-    "a JSON file": re.compile(rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:'),
+_START = 2**18
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp932")
-# On a few Western words cp1250 scored up to 1.7 times cp1252; on Polish or Czech, 5 times or more.
-_PRIORS: dict[str | None, float] = {"cp1252": 2.5}
+_SIGNATURES = {
+    "xlsx": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "parquet": rb"PAR1[\x00-\x08\x15\x19]",
+    "arff": rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*)*+@relation\s",
+    "json": rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:',
+}
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_OPTIONS = {
+    "text": ("delimited text", {"separator", "encoding", "header", "decimal"}),
+    "xlsx": ("a workbook", {"sheet", "header", "decimal"}),
+    "parquet": ("Parquet", set()),
+    "arff": ("ARFF", {"encoding"}),
+}
 
 
-def read_text(path: Path, encoding: str | None) -> tuple[bytes, str]:
-    """The file's text as UTF-8 without a byte-order mark, and the encoding that it had."""
-    data = _read_bytes(path)
-    for kind, signature in _OTHER_FORMATS.items():
-        if signature.match(data):
-            raise DataError(f"this is {kind}, not delimited text; save the table as CSV")
-    name = encoding or _detect_encoding(data)
-    if name and (encoding or name not in ("ascii", "utf-8")):
-        try:
-            data = data.decode(name).removeprefix("\ufeff").encode()
-        except LookupError:
-            raise DataError(f"encoding={name!r} is unknown; try 'utf-8' or 'cp1252'") from None
-        except UnicodeDecodeError as error:
-            line = data[: error.start].decode(name, "replace").count("\n") + 1
+class Options(NamedTuple):
+    """What the user says about a file. None leaves the matter to the reader."""
+
+    separator: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    sheet: str | int | None = None
+
+    def check(self, format: str) -> None:
+        separator, _, header, decimal, sheet = self
+        if separator is not None and not _is_separator(separator):
             raise DataError(
-                f"line {line} has the byte {data[error.start]:#04x}, which is not {name}; "
-                "set encoding to the one that the file was saved in"
-            ) from None
-    if not name or b"\0" in data:
-        raise DataError("this is a binary file, not delimited text; save the table as CSV")
-    return data, name
+                f"separator must be one ASCII character, such as ';', not {separator!r}"
+            )
+        if decimal not in (None, ".", ","):
+            raise DataError(f"decimal must be '.' or ',', not {decimal!r}")
+        if not isinstance(header, bool | None):
+            raise DataError(f"header must be True, False or None, not {header!r}")
+        if isinstance(sheet, bool) or not isinstance(sheet, str | int | None):
+            raise DataError(f"sheet must be a name or a position from 0, not {sheet!r}")
+        kind, allowed = _OPTIONS[format]
+        for option, value in self._asdict().items():
+            if value is not None and option not in allowed:
+                raise DataError(f"this is {kind}, to which {option} does not apply; leave it out")
 
 
-def _read_bytes(path: Path) -> bytes:
-    if path.is_dir():
-        raise DataError("this is a folder; name a file in it")
+class Source(NamedTuple):
+    path: Path
+    format: str
+    # Like a file's `read`, after unpacking.
+    read: Callable[[int], bytes]
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Put the file's name before any DataError."""
     try:
-        data = path.read_bytes()
-        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise DataError("the gzip file is damaged or cut short") from None
-    except OSError as error:
-        raise DataError(f"cannot be opened: {error.strerror}") from error
+        yield
+    except DataError as error:
+        raise DataError(f"{os.fspath(path)}: {error}") from error.__cause__
 
 
-def _detect_encoding(data: bytes) -> str | None:
-    guesses = chardet.detect_all(
-        data,
-        ignore_threshold=True,
-        max_bytes=len(data) + 1,
-        include_encodings=_UNICODE + _CODE_PAGES,
-        compat_names=False,
-    )
-    return max(guesses, key=lambda g: g["confidence"] * _PRIORS.get(g["encoding"], 1))["encoding"]
+@contextmanager
+def open_source(name: str | os.PathLike[str], options: Options) -> Iterator[Source]:
+    """Open a file, whose content alone tells its format. A folder is taken for Parquet."""
+    path = Path(name).expanduser()
+    with ExitStack() as stack:
+        if path.is_dir():
+            format, stream = "parquet", io.BufferedReader(io.BytesIO())
+        else:
+            try:
+                file = stack.enter_context(path.open("rb", _START))
+            except OSError as error:
+                raise DataError(f"cannot be opened: {error.strerror}") from error
+            with _unpacking():
+                stream = stack.enter_context(_unpacked(file))
+                start = stream.peek()
+            format = next((f for f, mark in _SIGNATURES.items() if re.match(mark, start)), "text")
+            if format == "json":
+                raise DataError("this is a JSON file, not a table; save the table as CSV")
+            if format == "parquet" and stream is not file:
+                raise DataError("this is a Parquet file inside a compressed one; unpack it")
+        options.check(format)
+        yield Source(path, format, _unpacking()(stream.read))
+
+
+def _is_separator(text: str) -> bool:
+    return len(text) == 1 and text.isascii() and text not in '"\r\n\0'
+
+
+@contextmanager
+def _unpacking() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise DataError(f"the file is damaged or cut short ({error})") from None
+
+
+def _unpacked(file: Any) -> Any:
+    start = file.peek()
+    for signature, unpack in _UNPACKERS.items():
+        if re.match(signature, start):
+            return io.BufferedReader(unpack(file), _START)
+    if not start.startswith(b"PK\x03\x04"):
+        return file
+    archive = zipfile.ZipFile(file)
+    if _WORKBOOK_PARTS.intersection(archive.namelist()):
+        file.seek(0)
+        return file
+    # The archiver of macOS adds a hidden twin of every file.
+    members = [n for n in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", n)]
+    if len(members) != 1:
+        raise DataError(f"this zip archive holds {len(members)} files; unpack it and name one")
+    try:
+        member: Any = archive.open(members[0])
+    except RuntimeError:
+        raise DataError("this zip archive has a password or a rare method; unpack it") from None
+    return io.BufferedReader(member, _START)

@@ -16,23 +16,46 @@ from fastmine.errors import DataError
 _SEPARATORS = "\t;|,"
 # What a name seldom looks like: a number in any spelling, an amount, a date or a time.
 _VALUE = re.compile(r"[-+\u2212$€£]*[.,]?\d[-+\d.,:/'\seETZ]*[%€]?|[-+]?(?i:inf|infinity)")
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
+_FEWEST_ROWS = 20
 _SAMPLE_BYTES = 100_000
 
 
 class Layout(NamedTuple):
     separator: str
     header: Record | None
+    # The line of the first row of data, and the first such row that has the table's width.
+    start: int
     first: Record
 
+    def lines(self) -> dict[str, object]:
+        return {"header_line": self.header and self.header.line, "first_data_line": self.start}
 
-def find_layout(text: bytes, separator: str | None, header: bool | None) -> Layout:
+    def describe(self, encoding: str, decimal: str) -> dict[str, object]:
+        found = {"encoding": encoding, "separator": self.separator, "decimal": decimal}
+        return {"format": "text", **found, **self.lines()}
+
+
+def find_layout(
+    text: bytes, separator: str | None, header: bool | None, whole: bool = True
+) -> Layout:
+    """`text` is a whole file, or else its first lines."""
     head = _head(text)
     hint = re.fullmatch(r'"?sep=(.)"?[\s,;]*', head[0], re.IGNORECASE) if head else None
     separator = separator or (hint[1] if hint else _guess_separator(head))
-    rows = list(islice(records(text, separator, 2 if hint else 1), len(head)))
+    rows = list(islice(records(text, separator, 2 if hint else 1, whole), len(head)))
     if not rows:
         raise DataError("the file is empty")
+    return place_table(rows, separator, header)
+
+
+def holds_sample(text: bytes) -> bool:
+    """Whether the start of a file is long enough for `find_layout`."""
+    return len(_head(text)) >= _FEWEST_ROWS
+
+
+def place_table(rows: list[Record], separator: str, header: bool | None) -> Layout:
+    """Find the header and the first row of data among the first rows of a file or a sheet."""
     sample = _Sample(rows)
     top = sample.find_top()
     if header is None:
@@ -45,20 +68,21 @@ def find_layout(text: bytes, separator: str | None, header: bool | None) -> Layo
         if not sample.is_preamble(row, top):
             raise width_error(row, top, separator)
     if not header:
-        return Layout(separator, None, top)
+        return Layout(separator, None, top.line, top)
     if top is rows[-1]:
         raise DataError(f"there are no rows below the header in line {top.line}")
-    first = rows[rows.index(top) + 1]
-    if len(first.cells) != sample.width:
-        raise width_error(first, top, separator)
-    return Layout(separator, top, first)
+    below = rows[rows.index(top) + 1 :]
+    for first in below:
+        if len(first.cells) == sample.width:
+            return Layout(separator, top, below[0].line, first)
+    raise width_error(below[0], top, separator)
 
 
 def _head(text: bytes) -> list[str]:
     head: list[str] = []
     size = 0
     for line in lines(text):
-        if len(head) >= _SAMPLE_ROWS or (len(head) >= 20 and size > _SAMPLE_BYTES):
+        if len(head) >= SAMPLE_ROWS or (len(head) >= _FEWEST_ROWS and size > _SAMPLE_BYTES):
             break
         if line.strip(_SEPARATORS + " \r\n"):
             head.append(line)

@@ -1,0 +1,215 @@
+"""Weka's attribute-relation file format."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastmine.data.decoding import Decoder
+from fastmine.data.grid import unique_names
+from fastmine.data.records import excerpt, lines
+from fastmine.errors import DataError
+
+# As in Weka, commas and spaces both divide tokens. A quote that is left over is not closed.
+_TOKEN = re.compile(
+    r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{}'"]|[^ \t\r\n,{}%'"][^ \t\r\n,{}%]*"""
+)
+_NEEDS_TOKENS = re.compile(r"""['"%{}]""").search
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3]?[0-7]{1,2}|.)")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
+_ISO = "yyyy-MM-dd'T'HH:mm:ss"
+# Java's date letters, as one and two letters, as three, and as four or more.
+_DATE_FIELDS = {
+    "y": "YYY", "M": "mbB", "E": "aaA", "d": "ddd", "D": "jjj", "H": "HHH", "h": "III",
+    "m": "MMM", "s": "SSS", "S": "fff", "a": "ppp", "Z": "zzz", "X": "zzz", "z": "ZZZ",
+}  # fmt: skip
+
+
+class _Attribute(NamedTuple):
+    name: str
+    kind: str
+    levels: tuple[str, ...] = ()
+    pattern: str = ""
+
+    @property
+    def zero(self) -> str:
+        """What a sparse row leaves out."""
+        if self.kind == "date":
+            return datetime.fromtimestamp(0, UTC).strftime(self.pattern)
+        return "0" if self.kind == "numeric" else _quoted(self.levels[0]) if self.levels else "?"
+
+
+class Arff(NamedTuple):
+    table: pa.Table
+    layout: dict[str, object]
+    # The numbers and dates as the file has them.
+    written: dict[str, pa.Array]
+
+
+def read_arff(data: bytes, encoding: str | None) -> Arff:
+    decoder = Decoder(encoding)
+    rows = _token_rows(decoder.decode(data))
+    relation, attributes = _read_header(rows)
+    zeros = [attribute.zero for attribute in attributes]
+    line_numbers, cells = [], []
+    for line, tokens in rows:
+        line_numbers.append(line)
+        cells += _dense(line, tokens, zeros)
+    if not cells:
+        raise DataError("there are no rows below @data")
+    columns, written = {}, {}
+    for position, name in enumerate(unique_names([a.name for a in attributes])):
+        tokens = pa.array(cells[position :: len(attributes)], pa.string())
+        written[name] = _texts(tokens)
+        columns[name] = _values(written[name], attributes[position], line_numbers)
+    layout = {"format": "arff", "encoding": decoder.encoding, "relation": relation}
+    return Arff(pa.table(columns), layout | {"first_data_line": line_numbers[0]}, written)
+
+
+def _token_rows(text: bytes) -> Iterator[tuple[int, list[str]]]:
+    for line, source in enumerate(lines(text), 1):
+        if source.isascii() and not _NEEDS_TOKENS(source):
+            tokens = source.replace(",", " ").split()
+        else:
+            tokens = [token for token in _TOKEN.findall(source) if token[0] != "%"]
+            if "'" in tokens or '"' in tokens:
+                raise DataError(f"line {line} ({excerpt(source)}) has a quote that is not closed")
+        if tokens:
+            yield line, tokens
+
+
+def _read_header(rows: Iterator[tuple[int, list[str]]]) -> tuple[str, list[_Attribute]]:
+    relation = " ".join(map(_unquoted, next(rows)[1][1:]))
+    attributes: list[_Attribute] = []
+    for line, tokens in rows:
+        keyword = tokens[0].lower()
+        if keyword == "@data" and attributes and len(tokens) == 1:
+            return relation, attributes
+        if keyword != "@attribute" or len(tokens) < 3:
+            raise DataError(
+                f"line {line} ({excerpt(' '.join(tokens))}) should be '@attribute NAME TYPE', "
+                "or '@data' after the last of those"
+            )
+        attributes.append(_attribute(line, _unquoted(tokens[1]), tokens[2].lower(), tokens[3:]))
+    raise DataError("there is no @data line")
+
+
+def _attribute(line: int, name: str, kind: str, rest: list[str]) -> _Attribute:
+    if kind in ("numeric", "real", "integer"):
+        return _Attribute(name, "numeric")
+    if kind == "string":
+        return _Attribute(name, kind)
+    if kind == "date":
+        java = _unquoted(rest[0]) if rest and rest[0] != "{" else _ISO
+        return _Attribute(name, kind, pattern=_date_pattern(line, java))
+    if kind == "{" and "}" in rest:
+        return _Attribute(name, "nominal", tuple(map(_unquoted, rest[: rest.index("}")])))
+    raise DataError(
+        f"line {line} gives {name!r} the type {excerpt(' '.join([kind, *rest]))}; a table takes "
+        "numeric, string, date and {a, b}, and a name with spaces needs quotes"
+    )
+
+
+def _date_pattern(line: int, java: str) -> str:
+    """Java's SimpleDateFormat as a pattern for strptime."""
+
+    def translate(found: re.Match[str]) -> str:
+        part = found[0]
+        if not found[1]:
+            return (part.strip("'") or "'").replace("%", "%%")
+        if found[1] not in _DATE_FIELDS:
+            raise DataError(f"line {line} has {part!r} in its date format, which is not supported")
+        return "%y" if part == "yy" else "%" + _DATE_FIELDS[part[0]][min(max(len(part) - 2, 0), 2)]
+
+    return re.sub(r"'[^']*'|%|([A-Za-z])\1*", translate, java)
+
+
+def _dense(line: int, tokens: list[str], zeros: list[str]) -> list[str]:
+    if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
+        weight, tokens = tokens[-2], tokens[:-3]
+        if not re.fullmatch(r"1(\.0*)?", weight):
+            raise DataError(
+                f"line {line} gives its row the weight {weight}, which a table cannot hold; "
+                "remove the weights or make them an attribute"
+            )
+    if tokens[0] != "{":
+        if len(tokens) != len(zeros):
+            raise DataError(
+                f"line {line} ({excerpt(','.join(tokens))}) has {len(tokens)} "
+                f"value{'s' * (len(tokens) != 1)} for {len(zeros)} attributes; "
+                "write ? for a missing value, and quote one with spaces"
+            )
+        return tokens
+    row, indices = list(zeros), tokens[1:-1:2]
+    known = all(index.isdecimal() and int(index) < len(row) for index in indices)
+    if tokens[-1] != "}" or len(tokens) % 2 or not known or len(set(indices)) < len(indices):
+        raise DataError(
+            f"line {line} ({excerpt(' '.join(tokens))}) should be {{index value, ...}}, "
+            f"with different indices from 0 to {len(row) - 1}"
+        )
+    for index, value in zip(indices, tokens[2:-1:2], strict=True):
+        row[int(index)] = value
+    return row
+
+
+def _texts(tokens: pa.Array) -> pa.Array:
+    """Only a bare ? is missing: in quotes it is text."""
+    if pc.any(pc.match_substring_regex(tokens, "^['\"]")).as_py():
+        levels = tokens.dictionary_encode()
+        texts = [None if t == "?" else _unquoted(t) for t in levels.dictionary.to_pylist()]
+        return pa.array(texts, pa.string()).take(levels.indices)
+    return pc.if_else(pc.equal(tokens, "?"), None, tokens)
+
+
+def _values(cells: pa.Array, attribute: _Attribute, line_numbers: list[int]) -> pa.Array:
+    if attribute.kind == "string":
+        return cells
+    if attribute.kind == "numeric":
+        with suppress(pa.ArrowInvalid):
+            whole = pc.all(pc.match_substring_regex(cells, r"^-?\d{1,18}$")).as_py()
+            return cells.cast(pa.int64() if whole and not cells.null_count else pa.float64())
+    levels = cells.dictionary_encode()
+    declared = set(attribute.levels)
+    values: list[object] = []
+    for text in levels.dictionary.to_pylist():
+        try:
+            if attribute.kind == "nominal" and text not in declared:
+                raise ValueError
+            values.append(_value(text, attribute))
+        except (ValueError, re.error):
+            expected = {"numeric": "a number", "date": "a date in the declared format"}
+            raise DataError(
+                f"line {line_numbers[pc.index(cells, text).as_py()]} has {excerpt(text)} in column "
+                f"{attribute.name!r}, which is not "
+                f"{expected.get(attribute.kind, 'among its declared levels')}"
+            ) from None
+    types = {"numeric": pa.float64(), "date": pa.timestamp("us"), "nominal": pa.string()}
+    return pa.array(values, types[attribute.kind]).take(levels.indices)
+
+
+def _value(text: str, attribute: _Attribute) -> object:
+    if attribute.kind == "date":
+        return datetime.strptime(text, attribute.pattern)
+    return float(text) if attribute.kind == "numeric" else text
+
+
+def _unquoted(token: str) -> str:
+    def character(escape: re.Match[str]) -> str:
+        code = escape[1]
+        if code[0] in "01234567":
+            return chr(int(code, 8))
+        return chr(int(code[1:], 16)) if len(code) == 5 else _CONTROLS.get(code, code)
+
+    if token[0] not in "'\"":
+        return token
+    # Java escapes a character beyond 16 bits as two halves.
+    text = _ESCAPE.sub(character, token[1:-1])
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\") + "'"

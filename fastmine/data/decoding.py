@@ -1,0 +1,76 @@
+"""From a file's bytes to UTF-8."""
+
+import codecs
+import re
+
+import chardet
+
+from fastmine.data.records import count_lines
+from fastmine.errors import DataError
+
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp932")
+# On a few Western words cp1250 scored up to 1.7 times cp1252; on Polish or Czech, 5 times or more.
+_PRIORS: dict[str | None, float] = {"cp1252": 2.5}
+_SAMPLE = 2**16
+_BINARY = "this is a binary file, not a table in a known format; save the table as CSV"
+
+
+class Decoder:
+    """Takes a file whole or piece by piece. The encoding is open until ASCII no longer fits."""
+
+    def __init__(self, encoding: str | None) -> None:
+        self.encoding = "ascii"
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._at_start = True
+        if encoding:
+            self._settle(encoding)
+
+    def decode(self, data: bytes, final: bool = True, line: int = 1) -> bytes:
+        """UTF-8 without a byte-order mark. `line` is the one that `data` starts in."""
+        at_start, self._at_start = self._at_start, False
+        if not self._decoder:
+            if data.isascii() and b"\0" not in data:
+                return data
+            self._settle(_guess(data))
+        assert self._decoder
+        try:
+            text = self._decoder.decode(data, final)
+        except UnicodeDecodeError as error:
+            before = error.object[: error.start].decode(error.encoding, "replace")
+            raise DataError(
+                f"line {line + count_lines(before.encode())} has the byte "
+                f"{error.object[error.start]:#04x}, which is not {self.encoding}; "
+                "set encoding to the one that the file was saved in"
+            ) from None
+        except UnicodeError as error:
+            raise DataError(f"this is not {self.encoding}: {error}") from None
+        if "\0" in text:
+            raise DataError(_BINARY)
+        return (text.removeprefix("\ufeff") if at_start else text).encode()
+
+    def _settle(self, encoding: str) -> None:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise DataError(f"encoding={encoding!r} is unknown; try 'utf-8' or 'cp1252'") from None
+        self.encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)()
+
+
+def _guess(data: bytes) -> str:
+    """From the first line that is not ASCII on, since the lines before it say nothing."""
+    telling = re.search(rb"[^\x01-\x7f]", data)
+    assert telling
+    start = data.rfind(b"\n", 0, telling.start()) + 1
+    start = max(start, (telling.start() - 1000) & ~1)
+    guesses = chardet.detect_all(
+        data[start : start + 2 * _SAMPLE],
+        ignore_threshold=True,
+        max_bytes=_SAMPLE,
+        include_encodings=_UNICODE + _CODE_PAGES,
+        compat_names=False,
+    )
+    best = max(guesses, key=lambda g: g["confidence"] * _PRIORS.get(g["encoding"], 1))["encoding"]
+    if not best:
+        raise DataError(_BINARY)
+    return best

@@ -1,0 +1,100 @@
+"""The text cells of a delimited file or a sheet, under their names, and their decimal mark."""
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastmine._core.threads import usable_threads
+from fastmine.data.cells import Column, read_column, stripped
+from fastmine.data.layout import Layout
+from fastmine.data.records import Record, excerpt
+from fastmine.errors import DataError
+
+# In shorter columns the time goes to Python, and threads only fight for its lock.
+_ROWS_FOR_THREADS = 10_000
+
+
+class Grid:
+    """`rows` walks the rows of data again, to find the line for a message."""
+
+    def __init__(
+        self, columns: list[pa.ChunkedArray], layout: Layout, rows: Callable[[], Iterable[Record]]
+    ) -> None:
+        columns = list(without_blank_rows(columns))
+        written = (layout.header.cells if layout.header else []) + [""] * len(columns)
+        while len(columns) > 1 and not written[len(columns) - 1] and is_empty(columns[-1]):
+            columns.pop()
+        self.cells = dict(zip(unique_names(written[: len(columns)]), columns, strict=True))
+        self.layout = layout
+        self._rows = rows
+
+    def read(
+        self, decimal: str | None, as_text: Container[str] = (), left_out: Container[str] = ()
+    ) -> tuple[dict[str, Column], str]:
+        """What each column may be, and the decimal mark that decides."""
+
+        def read(name: str) -> Column:
+            if name in as_text:
+                return Column(stripped(self.cells[name]), {})
+            return read_column(self.cells[name], decimal or ".,")
+
+        kept = [name for name in self.cells if name not in left_out]
+        if all(len(column) < _ROWS_FOR_THREADS for column in self.cells.values()):
+            columns = {name: read(name) for name in kept}
+        else:
+            with ThreadPoolExecutor(usable_threads()) as pool:
+                columns = dict(zip(kept, pool.map(read, kept), strict=True))
+        return columns, decimal or self._find_decimal(columns)
+
+    def locate(self, name: str, cell: str) -> str:
+        position = list(self.cells).index(name)
+        line = next(row.line for row in self._rows() if row.cells[position:][:1] == [cell])
+        return f"line {line} has {excerpt(cell)} in column {name!r}"
+
+    def _find_decimal(self, columns: dict[str, Column]) -> str:
+        """The mark that most columns demand. Failing that, the separator's customary one."""
+        demands = Counter(m for c in columns.values() if len(c.values) == 1 for m in c.values)
+        customary, other = ",." if self.layout.separator == ";" else ".,"
+        if demands:
+            return max(customary, other, key=demands.__getitem__)
+        mark = "."
+        for name, (cells, values, _) in columns.items():
+            if values and values["."] is not values[","]:
+                mark = customary
+                if doubtful := cells.filter(pc.match_substring_regex(cells, rf"\d[{other}]")):
+                    raise DataError(
+                        f"{self.locate(name, doubtful[0].as_py())}, where {other!r} could mark "
+                        "decimals or thousands; set decimal to '.' or ','"
+                    )
+        return mark
+
+
+def is_empty(cells: pa.ChunkedArray) -> bool:
+    return not any(stripped(part).null_count < len(part) for part in (cells[:1], cells))
+
+
+def without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    blank = True
+    for cells in columns:
+        blank = pc.and_(blank, stripped(cells).is_null())
+        if not pc.any(blank).as_py():
+            return columns
+    keep = pc.invert(blank)
+    return [cells.filter(keep) for cells in columns]
+
+
+def unique_names(written: list[str]) -> list[str]:
+    """A blank name becomes x0, x1, ... by position; a second `a` becomes `a_2`."""
+    taken = set(written)
+    names: dict[str, None] = {}
+    for position, given in enumerate(written):
+        name = stem = given or f"x{position}"
+        copy = 1
+        while name in names or (name != given and name in taken):
+            copy += 1
+            name = f"{stem}_{copy}"
+        names[name] = None
+    return list(names)

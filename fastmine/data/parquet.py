@@ -1,0 +1,81 @@
+"""A Parquet file, or a folder of them with `column=value` subfolders."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from fastmine.errors import DataError
+
+_BATCH_CELLS = 2**19
+
+
+class Parquet:
+    def __init__(self, path: Path) -> None:
+        self._what = "folder" if path.is_dir() else "file"
+        # Without these options Arrow holds whole row groups, which can be the whole file.
+        scan = ds.ParquetFragmentScanOptions(
+            pre_buffer=False, use_buffered_stream=True, buffer_size=2**16
+        )
+        format = ds.ParquetFileFormat(default_fragment_scan_options=scan)
+        with self._reading():
+            found = ds.dataset(path.absolute(), format=format, partitioning="hive")
+            # Arrow would take the first file's columns for all, and drop or cast the others.
+            schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
+            schema = pa.unify_schemas(schemas, promote_options="permissive")
+            self._dataset = found.replace_schema(schema)
+        if not found.files:
+            raise DataError("this folder holds no Parquet files; name a file")
+        # pandas stores a frame's unnamed row labels as a column.
+        self.names = [name for name in schema.names if not name.startswith("__index_level_")]
+
+    def read(self, names: list[str]) -> pa.Table:
+        with self._reading():
+            return self._dataset.to_table(columns=names)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        with self._reading():
+            for part in self._dataset.get_fragments():
+                yield from part.to_batches(
+                    self._dataset.schema,
+                    columns=self.names,
+                    batch_size=max(256, _BATCH_CELLS // max(1, len(self.names))),
+                    batch_readahead=0,
+                    use_threads=False,
+                )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError) as error:
+            cause = " ".join(str(error).split())
+            raise DataError(f"this {self._what} cannot be read as Parquet: {cause}") from None
+
+
+def plain_column(name: str, column: pa.ChunkedArray, as_text: bool) -> pa.ChunkedArray:
+    """A column in the types that the other formats give."""
+    kind = column.type
+    if pa.types.is_nested(kind):
+        raise DataError(f"column {name!r} holds lists or records; list it in ignore")
+    try:
+        if as_text:
+            if pa.types.is_floating(kind):
+                column = pc.if_else(pc.is_nan(column), None, column)
+            return column.cast(pa.string())
+        if pa.types.is_integer(kind) and column.null_count:
+            # As in text, whole numbers that a float would round are codes.
+            with suppress(pa.ArrowInvalid):
+                return column.cast(pa.float64())
+            return column.cast(pa.string())
+        if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+            # Arrow's direct cast of a decimal is not correctly rounded.
+            return column.cast(pa.string()).cast(pa.float64())
+        if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_time(kind):
+            return column.cast(pa.string())
+        return column.cast(pa.timestamp("us")) if pa.types.is_date(kind) else column
+    except pa.ArrowException:
+        raise DataError(f"column {name!r} holds {kind}, not text; list it in ignore") from None

@@ -1,0 +1,60 @@
+"""A sheet of a workbook as text cells, so that it is read by the rules for delimited text."""
+
+import io
+from datetime import date
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from fastmine.data.columns import match
+from fastmine.data.files import Options
+from fastmine.data.grid import Grid
+from fastmine.data.layout import SAMPLE_ROWS, place_table
+from fastmine.data.records import Record, columns_of
+from fastmine.data.schema import listed
+from fastmine.errors import DataError
+
+
+def read_sheet(data: bytes, options: Options) -> tuple[Grid, dict[str, object]]:
+    """The chosen sheet, or else the first visible one that holds anything, and its layout."""
+    decimal = options.decimal or "."
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for name in _candidates(book, options.sheet):
+            sheet = book.get_sheet_by_name(name)
+            top = sheet.start[0] + 1 if sheet.start else 1
+            rows = [
+                Record(line, cells)
+                for line, values in enumerate(sheet.to_python(), top)
+                if any(cells := [_written(value, decimal) for value in values])
+            ]
+            if rows:
+                break
+        else:
+            raise DataError(
+                "the workbook is empty" if options.sheet is None else f"{name!r} is empty"
+            )
+    except CalamineError as error:
+        raise DataError(f"this cannot be read as a workbook: {error}") from None
+    layout = place_table(rows[:SAMPLE_ROWS], ",", options.header)
+    rows = rows[rows.index(layout.first) :]
+    columns = columns_of((row.cells for row in rows), len(layout.first.cells))
+    found = {"format": "xlsx", "sheet": name, "sheets": book.sheet_names, "decimal": decimal}
+    return Grid(columns, layout, lambda: rows), found | layout.lines()
+
+
+def _candidates(book: CalamineWorkbook, sheet: str | int | None) -> list[str]:
+    names = book.sheet_names
+    if sheet is None:
+        return [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    position = match([sheet], names)[0] if isinstance(sheet, str) else sheet
+    if position is None or not 0 <= position < len(names):
+        raise DataError(f"there is no sheet {sheet!r}; the sheets are {listed(names, 20)}")
+    return [names[position]]
+
+
+def _written(value: object, decimal: str) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", decimal)
+    if isinstance(value, bool):
+        return str(value).upper()
+    return value.isoformat() if isinstance(value, date) else str(value).strip()

@@ -1,0 +1,101 @@
+"""A table file of any size, a few megabytes at a time."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any, Self
+
+import pyarrow as pa
+
+from fastmine.data.cells import numbers_of
+from fastmine.data.delimited import Blocks, OnBadRow
+from fastmine.data.files import Options, Source, naming, open_source
+
+__all__ = ["Batches", "numbers_of", "open_batches"]
+
+_BATCH_CELLS = 2**19
+
+
+class Batches:
+    """The column `names`, the `layout` as `read_table` notes it, and one pass over the rows."""
+
+    names: list[str]
+    layout: dict[str, Any]
+
+    def __init__(
+        self, path: str | os.PathLike[str], options: Options, on_bad_row: OnBadRow | None
+    ) -> None:
+        self._path = path
+        with naming(path), ExitStack() as stack:
+            source = stack.enter_context(open_source(path, options))
+            self._batches = self._open(source, options, on_bad_row)
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        with naming(self._path):
+            yield from filter(len, self._batches)
+
+    def _open(
+        self, source: Source, options: Options, on_bad_row: OnBadRow | None
+    ) -> Iterator[pa.RecordBatch]:
+        if source.format == "text":
+            blocks = Blocks(source, options, on_bad_row)
+            self.names = list(blocks.start.cells)
+            decimal = options.decimal or blocks.start.read(None)[1]
+            self.layout = blocks.layout.describe(blocks.decoder.encoding, decimal)
+            return self._text_batches(blocks)
+        if source.format == "parquet":
+            from fastmine.data.parquet import Parquet
+
+            parquet = Parquet(source.path)
+            self.names, self.layout = parquet.names, {"format": "parquet", "decimal": "."}
+            return parquet.batches()
+        if source.format == "xlsx":
+            from fastmine.data.sheets import read_sheet
+
+            grid, self.layout = read_sheet(source.read(-1), options)
+            self.names = list(grid.cells)
+            table = pa.table(self._batch(grid.cells.values()))
+        else:
+            from fastmine.data.arff import read_arff
+
+            table, layout, _ = read_arff(source.read(-1), options.encoding)
+            self.names, self.layout = table.column_names, layout | {"decimal": "."}
+        return iter(table.to_batches(max(1, _BATCH_CELLS // len(self.names))))
+
+    def _text_batches(self, blocks: Blocks) -> Iterator[pa.RecordBatch]:
+        for columns in blocks:
+            self.layout["encoding"] = blocks.decoder.encoding
+            yield self._batch(columns)
+
+    def _batch(self, columns: Iterable[pa.ChunkedArray]) -> pa.RecordBatch:
+        whole = (cells.combine_chunks() for cells in columns)
+        return pa.record_batch([c.fill_null("") if c.null_count else c for c in whole], self.names)
+
+
+def open_batches(
+    path: str | os.PathLike[str],
+    *,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    sheet: str | int | None = None,
+    on_bad_row: OnBadRow | None = None,
+) -> Batches:
+    """Open a file for one pass, in constant memory if it is delimited text or Parquet.
+
+    The options are those of `read_table`, and the layout is found from the file's start. Text and
+    sheets give string columns as written, with "" for an empty cell; blank rows are left out.
+    Parquet and ARFF give their own types. No batch is empty.
+
+    A row of text with too many or too few cells is a DataError, unless there is an
+    `on_bad_row(line, text, reason)` to take it.
+    """
+    return Batches(path, Options(separator, encoding, header, decimal, sheet), on_bad_row)
