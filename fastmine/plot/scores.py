@@ -1,0 +1,119 @@
+"""How well models did on rows that they had not seen."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import PercentFormatter
+
+from fastmine.evaluation.comparison import Comparison
+from fastmine.evaluation.curves import ComplexityCurve
+from fastmine.evaluation.result import Evaluation
+from fastmine.plot import style
+
+_MAX_CLASSES = 40
+_MAX_COUNTS = 120  # each takes a millisecond or two to draw
+_SHADES = LinearSegmentedColormap.from_list("shares", ["white", style.COLOURS[0]])
+
+
+def confusion(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """Test rows by true and predicted class, shaded by their share of the true class.
+
+    Of more than 40 classes, those with the most errors are shown.
+    """
+    if not isinstance(evaluation, Evaluation):
+        raise TypeError("plot.confusion takes the result of evaluate(model, X, y)")
+    if evaluation.confusion is None or evaluation.classes is None:
+        raise ValueError("a numeric target has no confusion matrix")
+    ax, counts = style.axes_or_new(ax), evaluation.confusion
+    totals, notes = counts.sum(axis=1), []
+    kept = style.largest(totals - counts.diagonal(), _MAX_CLASSES)
+    if len(kept) < len(counts):
+        notes.append(f"The {len(kept)} of {len(counts):,} classes with the most errors.")
+    counts, n = counts[np.ix_(kept, kept)], len(kept)
+    shares = counts / totals[kept, None].clip(1)
+    depth = np.sqrt(shares)  # so that a few errors in a hundred still show
+    ax.imshow(depth, cmap=_SHADES, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+
+    ranked = np.sort(counts, axis=None)[::-1]
+    least = ranked[_MAX_COUNTS] + 1 if len(ranked) > _MAX_COUNTS else 1
+    written = (counts >= least) | np.diag(counts.diagonal() > 0)
+    if (counts[~written] > 0).any():
+        notes.append(f"Errors of fewer than {least:,} rows are only shaded.")
+    cell = style.width_in_points(ax) * 0.85 / n
+    size = min(11, 1.5 * cell / len(str(counts.max())), 240 / n)
+    for true, predicted in np.argwhere(written).tolist():
+        ax.text(
+            predicted,
+            true,
+            str(counts[true, predicted]),
+            color="white" if depth[true, predicted] > 0.75 else "black",
+            fontsize=size,
+            ha="center",
+            va="center",
+            in_layout=False,
+        )
+    names = style.labels_of(evaluation.classes[kept].tolist())
+    style.name_ticks(ax, "x", names)
+    style.name_ticks(ax, "y", names)
+    ax.spines[["top", "right"]].set_visible(True)
+    ax.set(xlabel="predicted class", ylabel="true class")
+    style.entitle(ax, f"{evaluation.title} {evaluation.spell(evaluation.score)}", *notes)
+    return ax
+
+
+def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Each model's score with its 95% interval, the best on top."""
+    if not isinstance(comparison, Comparison):
+        raise TypeError("plot.comparison takes the result of compare(models, X, y)")
+    ax, names = style.axes_or_new(ax, height=_height(comparison)), comparison.ranking
+    results = [comparison.evaluations[name] for name in names]
+    best, places = results[0], np.arange(len(names))
+    sign = -1 if best.scoring.startswith("neg_") else 1
+    scores = sign * np.array([own.score for own in results])
+    ends = sign * np.array([own.interval() for own in results])
+    worse = np.array([comparison.beats(names[0], name) for name in names])
+    for rows, colour, marker in ((~worse, style.COLOURS[0], "o"), (worse, style.COLOURS[5], "s")):
+        ax.hlines(places[rows], *ends[rows].T, color=colour, linewidth=2)
+        ax.plot(scores[rows], places[rows], marker, color=colour, clip_on=False)
+    for place, own in enumerate(results):
+        cost = f", cost {own.cost:.3g}" if comparison.by_cost else ""
+        text = own.spell(own.score) + cost
+        ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center")
+    style.name_ticks(ax, "y", [style.as_text(name) for name in names])
+    ax.set(ylim=(len(names) - 0.5, -0.5), xlabel=f"{best.title.lower()}, with its 95% interval")
+    if best.scoring == "accuracy":
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(axis="x", color=style.FAINT)
+    ax.set_axisbelow(True)
+    note = "Squares are worse than the best beyond chance." if worse.any() else ""
+    style.entitle(ax, "Models by cost" if comparison.by_cost else "Models compared", note)
+    return ax
+
+
+def complexity_curve(curve: ComplexityCurve, *, ax: Axes | None = None) -> Axes:
+    """Training and test error over a parameter. Where they part, the model overfits."""
+    if not isinstance(curve, ComplexityCurve):
+        raise TypeError("plot.complexity_curve takes the result of complexity_curve(model, X, y)")
+    ax, first = style.axes_or_new(ax), curve.evaluations[0]
+    places, test = np.arange(len(curve.values)), curve.test_error
+    ends = np.array([[own.as_error(end) for end in own.interval()] for own in curve.evaluations])
+    lines = ax.plot(places, test, **style.class_style(0))
+    lines += ax.plot(places, curve.train_error, linestyle="--", **style.class_style(1))
+    band = ax.fill_between(places, *ends.T, color=style.COLOURS[0], alpha=0.15, linewidth=0)
+    style.legend_beside(ax, [*lines, band], ["test rows", "training rows", "95% interval"])
+    values = [style.as_text(value) for value in curve.values]
+    style.name_ticks(ax, "x", values)
+    title = first.title.lower()
+    if first.scoring == "accuracy":
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        title = "error rate"
+    elif not first.scoring.startswith("neg_"):
+        title = f"1 - {title}"
+    ax.set(xlabel=style.as_text(curve.parameter), ylabel=title)
+    least = values[np.nan_to_num(test, nan=np.inf).argmin()]
+    style.entitle(ax, f"Least test error at {style.as_text(curve.parameter)} = {least}")
+    return ax
+
+
+def _height(comparison: Comparison) -> float:
+    return 1.4 + 0.4 * len(comparison.evaluations)

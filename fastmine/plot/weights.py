@@ -1,0 +1,33 @@
+"""Which columns a model relies on."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fastmine.plot import style
+
+_MAX_COLUMNS = 20
+
+
+def feature_weights(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Bars of a model's `feature_weights_` or `feature_importances_`: the 20 greatest."""
+    for kind in ("weights", "importances"):
+        if (weights := getattr(model, f"feature_{kind}_", None)) is not None:
+            break
+    else:
+        raise TypeError(
+            "plot.feature_weights takes a fitted model with feature_weights_ or "
+            f"feature_importances_, which this {type(model).__name__} lacks"
+        )
+    weights = np.asarray(weights, dtype=np.float64)
+    names = getattr(model, "feature_names_in_", [f"x{j}" for j in range(len(weights))])
+    shown = np.argsort(-weights, kind="stable")[:_MAX_COLUMNS]
+    ax = style.axes_or_new(ax, height=1.4 + 0.25 * len(shown))
+    ax.barh(np.arange(len(shown)), weights[shown], color=style.COLOURS[0])
+    style.name_ticks(ax, "y", [style.as_text(names[j]) for j in shown])
+    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel=kind.removesuffix("s"))
+    ax.set_xlim(left=min(weights.min(), 0))
+    cut = f"The {len(shown)} greatest of {len(weights):,}." * (len(shown) < len(weights))
+    style.entitle(ax, f"Feature {kind}", cut)
+    return ax
