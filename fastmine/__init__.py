@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fastmine.config import show_config
+    from fastmine.data.description import Description, describe
     from fastmine.data.reading import read_table
     from fastmine.errors import DataError, DataWarning
     from fastmine.evaluation.comparison import Comparison, compare
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
     from fastmine.models.mds import MDS, stress
     from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
+    from fastmine.models.scaler import Scaler
     from fastmine.models.tree import SSVTreeClassifier
     from fastmine.rules.fuzzy import FuzzyRuleSet
     from fastmine.rules.rule import Rule
@@ -32,6 +34,7 @@ __all__ = [
     "Comparison",
     "DataError",
     "DataWarning",
+    "Description",
     "Evaluation",
     "FSMClassifier",
     "FuzzyRuleSet",
@@ -41,11 +44,13 @@ __all__ = [
     "Rule",
     "RuleSet",
     "SSVTreeClassifier",
+    "Scaler",
     "Tuning",
     "WeightedKNNClassifier",
     "WeightedKNNRegressor",
     "compare",
     "complexity_curve",
+    "describe",
     "evaluate",
     "read_table",
     "show_config",
@@ -67,6 +72,8 @@ _HOMES = {
     "complexity_curve": "evaluation.curves",
     "DataError": "errors",
     "DataWarning": "errors",
+    "describe": "data.description",
+    "Description": "data.description",
     "Evaluation": "evaluation.result",
     "FSMClassifier": "models.fsm",
     "FuzzyRuleSet": "rules.fuzzy",
@@ -75,6 +82,7 @@ _HOMES = {
     "MDS": "models.mds",
     "Rule": "rules.rule",
     "RuleSet": "rules.ruleset",
+    "Scaler": "models.scaler",
     "SSVTreeClassifier": "models.tree",
     "WeightedKNNClassifier": "models.neighbors",
     "WeightedKNNRegressor": "models.neighbors",

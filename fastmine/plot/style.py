@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.patheffects import withStroke
 
 from fastmine.data.columns import spelling
 
@@ -31,13 +33,20 @@ def class_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
-def as_text(value: Any) -> str:
+def pale(colour: str, strength: float) -> tuple[float, float, float]:
+    red, green, blue = (1 - strength * (1 - part) for part in to_rgb(colour))
+    return red, green, blue
+
+
+def as_text(value: Any, limit: int = _MAX_LABEL) -> str:
     """A user's name or label, shortened, which matplotlib will not take for mathematics."""
     text = " ".join(str(value).split())
-    return (text if len(text) <= _MAX_LABEL else f"{text[: _MAX_LABEL - 1]}…").replace("$", r"\$")
+    return (text if len(text) <= limit else f"{text[: limit - 1]}…").replace("$", r"\$")
 
 
 def legend_beside(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    if not handles:
+        return
     legend = ax.legend(
         handles,
         [""] * len(handles),  # set below, since matplotlib hides labels that start with _
@@ -51,8 +60,8 @@ def legend_beside(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> No
         text.set_text(label)
 
 
-def labels_of(levels: Sequence[Any]) -> list[str]:
-    return [as_text(spelling(level)) for level in levels]
+def labels_of(levels: Sequence[Any], limit: int = _MAX_LABEL) -> list[str]:
+    return [as_text(spelling(level), limit) for level in levels]
 
 
 def largest(amounts: np.ndarray, limit: int) -> np.ndarray:
@@ -64,9 +73,9 @@ def width_in_points(ax: Axes) -> float:
     return ax.bbox.width * 72 / ax.figure.dpi
 
 
-def name_ticks(ax: Axes, axis: str, names: Sequence[str]) -> None:
+def name_ticks(ax: Axes, axis: str, names: Sequence[str], size: float = 10) -> None:
     """Ticks at 0, 1, ... Names that would touch along the bottom are slanted."""
-    size = float(np.clip(240 / max(len(names), 1), 6, 10))
+    size = float(np.clip(240 / max(len(names), 1), 6, size))
     look: dict[str, Any] = {"fontsize": size}
     needed = 0.6 * size * len(names) * (max(map(len, names), default=0) + 0.5)
     if axis == "x" and needed > width_in_points(ax):
@@ -83,3 +92,29 @@ def entitle(ax: Axes, title: str, *notes: str) -> None:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
         look: dict[str, Any] = {"ha": "center", "va": "bottom", "fontsize": 8.5, "color": "#555555"}
         ax.annotate("\n".join(lines), (0.5, 1), (0, 3), **place, **look)
+
+
+def write(
+    ax: Axes, text: str, point: Any, colour: str, xytext: tuple[int, int] = (0, 0), **font: Any
+) -> None:
+    """Text that stays legible on top of marks."""
+    halo = [withStroke(linewidth=2.5, foreground="white")]
+    place: dict[str, Any] = {
+        "xytext": xytext,
+        "textcoords": "offset points",
+        "ha": "center",
+        "va": "center",
+    }
+    ax.annotate(text, point, color=colour, path_effects=halo, zorder=5, **place, **font)
+
+
+def name_ridges(ax: Axes, names: Sequence[str]) -> None:
+    """Bands from the top down. Band i has its base line at i and rises towards i - 1."""
+    name_ticks(ax, "y", names)
+    ax.set_ylim(len(names) - 0.9, -1)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="y", color=FAINT)
+    ax.set_axisbelow(True)
+    for label in ax.get_yticklabels():
+        label.set_verticalalignment("bottom")

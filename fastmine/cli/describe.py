@@ -1,0 +1,52 @@
+"""`fastmine describe`: what a file holds."""
+
+import json
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from fastmine.cli import options
+
+
+def describe(
+    data: options.Data,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of classes.  [default: the last]")
+    ] = None,
+    no_target: Annotated[bool, Option("--no-target", help="Treat all columns alike.")] = False,
+    task: options.TaskChoice = None,
+    by_class: Annotated[bool, Option("--by-class", help="Add a table for each class.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, for scripts.")] = False,
+    ignore: options.Ignore = None,
+    symbolic: options.Symbolic = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+) -> None:
+    """Print the rows, the classes, and each column's type, range, mean, deviation and holes."""
+    from fastmine.cli import findings
+    from fastmine.data import description
+    from fastmine.project.problem import find_column
+
+    for name, given in (("--target", target is not None), ("--by-class", by_class)):
+        if given and no_target:
+            raise BadParameter("it contradicts --no-target", param_hint=name)
+    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore)
+    names, layout = list(frame.columns), frame.attrs["layout"]
+    if target is not None:
+        target = find_column(target, names, "target")
+    elif not no_target and len(names) > 1:
+        target = names[-1]
+    if names == [target]:
+        raise BadParameter("it is the only column: use --no-target", param_hint="--target")
+    y = None if target is None else frame.pop(target)
+    found = description.describe(frame, y, task=task and task.value)
+    if as_json:
+        whole = {"target_column": target, "layout": layout, **found.to_dict(by_class)}
+        print(json.dumps(whole, indent=2, default=str))
+        return
+    text = found.text(by_class)
+    findings.show_target(target, "regression" if found.classes is None else "classification")
+    print(f"File     {', '.join(f'{key}: {value!r}' for key, value in layout.items())}")
+    print(text)

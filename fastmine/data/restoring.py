@@ -1,0 +1,52 @@
+"""From a schema's matrix back to a table, raw or scaled."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastmine.data.columns import MISSING
+from fastmine.data.scaling import Scaling
+from fastmine.data.schema import Kind, Schema
+
+
+def as_dates(days: Any) -> np.ndarray:
+    """Days since 1970 as dates, to the millisecond. NaN becomes NaT."""
+    return np.rint(np.multiply(days, 86_400e3)).astype("datetime64[ms]")
+
+
+def decode(schema: Schema, values: np.ndarray) -> Any:
+    """A pandas frame with symbols as categories. Ignored columns and new levels are missing."""
+    import pandas as pd
+
+    columns = {}
+    for j, (name, kind) in enumerate(zip(schema.names, schema.kinds, strict=True)):
+        column = values[:, j]
+        if kind is Kind.SYMBOL:
+            codes = np.nan_to_num(column, nan=MISSING).astype(np.intp)
+            column = pd.Categorical.from_codes(codes, schema.levels[j])
+        elif kind is Kind.DATE:
+            column = as_dates(column)
+        columns[name] = np.full(len(values), np.nan) if kind is Kind.IGNORED else column
+    return pd.DataFrame(columns)
+
+
+def without_dates(schema: Schema) -> Schema:
+    """The schema of scaled rows, in which dates have become numbers."""
+    return replace(schema, kinds=tuple(Kind.NUMBER if k is Kind.DATE else k for k in schema.kinds))
+
+
+def scale_rows(
+    schema: Schema, values: np.ndarray, scaling: Scaling, inverse: bool = False
+) -> np.ndarray:
+    """A scaled copy, or the reverse. Symbols keep their codes, and ignored columns are NaN."""
+    symbols = schema.mask(Kind.SYMBOL)
+    centre, factor = np.where(symbols, 0, scaling.centre), np.where(symbols, 1, scaling.factor)
+    if inverse:
+        result = values / np.where(factor > 0, factor, np.inf)
+        result += centre
+    else:
+        result = values - centre
+        result *= factor
+    result[:, schema.mask(Kind.IGNORED)] = np.nan
+    return result

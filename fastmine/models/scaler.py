@@ -1,0 +1,71 @@
+"""The models' scalings, as a transformer."""
+
+import sys
+from dataclasses import replace
+from typing import Any, Self
+
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+
+from fastmine.data.restoring import decode, scale_rows, without_dates
+from fastmine.data.scaling import METHODS, learn_scaling
+from fastmine.data.schema import Encoded, Kind, Schema
+from fastmine.data.tables import as_table
+from fastmine.models.base import Estimator
+from fastmine.models.parameters import check_choice
+
+
+class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
+    """Centres and scales the numbers and dates of a raw table. Symbols and holes stay as they are.
+
+    The result is a float64 array if all its columns are numbers, and otherwise a pandas frame.
+
+    Parameters
+    ----------
+    scale : "standard", "range", "trimmed" or None
+        To mean 0 and deviation 1; the least and greatest value to -1 and 1; or the 5th and 95th
+        percentile to -1 and 1. A constant column becomes 0.
+    categorical_features : "auto", or names, positions or a mask
+        Columns of numbers that are symbols.
+    n_threads : int or None
+        None uses all cores.
+
+    Attributes
+    ----------
+    scaling_ : Scaling
+        By column, `centre` and `factor`: a scaled value is `(x - centre) * factor`.
+    """
+
+    def __init__(
+        self,
+        scale: str | None = "standard",
+        *,
+        categorical_features: Any = "auto",
+        n_threads: int | None = None,
+    ) -> None:
+        self.scale = scale
+        self.categorical_features = categorical_features
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        check_choice("scale", self.scale, METHODS)
+        self.scaling_ = learn_scaling(self._learn_table(X).values, self.scale, self.n_threads)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        self._check_fitted()
+        return self._convert(X, self.schema_, inverse=False)
+
+    def inverse_transform(self, X: Any) -> Any:
+        self._check_fitted()
+        return self._convert(X, without_dates(self.schema_), inverse=True)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scaling_")
+
+    def _convert(self, X: Any, schema: Schema, inverse: bool) -> Any:
+        if not isinstance(X, Encoded):  # new levels pass through too
+            schema = schema.extended(X := as_table(X), (), sys.maxsize, "Scaler")
+        values = schema.encode(X, self.n_threads, "Scaler").values
+        values = scale_rows(schema, values, self.scaling_, inverse)
+        schema = replace(schema, kinds=self.schema_.kinds) if inverse else without_dates(schema)
+        return decode(schema, values) if {Kind.SYMBOL, Kind.DATE} & {*schema.kinds} else values

@@ -1,0 +1,99 @@
+"""Rows as dots, coloured by class or by a numeric target."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.lines import Line2D
+
+from fastmine.data.columns import MISSING, Symbols
+from fastmine.data.target import name_of
+from fastmine.plot import style
+from fastmine.plot.groups import by_class, target_of
+
+MAX_POINTS = 20_000
+_MIN_CLASS_POINTS = 100
+
+
+class Cloud:
+    """A sample of about `limit` rows, with at least 100 of each class, to draw on any axes."""
+
+    def __init__(
+        self, y: Any, n_rows: int, limit: int = MAX_POINTS, task: str | None = None
+    ) -> None:
+        self._y, self._n_rows, self._limit = y, n_rows, limit
+        self.target = target = target_of(y, n_rows, task)
+        classes = target if isinstance(target, Symbols) else target_of(None, n_rows)
+        assert isinstance(classes, Symbols)
+        self.groups, generator = by_class(classes), np.random.default_rng(0)
+        self._shown = []
+        for group in self.groups:
+            size = max(len(group.rows) * limit // n_rows, _MIN_CLASS_POINTS)
+            self._shown.append(generator.choice(group.rows, min(size, len(group.rows)), False))
+        self.shades = ScalarMappable(
+            Normalize(), colormaps["viridis"].with_extremes(bad="lightgrey")
+        )
+        if not isinstance(target, Symbols) and np.isfinite(target).any():
+            self.shades.norm.autoscale(np.ma.masked_invalid(target))
+
+    @property
+    def crowded(self) -> bool:
+        """Whether colour alone no longer tells the classes apart."""
+        return sum(group.code != MISSING for group in self.groups) > len(style.COLOURS)
+
+    @property
+    def remark(self) -> str:
+        n_shown = sum(map(len, self._shown))
+        return f"A sample of {n_shown:,} of {self._n_rows:,} rows." * (n_shown < self._n_rows)
+
+    def draw(
+        self,
+        ax: Axes,
+        across: np.ndarray,
+        up: np.ndarray,
+        size: float = 1,
+        names: bool = True,
+        **look: Any,
+    ) -> None:
+        """With `names`, each of many classes is named where its rows are."""
+        for group, rows in zip(self.groups, self._shown, strict=True):
+            points = np.column_stack([across[rows], up[rows]])
+            marks = self._marks(len(group.rows), size) | look
+            if group.code == MISSING:
+                marks["zorder"] -= 0.1
+            if isinstance(self.target, Symbols):
+                marks |= group.look
+                marks["facecolor"] = marks.pop("color")
+            else:
+                marks |= {"c": self.shades.to_rgba(self.target[rows])}
+            ax.scatter(points[:, 0], points[:, 1], **marks)
+            points = points[~np.isnan(points).any(axis=1)]
+            if names and self.crowded and len(points):
+                centre = np.median(points, axis=0)
+                style.write(ax, group.label, centre, group.look["color"], weight="bold")
+
+    def explain(self, ax: Axes) -> tuple[list[Any], list[str]]:
+        """Add a colour bar for numbers. For classes, the handles and labels of a legend."""
+        if not isinstance(self.target, Symbols):
+            ax.figure.colorbar(self.shades, ax=ax, label=style.as_text(name_of(self._y)))
+        elif self._y is not None:
+            groups = sorted(self.groups, key=lambda group: group.code != MISSING)
+            handles = [Line2D([], [], linestyle="", **group.look) for group in groups]
+            return handles, [group.label for group in groups]
+        return [], []
+
+    def _marks(self, n_class: int, size: float) -> dict[str, Any]:
+        """Smaller the more there are. Among many rows, a rare class stays visible on top."""
+        n_rows = self._n_rows
+        rare = n_class < n_rows / 100
+        size *= float(np.clip(6000 / min(n_rows, self._limit) ** 0.75, 16 if rare else 4, 30))
+        return {
+            "s": size,
+            "alpha": 0.85 if rare or n_rows < 2000 else 0.6,
+            "zorder": 2 + rare / 2,
+            "linewidths": 0,
+            "rasterized": n_rows > 5000,
+        }

@@ -1,0 +1,115 @@
+"""A model's decision borders on two columns."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from scipy import ndimage
+from sklearn.utils.validation import check_is_fitted
+
+from fastmine.data.columns import Symbols, match
+from fastmine.data.labels import Labels
+from fastmine.data.schema import Encoded, Kind, learn_schema
+from fastmine.data.target import as_target
+from fastmine.plot import style
+from fastmine.plot.cloud import Cloud
+from fastmine.plot.groups import REST
+from fastmine.plot.projections import frame_pair
+from fastmine.plot.regions import Plane, Regions
+from fastmine.plot.variables import Columns
+
+_MAX_POINTS = 2000  # more would hide the regions
+_TINT = 0.28
+
+
+def borders(model: Any, X: Any, y: Any, columns: Any, *, ax: Axes | None = None) -> Axes:
+    """What a fitted model predicts as two columns vary, under the rows of X.
+
+    The other columns are held at their median in X, or at their commonest level. Crisp rules show
+    each leaf's or rule's box exactly. A regressor's prediction is shaded.
+    """
+    check_is_fitted(model)
+    if not hasattr(model, "predict"):
+        raise TypeError(f"plot.borders takes a model that predicts, not {type(model).__name__}")
+    table = model.schema_.encode(X) if hasattr(model, "schema_") else learn_schema(X)
+    across, up = Columns(table).pair(columns)
+    classes = getattr(model, "classes_", None)
+    if classes is None:
+        known = np.full(len(table), np.nan) if y is None else y
+        cloud = Cloud(known, len(table), _MAX_POINTS, "regression")
+    else:
+        cloud = Cloud(_with_classes(y, classes, len(table)), len(table), _MAX_POINTS)
+    ax = style.axes_or_new(ax)
+    _, *notes = frame_pair(ax, cloud, across, up)
+    regions = Plane(model, table, across, up).regions(ax.get_xlim(), ax.get_ylim())
+
+    if classes is None:
+        cloud.shades.norm.autoscale_None(regions.answers)
+        colours = cloud.shades.to_rgba(regions.answers)[..., :3]
+    else:
+        looks = {group.code: group.look for group in cloud.groups}
+        tints = [style.pale(looks.get(i, REST)["color"], _TINT) for i in range(len(classes))]
+        colours = np.array(tints)[regions.answers]
+    shown = np.ones(regions.answers.shape, dtype=bool)
+    for cells, variable in ((shown.T, across), (shown, up)):
+        if variable.other is not None:  # pooled levels have no one answer
+            cells[variable.other] = False
+    colours[~shown] = 1
+    ax.pcolormesh(regions.across, regions.up, colours, rasterized=True, zorder=0)
+    if regions.parts is not None:
+        lines = _outlines(regions, np.where(shown, regions.parts, -1))
+        ax.add_collection(LineCollection(lines, colors="#333333", linewidths=0.7, zorder=2.8))
+    rim: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.4} if classes is None else {}
+    size = 0.35 if cloud.crowded else 1
+    cloud.draw(ax, across.spread(), up.spread(), size, names=False, **rim)
+    if cloud.crowded:
+        _name_regions(ax, regions, shown, cloud)
+    style.legend_beside(ax, *cloud.explain(ax))
+    style.entitle(ax, type(model).__name__, _how_held(table, across.position, up.position), *notes)
+    return ax
+
+
+def _with_classes(y: Any, classes: np.ndarray, n_rows: int) -> Labels:
+    """The labels among the model's own classes, in its order. Any other counts as no label."""
+    if y is None:
+        return Labels(classes, np.full(n_rows, -1))
+    own = as_target(y, n_rows, "classification")
+    assert isinstance(own, Symbols)
+    found = match(own.levels, classes.tolist())
+    return Labels(classes, own.translate((-1 if i is None else i for i in found), -1, np.intp))
+
+
+def _outlines(regions: Regions, parts: np.ndarray) -> list[np.ndarray]:
+    """The sides between cells of different parts, as one line that NaN breaks."""
+    xs, ys = regions.across, regions.up
+    i, j = np.nonzero(parts[:, 1:] != parts[:, :-1])
+    k, m = np.nonzero(parts[1:] != parts[:-1])
+    starts = np.c_[np.r_[xs[j + 1], xs[m]], np.r_[ys[i], ys[k + 1]]]
+    stops = np.c_[np.r_[xs[j + 1], xs[m + 1]], np.r_[ys[i + 1], ys[k + 1]]]
+    return [np.stack([starts, stops, starts * np.nan], axis=1).reshape(-1, 2)]
+
+
+def _name_regions(ax: Axes, regions: Regions, shown: np.ndarray, cloud: Cloud) -> None:
+    """Each class where its region is widest."""
+    xs, ys = (np.linspace(each[0], each[-1], 122)[1:-1] for each in (regions.across, regions.up))
+    cells = np.ix_(np.searchsorted(regions.up, ys) - 1, np.searchsorted(regions.across, xs) - 1)
+    answers = np.where(shown, regions.answers, -2)[cells]
+    for group in cloud.groups:
+        if (own := answers == group.code).any():
+            depth = ndimage.distance_transform_edt(np.pad(own, 1))[1:-1, 1:-1]
+            deepest = np.argwhere(depth == depth.max())
+            i, j = deepest[len(deepest) // 2]
+            style.write(ax, group.label, (xs[j], ys[i]), "black", weight="bold", fontsize=9)
+
+
+def _how_held(table: Encoded, *shown: int) -> str:
+    kinds = [k for j, k in enumerate(table.schema.kinds) if j not in shown and k != Kind.IGNORED]
+    ways = {"commonest level" if kind is Kind.SYMBOL else "median" for kind in kinds}
+    who = (
+        "column is held at its" if len(kinds) == 1 else f"{len(kinds):,} columns are held at their"
+    )
+    return (
+        f"The other {who} {' or '.join(sorted(ways, reverse=True))}, so a row's own prediction "
+        "may differ from the colour under it."
+    ) * bool(kinds)

@@ -1,0 +1,137 @@
+"""One column, class by class."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cbook import boxplot_stats
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from fastmine.errors import DataError
+from fastmine.plot import style
+from fastmine.plot.groups import Group, groups_of
+from fastmine.plot.variables import Columns, Variable, remarks
+
+_MAX_OVERLAID = 5
+_MAX_IMBALANCE = 30
+_MAX_FLIERS = 100
+
+
+def histogram(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
+    """Counts of a column's values or levels by class, or by quarter of a numeric target.
+
+    More than five classes, or very uneven ones, get a band each, scaled to its own peak.
+    """
+    variable, groups = _read(X, y, column)
+    edges, counts = count(variable, groups, 60)
+    ax, sizes, note = style.axes_or_new(ax), [len(group.rows) for group in groups], ""
+    if len(groups) > _MAX_OVERLAID or max(sizes) > _MAX_IMBALANCE * min(sizes):
+        for i, (group, own) in enumerate(zip(groups, counts, strict=True)):
+            tops = i - 0.9 * own / max(own.max(), 1)
+            ax.stairs(tops, edges, baseline=i, fill=True, color=group.look["color"])
+        style.name_ridges(ax, [f"{group.label} ({len(group.rows):,})" for group in groups])
+        note = "Each band is scaled to its own peak; its rows are in brackets."
+    else:
+        overlay(ax, variable, groups, edges, counts)
+        ax.set_ylabel("rows")
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+        if y is not None:
+            patches = [Patch(color=group.look["color"]) for group in groups]
+            style.legend_beside(ax, patches, [group.label for group in groups])
+    variable.label(ax, "x")
+    style.entitle(ax, _title(variable), note, *remarks(variable))
+    return ax
+
+
+def histogram_3d(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
+    """The counts as rows of bars, one class behind another.
+
+    Flat axes are replaced by three-dimensional ones, which are returned.
+    """
+    variable, groups = _read(X, y, column)
+    edges, counts = count(variable, groups, 24)
+    space: Any = style.axes_or_new(ax)
+    if space.name != "3d":
+        figure, place = space.figure, space.get_subplotspec() or space.get_position()
+        space.remove()
+        add = figure.add_subplot if space.get_subplotspec() else figure.add_axes
+        space = add(place, projection="3d")
+    space.computed_zorder = False  # matplotlib's guess draws some far rows over near ones
+    width = 0.9 * (edges[1] - edges[0])
+    for i, (group, own) in enumerate(zip(groups, counts, strict=True)):
+        if (some := own > 0).any():
+            look = {"color": style.pale(group.look["color"], 0.85), "zorder": 3 + len(groups) - i}
+            left = edges[:-1][some] + width / 18
+            space.bar3d(left, i - 0.15, 0, width, 0.3, own[some], **look)
+    variable.label(space, "x", 9)
+    space.set_yticks(range(len(groups)), [group.label for group in groups], ha="left")
+    space.tick_params(axis="y", labelsize=np.clip(180 / len(groups), 5, 9), pad=0)
+    if variable.symbolic:
+        space.xaxis.set_label_text("")  # the title has it, and the levels need the room
+        for label in space.get_xticklabels():
+            label.set(rotation=45, ha="right", va="top", rotation_mode="anchor")
+        space.tick_params(axis="x", pad=-3)
+    space.zaxis.set_major_locator(MaxNLocator(5, integer=True))
+    space.set(ylim=(-0.5, len(groups) - 0.5), zlim=(0, max(counts.max(), 1)))
+    many = len(groups) > 8
+    space.set_box_aspect((4, 6, 1.2) if many else (4, 3.5, 2.2), zoom=0.95)
+    space.view_init(42 if many else 30, -65)
+    style.entitle(space, _title(variable), "Heights are rows.", *remarks(variable))
+    return space
+
+
+def boxes(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
+    """Each class's median and quartiles, with whiskers of up to 1.5 times the box."""
+    variable, groups = _read(X, y, column)
+    if variable.symbolic:
+        raise DataError(f"column {variable.name!r} holds symbols: plot.histogram draws those")
+    ax, thinned = style.axes_or_new(ax), False
+    for i, group in enumerate(groups):
+        values = variable.places[group.rows]
+        if not len(values := values[~np.isnan(values)]):
+            continue
+        (own,), colour = boxplot_stats(values), group.look["color"]
+        (low, high), far = (own["q1"], own["q3"]), np.unique(own["fliers"])
+        if len(far) > _MAX_FLIERS:
+            far, thinned = far[np.linspace(0, len(far) - 1, _MAX_FLIERS).astype(int)], True
+        ax.plot([own["whislo"], own["whishi"]], [i, i], color=colour, zorder=1)
+        box = ax.barh(i, high - low, 0.6, low, color=style.pale(colour, 0.45), edgecolor=colour)
+        box[0].sticky_edges.x.clear()
+        ax.plot([own["med"]] * 2, [i - 0.3, i + 0.3], color="black", solid_capstyle="butt")
+        ax.plot(far, np.full(len(far), i), ".", color=colour, markersize=4)
+    style.name_ticks(ax, "y", [group.label for group in groups])
+    ax.set_ylim(len(groups) - 0.4, -0.6)
+    variable.label(ax, "x")
+    note = f"At most {_MAX_FLIERS} of a class's outliers are drawn." * thinned
+    style.entitle(ax, _title(variable), note, *remarks(variable))
+    return ax
+
+
+def count(variable: Variable, groups: list[Group], max_bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of bins, and the rows in each by group."""
+    edges = variable.edges(int(np.clip(3 * len(variable.places) ** (1 / 3), 5, max_bins)))
+    return edges, np.array([np.histogram(variable.places[each.rows], edges)[0] for each in groups])
+
+
+def overlay(
+    ax: Axes, variable: Variable, groups: list[Group], edges: np.ndarray, heights: np.ndarray
+) -> None:
+    """Outlines on top of each other; for symbols and a few groups, bars side by side."""
+    few, width = len(groups) <= _MAX_OVERLAID, 0.8 / len(groups)
+    for i, (group, own) in enumerate(zip(groups, heights, strict=True)):
+        colour = group.look["color"]
+        if few and variable.symbolic:
+            ax.bar(edges[:-1] + 0.1 + i * width, own, width, align="edge", color=colour)
+        else:
+            look = {"facecolor": (colour, 0.25), "edgecolor": colour, "linewidth": 0.6 + 0.8 * few}
+            ax.stairs(own, edges, fill=few, **look)
+
+
+def _read(X: Any, y: Any, column: Any) -> tuple[Variable, list[Group]]:
+    table = Columns(X)
+    return table[column].in_frame(), groups_of(y, table.n_rows)
+
+
+def _title(variable: Variable) -> str:
+    return style.as_text(variable.name, 50)

@@ -1,0 +1,103 @@
+"""The membership functions of a network's rules."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fastmine.data.schema import Kind, listed
+from fastmine.errors import DataError
+from fastmine.models.fsm import FSMClassifier
+from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
+from fastmine.plot import style
+from fastmine.plot.variables import MAX_LEVELS, find_column, label_axis
+from fastmine.rules.conditions import Interval, Levels
+from fastmine.rules.fuzzy import About, Graded
+
+_MAX_RULES = 6  # of a class
+_MAX_CLASSES = 40
+_HEIGHT = 0.85  # of grade 1, in bands
+
+
+def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
+    """How the rules of a fitted FSM or IncNet grade one column, in a band for each class.
+
+    Of a class's rules that mention the column, the six strongest are drawn.
+    """
+    if not isinstance(model, FSMClassifier | IncNetClassifier | IncNetRegressor):
+        raise TypeError(f"plot.memberships takes an FSM or an IncNet, not {type(model).__name__}")
+    rules, schema = model.rules_, model.schema_
+    j = find_column(column, list(schema.names))
+    name, kind, levels = schema.names[j], schema.kinds[j], schema.levels.get(j, [])
+    wanted = (Graded, Levels) if kind is Kind.SYMBOL else (About, Interval)
+    found: dict[Any, list[tuple[Any, float]]] = {
+        label: [] for label in getattr(model, "classes_", np.array([None])).tolist()
+    }
+    for rule in sorted(rules, key=lambda rule: (-rule.covered, -abs(rule.weight or 0))):
+        own = [c for c in rule.conditions if isinstance(c, wanted) and c.column == name]
+        found[rule.label] += [(each, rule.weight or 0) for each in own]
+    if not (n_found := sum(map(len, found.values()))):
+        mentioned = dict.fromkeys(
+            c.column for rule in rules for c in rule.conditions if hasattr(c, "column")
+        )
+        raise DataError(
+            f"no rule grades the values of column {name!r}"
+            + f"; the rules use {listed(list(mentioned), 10)}" * bool(mentioned)
+        )
+    bands = [(label, own[:_MAX_RULES]) for label, own in found.items()][:_MAX_CLASSES]
+    drawn = [pair for _, own in bands for pair in own]
+    shown = levels[:MAX_LEVELS]
+    places = np.arange(len(shown)) if levels else _places(model, j, [c for c, _ in drawn])
+
+    ax = style.axes_or_new(ax)
+    for i, (_, own) in enumerate(bands):
+        colour = style.class_style(i)["color"]
+        for rank, (condition, weight) in enumerate(own):
+            tops = i - _HEIGHT * _grades(condition, places, shown)
+            if levels:
+                width = 0.8 / len(own)
+                look = {"edgecolor": colour, "facecolor": (colour, 0.7 * (weight >= 0))}
+                left, dashes = places - 0.4 + rank * width, "-" if weight >= 0 else "--"
+                ax.bar(left, tops - i, width, i, align="edge", linestyle=dashes, **look)
+            else:
+                ax.plot(places, tops, "-" if weight >= 0 else "--", color=colour, linewidth=1.2)
+                if weight >= 0:
+                    ax.fill_between(places, i, tops, color=colour, alpha=0.15, linewidth=0)
+    style.name_ridges(ax, style.labels_of(["" if label is None else label for label, _ in bands]))
+    label_axis(ax, "x", name, kind, style.labels_of(shown))
+    ax.margins(x=0.02 * bool(levels))
+    style.entitle(
+        ax,
+        f"Membership functions of {style.as_text(name)}",
+        "Each band runs from grade 0 to 1.",
+        f"The strongest {len(drawn)} of {n_found:,} rules." * (len(drawn) < n_found),
+        "Dashed ones have a negative weight." * any(weight < 0 for _, weight in drawn),
+        f"The first {len(shown)} of {len(levels):,} levels." * (len(shown) < len(levels)),
+        f"The first {len(bands)} of {len(found):,} classes." * (len(bands) < len(found)),
+    )
+    return ax
+
+
+def _places(model: Any, j: int, conditions: list[Any]) -> np.ndarray:
+    """Three deviations around the column's mean, and every peak and corner."""
+    marks = np.array(
+        [x for c in conditions for x in ([c.centre] if isinstance(c, About) else [c.low, c.high])]
+    )
+    ends = marks = marks[np.isfinite(marks)]
+    coder = model.coder_
+    for i in np.flatnonzero((coder.numbers == j) & (coder.factor > 0)):
+        reach = 3 * coder.deviation[i] / coder.factor[i]
+        ends = np.r_[marks, coder.centre[i] - reach, coder.centre[i] + reach]
+    margin = 0.05 * np.ptp(ends) or 1
+    even = np.linspace(ends.min() - margin, ends.max() + margin, 300)
+    return np.unique(np.r_[even, marks, np.nextafter(marks, np.inf)])
+
+
+def _grades(condition: Any, places: np.ndarray, levels: list[Any]) -> np.ndarray:
+    if isinstance(condition, About):
+        return np.exp(condition.log_grade(places))
+    if isinstance(condition, Interval):
+        return (condition.low < places) & (places <= condition.high)
+    if isinstance(condition, Levels):
+        return np.array([(level in condition.levels) != condition.negated for level in levels])
+    return np.array([condition.grades.get(level, condition.other) for level in levels])

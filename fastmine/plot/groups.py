@@ -1,0 +1,54 @@
+"""Rows in groups, each with a label and a look."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmine.data.columns import MISSING, Column, Symbols
+from fastmine.data.target import as_target, class_sizes, name_of, rows_by_class
+from fastmine.plot import style
+
+MAX_CLASSES = 56
+REST: dict[str, Any] = {"color": style.GREY, "marker": "o"}
+
+
+class Group(NamedTuple):
+    label: str
+    look: dict[str, Any]
+    rows: np.ndarray
+    code: int = MISSING  # of its class
+
+
+def target_of(y: Any, n_rows: int, task: str | None = None) -> Column:
+    """Without `y`, all rows are of one class."""
+    if y is None:
+        return Symbols(np.zeros(n_rows, dtype=np.int8), ["all rows"])
+    return as_target(y, n_rows, task)
+
+
+def by_class(classes: Symbols, limit: int = MAX_CLASSES) -> list[Group]:
+    """The unlabelled and the rarest come last, in grey."""
+    named = style.largest(class_sizes(classes), limit)
+    places = np.full(len(classes.levels) + 1, len(named), dtype=np.int8)
+    places[named] = range(len(named))
+    labels = style.labels_of([classes.levels[code] for code in named])
+    labels.append("other" if len(named) < len(classes.levels) else "no label")
+    *parts, rest = rows_by_class(Symbols(places[classes.codes], labels))
+    groups = [
+        Group(labels[i], style.class_style(i), rows, int(named[i])) for i, rows in enumerate(parts)
+    ]
+    return groups + [Group(labels[-1], REST, rest)] * bool(len(rest))
+
+
+def groups_of(y: Any, n_rows: int, limit: int = 40) -> list[Group]:
+    """The classes that have rows, or the quarters of a numeric target."""
+    target = target_of(y, n_rows)
+    if not isinstance(target, Symbols):
+        known = np.isfinite(target)
+        ends = np.unique(np.quantile(target[known], np.linspace(0, 1, 5), method="nearest"))
+        ends = ends if len(ends) > 1 else ends.repeat(2)
+        codes = np.where(known, np.searchsorted(ends[1:-1], target), MISSING)
+        name = style.as_text(name_of(y), 10).replace("\\$", "$")
+        spans = [f"{name} {ends[i]:.4g} to {ends[i + 1]:.4g}" for i in range(len(ends) - 1)]
+        target = Symbols(codes, spans)
+    return [group for group in by_class(target, limit) if len(group.rows)]

@@ -1,0 +1,133 @@
+"""What a model answers on a plane through the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmine._core.nodes import Kind as Test
+from fastmine.data.columns import as_symbols, match
+from fastmine.data.restoring import decode
+from fastmine.data.schema import Encoded, Kind
+from fastmine.data.tables import as_column
+from fastmine.plot.variables import Variable
+
+_CELLS = 385  # 48 * 8 + 1, so that every stride ends on the last cell
+_STRIDES = (8, 4, 2, 1)
+_SHADED_CELLS = 96
+_MAX_CUTS = 300
+_MEDIAN_ROWS = 100_000
+_BATCH_VALUES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Regions:
+    across: np.ndarray  # the cells' edges
+    up: np.ndarray
+    answers: np.ndarray  # [up, across]: an index into the classes, or a regressor's number
+    parts: np.ndarray | None  # likewise, the leaf or rule; lines are drawn where it changes
+
+
+class Plane:
+    """Two columns vary. The others are held at their median, or at their commonest level."""
+
+    def __init__(self, model: Any, table: Encoded, across: Variable, up: Variable) -> None:
+        self._model, self._table, self._pair = model, table, (across, up)
+        some = table.values[:: 1 + len(table) // _MEDIAN_ROWS]
+        self._held = np.array(
+            [_usual(some[:, j], kind) for j, kind in enumerate(table.schema.kinds)]
+        )
+
+    def regions(self, across: tuple[float, float], up: tuple[float, float]) -> Regions:
+        """Within these limits."""
+        model, classes = self._model, getattr(self._model, "classes_", None)
+        partition = getattr(model, "partition_", None)
+        n_cells = _SHADED_CELLS if classes is None else _CELLS
+        edges = [
+            _edges(variable, span, n_cells, partition)
+            for variable, span in zip(self._pair, (across, up), strict=True)
+        ]
+        xs, ys = np.meshgrid(*((each[1:] + each[:-1]) / 2 for each in edges))
+        if classes is None:
+            answers = self._ask(model.predict, xs.ravel(), ys.ravel()).reshape(xs.shape)
+            return Regions(edges[0], edges[1], answers, None)
+
+        def classify(rows: Any) -> np.ndarray:
+            found = as_symbols(as_column(model.predict(rows)))
+            return found.translate(match(found.levels, classes.tolist()), -1, np.intp)
+
+        if partition is not None:
+            parts = self._ask(model.apply, xs.ravel(), ys.ravel()).reshape(xs.shape)
+            return Regions(edges[0], edges[1], partition.decisions[parts], parts)
+        answers = self._trace(classify, xs, ys)
+        return Regions(edges[0], edges[1], answers, answers)
+
+    def _trace(self, classify: Any, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
+        """Ask on a coarse grid, and then ever more finely only where neighbours disagree."""
+        answers = np.full(xs.shape, -1, dtype=np.intp)
+        for stride in _STRIDES:
+            down, along = (1 if each.symbolic else stride for each in self._pair[::-1])
+            grid = answers[::down, ::along]
+            if stride < _STRIDES[0]:
+                rows, columns = (
+                    (np.arange(n),) * 2 if each.symbolic else _even_neighbours(n)
+                    for n, each in zip(grid.shape, self._pair[::-1], strict=True)
+                )
+                corners = np.array([grid[np.ix_(i, j)] for i in rows for j in columns])
+                grid[:] = np.where((corners == corners[0]).all(axis=0), corners[0], -1)
+            if (unknown := grid < 0).any():
+                places = (each[::down, ::along][unknown] for each in (xs, ys))
+                grid[unknown] = self._ask(classify, *places)
+        return answers
+
+    def _ask(self, method: Any, *places: np.ndarray) -> np.ndarray:
+        schema, found = self._table.schema, []
+        size = max(_BATCH_VALUES // len(schema), 1)
+        for start in range(0, len(places[0]), size):
+            own = [each[start : start + size] for each in places]
+            values = np.tile(self._held, (len(own[0]), 1))
+            for variable, at in zip(self._pair, own, strict=True):
+                codes = np.take(variable.codes, at.round().astype(int)) if variable.symbolic else at
+                values[:, variable.position] = codes
+            found.append(np.asarray(method(self._as_input(values))))
+        return np.concatenate(found)
+
+    def _as_input(self, values: np.ndarray) -> Any:
+        """In the form that the model was fitted on."""
+        schema = self._table.schema
+        if getattr(self._model, "schema_", None) is schema and self._model.takes_encoded():
+            return Encoded(schema, values, np.isnan(values).any(axis=0))
+        if schema.named:
+            return decode(schema, values)
+        return values if schema.mask(Kind.NUMBER).all() else decode(schema, values).to_numpy()
+
+
+def _even_neighbours(n: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.arange(n) // 2 * 2, (np.arange(n) + 1) // 2 * 2
+
+
+def _usual(column: np.ndarray, kind: Kind) -> float:
+    if not len(present := column[~np.isnan(column)]):
+        return np.nan
+    if kind is Kind.SYMBOL:
+        codes, counts = np.unique(present, return_counts=True)
+        return float(codes[counts.argmax()])
+    return float(np.median(present))
+
+
+def _edges(
+    variable: Variable, span: tuple[float, float], n_cells: int, partition: Any
+) -> np.ndarray:
+    """Even cells; for crisp rules the thresholds themselves, so that their boxes are exact."""
+    if variable.symbolic:
+        return variable.edges(0)
+    even = np.linspace(*span, n_cells + 1)
+    if partition is None:
+        return even
+    nodes = partition.router.nodes
+    tests = nodes[nodes["right"] > 0]
+    cuts = tests["threshold"][tests["column"] == variable.position]
+    cuts = np.unique(cuts[(span[0] < cuts) & (cuts < span[1])])
+    if len(cuts) > _MAX_CUTS or (tests["kind"] == Test.OBLIQUE).any():
+        return even
+    return np.r_[span[0], cuts, span[1]]

@@ -1,0 +1,191 @@
+"""A column as places along an axis."""
+
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from fastmine.data.columns import Symbols, as_days, as_numbers, match
+from fastmine.data.schema import Encoded, Kind, listed
+from fastmine.data.tables import as_table
+from fastmine.data.target import class_sizes
+from fastmine.errors import DataError
+from fastmine.plot import style
+
+MAX_LEVELS = 20
+_QUANTILE_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Variable:
+    """Symbols stand at 0, 1, ...: the commonest levels, then the others, then the holes."""
+
+    position: int
+    name: str
+    kind: Kind
+    places: np.ndarray  # by row; NaN for a missing number
+    ticks: list[str] = field(default_factory=list)
+    codes: list[float] = field(default_factory=list)  # by tick; the first level for "(other)"
+    other: int | None = None  # the tick of the pooled levels
+    n_moved: int = 0
+
+    @property
+    def symbolic(self) -> bool:
+        return self.kind is Kind.SYMBOL
+
+    def in_frame(self) -> "Variable":
+        if self.symbolic:
+            return self
+        places, n_moved = framed(self.places[:, None])
+        return replace(self, places=places[:, 0], n_moved=n_moved)
+
+    def span(self) -> tuple[float, float]:
+        """Limits for an axis that shows all places."""
+        if self.symbolic:
+            return -0.5, len(self.ticks) - 0.5
+        low, high = float(np.nanmin(self.places)), float(np.nanmax(self.places))
+        margin = 0.04 * (high - low) or max(0.5, abs(low) * 1e-6)
+        return low - margin, high + margin
+
+    def edges(self, n_bins: int) -> np.ndarray:
+        """Of about so many bins. Each holds equally many of the whole numbers."""
+        if self.symbolic:
+            return np.arange(len(self.ticks) + 1) - 0.5
+        low, high = np.nanmin(self.places), np.nanmax(self.places)
+        if low == high:
+            return np.array(self.span())
+        if high - low < 20 * n_bins and self._whole:
+            step = max(round((high - low) / (1.5 * n_bins)), 1)
+            return (
+                np.floor(low) - 0.5 + step * np.arange((np.ceil(high) - np.floor(low)) // step + 2)
+            )
+        return np.linspace(low, high, n_bins + 1)
+
+    def spread(self) -> np.ndarray:
+        """The places, with those of symbols and of a few whole numbers shaken apart."""
+        if not self.shakes:
+            return self.places
+        return self.places + np.random.default_rng(self.position).uniform(
+            -0.35, 0.35, len(self.places)
+        )
+
+    @property
+    def shakes(self) -> bool:
+        return self.symbolic or (self._whole and float(np.ptp(self.span())) <= 33)
+
+    @property
+    def _whole(self) -> bool:
+        some = self.places[:: 1 + len(self.places) // 5000]
+        return bool((np.floor(some) < some).mean() < 0.02)  # rows moved to the frame may not be
+
+    def label(self, ax: Axes, axis: str, size: float = 10) -> None:
+        label_axis(ax, axis, self.name, self.kind, self.ticks, size)
+
+
+class Columns:
+    """A raw or encoded table, of which only the columns that are asked for get converted."""
+
+    def __init__(self, X: Any) -> None:
+        self._table = table = X if isinstance(X, Encoded) else as_table(X)
+        if isinstance(table, Encoded):
+            self.n_rows, self.names = len(table), list(table.schema.names)
+        else:
+            self.n_rows, n_columns = table.shape
+            self.names = table.names or [f"x{j}" for j in range(n_columns)]
+        if not self.n_rows:
+            raise DataError("the table has no rows")
+
+    def pair(self, columns: Any) -> tuple[Variable, Variable]:
+        if isinstance(columns, str) or not hasattr(columns, "__len__") or len(columns) != 2:
+            raise ValueError(f"columns must be two names or positions; got {columns!r}")
+        first, second = (self[column].in_frame() for column in columns)
+        if first.position == second.position:
+            raise ValueError(f"columns names {first.name!r} twice")
+        return first, second
+
+    def __getitem__(self, column: Any) -> Variable:
+        j = find_column(column, self.names)
+        if (variable := self.at(j)) is None:
+            raise DataError(f"column {self.names[j]!r} is empty or ignored: it has nothing to draw")
+        return variable
+
+    def at(self, j: int) -> Variable | None:
+        table, name = self._table, self.names[j]
+        if isinstance(table, Encoded):
+            kind, values = table.schema.kinds[j], table.values[:, j]
+            if kind is Kind.SYMBOL:
+                codes = np.nan_to_num(values, nan=-1).astype(np.intp)
+                return _of_symbols(j, name, Symbols(codes, table.schema.levels[j]))
+        elif isinstance(column := table.column(j), Symbols):
+            return _of_symbols(j, name, column.in_order())
+        else:
+            kind = Kind.DATE if column.dtype.kind == "M" else Kind.NUMBER
+            values = (as_days if kind is Kind.DATE else as_numbers)(column, name)
+        values = np.ascontiguousarray(values, np.float64)
+        if np.isinf(values).any():
+            raise DataError(
+                f"column {name!r} holds infinity at row index {np.isinf(values).argmax()}"
+            )
+        empty = kind is Kind.IGNORED or np.isnan(values).all()
+        return None if empty else Variable(j, name, kind, values)
+
+
+def find_column(column: Any, names: list[str]) -> int:
+    """By name, or else by position."""
+    (j,) = match([column], names) if isinstance(column, str | Integral) else (None,)
+    if j is None and isinstance(column, Integral) and -len(names) <= int(column) < len(names):
+        return int(column) % len(names)
+    if j is None:
+        raise DataError(f"{column!r} is not among the columns {listed(names, 20)}")
+    return j
+
+
+def label_axis(
+    ax: Axes, axis: str, name: str, kind: Kind, ticks: list[str], size: float = 10
+) -> None:
+    own = getattr(ax, f"{axis}axis")
+    own.set_label_text(style.as_text(name, int(4 * size) - 14), fontsize=size)
+    own.set_tick_params(labelsize=size)
+    if kind is Kind.SYMBOL:
+        style.name_ticks(ax, axis, ticks, size)
+    elif kind is Kind.DATE:
+        own.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=7))
+        own.set_major_formatter(ConciseDateFormatter(locator))
+
+
+def framed(points: np.ndarray) -> tuple[np.ndarray, int]:
+    """Pull far rows in to a frame around the others, which would otherwise shrink to a dot."""
+    some = points[:: 1 + len(points) // _QUANTILE_ROWS]
+    low, high = np.nanquantile(points if np.isnan(some).all() else some, [0.01, 0.99], axis=0)
+    margin = (high - low).max() / 2
+    if not 0 < 8 * margin < (np.nanmax(points, axis=0) - np.nanmin(points, axis=0)).max():
+        return points, 0
+    inside = points.clip(low - margin, high + margin)
+    return inside, int(((inside < points) | (inside > points)).any(axis=1).sum())
+
+
+def remarks(*variables: Variable, holes: str = "Missing, and not drawn") -> list[str]:
+    """What a figure of these variables does not show as it is."""
+    n_missing = np.logical_or.reduce([np.isnan(each.places) for each in variables]).sum()
+    counts = {
+        holes + ": {:,} row{}.": n_missing,
+        "Far out, and drawn at the edge: {:,} value{}.": sum(each.n_moved for each in variables),
+    }
+    return [text.format(n, "s" * bool(n > 1)) for text, n in counts.items() if n]
+
+
+def _of_symbols(j: int, name: str, symbols: Symbols) -> Variable:
+    kept = style.largest(class_sizes(symbols), MAX_LEVELS).tolist()
+    ticks, codes = style.labels_of([symbols.levels[i] for i in kept]), list(map(float, kept))
+    by_level = np.full(len(symbols.levels) + 1, float(len(kept)))
+    by_level[kept] = range(len(kept))
+    other = len(kept) if len(kept) < len(symbols.levels) else None
+    if other is not None:
+        ticks, codes = [*ticks, "(other)"], [*codes, 0.0]
+    if (symbols.codes < 0).any():
+        by_level[-1] = len(ticks)
+        ticks, codes = [*ticks, "(missing)"], [*codes, np.nan]
+    return Variable(j, name, Kind.SYMBOL, by_level[symbols.codes], ticks, codes, other)
