@@ -174,7 +174,7 @@ def test_the_sampled_method_is_nearly_as_good_and_says_that_it_estimates(monkeyp
 
 
 def test_the_exact_method_is_refused_beyond_the_memory(monkeypatch):
-    monkeypatch.setattr(pairs, "_available_bytes", lambda: 10**9)
+    monkeypatch.setattr(pairs, "available_bytes", lambda: 10**9)
     with pytest.raises(DataError, match=r"needs 20\.0 GB .* 100,000 rows, and 1\.0 GB"):
         MDS(method="exact").fit(np.arange(100_000)[:, None])
 

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from fastmine.data.labels import Labels, cost_matrix, encode_labels
-from fastmine.data.schema import Encoded, learn_schema
+from fastmine.data.schema import Encoded, Schema, learn_schema
 from fastmine.models.parameters import check_count
 
 _PLAIN = (str, int, float, type(None))
@@ -39,10 +39,13 @@ class Estimator(BaseEstimator):
         # Nothing of an earlier fit may outlive this one, cached properties included.
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        self.schema_, self.n_features_in_ = table.schema, len(table.schema)
-        if table.schema.named:
-            self.feature_names_in_ = np.array(table.schema.names, dtype=object)
+        self._adopt_schema(table.schema)
         return table
+
+    def _adopt_schema(self, schema: Schema) -> None:
+        self.schema_, self.n_features_in_ = schema, len(schema)
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
 
     def _encode(self, X: Any) -> Encoded:
         self._check_fitted()

@@ -159,14 +159,14 @@ def _resolution(power: int) -> float:
 
 def check_memory(n_points: int) -> None:
     needed = 4 * row_starts(n_points)
-    if needed > _SAFE_BYTES and needed > 0.9 * (available := _available_bytes()):
+    if needed > _SAFE_BYTES and needed > 0.9 * (available := available_bytes()):
         raise DataError(
             f"the exact method needs {needed / 1e9:,.1f} GB for the pairs of {n_points:,} rows, "
             f"and {available / 1e9:,.1f} GB of memory is available: use the sampled method"
         )
 
 
-def _available_bytes() -> int:
+def available_bytes() -> int:
     import psutil
 
     available = psutil.virtual_memory().available

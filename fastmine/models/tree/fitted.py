@@ -30,15 +30,23 @@ class Partition:
     ) -> None:
         self.router, self.classes, self.fills = router, classes, fills
         self.schema = training.table.schema
-        is_leaf = router.nodes["right"] == 0
-        self._leaf_of_node = is_leaf.cumsum(dtype=np.int32) - 1
-        counts, weights = self._count(training, router.nodes[is_leaf])
+        counts, weights = self._count(training, router.nodes[router.leaves])
         self.covered = counts.sum(axis=1)
         self.probabilities = weights / weights.sum(axis=1, keepdims=True)
         self.decisions = decide(self.probabilities, training.costs)
-        self.labels = classes[self.decisions]
-        self._label_of_node = self.labels[self._leaf_of_node]
         self.correct = counts[np.arange(len(counts)), self.decisions]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.classes[self.decisions]
+
+    @cached_property
+    def _leaf_of_node(self) -> np.ndarray:
+        return (self.router.nodes["right"] == 0).cumsum(dtype=np.int32) - 1
+
+    @cached_property
+    def _label_of_node(self) -> np.ndarray:
+        return self.labels[self._leaf_of_node]
 
     def _count(self, training: Training, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The training rows of each leaf and class, and their weight."""

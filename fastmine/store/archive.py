@@ -1,0 +1,109 @@
+"""The container: a zip of one JSON document and the bytes of its arrays."""
+
+import json
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
+
+import fastmine
+from fastmine.errors import DataError
+from fastmine.models.mds.pairs import available_bytes
+from fastmine.output import whole_or_nothing
+
+FORMAT = "fastmine model"
+VERSION = 1
+DOCUMENT = "model.json"
+
+_CHUNK_BYTES = 2**20
+_SAFE_BYTES = 2**27
+# Bytes of memory that loading may need, for each one of JSON and of an array.
+_JSON_GROWTH = 50
+_ARRAY_GROWTH = 3
+_BROKEN = (BadZipFile, zlib.error, EOFError, OSError, ValueError, OverflowError, RuntimeError)
+
+
+def write(path: Path, model: Any, arrays: list[np.ndarray]) -> None:
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": fastmine.__version__,
+        "model": model,
+    }
+    text = json.dumps(document, allow_nan=False, separators=(",", ":"))
+    members = {DOCUMENT: memoryview(text.encode())}
+    members |= {
+        f"arrays/{i}": each.reshape(-1).view(np.uint8).data for i, each in enumerate(arrays)
+    }
+    with whole_or_nothing(path) as draft, draft.open("wb") as file:
+        with ZipFile(file, "w") as archive:
+            for name, data in members.items():
+                # Measurements hardly shrink, and deflating them is many times slower than the disk.
+                sample = data[:_CHUNK_BYTES]
+                shrinks = len(zlib.compress(sample, 1)) < len(sample) / 2
+                # A ZipInfo has a fixed date, so the same model gives the same file.
+                archive.writestr(ZipInfo(name), data, ZIP_DEFLATED if shrinks else ZIP_STORED, 1)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def read(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
+    """The model's JSON, and the bytes of the arrays by the names of their members."""
+    with path.open("rb") as file:
+        start = file.read(30 + len(DOCUMENT))  # a zip's first header, up to the member's name
+        try:
+            with ZipFile(file) as archive:
+                return _read_members(archive, path)
+        except DataError:
+            raise
+        except _BROKEN:
+            if start.endswith(DOCUMENT.encode()):
+                raise DataError(f"{path} is damaged: it was cut off or altered") from None
+            raise _no_model(path) from None
+
+
+def _read_members(archive: ZipFile, path: Path) -> tuple[Any, dict[str, np.ndarray]]:
+    members = {info.filename: info for info in archive.infolist()}
+    if DOCUMENT not in members:
+        raise _no_model(path)
+    if any(info.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for info in members.values()):
+        raise BadZipFile
+    first = members.pop(DOCUMENT)
+    needed = _JSON_GROWTH * first.file_size
+    needed += _ARRAY_GROWTH * sum(info.file_size for info in members.values())
+    if needed > _SAFE_BYTES and needed > (available := available_bytes()):
+        raise DataError(
+            f"{path} needs {needed / 1e9:,.1f} GB of memory to load, "
+            f"and {available / 1e9:,.1f} GB is available"
+        )
+    document = json.loads(_bytes_of(archive, first).tobytes())
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise _no_model(path)
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise BadZipFile
+    if version > VERSION:
+        raise DataError(
+            f"{path} has the newer format {version}, and this fastmine reads up to {VERSION}: "
+            "upgrade fastmine"
+        )
+    return document.get("model"), {name: _bytes_of(archive, info) for name, info in members.items()}
+
+
+def _bytes_of(archive: ZipFile, info: ZipInfo) -> np.ndarray:
+    """In chunks, so that a member that lies about its size cannot inflate beyond it."""
+    data, filled = np.empty(info.file_size, np.uint8), 0
+    with archive.open(info) as member:
+        while chunk := member.read(_CHUNK_BYTES):
+            data[filled : filled + len(chunk)] = np.frombuffer(chunk, np.uint8)
+            filled += len(chunk)
+    if filled != len(data):
+        raise EOFError
+    return data
+
+
+def _no_model(path: Path) -> DataError:
+    return DataError(f"{path} is not a model that fastmine saved")

@@ -1,0 +1,30 @@
+"""The record of a baseline."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from fastmine.data.schema import Encoded
+from fastmine.models.foreign import as_matrix
+from fastmine.store.record import Fields, Record
+from fastmine.store.tables import read_coder, write_coder
+
+
+def write(model: Any) -> Fields:
+    return {
+        "coder": write_coder(model.coder_) if len(model.weights_) else None,
+        "weights": model.weights_,
+        "intercepts": model.intercepts_,
+    }
+
+
+def read(record: Record, model: Any) -> None:
+    schema, width = model.schema_, 0
+    if record.has("coder"):
+        model.coder_ = read_coder(record.record("coder"), schema)
+        blank = Encoded(schema, np.full((1, len(schema)), np.nan), np.ones(len(schema), bool))
+        width = as_matrix(blank, model.coder_, scaled=True).shape[1]
+    n_outputs = len(model.classes_) if is_classifier(model) else 1
+    model.weights_ = record.floats("weights", width, n_outputs)
+    model.intercepts_ = record.floats("intercepts", n_outputs)

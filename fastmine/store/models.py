@@ -1,0 +1,182 @@
+"""The table of models that a file may name, and what their records share."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
+
+from fastmine.data.schema import Schema
+from fastmine.errors import DataError
+from fastmine.models.baselines import Baseline, BaselineRegressor
+from fastmine.models.committees import BootstrapCommittee, Committee, KClassifier
+from fastmine.models.committees.voting import VOTINGS, Assembly
+from fastmine.models.foreign import Prepared
+from fastmine.models.fsm import FSMClassifier
+from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
+from fastmine.models.mds import MDS
+from fastmine.models.mds.rulers import MetricRuler
+from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
+from fastmine.models.tree import SSVTreeClassifier
+from fastmine.rules.ruleset import RuleSet
+from fastmine.store import baselines, committees, fsm, incnet, maps, neighbors, trees
+from fastmine.store.record import Fields, Record
+from fastmine.store.rules import read_rule_set, write_rule_set
+from fastmine.store.tables import read_schema, write_schema
+from fastmine.store.values import to_json
+
+
+class Codec(NamedTuple):
+    model: type
+    write: Callable[[Any], Fields]
+    read: Callable[[Record, Any], None]  # into a model that has its parameters, schema and classes
+
+
+# These names are in users' files: they stay, whatever becomes of the classes.
+CODECS = {
+    "ssv_tree": Codec(SSVTreeClassifier, trees.write, trees.read),
+    "knn_classifier": Codec(WeightedKNNClassifier, neighbors.write, neighbors.read),
+    "knn_regressor": Codec(WeightedKNNRegressor, neighbors.write, neighbors.read),
+    "incnet_classifier": Codec(IncNetClassifier, incnet.write, incnet.read),
+    "incnet_regressor": Codec(IncNetRegressor, incnet.write, incnet.read),
+    "fsm": Codec(FSMClassifier, fsm.write, fsm.read),
+    "committee": Codec(Committee, committees.write_mixed, committees.read_mixed),
+    "bootstrap": Codec(BootstrapCommittee, committees.write_bootstrap, committees.read_bootstrap),
+    "k_classifier": Codec(KClassifier, committees.write_by_class, committees.read_by_class),
+    "baseline_classifier": Codec(Baseline, baselines.write, baselines.read),
+    "baseline_regressor": Codec(BaselineRegressor, baselines.write, baselines.read),
+    "mds": Codec(MDS, maps.write, maps.read),
+}
+_NAMES = {codec.model: name for name, codec in CODECS.items()}
+_FROZEN = "frozen"
+_BY_NAME = ("feature_weights", "class_weight", "costs")  # of a Series, these read the index too
+
+
+def contains_rows(model: Any) -> bool:
+    """Whether a fitted model holds training rows, which anyone who has its file can read."""
+    if isinstance(model, FrozenEstimator):
+        return contains_rows(model.estimator)
+    if isinstance(model, Assembly):
+        return any(map(contains_rows, model.members_))
+    if isinstance(model, MDS):
+        return isinstance(model.anchors_.ruler, MetricRuler)
+    if isinstance(model, IncNetClassifier | IncNetRegressor):
+        return model.warm_up_ is not None
+    return isinstance(model, WeightedKNNClassifier | WeightedKNNRegressor)
+
+
+class Writer:
+    """Makes models' records. A `title` is what messages call the model."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []  # of parameters that were left out
+
+    def fitted(self, model: Any, title: str, shared: Schema | None = None) -> Fields:
+        fields = self._unfitted(model, title)
+        if fields["type"] == _FROZEN:
+            return fields
+        if not model.__sklearn_is_fitted__():
+            raise DataError(f"{title} is not fitted: call fit before saving it")
+        fields["schema"] = None if model.schema_ is shared else write_schema(model.schema_)
+        if is_classifier(model):
+            fields |= {"classes": model.classes_, "cost_matrix": model.cost_matrix_}
+        if isinstance(model, Assembly):
+            names = getattr(model, "names_", range(len(model.members_)))
+            fields["members"] = [
+                self.fitted(member, f"the member {name!r}", model.schema_)
+                for name, member in zip(names, model.members_, strict=True)
+            ]
+        return fields | CODECS[fields["type"]].write(model)
+
+    def _unfitted(self, model: Any, title: str) -> Fields:
+        if type(model) is FrozenEstimator:
+            return {"type": _FROZEN, "model": self.fitted(model.estimator, title)}
+        if type(model) not in _NAMES:
+            kind = type(model.estimator if isinstance(model, Prepared) else model).__name__
+            subject = title if kind in title else f"{title}, a {kind},"
+            raise DataError(f"{subject} cannot be saved: a file holds only fastmine's own models")
+        parameters = {}
+        for name, value in model.get_params(deep=False).items():
+            if name == "estimator" and value is not None:
+                value = self._unfitted(value, "the member 'estimator'")
+            elif name == "estimators" and value is not None:
+                value = [
+                    {"name": own, **self._unfitted(member, f"the member {own!r}")}
+                    for own, member in value
+                ]
+            elif isinstance(value, RuleSet):
+                value = write_rule_set(value)
+            else:
+                value = self._plain(model, name, value)
+            parameters[name] = value
+        return {"type": _NAMES[type(model)], "parameters": parameters}
+
+    def _plain(self, model: Any, name: str, value: Any) -> Any:
+        if hasattr(value, "to_numpy"):
+            by_name = name in _BY_NAME and hasattr(value, "items")
+            value = dict(value.items()) if by_name else value.to_numpy()
+        elif isinstance(value, range | frozenset | type({}.keys())):
+            value = list(value)
+        try:
+            to_json(value, [])
+        except DataError:
+            default = signature(type(model)).parameters[name].default
+            self.notes.append(
+                f"{name} is a {type(value).__name__}, which a file cannot hold: the loaded model "
+                f"predicts the same, but has {name}={default!r} if it is fitted again"
+            )
+            return default
+        return value
+
+
+def read_model(record: Record, shared: Schema | None = None) -> Any:
+    model = _read_unfitted(record)
+    if isinstance(model, FrozenEstimator):
+        return model
+    own = shared is None or record.has("schema")
+    schema = read_schema(record.record("schema")) if own else shared
+    record.require(schema is not None and len(schema) > 0, "schema", "has no columns")
+    model._adopt_schema(schema)
+    if is_classifier(model):
+        _read_classes(record, model)
+    if isinstance(model, Assembly):
+        model.members_ = [read_model(each, schema) for each in record.records("members")]
+    CODECS[record.get("type")].read(record, model)
+    return model
+
+
+def _read_unfitted(record: Record) -> Any:
+    kind = record.choice("type", [*CODECS, _FROZEN])
+    if kind == _FROZEN:
+        return FrozenEstimator(read_model(record.record("model")))
+    own = record.record("parameters")
+    parameters = dict(own.fields)  # those that a later release adds take their defaults
+    if own.has("estimator") or kind == "k_classifier":
+        parameters["estimator"] = _read_unfitted(own.record("estimator"))
+    if own.has("estimators"):
+        members = own.records("estimators")
+        parameters["estimators"] = [
+            (each.get("name", str), _read_unfitted(each)) for each in members
+        ]
+    if isinstance(parameters.get("prior_rules"), dict):
+        parameters["prior_rules"] = read_rule_set(own.record("prior_rules"))
+    # Prediction reads these. `fit` checks the others.
+    if own.has("n_threads"):
+        own.count("n_threads", 1)
+    if own.has("verbose"):
+        own.get("verbose", int | np.integer | np.bool_)
+    for name, choices in (("voting", VOTINGS), ("weights", ("uniform", "distance"))):
+        if name in parameters:
+            own.choice(name, choices)
+    return CODECS[kind].model(**parameters)
+
+
+def _read_classes(record: Record, model: Any) -> None:
+    classes = record.get("classes", np.ndarray)
+    distinct = classes.ndim == 1 and 0 < len(classes) == len(set(classes.tolist()))
+    record.require(distinct, "classes", "are not a list of different values")
+    model.classes_, model.cost_matrix_ = classes, None
+    if record.has("cost_matrix"):
+        model.cost_matrix_ = record.floats("cost_matrix", len(classes), len(classes), least=0)

@@ -1,0 +1,121 @@
+"""The fields of a file's record, each of which comes out only as what it has to be."""
+
+from collections.abc import Collection, Iterable
+from math import inf, isfinite
+from typing import Any
+
+import numpy as np
+
+from fastmine.errors import DataError
+
+Fields = dict[str, Any]
+Shape = tuple[int | None, ...]  # None is any length but 0
+_MAX_COUNT = 2**62
+
+
+def fields_of(owner: Any, names: str) -> Fields:
+    """Some attributes, for a record that calls them the same."""
+    return {name: getattr(owner, name) for name in names.split()}
+
+
+def columns_of(records: np.ndarray, names: Iterable[str] | None = None) -> Fields:
+    """A record array field by field, so that a file does not depend on the layout of a struct."""
+    return {name: records[name] for name in names or records.dtype.names or ()}
+
+
+class Record:
+    def __init__(self, fields: Any, place: str) -> None:
+        if not isinstance(fields, dict):
+            raise DataError(f"{place} is not a record")
+        self.fields, self._place = fields, place
+
+    def require(self, holds: Any, name: str, problem: str = "is out of range") -> None:
+        """`holds` may be an array, all of which must."""
+        if not np.all(holds):
+            raise DataError(f"{self._place}.{name} {problem}")
+
+    def has(self, name: str) -> bool:
+        return self.fields.get(name) is not None
+
+    def get(self, name: str, kind: Any = object) -> Any:
+        self.require(name in self.fields, name, "is missing")
+        self.require(isinstance(self.fields[name], kind), name, "is of the wrong type")
+        return self.fields[name]
+
+    def record(self, name: str) -> "Record":
+        return Record(self.get(name), f"{self._place}.{name}")
+
+    def records(self, name: str) -> list["Record"]:
+        items = enumerate(self.get(name, list))
+        return [Record(each, f"{self._place}.{name}[{i}]") for i, each in items]
+
+    def texts(self, name: str) -> list[str]:
+        """Names, which all differ."""
+        texts = self.get(name, list)
+        self.require(all(isinstance(each, str) for each in texts), name, "is not text")
+        self.require(len(set(texts)) == len(texts), name, "repeats a name")
+        return texts
+
+    def choice(self, name: str, choices: Collection[str]) -> str:
+        value = self.get(name, str)
+        self.require(value in choices, name, f"is {value!r:.40}, which is unknown")
+        return value
+
+    def flag(self, name: str) -> bool:
+        return bool(self.get(name, bool | np.bool_))
+
+    def count(self, name: str, least: int = 0, most: int = _MAX_COUNT) -> int:
+        value = int(self.get(name, int | np.integer))
+        self.require(least <= value <= most, name)
+        return value
+
+    def number(self, name: str, least: float = -inf, *, finite: bool = True) -> float:
+        value = float(self.get(name, int | float | np.number))
+        self.require(not value < least and (isfinite(value) or not finite), name)
+        return value
+
+    def array(self, name: str, dtypes: str, *shape: int | None) -> np.ndarray:
+        """Of one of some types, such as "f4 f8", with any values."""
+        array = self.get(name, np.ndarray)
+        self.require(array.dtype.str[1:] in dtypes.split(), name, "is of the wrong type")
+        fits = array.ndim == len(shape) and all(
+            own > 0 if wanted is None else own == wanted
+            for own, wanted in zip(array.shape, shape, strict=True)
+        )
+        self.require(fits, name, f"has the wrong shape {array.shape}")
+        return np.ascontiguousarray(array)
+
+    def length(self, name: str) -> int:
+        """Of an array that may be empty."""
+        return len(self.get(name, np.ndarray))
+
+    def floats(
+        self, name: str, *shape: int | None, dtypes: str = "f8", least: float = -inf
+    ) -> np.ndarray:
+        """Finite ones."""
+        array = self.array(name, dtypes, *shape)
+        self.require(np.isfinite(array) & (array >= least), name)
+        return array
+
+    def indices(
+        self, name: str, *shape: int | None, below: int = _MAX_COUNT, dtypes: str = "i8"
+    ) -> np.ndarray:
+        array = self.array(name, dtypes, *shape)
+        self.require((array >= 0) & (array < below), name)
+        return array
+
+    def floats_or_number(self, name: str, *shape: int) -> Any:
+        """An array, or the one number that stands for it until rows have been seen."""
+        if isinstance(self.get(name), np.ndarray):
+            return self.array(name, "f4 f8", *shape)
+        return self.number(name, finite=False)
+
+    def table(self, name: str, dtype: np.dtype, *shape: int) -> np.ndarray:
+        """What `columns_of` took apart. Without a shape, as long as its first field."""
+        own, names = self.record(name), dtype.names or ()
+        shape = shape or (own.length(names[0]),)
+        columns = [own.array(each, dtype[each].str[1:], *shape) for each in names]
+        table = np.empty(shape, dtype)
+        for each, column in zip(names, columns, strict=True):
+            table[each] = column
+        return table

@@ -1,0 +1,127 @@
+"""Records of how a table becomes numbers: the schema, the scaler, the coder and the distance."""
+
+from math import inf
+
+import numpy as np
+
+from fastmine.data.distance import METRICS, Distance, Points
+from fastmine.data.inputs import Coder
+from fastmine.data.scaling import Scaling
+from fastmine.data.schema import Kind, Schema
+from fastmine.store.record import Fields, Record, fields_of
+
+MAX_DAYS = 1e8  # from 1970, of a date in microseconds
+_POWERS = {"chebyshev": inf, "canberra": 1, "cosine": 2}
+
+
+def write_schema(schema: Schema) -> Fields:
+    return {
+        "names": list(schema.names),
+        "kinds": [kind.value for kind in schema.kinds],
+        "levels": [schema.levels.get(j) for j in range(len(schema))],
+        **fields_of(schema, "named knows_all_levels"),
+    }
+
+
+def read_schema(record: Record) -> Schema:
+    names, kinds = record.texts("names"), tuple(map(Kind, record.get("kinds", list)))
+    by_column = record.get("levels", list)
+    record.require(len(names) == len(kinds) == len(by_column), "names", "has the wrong length")
+    levels = {j: own for j, own in enumerate(by_column) if kinds[j] is Kind.SYMBOL}
+    distinct = all(isinstance(own, list) and len(set(own)) == len(own) for own in levels.values())
+    record.require(distinct, "levels", "are not lists of different values")
+    return Schema(
+        tuple(names), record.flag("named"), kinds, levels, record.flag("knows_all_levels")
+    )
+
+
+def count_levels(schema: Schema) -> np.ndarray:
+    return np.array([len(schema.levels.get(j, ())) for j in range(len(schema))], dtype=np.intp)
+
+
+def read_cells(record: Record, name: str, schema: Schema, *shape: int | None) -> np.ndarray:
+    """Encoded rows, or one: each value is missing, or one that its column can have."""
+    values = record.array(name, "f4 f8", *shape, len(schema))
+    symbols, dates = schema.mask(Kind.SYMBOL), schema.mask(Kind.DATE)
+    codes = values[..., symbols]
+    record.require(~np.isinf(values), name)
+    record.require(~(np.abs(values[..., dates]) > MAX_DAYS), name)
+    record.require(
+        ~((codes < -1) | (codes >= count_levels(schema)[symbols]) | (codes % 1 > 0)), name
+    )
+    return values
+
+
+def write_scaling(scaling: Scaling) -> Fields:
+    return fields_of(scaling, "centre factor mean deviation")
+
+
+def read_scaling(record: Record, n: int) -> Scaling:
+    return Scaling(
+        centre=record.floats("centre", n),
+        factor=record.floats("factor", n, least=0),
+        mean=record.floats("mean", n),
+        deviation=record.floats("deviation", n, least=0),
+    )
+
+
+def write_coder(coder: Coder) -> Fields:
+    return fields_of(coder, "numbers centre factor deviation symbols slots shares spread")
+
+
+def read_coder(record: Record, schema: Schema) -> Coder:
+    numbers, symbols = (
+        record.indices(name, record.length(name), below=len(schema))
+        for name in ("numbers", "symbols")
+    )
+    record.require(np.diff(numbers) > 0, "numbers", "are not in order")
+    record.require(np.diff(symbols) > 0, "symbols", "are not in order")
+    n_levels = np.where(schema.mask(Kind.SYMBOL), count_levels(schema), 1)
+    starts = np.append(0, np.cumsum(2 + n_levels[symbols]))
+    shares = record.floats("shares", record.length("shares"), least=0)
+    return Coder(
+        numbers=numbers,
+        centre=record.floats("centre", len(numbers)),
+        factor=record.floats("factor", len(numbers), least=0),
+        deviation=record.floats("deviation", len(numbers), least=0),
+        symbols=symbols,
+        starts=starts,
+        slots=record.indices("slots", starts[-1], below=len(shares), dtypes="i4"),
+        shares=shares,
+        spread=record.number("spread", 0),
+    )
+
+
+def write_distance(distance: Distance) -> Fields:
+    return fields_of(distance, "metric p weights chance") | {
+        "scaling": write_scaling(distance.scaling)
+    }
+
+
+def read_distance(record: Record, schema: Schema) -> Distance:
+    metric, p, n = record.choice("metric", METRICS), record.number("p", finite=False), len(schema)
+    record.require(p == _POWERS.get(metric, p) and (1e-3 < p <= 1000 or p == inf), "p")
+    distance = Distance(
+        metric=metric,
+        p=p,
+        weights=record.floats("weights", n, least=0),
+        scaling=read_scaling(record.record("scaling"), n),
+        n_levels=np.maximum(count_levels(schema), schema.mask(Kind.SYMBOL)),
+        chance=record.floats("chance", n, least=0),
+    )
+    record.require(distance.chance <= 1, "chance")
+    record.require(np.isfinite(distance.factors), "weights")
+    return distance
+
+
+def write_points(points: Points) -> Fields:
+    return fields_of(points, "rows apart")
+
+
+def read_points(record: Record, distance: Distance) -> Points:
+    n_numbers = len(distance.factors)
+    width = n_numbers if distance.metric == "cosine" else len(distance.columns)
+    rows = record.array("rows", "f4 f8", None, width)
+    record.require(np.isfinite(rows[:, :n_numbers]), "rows")
+    record.require(~np.isinf(rows[:, n_numbers:]), "rows")
+    return Points(rows, record.floats("apart", len(rows), least=0) if record.has("apart") else None)

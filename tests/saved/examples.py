@@ -1,0 +1,111 @@
+"""The models whose files are kept here, with their answers, to hold the format still.
+
+`python tests/saved/examples.py` writes the files that are missing. A file that a release wrote is
+never replaced: it is the proof that users' files still open.
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import fastmine as fm
+from fastmine.store import save
+from fastmine.store.archive import VERSION
+
+HOME = Path(__file__).parent
+COSTS = {("low", "high"): 3.0}
+PRIOR = "if size > 0.5 and colour in {red} then high\nelse low"
+
+
+def table(n_rows=60, seed=0):
+    """Columns of every kind, labels and numeric targets. RandomState's stream never changes."""
+    random = np.random.RandomState(seed)
+    size, depth, gappy, noise = random.normal(size=(4, n_rows)).round(2)
+    colour, days = random.choice(["red", "green", "blue"], n_rows), random.randint(300, size=n_rows)
+    X = pd.DataFrame(
+        {
+            "size": size,
+            "depth": depth,
+            "gappy": np.where(noise > 1, np.nan, gappy),
+            "colour": colour,
+            "day": np.datetime64("2020-01-01") + days,
+        }
+    )
+    X = pd.concat([X[:-6], X[:6]], ignore_index=True)  # copies with other labels make mixed leaves
+    score = size + depth + 2 * (colour == "red") + 2 * (days > 200)
+    return X, np.array(["low", "middle", "high"])[np.digitize(score, [0.5, 2.2])], score
+
+
+def distances(X):
+    """To the training rows."""
+    new, old = (each[["size", "depth"]].to_numpy() for each in (X, table()[0]))
+    return np.abs(new[:, None] - old).sum(axis=2)
+
+
+def _members():
+    return [
+        ("tree", fm.SSVTreeClassifier(max_depth=2)),
+        ("knn", fm.WeightedKNNClassifier(3, p=2, feature_weights=None)),
+        ("nested", fm.KClassifier(fm.BootstrapCommittee(fm.Baseline(), 2))),
+    ]
+
+
+MODELS = {
+    "tree": lambda: fm.SSVTreeClassifier(costs=COSTS),
+    "tree_oblique": lambda: fm.SSVTreeClassifier(splits="oblique", pruning=None),
+    "tree_beam": lambda: fm.SSVTreeClassifier(search="beam", beam_width=3),
+    "tree_simplified": lambda: fm.SSVTreeClassifier(simplify=True, splits="oblique", pruning=None),
+    "knn": lambda: fm.WeightedKNNClassifier(costs=COSTS),
+    "knn_cosine": lambda: fm.WeightedKNNClassifier(3, metric="cosine", weights="distance"),
+    "knn_regressor": lambda: fm.WeightedKNNRegressor(p=1.5, feature_weights={"size": 2}),
+    "incnet": lambda: fm.IncNetClassifier(max_units=6),
+    "incnet_regressor": lambda: fm.IncNetRegressor(
+        transfer="bicentral", kalman="full", max_units=2
+    ),
+    "incnet_stream": lambda: fm.IncNetClassifier(max_units=3),
+    "fsm": lambda: fm.FSMClassifier(rotation=True, prior_rules=PRIOR),
+    "fsm_triangular": lambda: fm.FSMClassifier(membership="triangular", costs=COSTS),
+    "fsm_trapezoidal": lambda: fm.FSMClassifier(membership="trapezoidal"),
+    "fsm_rectangular": lambda: fm.FSMClassifier(
+        membership="rectangular", prior_rules=fm.RuleSet.parse(PRIOR)
+    ),
+    "forest": lambda: fm.BootstrapCommittee(n_estimators=5),
+    "committee": lambda: fm.Committee(_members(), voting="soft"),
+    "bootstrap": lambda: fm.BootstrapCommittee(fm.SSVTreeClassifier(max_depth=2), 2),
+    "k_classifier": lambda: fm.KClassifier(fm.Baseline(), costs=COSTS),
+    "baseline": fm.Baseline,
+    "baseline_constant": lambda: fm.Baseline("constant"),
+    "baseline_regressor": fm.BaselineRegressor,
+    "mds": fm.MDS,
+    "mds_precomputed": lambda: fm.MDS(metric="precomputed"),
+}
+
+
+def fitted(name):
+    model, (X, labels, targets) = MODELS[name](), table()
+    if name.endswith("stream"):
+        return model.partial_fit(X[:40], labels[:40]).partial_fit(X[40:], labels[40:])
+    X = distances(X) if name.endswith("precomputed") else X
+    return model.fit(X, targets if name.endswith("regressor") else labels)
+
+
+def answers(name, model):
+    """For new rows, and for a few of the training rows."""
+    X = pd.concat([table(14, seed=1)[0][:8], table()[0][:2]], ignore_index=True)
+    X.loc[0, "size"] = X.loc[1, "colour"] = None
+    X = distances(X[1:]) if name.endswith("precomputed") else X
+    methods = ("predict", "predict_proba", "score_samples", "transform")
+    return {each: np.asarray(getattr(model, each)(X)) for each in methods if hasattr(model, each)}
+
+
+if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".*contains training rows")
+    for name in MODELS:
+        path = HOME / f"format{VERSION}" / f"{name}.fastmine"
+        if not path.exists():
+            save(model := fitted(name), path)
+            expected = {method: each.tolist() for method, each in answers(name, model).items()}
+            path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
