@@ -189,3 +189,12 @@ def test_a_frame_of_numbered_columns_may_be_reordered():
 def test_a_column_without_values_takes_anything_later():
     schema = learn_schema(pd.DataFrame({"a": [1], "note": [None]})).schema
     assert schema.encode(pd.DataFrame({"a": [1], "note": ["hi"]})).values.tolist() == [[1, 0]]
+
+
+def test_a_schema_remembers_ranges_and_holes_also_of_a_stream():
+    X = pd.DataFrame({"a": [1, nan, 3, -2], "late": [nan, nan, nan, 5], "s": list("bbac")})
+    first = learn_schema(X[:3]).schema
+    assert_array_equal(first.profile[:3], [[1, nan, 0], [3, nan, 1], [1 / 3, 1, 0]])
+    whole = first.extended(X[3:], [1], 9, "the model").profile
+    assert_array_equal(whole[:3], [[-2, 5, 0], [3, 5, 2], [0.25, 0.75, 0]])
+    assert whole.n_rows == 4

@@ -1,7 +1,8 @@
-"""Passes over every cell of a table or a column: holes, infinities and equal values."""
+"""Passes over every cell of a table or a column: holes, ranges and equal values."""
 
+from cython cimport floating
 from cython.parallel cimport prange
-from libc.math cimport INFINITY, fabs, isnan
+from libc.math cimport INFINITY, NAN, fabs, isnan
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from fastmine._core.bits cimport bits_of, scramble
@@ -11,6 +12,7 @@ import numpy as np
 
 cdef enum:
     BLOCK = 256     # rows that stay in cache while their columns are read one by one
+    LANES = 32      # independent running extremes of one column
 
 
 def find_nonfinite(values, int n_threads):
@@ -56,6 +58,107 @@ cdef inline bint _finite(const char* data, Py_ssize_t n, bint single) noexcept n
         for i in range(n):
             doubles |= ((<const uint64_t*>data)[i] & (0x7FFULL << 52)) + (1ULL << 52)
     return not (singles >> 31 or doubles >> 63)
+
+
+def profile_columns(values, int n_threads):
+    """For each column its least and greatest value, NaN if it has none, and its share of NaN."""
+    cdef Matrix X = as_matrix(values)
+    cdef Py_ssize_t n = X.n_columns, part, column
+    # The padding keeps each thread's running figures off the others' cache lines.
+    cdef double[:, :, ::1] parts = np.empty((n_threads, 3, n + 16))
+    for part in prange(n_threads, nogil=True, num_threads=n_threads, schedule="static"):
+        _profile_rows(
+            &X, X.n_rows * part // n_threads, X.n_rows * (part + 1) // n_threads,
+            Running(&parts[part, 0, 0], &parts[part, 1, 0], &parts[part, 2, 0]),
+        )
+    found = np.empty((3, n))
+    cdef double[:, ::1] out = found
+    cdef double low, high, holes
+    for column in range(n):
+        low, high, holes = INFINITY, -INFINITY, 0
+        for part in range(n_threads):
+            low = min(low, parts[part, 0, column])
+            high = max(high, parts[part, 1, column])
+            holes += parts[part, 2, column]
+        out[0, column] = low + 0.0 if low <= high else NAN  # -0 + 0 is 0, whichever came first
+        out[1, column] = high + 0.0 if low <= high else NAN
+        out[2, column] = holes / max(X.n_rows, 1)
+    return found[0], found[1], found[2]
+
+
+cdef struct Running:
+    double* low
+    double* high
+    double* holes
+
+
+cdef void _profile_rows(
+    const Matrix* X, Py_ssize_t start, Py_ssize_t stop, Running own
+) noexcept nogil:
+    cdef Py_ssize_t size = 4 if X.single else 8, row, column, lane, n_swept = 0
+    cdef const char* first = X.data + start * X.row_stride
+    cdef double low[LANES]
+    cdef double high[LANES]
+    cdef double holes[LANES]
+    cdef Running lanes = Running(&low[0], &high[0], &holes[0])
+    _reset(own, X.n_columns)
+    if X.column_stride == size and X.n_columns > 1:
+        n_swept = _sweep(first, X.single, stop - start, X.n_columns, X.row_stride, own)
+    elif X.row_stride == size and stop - start >= 4 * LANES:
+        # A column is folded into a table of LANES columns.
+        for column in range(X.n_columns):
+            _reset(lanes, LANES)
+            n_swept = LANES * _sweep(
+                first + column * X.column_stride, X.single,
+                (stop - start) // LANES, LANES, LANES * size, lanes,
+            )
+            for lane in range(LANES):
+                own.low[column] = min(own.low[column], low[lane])
+                own.high[column] = max(own.high[column], high[lane])
+                own.holes[column] += holes[lane]
+    for row in range(start + n_swept, stop):
+        for column in range(X.n_columns):
+            _note(cell(X, row, column), own.low + column, own.high + column, own.holes + column)
+
+
+cdef inline void _reset(Running own, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        own.low[i], own.high[i], own.holes[i] = INFINITY, -INFINITY, 0
+
+
+cdef inline void _note(double value, double* low, double* high, double* holes) noexcept nogil:
+    low[0] = value if value < low[0] else low[0]
+    high[0] = value if value > high[0] else high[0]
+    holes[0] += 1.0 if value != value else 0.0
+
+
+cdef inline Py_ssize_t _sweep(
+    const char* data, bint single, Py_ssize_t n_rows, Py_ssize_t width, Py_ssize_t stride,
+    Running own,
+) noexcept nogil:
+    """Takes contiguous rows by fours, and returns how many it took."""
+    cdef Py_ssize_t four
+    for four in range(n_rows // 4):
+        if single:
+            _four_rows(<const float*>(data + 4 * four * stride), width, stride // 4, own)
+        else:
+            _four_rows(<const double*>(data + 4 * four * stride), width, stride // 8, own)
+    return n_rows // 4 * 4
+
+
+cdef inline void _four_rows(
+    const floating* data, Py_ssize_t width, Py_ssize_t step, Running own
+) noexcept nogil:
+    cdef Py_ssize_t lane
+    cdef double low, high, holes
+    for lane in range(width):
+        low, high, holes = own.low[lane], own.high[lane], own.holes[lane]
+        _note(data[lane], &low, &high, &holes)
+        _note(data[lane + step], &low, &high, &holes)
+        _note(data[lane + 2 * step], &low, &high, &holes)
+        _note(data[lane + 3 * step], &low, &high, &holes)
+        own.low[lane], own.high[lane], own.holes[lane] = low, high, holes
 
 
 def hash_rows(values, int n_threads):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
@@ -22,6 +22,7 @@ from fastmine.data.columns import (
     is_number,
     match,
 )
+from fastmine.data.profile import Profile, profile_of
 from fastmine.data.tables import Table, as_table
 from fastmine.errors import DataError, DataWarning
 
@@ -48,6 +49,7 @@ class Schema:
     kinds: tuple[Kind, ...]
     levels: dict[int, list[Any]]  # by the position of each symbolic column
     knows_all_levels: bool = True  # rules read from text know only those that they name
+    profile: Profile | None = None  # of the training rows, in which ignored columns count as blank
 
     def __len__(self) -> int:
         return len(self.names)
@@ -79,7 +81,15 @@ class Schema:
         return _checked(self, values, n_threads)
 
     def extended(self, X: Any, blank: Collection[int], max_levels: int, owner: str) -> "Schema":
-        """With the new levels of more rows, and kinds for the `blank` columns if they now show."""
+        """With the levels and ranges of more rows, and kinds for `blank` columns that now show."""
+        grown = self._with_levels(X, blank, max_levels, owner)
+        if self.profile is None:
+            return grown
+        values = replace(grown, knows_all_levels=False).encode(X, owner=owner).values
+        more = profile_of(values).without(_ignored(grown.kinds))
+        return replace(grown, profile=self.profile.joined(more))
+
+    def _with_levels(self, X: Any, blank: Collection[int], max_levels: int, owner: str) -> "Schema":
         if not self.levels and not blank:
             return self
         table, kinds, levels = as_table(X), list(self.kinds), dict(self.levels)
@@ -210,8 +220,12 @@ def learn_schema(
                 levels[j] = [float(each) if isinstance(each, Decimal) else each for each in found]
             elif kinds[j] is not Kind.IGNORED:
                 values[:, j] = (as_days if kinds[j] is Kind.DATE else as_numbers)(column, name)
-    schema = Schema(names, table.names is not None, tuple(kinds), levels)
-    return _checked(schema, values, n_threads)
+    values = _as_floats(values)
+    profile = profile_of(values, n_threads)
+    _refuse_infinity(names, values, np.isinf(profile.low) | np.isinf(profile.high))
+    remembered = profile.without(_ignored(kinds))
+    schema = Schema(names, table.names is not None, tuple(kinds), levels, profile=remembered)
+    return Encoded(schema, values, profile.missing > 0)
 
 
 def listed(items: list[Any], limit: int = 5, spell: Callable[[Any], str] = repr) -> str:
@@ -220,17 +234,30 @@ def listed(items: list[Any], limit: int = 5, spell: Callable[[Any], str] = repr)
 
 
 def _checked(schema: Schema, values: np.ndarray, n_threads: int | None) -> Encoded:
-    if values.dtype not in (np.float32, np.float64) or not values.flags.aligned:
-        with np.errstate(over="ignore"):
-            values = values.astype(np.float64)
+    values = _as_floats(values)
     holes, infinite = find_nonfinite(values, usable_threads(n_threads, values.size / 4))
+    _refuse_infinity(schema.names, values, infinite)
+    return Encoded(schema, values, holes)
+
+
+def _as_floats(values: np.ndarray) -> np.ndarray:
+    if values.dtype in (np.float32, np.float64) and values.flags.aligned:
+        return values
+    with np.errstate(over="ignore"):
+        return values.astype(np.float64)
+
+
+def _refuse_infinity(names: tuple[str, ...], values: np.ndarray, infinite: np.ndarray) -> None:
     if infinite.any():
         j = int(infinite.argmax())
         raise DataError(
-            f"column {schema.names[j]!r} holds infinity, first at row index "
+            f"column {names[j]!r} holds infinity, first at row index "
             f"{np.isinf(values[:, j]).argmax()}: use a number or leave it missing"
         )
-    return Encoded(schema, values, holes)
+
+
+def _ignored(kinds: Sequence[Kind]) -> list[int]:
+    return [j for j, kind in enumerate(kinds) if kind is Kind.IGNORED]
 
 
 def _declared_symbols(features: Any, names: tuple[str, ...]) -> set[int]:

@@ -3,7 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmine._core.cells import factorize_objects, factorize_records, find_nonfinite, hash_rows
+from fastmine._core.cells import (
+    factorize_objects,
+    factorize_records,
+    find_nonfinite,
+    hash_rows,
+    profile_columns,
+)
 
 seeds = st.integers(0, 2**32)
 
@@ -18,6 +24,22 @@ def test_holes_and_infinities_are_found_by_column(dtype, view, seed):
     holes, infinite = find_nonfinite(view(X), 2)
     assert holes.tolist() == np.isnan(view(X)).any(axis=0).tolist()
     assert infinite.tolist() == np.isinf(view(X)).any(axis=0).tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "view",
+    [np.ascontiguousarray, np.asfortranarray, lambda X: X[::-2, 1::2], lambda X: X[::-1, 1:4]],
+)
+@given(seed=seeds, n_threads=st.integers(1, 3))
+def test_ranges_and_shares_of_holes_are_found_by_column(dtype, view, seed, n_threads):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rng.integers(1, 900), 6)).astype(dtype)
+    X[rng.random(X.shape) < [0, 1, 0.5, 0.99, 0.01, 0]] = np.nan
+    X.flat[rng.integers(X.size, size=2)] = rng.choice([np.inf, -np.inf, 0], 2)
+    X = view(X)
+    expected = np.fmin.reduce(X), np.fmax.reduce(X), np.isnan(X).mean(axis=0)
+    np.testing.assert_array_equal(profile_columns(X, n_threads), expected)
 
 
 def test_rows_hash_alike_exactly_when_they_are_equal():
