@@ -52,7 +52,11 @@ def write(path: Path, model: Any, arrays: list[np.ndarray]) -> None:
 
 def read(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
     """The model's JSON, and the bytes of the arrays by the names of their members."""
-    with path.open("rb") as file:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise DataError(f"{path} cannot be opened: {error.strerror}") from error
+    with file:
         start = file.read(30 + len(DOCUMENT))  # a zip's first header, up to the member's name
         try:
             with ZipFile(file) as archive:

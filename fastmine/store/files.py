@@ -53,5 +53,5 @@ def _refusing(verdict: str) -> Iterator[None]:
         with np.errstate(all="ignore"):
             yield
     except _SYMPTOMS as error:
-        cause = str(error) if isinstance(error, DataError) else repr(error)[:200]
+        cause = error if isinstance(error, DataError) else f"a value does not fit ({error!r:.200})"
         raise DataError(f"{verdict}: {cause}") from None

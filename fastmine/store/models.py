@@ -19,9 +19,10 @@ from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
 from fastmine.models.mds import MDS
 from fastmine.models.mds.rulers import MetricRuler
 from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
+from fastmine.models.scaler import Scaler
 from fastmine.models.tree import SSVTreeClassifier
 from fastmine.rules.ruleset import RuleSet
-from fastmine.store import baselines, committees, fsm, incnet, maps, neighbors, trees
+from fastmine.store import baselines, committees, fsm, incnet, maps, neighbors, scaler, trees
 from fastmine.store.record import Fields, Record
 from fastmine.store.rules import read_rule_set, write_rule_set
 from fastmine.store.tables import read_schema, write_schema
@@ -48,9 +49,11 @@ CODECS = {
     "baseline_classifier": Codec(Baseline, baselines.write, baselines.read),
     "baseline_regressor": Codec(BaselineRegressor, baselines.write, baselines.read),
     "mds": Codec(MDS, maps.write, maps.read),
+    "scaler": Codec(Scaler, scaler.write, scaler.read),
 }
 _NAMES = {codec.model: name for name, codec in CODECS.items()}
 _FROZEN = "frozen"
+_MAX_THREADS = 4096
 _BY_NAME = ("feature_weights", "class_weight", "costs")  # of a Series, these read the index too
 
 
@@ -164,7 +167,7 @@ def _read_unfitted(record: Record) -> Any:
         parameters["prior_rules"] = read_rule_set(own.record("prior_rules"))
     # Prediction reads these. `fit` checks the others.
     if own.has("n_threads"):
-        own.count("n_threads", 1)
+        own.count("n_threads", 1, _MAX_THREADS)
     if own.has("verbose"):
         own.get("verbose", int | np.integer | np.bool_)
     for name, choices in (("voting", VOTINGS), ("weights", ("uniform", "distance"))):
@@ -175,8 +178,9 @@ def _read_unfitted(record: Record) -> Any:
 
 def _read_classes(record: Record, model: Any) -> None:
     classes = record.get("classes", np.ndarray)
-    distinct = classes.ndim == 1 and 0 < len(classes) == len(set(classes.tolist()))
-    record.require(distinct, "classes", "are not a list of different values")
+    record.require(classes.ndim == 1 and len(classes) > 0, "classes", "are not a list")
+    distinct = set(classes) if classes.dtype == object else np.unique(classes)
+    record.require(len(distinct) == len(classes), "classes", "repeat a label")
     model.classes_, model.cost_matrix_ = classes, None
     if record.has("cost_matrix"):
         model.cost_matrix_ = record.floats("cost_matrix", len(classes), len(classes), least=0)

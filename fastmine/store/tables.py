@@ -5,7 +5,8 @@ from math import inf
 import numpy as np
 
 from fastmine.data.distance import METRICS, Distance, Points
-from fastmine.data.inputs import Coder
+from fastmine.data.inputs import MAX_LEVELS, Coder
+from fastmine.data.profile import Profile
 from fastmine.data.scaling import Scaling
 from fastmine.data.schema import Kind, Schema
 from fastmine.store.record import Fields, Record, fields_of
@@ -20,6 +21,7 @@ def write_schema(schema: Schema) -> Fields:
         "kinds": [kind.value for kind in schema.kinds],
         "levels": [schema.levels.get(j) for j in range(len(schema))],
         **fields_of(schema, "named knows_all_levels"),
+        "profile": schema.profile and fields_of(schema.profile, "low high missing n_rows"),
     }
 
 
@@ -30,9 +32,16 @@ def read_schema(record: Record) -> Schema:
     levels = {j: own for j, own in enumerate(by_column) if kinds[j] is Kind.SYMBOL}
     distinct = all(isinstance(own, list) and len(set(own)) == len(own) for own in levels.values())
     record.require(distinct, "levels", "are not lists of different values")
-    return Schema(
-        tuple(names), record.flag("named"), kinds, levels, record.flag("knows_all_levels")
-    )
+    profile = _read_profile(record.record("profile"), len(names)) if record.has("profile") else None
+    named, knows_all = record.flag("named"), record.flag("knows_all_levels")
+    return Schema(tuple(names), named, kinds, levels, knows_all, profile)
+
+
+def _read_profile(record: Record, n: int) -> Profile:
+    low, high = record.array("low", "f8", n), record.array("high", "f8", n)
+    blank = np.isnan(low) & np.isnan(high)
+    record.require(blank | (np.isfinite(low) & np.isfinite(high) & (low <= high)), "low")
+    return Profile(low, high, record.floats("missing", n, least=0), record.count("n_rows", 1))
 
 
 def count_levels(schema: Schema) -> np.ndarray:
@@ -79,6 +88,7 @@ def read_coder(record: Record, schema: Schema) -> Coder:
     n_levels = np.where(schema.mask(Kind.SYMBOL), count_levels(schema), 1)
     starts = np.append(0, np.cumsum(2 + n_levels[symbols]))
     shares = record.floats("shares", record.length("shares"), least=0)
+    record.require(len(shares) <= starts[-1] + MAX_LEVELS, "shares", "are too many")
     return Coder(
         numbers=numbers,
         centre=record.floats("centre", len(numbers)),
@@ -100,10 +110,10 @@ def write_distance(distance: Distance) -> Fields:
 
 def read_distance(record: Record, schema: Schema) -> Distance:
     metric, p, n = record.choice("metric", METRICS), record.number("p", finite=False), len(schema)
-    record.require(p == _POWERS.get(metric, p) and (1e-3 < p <= 1000 or p == inf), "p")
+    record.require(1e-3 < p <= 1000 or p == inf, "p")
     distance = Distance(
         metric=metric,
-        p=p,
+        p=_POWERS.get(metric, p),
         weights=record.floats("weights", n, least=0),
         scaling=read_scaling(record.record("scaling"), n),
         n_levels=np.maximum(count_levels(schema), schema.mask(Kind.SYMBOL)),

@@ -70,7 +70,7 @@ def from_json(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     ((tag, parts),) = value.items()
     if tag == "$array":
         position, dtype, shape = parts
-        return _array(arrays.pop(f"arrays/{position}"), dtype, shape)
+        return _array(arrays.pop(f"arrays/{position}", None), dtype, shape)
     if tag not in _BUILDERS or not isinstance(parts, list):
         raise DataError(f"{tag[:40]!r} is no known kind of value")
     return _BUILDERS[tag](*from_json(parts, arrays))
@@ -120,9 +120,11 @@ def _take_apart(value: Any) -> tuple[str, Any]:
     )
 
 
-def _array(data: np.ndarray, dtype: str, shape: list[int]) -> np.ndarray:
+def _array(data: np.ndarray | None, dtype: str, shape: list[int]) -> np.ndarray:
     if not _DTYPE.fullmatch(dtype) or min(shape, default=0) < 0:
         raise DataError("an array has an impossible type or shape")
+    if data is None:
+        raise DataError("an array is missing")
     array = data.view(dtype).reshape(shape)
     codes, limit = (data.view("<u4"), sys.maxunicode) if array.dtype.kind == "U" else (data, 1)
     if array.dtype.kind in "Ub" and codes.max(initial=0) > limit:

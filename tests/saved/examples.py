@@ -81,6 +81,7 @@ MODELS = {
     "baseline_regressor": fm.BaselineRegressor,
     "mds": fm.MDS,
     "mds_precomputed": lambda: fm.MDS(metric="precomputed"),
+    "scaler": lambda: fm.Scaler("trimmed"),
 }
 
 
@@ -97,6 +98,8 @@ def answers(name, model):
     X = pd.concat([table(14, seed=1)[0][:8], table()[0][:2]], ignore_index=True)
     X.loc[0, "size"] = X.loc[1, "colour"] = None
     X = distances(X[1:]) if name.endswith("precomputed") else X
+    if name == "scaler":
+        return {"transform": model.transform(X).drop(columns="colour").to_numpy()}
     methods = ("predict", "predict_proba", "score_samples", "transform")
     return {each: np.asarray(getattr(model, each)(X)) for each in methods if hasattr(model, each)}
 
