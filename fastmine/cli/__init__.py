@@ -7,11 +7,12 @@ from typing import Any
 
 import typer
 
-from fastmine.cli import map, mine
+from fastmine.cli import map, mine, predict
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(mine.mine)
 app.command()(map.map)
+app.command()(predict.predict)
 
 
 @app.callback(invoke_without_command=True)

@@ -23,7 +23,7 @@ from fastmine.data.columns import (
     match,
 )
 from fastmine.data.profile import Profile, profile_of
-from fastmine.data.tables import Table, as_table
+from fastmine.data.tables import as_table
 from fastmine.errors import DataError, DataWarning
 
 NEW_LEVEL = -1.0
@@ -69,7 +69,7 @@ class Schema:
                 return X
             raise DataError(f"the table was encoded for another model than {owner}")
         table = as_table(X)
-        positions = self._locate(table, owner)
+        positions = self.locate(table.names, table.shape[1], owner)
         values = None
         if self.kinds.count(Kind.NUMBER) == len(self):
             values = table.numbers(positions)
@@ -77,7 +77,8 @@ class Schema:
             values = np.zeros((table.shape[0], len(self)), order="F")
             for j, kind in enumerate(self.kinds):
                 if kind is not Kind.IGNORED:
-                    values[:, j] = self._encode(j, table.column(positions[j] if positions else j))
+                    column = table.column(positions[j] if positions else j)
+                    values[:, j] = self.encode_column(j, column)
         return _checked(self, values, n_threads)
 
     def extended(self, X: Any, blank: Collection[int], max_levels: int, owner: str) -> "Schema":
@@ -96,7 +97,7 @@ class Schema:
         wanted = replace(
             self, kinds=tuple(Kind.NUMBER if j in blank else k for j, k in enumerate(kinds))
         )
-        positions = wanted._locate(table, owner) or range(len(self))
+        positions = wanted.locate(table.names, table.shape[1], owner) or range(len(self))
         for j in sorted({*levels, *blank}):
             column = table.column(positions[j])
             if j in blank:
@@ -109,36 +110,36 @@ class Schema:
                 levels[j] = known + new[: max(max_levels - len(known), 0)]
         return replace(self, kinds=tuple(kinds), levels=levels)
 
-    def _locate(self, table: Table, owner: str) -> list[int] | None:
-        """Where the table has each column; None if all are in their places."""
-        if not self.named and table.names is not None:
+    def locate(self, names: list[str] | None, width: int, owner: str) -> list[int] | None:
+        """Where a table has each column; None if all are in their places."""
+        if not self.named and names is not None:
             # A frame that was labelled 0, 1, ... or x0, x1, ... may have been reordered since.
             for labels in (self.names, range(len(self))):
-                if None not in (numbered := match(labels, table.names)):
+                if None not in (numbered := match(labels, names)):
                     return [position or 0 for position in numbered]
-        if not self.named or table.names is None:
-            if table.shape[1] != len(self):
+        if not self.named or names is None:
+            if width != len(self):
                 raise DataError(
-                    f"X has {table.shape[1]} features, but {owner} is expecting {len(self)} "
+                    f"X has {width} features, but {owner} is expecting {len(self)} "
                     "features as input"
                 )
             return None
-        if tuple(table.names) == self.names:
+        if tuple(names) == self.names:
             return None
-        found = match(self.names, table.names)
+        found = match(self.names, names)
         # A column that is one of ours to the letter cannot stand in for another.
         claims, lacking = Counter(found), []
         for name, kind, position in zip(self.names, self.kinds, found, strict=True):
-            taken = position is None or (claims[position] > 1 and table.names[position] != name)
+            taken = position is None or (claims[position] > 1 and names[position] != name)
             if taken and kind is not Kind.IGNORED:
                 lacking.append(name)
         if lacking:
-            repeated = [name for name in lacking if name in table.names]
+            repeated = [name for name in lacking if name in names]
             problem = "has more than one" if repeated else "lacks the"
             raise DataError(f"the table {problem} column {listed(repeated or lacking)}")
         return [position or 0 for position in found]
 
-    def _encode(self, j: int, column: Column) -> np.ndarray:
+    def encode_column(self, j: int, column: Column) -> np.ndarray:
         name = self.names[j]
         if self.kinds[j] is not Kind.SYMBOL:
             return (as_days if self.kinds[j] is Kind.DATE else as_numbers)(column, name)

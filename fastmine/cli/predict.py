@@ -1,0 +1,69 @@
+"""`fastmine predict`: a file's rows with a saved model's predictions."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from fastmine.cli import options
+
+
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A saved model.")],
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="A table of any size, or a folder of Parquet files.")
+    ],
+    out: Annotated[
+        Path,
+        Option(
+            metavar="FILE",
+            help="A name that ends in .csv, .tsv, .csv.gz or .parquet; for a folder, a folder.",
+        ),
+    ],
+    rejects: Annotated[
+        Path | None, Option(metavar="FILE", help="Put unreadable rows in this CSV file, and go on.")
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Score data that is grossly unlike the training data.")
+    ] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier output.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the counts as JSON.")] = False,
+    scheduler: options.Scheduler = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
+) -> None:
+    """Add a model's predictions and probabilities to the rows of a file."""
+    from fastmine.project.scoring import predict_file
+
+    if scheduler and not data.expanduser().is_dir():
+        raise BadParameter("DATA should be a folder of Parquet files", param_hint="--scheduler")
+    with options.cluster(scheduler):
+        summary = predict_file(
+            model,
+            data,
+            out,
+            rejects=rejects,
+            force=force,
+            overwrite=overwrite,
+            verbose=not as_json,
+            separator="\t" if separator == r"\t" else separator,
+            decimal=decimal,
+            encoding=encoding,
+            header=header,
+            sheet=sheet,
+        )
+    if as_json:
+        places = {"out": str(out), "rejects": rejects and str(rejects)}
+        print(json.dumps(summary._asdict() | places))
+        return
+    prediction, *probabilities, doubt = summary.columns
+    rejected = f", {summary.rejected:,} rejected into {rejects}" if rejects else ""
+    print(f"Rows     {summary.rows_in:,} in, {summary.rows_out:,} out{rejected}")
+    print(f"Doubtful {summary.doubtful:,}")
+    shown = [probabilities[0], "...", probabilities[-1]] if probabilities[3:] else probabilities
+    print(f"Added    {', '.join([prediction, *shown, doubt])}")
+    print(f"Wrote    {out}")

@@ -1,0 +1,163 @@
+"""One file through a model, batch by batch."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastmine.data.columns import loose_spelling, spelling
+from fastmine.data.schema import Encoded, Schema
+from fastmine.data.streaming import open_batches
+from fastmine.errors import DataError
+from fastmine.models.base import decide
+from fastmine.project.scoring.doubts import Inspector, Tally
+from fastmine.project.scoring.formats import Text, format_of
+from fastmine.project.scoring.inputs import Inputs
+from fastmine.project.scoring.pipeline import in_order
+from fastmine.project.scoring.rejects import open_rejects
+
+_BATCH_CELLS = 2**21  # of input and output together: a model may have many classes
+
+
+class Part(NamedTuple):
+    """A file to score, and where its results go."""
+
+    source: Path
+    out: Path
+    rejects: Path | None
+    keys: dict[str, str | None]  # columns that its folders' names hold, as in year=2024
+
+
+@dataclass(frozen=True)
+class Scorer:
+    model: Any
+    reading: dict[str, Any]  # options of `open_batches`
+
+    def score(
+        self, part: Part, watch: Callable[[Tally], None] = lambda tally: None
+    ) -> tuple[Tally, list[str]]:
+        """Write the part's results. Returns its counts, and the names of the added columns."""
+        schema = self.model.schema_
+        tally = Tally.empty(schema)
+        with (
+            open_rejects(part.source, part.rejects) as rejects,
+            open_batches(part.source, on_bad_row=rejects.add, **self.reading) as batches,
+        ):
+            step = _Step(self.model, batches, part)
+            size = _BATCH_CELLS // (len(batches.names) + len(step.added)) + 1
+            results = in_order(step, _pieces(batches, batches.names, size))
+            first = next(results)
+            with step.format.open(part.out, first.schema) as write, closing(results):
+                for result in chain([first], results):
+                    for row, text, reason in result.rejected:
+                        rejects.add(None, text, reason, tally.n_scored + tally.n_rejected + row + 1)
+                    tally += result.tally
+                    watch(tally)
+                    write(result.packed)
+        tally.n_rejected = rejects.count
+        return tally, step.added.names
+
+    def survey(self, part: Part, names: Collection[str]) -> Tally:
+        """The counts of those columns, without the cost of scoring and writing."""
+        schema = self.model.schema_.only(names)
+        inspector = Inspector(schema)
+        with open_batches(part.source, on_bad_row=lambda *_: None, **self.reading) as batches:
+            read = _reader(schema, batches, part)
+            tallies = in_order(lambda batch: inspector.inspect(read(batch)[0])[1], batches)
+            return sum(tallies, Tally.empty(schema))
+
+
+class _Result(NamedTuple):
+    packed: Any
+    schema: pa.Schema
+    tally: Tally
+    rejected: list[tuple[int, str, str]]  # the index in the batch, the text and the reason
+
+
+class _Step:
+    """What is done to each batch, on any thread."""
+
+    def __init__(self, model: Any, batches: Any, part: Part) -> None:
+        self._model, self._inspector = model, Inspector(model.schema_)
+        self._read = _reader(model.schema_, batches, part)
+        self._source = Text(batches.layout.get("separator") or ",", ".")
+        self.format = format_of(part.out, batches.layout)
+        classes = getattr(model, "classes_", np.empty(0))
+        self._labels = self.format.labels(classes) if len(classes) else None
+        fields = [("prediction", pa.float64() if self._labels is None else self._labels.type)]
+        fields += [(f"probability_{spelling(label)}", pa.float64()) for label in classes.tolist()]
+        self.added = _renamed([*fields, ("doubt", pa.string())], [*batches.names, *part.keys])
+
+    def __call__(self, batch: pa.RecordBatch) -> _Result:
+        values, problems = self._read(batch)
+        rejected, rows = [], sorted(problems)
+        if rows:
+            columns = [column.take(rows).to_pylist() for column in batch.columns]
+            for row, *cells in zip(rows, *columns, strict=True):
+                rejected.append((row, self._source.line(cells), problems[row]))
+            batch = batch.take(np.delete(np.arange(len(batch)), rows))
+        doubts, tally = self._inspector.inspect(values)
+        tally.n_rejected = len(rows)
+        if len(values):
+            added = [*self._predict(values), doubts]
+        else:
+            added = [pa.array([], field.type) for field in self.added]
+        schema = pa.schema([*batch.schema, *self.added], batch.schema.metadata)
+        scored = pa.RecordBatch.from_arrays([*batch.columns, *added], schema=schema)
+        return _Result(self.format.pack(scored), schema, tally, rejected)
+
+    def _predict(self, values: np.ndarray) -> list[pa.Array]:
+        model = self._model
+        table = Encoded(model.schema_, values, np.isnan(values).any(axis=0))
+        if self._labels is None:
+            return [pa.array(model.predict(table), pa.float64())]
+        # Every classifier decides from its probabilities, so one pass gives both.
+        probabilities = model.predict_proba(table)
+        labels = self._labels.take(decide(probabilities, model.cost_matrix_))
+        return [labels, *map(pa.array, np.ascontiguousarray(probabilities.T, np.float64))]
+
+
+def _reader(
+    schema: Schema, batches: Any, part: Part
+) -> Callable[[pa.RecordBatch], tuple[np.ndarray, dict[int, str]]]:
+    """A function from a batch to the matrix of its readable rows, and the others' problems."""
+    layout = batches.layout
+    keys = {name: value for name, value in part.keys.items() if name not in batches.names}
+    headed = layout["format"] in ("parquet", "arff") or bool(layout["header_line"])
+    try:
+        inputs = Inputs(schema, [*batches.names, *keys], headed, layout.get("decimal") or ".")
+    except DataError as error:
+        raise DataError(f"{part.source}: {error}") from None
+
+    def read(batch: pa.RecordBatch) -> tuple[np.ndarray, dict[int, str]]:
+        constants = [pa.repeat(pa.scalar(key, pa.string()), len(batch)) for key in keys.values()]
+        values, problems = inputs.read([*batch.columns, *constants])
+        return np.delete(values, list(problems), axis=0) if problems else values, problems
+
+    return read
+
+
+def _pieces(
+    batches: Iterable[pa.RecordBatch], names: list[str], size: int
+) -> Iterator[pa.RecordBatch]:
+    """Batches of at most `size` rows. There is at least one, so that the output has columns."""
+    batch = None
+    for batch in batches:
+        yield from (batch.slice(start, size) for start in range(0, len(batch) or 1, size))
+    if batch is None:
+        yield pa.record_batch([pa.array([], pa.string())] * len(names), names=names)
+
+
+def _renamed(fields: list[tuple[str, pa.DataType]], names: list[str]) -> pa.Schema:
+    """The fields, with underscores after a name that is taken. Databases ignore letter case."""
+    taken, types = set(map(loose_spelling, names)), {}
+    for name, kind in fields:
+        while loose_spelling(name) in taken or name in types:
+            name += "_"
+        types[name] = kind
+    return pa.schema(types)
