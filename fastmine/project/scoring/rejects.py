@@ -2,7 +2,6 @@
 
 import csv
 import shutil
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,17 +17,15 @@ class Rejects:
     def __init__(self, source: Path, file: TextIO | None) -> None:
         self.count, self._source = 0, source
         self._writer = None if file is None else csv.writer(file, lineterminator="\n")
-        self._lock = threading.Lock()  # the reader reports from a thread of its own
 
     def add(self, line: int | None, text: str, reason: str, row: int | None = None) -> None:
         if self._writer is None:
-            place = f"line {line}" if line else f"data row {row}" if row else f"row {text[:40]!r}"
+            place = f"line {line}" if line else f"data row {row}"
             raise DataError(
                 f"{self._source}, {place}: {reason}. Mend it, or set such rows aside with --rejects"
             )
-        with self._lock:
-            self.count += 1
-            self._writer.writerow(map(as_cell, [str(self._source), line, row, reason, text]))
+        self.count += 1
+        self._writer.writerow(map(as_cell, [str(self._source), line, row, reason, text]))
 
 
 @contextmanager

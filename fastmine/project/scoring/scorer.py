@@ -1,6 +1,6 @@
 """One file through a model, batch by batch."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -11,15 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from fastmine.data.columns import loose_spelling, spelling
-from fastmine.data.schema import Encoded, Schema
-from fastmine.data.streaming import open_batches
-from fastmine.errors import DataError
+from fastmine.data.schema import Encoded
 from fastmine.models.base import decide
 from fastmine.project.scoring.doubts import Inspector, Tally
 from fastmine.project.scoring.formats import Text, format_of
-from fastmine.project.scoring.inputs import Inputs
 from fastmine.project.scoring.pipeline import in_order
 from fastmine.project.scoring.rejects import open_rejects
+from fastmine.project.scoring.sources import Source, open_for
 
 _BATCH_CELLS = 2**21  # of input and output together: a model may have many classes
 
@@ -46,11 +44,12 @@ class Scorer:
         tally = Tally.empty(schema)
         with (
             open_rejects(part.source, part.rejects) as rejects,
-            open_batches(part.source, on_bad_row=rejects.add, **self.reading) as batches,
+            open_for(schema, part.source, self.reading, rejects.add) as batches,
         ):
-            step = _Step(self.model, batches, part)
-            size = _BATCH_CELLS // (len(batches.names) + len(step.added)) + 1
-            results = in_order(step, _pieces(batches, batches.names, size))
+            source = Source(part.source, batches, schema, part.keys)
+            step = _Step(self.model, source, part.out)
+            size = _BATCH_CELLS // (len(source.names) + len(step.added)) + 1
+            results = in_order(step, source.batches(size))
             first = next(results)
             with step.format.open(part.out, first.schema) as write, closing(results):
                 for result in chain([first], results):
@@ -66,9 +65,12 @@ class Scorer:
         """The counts of those columns, without the cost of scoring and writing."""
         schema = self.model.schema_.only(names)
         inspector = Inspector(schema)
-        with open_batches(part.source, on_bad_row=lambda *_: None, **self.reading) as batches:
-            read = _reader(schema, batches, part)
-            tallies = in_order(lambda batch: inspector.inspect(read(batch)[0])[1], batches)
+        with open_for(self.model.schema_, part.source, self.reading, lambda *_: None) as batches:
+            source = Source(part.source, batches, schema, part.keys)
+            tallies = in_order(
+                lambda batch: inspector.inspect(source.read(batch)[0])[1],
+                source.batches(_BATCH_CELLS // len(schema) + 1),
+            )
             return sum(tallies, Tally.empty(schema))
 
 
@@ -82,16 +84,15 @@ class _Result(NamedTuple):
 class _Step:
     """What is done to each batch, on any thread."""
 
-    def __init__(self, model: Any, batches: Any, part: Part) -> None:
+    def __init__(self, model: Any, source: Source, out: Path) -> None:
         self._model, self._inspector = model, Inspector(model.schema_)
-        self._read = _reader(model.schema_, batches, part)
-        self._source = Text(batches.layout.get("separator") or ",", ".")
-        self.format = format_of(part.out, batches.layout)
+        self._read, self._as_given = source.read, Text(source.layout.get("separator") or ",", ".")
+        self.format = format_of(out, source.layout)
         classes = getattr(model, "classes_", np.empty(0))
         self._labels = self.format.labels(classes) if len(classes) else None
         fields = [("prediction", pa.float64() if self._labels is None else self._labels.type)]
         fields += [(f"probability_{spelling(label)}", pa.float64()) for label in classes.tolist()]
-        self.added = _renamed([*fields, ("doubt", pa.string())], [*batches.names, *part.keys])
+        self.added = _renamed([*fields, ("doubt", pa.string())], source.names)
 
     def __call__(self, batch: pa.RecordBatch) -> _Result:
         values, problems = self._read(batch)
@@ -99,7 +100,7 @@ class _Step:
         if rows:
             columns = [column.take(rows).to_pylist() for column in batch.columns]
             for row, *cells in zip(rows, *columns, strict=True):
-                rejected.append((row, self._source.line(cells), problems[row]))
+                rejected.append((row, self._as_given.line(cells), problems[row]))
             batch = batch.take(np.delete(np.arange(len(batch)), rows))
         doubts, tally = self._inspector.inspect(values)
         tally.n_rejected = len(rows)
@@ -120,37 +121,6 @@ class _Step:
         probabilities = model.predict_proba(table)
         labels = self._labels.take(decide(probabilities, model.cost_matrix_))
         return [labels, *map(pa.array, np.ascontiguousarray(probabilities.T, np.float64))]
-
-
-def _reader(
-    schema: Schema, batches: Any, part: Part
-) -> Callable[[pa.RecordBatch], tuple[np.ndarray, dict[int, str]]]:
-    """A function from a batch to the matrix of its readable rows, and the others' problems."""
-    layout = batches.layout
-    keys = {name: value for name, value in part.keys.items() if name not in batches.names}
-    headed = layout["format"] in ("parquet", "arff") or bool(layout["header_line"])
-    try:
-        inputs = Inputs(schema, [*batches.names, *keys], headed, layout.get("decimal") or ".")
-    except DataError as error:
-        raise DataError(f"{part.source}: {error}") from None
-
-    def read(batch: pa.RecordBatch) -> tuple[np.ndarray, dict[int, str]]:
-        constants = [pa.repeat(pa.scalar(key, pa.string()), len(batch)) for key in keys.values()]
-        values, problems = inputs.read([*batch.columns, *constants])
-        return np.delete(values, list(problems), axis=0) if problems else values, problems
-
-    return read
-
-
-def _pieces(
-    batches: Iterable[pa.RecordBatch], names: list[str], size: int
-) -> Iterator[pa.RecordBatch]:
-    """Batches of at most `size` rows. There is at least one, so that the output has columns."""
-    batch = None
-    for batch in batches:
-        yield from (batch.slice(start, size) for start in range(0, len(batch) or 1, size))
-    if batch is None:
-        yield pa.record_batch([pa.array([], pa.string())] * len(names), names=names)
 
 
 def _renamed(fields: list[tuple[str, pa.DataType]], names: list[str]) -> pa.Schema:

@@ -1,0 +1,79 @@
+"""A file, opened for one model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastmine.data.columns import match
+from fastmine.data.delimited import OnBadRow
+from fastmine.data.schema import Kind, Schema
+from fastmine.data.streaming import Batches, open_batches
+from fastmine.errors import DataError
+from fastmine.project.scoring.inputs import Inputs
+
+
+class Source:
+    """`keys` are further columns, of one value each, which the model reads but no batch holds."""
+
+    def __init__(
+        self, path: Path, batches: Batches, schema: Schema, keys: dict[str, str | None]
+    ) -> None:
+        self._batches, self.layout = batches, batches.layout
+        self.columns = pa.schema((name, pa.string()) for name in batches.names)
+        if self.layout["format"] == "parquet":
+            from pyarrow.parquet import read_schema
+
+            stored = read_schema(path)
+            self.columns = pa.schema(field for field in stored if field.name in batches.names)
+        self._keys = {name: key for name, key in keys.items() if name not in self.columns.names}
+        self.names = [*self.columns.names, *self._keys]
+        try:
+            self._inputs = Inputs(schema, self.names, _is_headed(batches), self.layout["decimal"])
+        except DataError as error:
+            raise DataError(f"{path}: {error}") from None
+
+    def batches(self, size: int) -> Iterator[pa.RecordBatch]:
+        """Of at most `size` rows. There is at least one, so that an output has its columns."""
+        batch, names = None, self.columns.names
+        for batch in self._batches:
+            own = batch if batch.num_columns == len(names) else batch.select(names)
+            yield from (own.slice(start, size) for start in range(0, len(own), size))
+        if batch is None:
+            yield pa.RecordBatch.from_pylist([], self.columns)
+
+    def read(self, batch: pa.RecordBatch) -> tuple[np.ndarray, dict[int, str]]:
+        """The matrix of the readable rows, and by index the others' problems."""
+        keys = [pa.repeat(pa.scalar(key, pa.string()), len(batch)) for key in self._keys.values()]
+        values, problems = self._inputs.read([*batch.columns, *keys])
+        return np.delete(values, list(problems), axis=0) if problems else values, problems
+
+
+@contextmanager
+def open_for(
+    schema: Schema, path: Path, options: dict[str, Any], on_bad_row: OnBadRow
+) -> Iterator[Batches]:
+    """A first row of the model's own names is a header, even if they look like values."""
+    with open_batches(path, on_bad_row=on_bad_row, **options) as batches:
+        guessed = options.get("header") is None and not _is_headed(batches)
+        if not (guessed and schema.named and _starts_with_names(schema, path, options)):
+            yield batches
+            return
+    with open_batches(path, on_bad_row=on_bad_row, **options | {"header": True}) as batches:
+        yield batches
+
+
+def _is_headed(batches: Batches) -> bool:
+    return bool(batches.layout.get("header_line", True))
+
+
+def _starts_with_names(schema: Schema, path: Path, options: dict[str, Any]) -> bool:
+    wanted = np.compress(~schema.mask(Kind.IGNORED), schema.names).tolist()
+    try:
+        with open_batches(path, on_bad_row=lambda *_: None, **options | {"header": True}) as peek:
+            return None not in match(wanted, peek.names)
+    except DataError:
+        return False
