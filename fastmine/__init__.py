@@ -21,9 +21,12 @@ if TYPE_CHECKING:
     from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
     from fastmine.models.scaler import Scaler
     from fastmine.models.tree import SSVTreeClassifier
+    from fastmine.project.explanation import Explanation, explain
+    from fastmine.project.project import Project
     from fastmine.rules.fuzzy import FuzzyRuleSet
     from fastmine.rules.rule import Rule
     from fastmine.rules.ruleset import RuleSet
+    from fastmine.store import load, save
 
 __all__ = [
     "MDS",
@@ -36,11 +39,13 @@ __all__ = [
     "DataWarning",
     "Description",
     "Evaluation",
+    "Explanation",
     "FSMClassifier",
     "FuzzyRuleSet",
     "IncNetClassifier",
     "IncNetRegressor",
     "KClassifier",
+    "Project",
     "Rule",
     "RuleSet",
     "SSVTreeClassifier",
@@ -52,7 +57,10 @@ __all__ = [
     "complexity_curve",
     "describe",
     "evaluate",
+    "explain",
+    "load",
     "read_table",
+    "save",
     "show_config",
     "stress",
     "tune",
@@ -70,6 +78,11 @@ _HOMES = {
     "tune": "evaluation.tuning",
     "Tuning": "evaluation.tuning",
     "complexity_curve": "evaluation.curves",
+    "Project": "project.project",
+    "explain": "project.explanation",
+    "Explanation": "project.explanation",
+    "save": "store",
+    "load": "store",
     "DataError": "errors",
     "DataWarning": "errors",
     "describe": "data.description",

@@ -1,14 +1,17 @@
+import json
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from fastmine import MDS, RuleSet, SSVTreeClassifier, evaluate, progress
-from fastmine.cli import findings, main
+from fastmine import MDS, RuleSet, SSVTreeClassifier, evaluate, load, progress
+from fastmine.cli import main
 
 WINE = str(Path(__file__).parents[1] / "examples" / "wine.csv")
 
@@ -23,7 +26,7 @@ def mine(tmp_path, capsys):
 
 
 def rules_in(output):
-    crisp = output.partition("The rules on new rows")[0]
+    crisp = output.partition("Crisp FSM")[0]
     return RuleSet.parse("\n".join(re.findall(r"(?m)^(?:if|else|where) .*", crisp)))
 
 
@@ -32,7 +35,8 @@ def test_the_main_job(wine):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stdout.startswith("Target   class (classification)\nClasses  1 (59 rows), 2 (71")
     assert rules_in(done.stdout) == SSVTreeClassifier().fit(*wine).rules_
-    assert str(evaluate(SSVTreeClassifier(), *wine)) in done.stdout
+    assert evaluate(SSVTreeClassifier(), *wine).summary()[0][1] in done.stdout
+    assert "The best model is" in done.stdout
     assert done.stderr == ""
 
 
@@ -112,15 +116,55 @@ def test_dates_in_other_forms_are_pointed_out(mine, wine):
     assert "write them as 2024-12-31" in mine(X.assign(day="31.12.2024", y=y))[2]
 
 
-def test_a_numeric_target_gets_the_regressors(mine, wine, monkeypatch):
-    monkeypatch.setattr(findings, "_MAX_NEIGHBOUR_ROWS", 100)
-    status, out, _ = mine(wine[0], "--target=flavanoids")
+def test_a_numeric_target_gets_the_regressors(mine, wine):
+    status, out, _ = mine(wine[0], "--target=flavanoids", "--json")
+    results = json.loads(out)
+    scores = {name: own["evaluation"]["score"] for name, own in results["models"].items()}
+    assert (status, results["task"]) == (0, "regression")
+    assert min(scores["knn"], scores["incnet"]) > scores["mean"] / 3
+
+
+def test_costs_and_scoring_reach_the_saved_models(mine, wine, tmp_path):
+    X, y = wine
+    options = "--costs=1:2=5, 3:2=.5", "--costs=2:1=2", "--scoring=f1_macro", "--folds=2"
+    status, out, _ = mine(X.assign(y=y), f"--out={tmp_path / 'out'}", *options)
     assert status == 0
-    assert out.startswith("Target   flavanoids (regression)")
-    assert "On a sample of" in out
-    figures = list(map(float, re.findall(r"(?:squared error|the mean) +([\d.]+)", out)))
-    assert max(figures[::2]) < min(figures[1::2]) / 3
-    assert re.search(r"IncNet: \d+ units\n-+\n(#.*\n)+if \S+ about ", out)
+    assert re.search("F1 macro .* Cost per row", out)
+    costs = load(tmp_path / "out" / "models" / "committee.fastmine").cost_matrix_
+    assert costs.tolist() == [[0, 5, 1], [2, 0, 1], [1, 0.5, 0]]
+    assert "is not like bad:good=5" in mine(X.assign(y=y), "--costs=5")[2]
+
+
+@pytest.mark.parametrize("name", ["ssv", "rules"])
+def test_a_trained_models_sql_and_explanations_are_its_predictions(dataset, tmp_path, capsys, name):
+    X, y = dataset("hepatitis")
+    X["ward"] = np.where(y == 1, "01", np.where(X.age > 40, "1", "x"))
+    data, path = str(tmp_path / "data.csv"), str(tmp_path / "model")
+    X.assign(y=y.where(X.age != 30, 3 - y)).to_csv(data, index=False)
+    assert main(["train", data, "--model", name, "--out", path]) == 0
+    assert main(["train", data, "--out", path]) == 1
+    capsys.readouterr()
+    assert main(["rules", path, "--sql"]) == 0
+    with closing(sqlite3.connect(":memory:")) as database:
+        X.to_sql("rows", database)
+        answers = database.execute(f"select {capsys.readouterr().out} from rows").fetchall()
+    assert np.ravel(answers).tolist() == load(path).predict(X).tolist()
+    X[X.ward == "01"].to_csv(data, index=False)
+    assert main(["explain", path, data, "--row=1", "--json"]) == 0
+    (found,) = json.loads(capsys.readouterr().out)
+    assert (found["prediction"], found["values"]["ward"]) == (1, "01")
+
+
+def test_evaluate_takes_parameters_and_a_test_file(wine, tmp_path, capsys):
+    X, y = wine
+    assert main(["evaluate", WINE, "--set=max_depth=1", "--set=criterion=gini", "--json"]) == 0
+    stump = SSVTreeClassifier(max_depth=1, criterion="gini")
+    assert json.loads(capsys.readouterr().out)["score"] == evaluate(stump, X, y).score
+    X.assign(**{"class": y})[::9].to_csv(tmp_path / "test.csv", index=False)
+    assert main(["evaluate", WINE, "--model=knn", f"--test={tmp_path / 'test.csv'}"]) == 0
+    assert "a separate set of 20 rows" in capsys.readouterr().out
+    assert main(["evaluate", WINE, "--target=hue"]) == 1
+    assert "ssv needs classes" in capsys.readouterr().err
 
 
 def test_map_writes_coordinates_and_a_picture_and_overwrites_nothing(wine, tmp_path, capsys):

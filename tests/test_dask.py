@@ -1,5 +1,6 @@
 """Against a real scheduler and two worker processes, all on loopback."""
 
+import json
 import os
 import signal
 import warnings
@@ -70,13 +71,19 @@ def test_each_worker_gets_the_job_once_and_its_warnings_come_back(client):
 
 
 def test_the_command_line_uses_the_cluster(client, capsys):
-    command = ["mine", str(Path(__file__).parents[1] / "examples" / "wine.csv"), "--folds=3"]
+    command = [
+        "mine",
+        str(Path(__file__).parents[1] / "examples" / "wine.csv"),
+        "--folds=3",
+        "--json",
+    ]
     before = client.cluster.scheduler.n_tasks
     assert main([*command, "--scheduler", client.scheduler.address]) == 0
-    remote = capsys.readouterr().out
     assert client.cluster.scheduler.n_tasks > before + 3
+    remote = json.loads(capsys.readouterr().out)["models"]
     assert main(command) == 0
-    assert capsys.readouterr().out == remote
+    for name, local in json.loads(capsys.readouterr().out)["models"].items():
+        assert remote[name]["evaluation"]["log_loss"] == local["evaluation"]["log_loss"]
 
 
 def test_a_worker_may_be_killed_midway(client, wine, tmp_path):

@@ -199,7 +199,15 @@ AWKWARD = {
 @pytest.mark.parametrize("case", AWKWARD)
 def test_models_of_awkward_tables_save(case, reopened):
     rows = AWKWARD[case]
-    for name in "tree_simplified knn incnet incnet_regressor fsm_triangular forest mds".split():
+    for name in [
+        "tree_simplified",
+        "knn",
+        "incnet",
+        "incnet_regressor",
+        "fsm_triangular",
+        "forest",
+        "mds",
+    ]:
         y = (TARGETS if name.endswith("regressor") else LABELS)[: len(rows)]
         model, method = MODELS[name](), "transform" if name == "mds" else "predict"
         model.set_params(**{"costs": None} if "costs" in model.get_params() else {}).fit(rows, y)

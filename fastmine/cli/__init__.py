@@ -7,12 +7,14 @@ from typing import Any
 
 import typer
 
-from fastmine.cli import map, mine, predict
+from fastmine.cli import describe, explain, map, mine, predict, train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(mine.mine)
-app.command()(map.map)
-app.command()(predict.predict)
+for command in (
+    *(mine.mine, describe.describe, train.train, train.evaluate, map.map),
+    *(predict.predict, explain.explain, explain.rules),
+):
+    app.command()(command)
 
 
 @app.callback(invoke_without_command=True)

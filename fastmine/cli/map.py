@@ -26,9 +26,10 @@ def map(
         Path | None,
         Option(metavar="PATH", help="A folder, or a name that ends in .csv or .png."),
     ] = None,
-    force: Annotated[bool, Option("--force", help="Overwrite earlier output.")] = False,
+    force: options.Force = False,
     stress: Annotated[Stress, Option(help="Which distances matter most.")] = Stress.SAMMON,
     dimensions: Annotated[int, Option(min=1, metavar="N")] = 2,
+    as_json: options.Json = False,
     ignore: options.Ignore = None,
     symbolic: options.Symbolic = None,
     keep: options.Keep = None,
@@ -36,6 +37,7 @@ def map(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Draw a map of the rows that keeps their distances, and write its coordinates."""
     from fastmine.cli import findings
@@ -54,17 +56,22 @@ def map(
     paths = [Path(f"{base}{suffix}") for suffix in (".csv", ".png")]
     output.check_free(paths, source, force)
 
-    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore)
+    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore, sheet)
     names, y = list(frame.columns), None
     if not no_target:
         y = frame[names[-1] if target is None else find_column(target, names, "target")]
     table = inputs_of(frame, [] if y is None else [y.name], keep or ())
-    findings.show_target(None if y is None else y.name, "colours the map")
-    findings.show_table(table, frame.attrs["layout"])
+    if not as_json:
+        findings.show_target(None if y is None else y.name, "colours the map")
+        findings.show_table(table, frame.attrs["layout"])
     model = MDS(dimensions, stress=stress.value, verbose=True).fit(table)
-    findings.show_map(model)
     _write(model, y, *paths)
-    print(f"Wrote    {paths[0]} and {paths[1]}")
+    if as_json:
+        facts = {"rows": len(table), "stress": model.stress_, "outliers": model.outliers_}
+        findings.show_json(facts | {"files": paths})
+    else:
+        findings.show_map(model)
+        print(f"Wrote    {paths[0]} and {paths[1]}")
 
 
 def _write(model: Any, y: Any, table_path: Path, picture_path: Path) -> None:

@@ -1,6 +1,7 @@
 """`fastmine mine`: the main job."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -10,14 +11,22 @@ from fastmine.cli import options
 def mine(
     data: options.Data,
     target: options.Target = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the models, the results and a report there.")
+    ] = None,
+    force: options.Force = False,
     task: options.TaskChoice = None,
     group: options.Group = None,
-    folds: Annotated[int, Option(min=2, metavar="N", help="Folds for the estimate.")] = 10,
+    costs: options.Costs = None,
+    scoring: options.Scoring = None,
+    folds: options.Folds = 10,
+    seed: options.Seed = 0,
     max_rules: Annotated[
-        int | None, Option(min=1, metavar="N", help="Simplify to an ordered list of at most N.")
+        int | None, Option(min=1, metavar="N", help="Simplify the tree to a list of at most N.")
     ] = None,
     all_rules: Annotated[bool, Option("--all-rules", help="Print all, however many.")] = False,
     scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
     ignore: options.Ignore = None,
     symbolic: options.Symbolic = None,
     keep: options.Keep = None,
@@ -25,19 +34,34 @@ def mine(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Find rules and models that predict a column, and estimate how well they do on new rows."""
     from fastmine.cli import findings
-    from fastmine.project.problem import pose
+    from fastmine.project.project import Project
 
-    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore)
-    layout = frame.attrs["layout"]
-    problem = pose(frame, target, task, group, keep or ())
-    del frame
-    findings.show_problem(problem, layout)
+    def show(project: Any, name: str | None) -> None:
+        if name is None:
+            findings.show_problem(project.problem, project.results["data"]["layout"])
+        else:
+            findings.show_rules(project, name, all_rules)
+
     with options.cluster(scheduler):
-        if problem.task == "classification":
-            findings.show_rules(problem, folds, max_rules, all_rules)
-            findings.show_fsm(problem, folds, all_rules)
-        findings.show_neighbours(problem, folds)
-        findings.show_network(problem, folds)
+        project = Project.mine(
+            data,
+            out,
+            costs=options.parse_costs(costs),
+            reading=options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet),
+            force=force,
+            verbose=True,
+            on_step=None if as_json else show,
+            target=target,
+            task=task and task.value,
+            group=group,
+            keep=tuple(keep or ()),
+            folds=folds,
+            seed=seed,
+            scoring=scoring,
+            max_rules=max_rules,
+        )
+    findings.show_json(project.results) if as_json else findings.show_project(project, out)

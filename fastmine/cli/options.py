@@ -1,11 +1,12 @@
 """Arguments and options that commands share."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 
 class Task(StrEnum):
@@ -13,7 +14,7 @@ class Task(StrEnum):
     REGRESSION = "regression"
 
 
-Data = Annotated[str, Argument(metavar="DATA", help="A CSV or TSV file, possibly gzipped.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A CSV, TSV, xlsx, Parquet or ARFF file.")]
 Target = Annotated[
     str | None, Option(metavar="COLUMN", help="The column to predict.  [default: the last]")
 ]
@@ -32,6 +33,18 @@ Separator = Annotated[str | None, Option(metavar="CHAR", help="Override the gues
 Decimal = Annotated[str | None, Option(metavar="CHAR", help="Override the guess: . or ,")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Override the guess.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Override the guess.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")]
+Costs = Annotated[
+    list[str] | None,
+    Option(metavar="TRUE:PREDICTED=COST", help="Other mistakes cost 1. May be repeated."),
+]
+Scoring = Annotated[
+    str | None, Option(metavar="NAME", help="One of scikit-learn's, such as balanced_accuracy.")
+]
+Folds = Annotated[int, Option(min=2, metavar="N", help="Folds for the estimate.")]
+Seed = Annotated[int, Option(min=0, metavar="N")]
+Force = Annotated[bool, Option("--force", help="Overwrite earlier output.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 ]
@@ -53,23 +66,57 @@ def cluster(address: Scheduler) -> Iterator[Any]:
         yield client
 
 
-def read(
-    data: Data,
+def parse_costs(costs: Costs) -> dict[tuple[str, str], float] | None:
+    """Commas separate the entries too."""
+    entry = r"\s*(.+?):(.+?)=(\d+\.?\d*|\.\d+)\s*(?:,|$)"
+    if bad := [text for text in costs or () if not re.fullmatch(f"(?:{entry})+", text)]:
+        raise BadParameter(f"{bad[0]!r} is not like bad:good=5", param_hint="--costs")
+    entries = [each for text in costs or () for each in re.findall(entry, text)]
+    return {(true, predicted): float(cost) for true, predicted, cost in entries} or None
+
+
+def reading(
     separator: Separator,
     decimal: Decimal,
     encoding: Encoding,
     header: Header,
     symbolic: Symbolic,
     ignore: Ignore,
-) -> Any:
+    sheet: Sheet = None,
+) -> dict[str, Any]:
+    """The keywords for `read_table`."""
+    separator = "\t" if separator == r"\t" else separator
+    names = ("separator", "decimal", "encoding", "header", "symbolic", "ignore", "sheet")
+    values = (separator, decimal, encoding, header, symbolic, ignore, sheet)
+    return {name: value for name, value in zip(names, values, strict=True) if value is not None}
+
+
+def read(data: Data, *choices: Any) -> Any:
+    """With the arguments of `reading`."""
     from fastmine.data.reading import read_table
 
-    return read_table(
-        data,
-        separator="\t" if separator == r"\t" else separator,
-        decimal=decimal,
-        encoding=encoding,
-        header=header,
-        symbolic=symbolic or (),
-        ignore=ignore or (),
+    return read_table(data, **reading(*choices))
+
+
+def read_for(
+    schema: Any,
+    data: Data,
+    separator: Separator,
+    decimal: Decimal,
+    encoding: Encoding,
+    header: Header,
+    sheet: Sheet,
+) -> Any:
+    """With a model's symbols as they are written, even where they all look like numbers."""
+    from fastmine.data.columns import match
+
+    frame = read(data, separator, decimal, encoding, header, None, None, sheet)
+    found = match([schema.names[j] for j in schema.levels], frame.columns)
+    symbolic = [
+        frame.columns[j] for j in found if j is not None and frame.dtypes.iloc[j].kind in "iuf"
+    ]
+    return (
+        read(data, separator, decimal, encoding, header, symbolic, None, sheet)
+        if symbolic
+        else frame
     )

@@ -13,10 +13,11 @@ from fastmine.plot.variables import framed
 _MAX_OUTLIERS = 10
 
 
-def map(model: MDS, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def map(model: MDS, y: Any = None, *, rows: Any = None, ax: Axes | None = None) -> Axes:
     """The first two dimensions of a fitted map, coloured by class or by a numeric target.
 
-    The rows that it shows worst are ringed and given their index. Of a large map, 20,000 rows are
+    The rows that it shows worst are ringed and given their index, or their entry in `rows`.
+    Of a large map, 20,000 rows are
     drawn, and at least 100 of each class.
     """
     if not hasattr(model, "point_stress_"):
@@ -41,7 +42,14 @@ def map(model: MDS, y: Any = None, *, ax: Axes | None = None) -> Axes:
         for i, row in enumerate(outliers):  # where the number would not cover a worse one's
             gaps = np.abs(points[outliers[:i]] - points[row]).max(axis=1)
             if (gaps > np.ptp(points, axis=0).max() / 15).all():
-                style.write(ax, str(row), points[row], "black", xytext=(0, 12), fontsize="small")
+                style.write(
+                    ax,
+                    str(row if rows is None else rows[row]),
+                    points[row],
+                    "black",
+                    xytext=(0, 12),
+                    fontsize="small",
+                )
     style.legend_beside(ax, handles, labels)
     ax.set_aspect("equal", adjustable="datalim")
     moved = f"; {n_moved:,} far rows are drawn at the edge" * bool(n_moved)

@@ -1,5 +1,6 @@
 """From a table to a problem: which column is the target, and which must not be learnt from."""
 
+import hashlib
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.columns import as_symbols, match
-from fastmine.data.folds import as_generator
+from fastmine.data.folds import as_generator, encode_groups
 from fastmine.data.labels import Labels, encode_labels, encode_targets
 from fastmine.data.schema import Encoded, Kind, learn_schema, listed
 from fastmine.data.tables import as_column
@@ -16,8 +17,9 @@ from fastmine.errors import DataError, DataWarning
 from fastmine.models.tree import SSVTreeClassifier
 
 _MAX_NUMBERED_CLASSES = 20
-_RARE_ROWS = 100
+_RARE_SHARE = 20  # a class is rare if it would fill no more than one part in so many of a sample
 _MIN_COUNTER_ROWS = 10
+_SUSPICIOUS_ACCURACY = 0.95
 _GIVEAWAY_ROWS = 2000
 _GIVEAWAY_ERROR = 0.03  # as a share of the error of always naming the commonest class
 
@@ -28,21 +30,30 @@ class Problem:
     table: Encoded
     y: Labels | np.ndarray
     groups: Any
+    frame: Any  # the table's columns as they were read
 
     @property
     def task(self) -> str:
         return "classification" if isinstance(self.y, Labels) else "regression"
 
-    def sample(self, n_rows: int) -> "Problem":
-        """At most about so many random rows, and on top every row of a rare class."""
-        if len(self.table) <= n_rows:
-            return self
-        kept = as_generator(0).random(len(self.table)) < n_rows / len(self.table)
+    def sample(self, n_rows: int, seed: int) -> np.ndarray:
+        """A mask of about so many random rows, and on top every row of a rare class."""
+        kept = as_generator(seed).random(len(self.table)) < n_rows / len(self.table)
         if isinstance(self.y, Labels):
-            kept |= (np.bincount(self.y.codes) <= _RARE_ROWS)[self.y.codes]
-        rows = np.flatnonzero(kept)
-        groups = None if self.groups is None else self.groups.iloc[rows]
-        return Problem(self.target, self.table.take(rows), self.y.take(rows), groups)
+            sizes = np.bincount(self.y.codes)
+            kept |= (sizes <= n_rows / max(len(sizes), _RARE_SHARE))[self.y.codes]
+        return kept
+
+    @property
+    def checksum(self) -> str:
+        """Of what is learnt from, whatever the file's format."""
+        y, schema = self.y, self.table.schema
+        classes, target = (y.classes.tolist(), y.codes) if isinstance(y, Labels) else ([], y)
+        digest = hashlib.sha256(repr((schema.names, schema.levels, classes)).encode())
+        groups = [] if self.groups is None else [encode_groups(self.groups, len(target))]
+        for column in (*self.table.values.T, target, *groups):
+            digest.update(np.nan_to_num(column.astype("<f8"), nan=np.inf))
+        return digest.hexdigest()
 
 
 def pose(
@@ -73,7 +84,9 @@ def pose(
                 f"the target {target!r} has {len(labels.classes)} different values in "
                 f"{len(frame)} rows: is another column the target?"
             )
-    return Problem(target, table, y, None if group is None else frame[group])
+    return Problem(
+        target, table, y, None if group is None else frame[group], frame[list(table.schema.names)]
+    )
 
 
 def inputs_of(frame: Any, reserved: Collection[str | None], keep: Collection[str]) -> Encoded:
@@ -92,7 +105,24 @@ def inputs_of(frame: Any, reserved: Collection[str | None], keep: Collection[str
     return table
 
 
-def find_giveaways(table: Encoded, labels: Labels) -> list[str]:
+def point_out_giveaways(problem: Problem, evaluations: Collection[Any] = ()) -> str | None:
+    """Warn of columns that give the classes away, unless no evaluation is suspiciously good."""
+    if not isinstance(problem.y, Labels) or len(problem.table.schema) < 2:
+        return None
+    accuracies = [each.confusion.trace() / each.confusion.sum() for each in evaluations]
+    if max(accuracies, default=1) < _SUSPICIOUS_ACCURACY:
+        return None
+    if not (names := _find_giveaways(problem.table, problem.y)):
+        return None
+    message = (
+        f"column {listed(names)} alone predicts the target almost perfectly: if it will not be "
+        "known for new rows, leave it out with --ignore"
+    )
+    warnings.warn(message, DataWarning, stacklevel=2)
+    return f"The {message}."
+
+
+def _find_giveaways(table: Encoded, labels: Labels) -> list[str]:
     """The columns that each predict almost perfectly alone, as a copy of the target would."""
     rows = as_generator(0).permutation(len(table))[:_GIVEAWAY_ROWS]
     sample, y, found = table.values[rows], labels.take(rows), []

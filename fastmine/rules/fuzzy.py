@@ -112,15 +112,19 @@ class FuzzyRuleSet(Rules):
         """By row and rule: how far the rule holds."""
         return np.exp(self._log_degrees(X))
 
+    def terms(self, X: Any) -> np.ndarray:
+        """By row and rule: weight times degree; for a density, as a share of the row's sum."""
+        logs, weights = self._log_degrees(X), np.array([rule.weight for rule in self])
+        if not self.usual:
+            return np.exp(logs) * weights
+        terms = np.exp(logs - logs.max(axis=1, keepdims=True, initial=-1e308)) * weights
+        return terms / np.maximum(terms.sum(axis=1, keepdims=True), 1e-308)
+
     def predict(self, X: Any) -> np.ndarray:
         """The label whose rules add up to most, or the sum itself for a numeric target."""
-        logs, weights = self._log_degrees(X), np.array([rule.weight for rule in self])
         labels = list(dict.fromkeys(rule.label for rule in self))
-        if labels == [None]:
-            return np.exp(logs) @ weights
-        terms = np.exp(logs - logs.max(axis=1, keepdims=True, initial=-1e308)) * weights
-        sums = terms @ np.array([[rule.label == each for each in labels] for rule in self])
-        return as_label_array(labels)[sums.argmax(axis=1)]
+        sums = self.terms(X) @ np.array([[rule.label == each for each in labels] for rule in self])
+        return sums[:, 0] if labels == [None] else as_label_array(labels)[sums.argmax(axis=1)]
 
     def text(self, max_conditions: int | None = None, rules: Iterable[Rule] | None = None) -> str:
         """All rules, or some of them, each with at most so many conditions."""

@@ -1,0 +1,168 @@
+"""`fastmine train` and `fastmine evaluate`: one model."""
+
+import json
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import BadParameter, Option
+
+from fastmine import output
+from fastmine.cli import options
+
+
+class Model(StrEnum):
+    SSV = "ssv"
+    RULES = "rules"
+    KNN = "knn"
+    FSM = "fsm"
+    INCNET = "incnet"
+    FOREST = "forest"
+    COMMITTEE = "committee"
+    LINEAR = "linear"
+
+
+Choice = Annotated[Model, Option("--model", help='"rules" is crisp FSM, and "fsm" fuzzy.')]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A parameter of the model. May be repeated."),
+]
+
+
+def train(
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="MODEL", help="The file to save the model in.")],
+    name: Choice = Model.SSV,
+    changes: Changes = None,
+    target: options.Target = None,
+    force: options.Force = False,
+    task: options.TaskChoice = None,
+    group: options.Group = None,
+    costs: options.Costs = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    ignore: options.Ignore = None,
+    symbolic: options.Symbolic = None,
+    keep: options.Keep = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Fit one model to all rows, and save it."""
+    from fastmine.cli import findings
+    from fastmine.project.portraits import portrait
+    from fastmine.project.problem import point_out_giveaways, pose
+    from fastmine.store import contains_rows, save
+
+    output.check_free([out], Path(data).expanduser(), force)
+    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore, sheet)
+    problem = pose(frame, target, task, group, keep or ())
+    model = _make(name, problem.task, changes, seed, options.parse_costs(costs))
+    if not as_json:
+        findings.show_problem(problem, frame.attrs["layout"])
+    save(model.fit(problem.table, problem.y), out)
+    point_out_giveaways(problem)
+    size, unit = model.size()
+    if as_json:
+        facts = {"target": problem.target, "task": problem.task, "rows": len(frame), "model": name}
+        findings.show_json(
+            facts | {"size": [size, unit], "file": out, "contains_rows": contains_rows(model)}
+        )
+    else:
+        findings.show_section(f"{name}: {size:,} {unit}", portrait(model))
+        print(f"\nWrote    {out}")
+
+
+def evaluate(
+    data: options.Data,
+    name: Choice = Model.SSV,
+    changes: Changes = None,
+    target: options.Target = None,
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="Score on these rows, in place of folds.")
+    ] = None,
+    task: options.TaskChoice = None,
+    group: options.Group = None,
+    costs: options.Costs = None,
+    scoring: options.Scoring = None,
+    folds: options.Folds = 10,
+    repeats: Annotated[int, Option(min=1, metavar="N", help="Shuffles of the folds.")] = 1,
+    seed: options.Seed = 0,
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+    ignore: options.Ignore = None,
+    symbolic: options.Symbolic = None,
+    keep: options.Keep = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Estimate how well one kind of model does on new rows."""
+    from fastmine.cli import findings
+    from fastmine.evaluation import estimate
+    from fastmine.project.problem import find_column, point_out_giveaways, pose
+    from fastmine.project.records import as_record
+
+    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore, sheet)
+    problem, mistakes = pose(frame, target, task, group, keep or ()), options.parse_costs(costs)
+    model, separate = _make(name, problem.task, changes, seed, mistakes), None
+    if test is not None:
+        rows = options.read_for(
+            problem.table.schema, test, separator, decimal, encoding, header, sheet
+        )
+        separate = rows, rows[find_column(problem.target, list(rows.columns), "target")]
+    if not as_json:
+        findings.show_problem(problem, frame.attrs["layout"])
+    with options.cluster(scheduler):
+        evaluation = estimate.evaluate(
+            model,
+            problem.table,
+            problem.y,
+            cv=folds,
+            repeats=repeats,
+            groups=problem.groups,
+            test=separate,
+            costs=mistakes,
+            scoring=scoring,
+            random_state=seed,
+            verbose=True,
+        )
+    point_out_giveaways(problem, [evaluation])
+    if as_json:
+        findings.show_json(
+            {"target": problem.target, "task": problem.task, "model": name} | as_record(evaluation)
+        )
+    else:
+        findings.show_section(f"{name} on new rows", str(evaluation))
+
+
+def _make(name: str, task: str, changes: list[str] | None, seed: int, costs: Any) -> Any:
+    from fastmine.project.plan import catalogue
+
+    models = catalogue(task == "regression")
+    if name not in models:
+        raise ValueError(
+            f"{name} needs classes, but the target is numeric: choose among {', '.join(models)}, "
+            "or give --task classification"
+        )
+    if costs is not None and task == "regression":
+        raise ValueError("costs are for classes, but the target is numeric")
+    known = models[name].get_params()
+    parameters = {
+        key: own for key, own in {"random_state": seed, "costs": costs}.items() if key in known
+    }
+    for change in changes or ():
+        key, equals, value = change.partition("=")
+        if not equals or key not in known or key == "categorical_features":
+            raise BadParameter(
+                f"{change!r} is not NAME=VALUE for any of {', '.join(known)}", param_hint="--set"
+            )
+        parameters[key] = {"None": None, "True": True, "False": False}.get(value, value)
+        with suppress(ValueError):
+            parameters[key] = json.loads(value)
+    return models[name].set_params(**parameters)

@@ -1,0 +1,62 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastmine as fm
+
+TABLE = pd.DataFrame(
+    {
+        "age": [20, 30, np.nan, 50, 60, 70] * 4,
+        "town": ["a", "a", "b", "b", None, "c"] * 4,
+        "day": pd.to_datetime(["2020-01-01", "2021-01-01"] * 12),
+    }
+)
+LABELS = np.array(["young", "young", "old", "old", "old", "old"] * 4)
+
+
+def test_the_rule_that_fired_and_what_it_took_for_a_hole(wine):
+    X, y = wine
+    tree = fm.SSVTreeClassifier(simplify=True).fit(X, y)
+    row = X.iloc[0].copy()
+    row["proline"] = np.nan
+    found = fm.explain(tree, row)
+    assert found.rule == tree.rules_[tree.rules_.apply(row.to_frame().T)[0]]
+    assert (found.missing, found.fills) == (["proline"], {"proline": tree.rules_.fills["proline"]})
+    assert "No evidence    proline (taken as 672)" in str(found)
+    assert [each.prediction for each in fm.explain(tree, X[::60])] == tree.predict(X[::60]).tolist()
+    assert fm.explain(tree, X, 177).probabilities[3] == tree.predict_proba(X)[177, 2]
+    with pytest.raises(fm.DataError, match="row 178 is not among"):
+        fm.explain(tree, X, 178)
+
+
+@pytest.mark.parametrize("metric", ["minkowski", "canberra"])
+def test_the_nearest_cases_come_with_their_raw_values(metric):
+    knn = fm.WeightedKNNClassifier(7, metric=metric, feature_weights=None).fit(TABLE, LABELS)
+    found = fm.explain(knn, TABLE, 2)
+    assert found.missing == ["age"]
+    assert [case["row"] for case in found.cases] == knn.kneighbors(TABLE[2:3])[1][0].tolist()
+    for case in found.cases:
+        age, town, day = TABLE.iloc[case["row"]]
+        assert case["outcome"] == LABELS[case["row"]]
+        assert case["values"]["age"] == (None if np.isnan(age) else pytest.approx(age))
+        assert case["values"]["town"] == (None if pd.isna(town) else town)
+        assert abs(case["values"]["day"] - day) < pd.Timedelta(1, "ms")
+
+
+def test_units_and_members(wine):
+    X, y = wine
+    found = fm.explain(fm.Committee().fit(X, y), dict(X.iloc[100]))
+    assert (found.prediction, found.agreement) == (2, 1)
+    for name in ("incnet", "fsm"):
+        rule, term = found.members[name].units[0]
+        assert (rule.label, term > 0.5) == (2, True)
+    assert json.loads(json.dumps(found.to_dict()))["members"]["knn"]["cases"][0]["row"] == 100
+
+
+def test_a_regressor_and_a_new_level():
+    model = fm.IncNetRegressor().fit(TABLE[["town"]], np.arange(24) % 6)
+    with pytest.warns(fm.DataWarning, match="never saw"):
+        found = fm.explain(model, {"town": "z"})
+    assert (found.probabilities, found.missing) == (None, ["town"])

@@ -1,0 +1,161 @@
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.naive_bayes import GaussianNB
+
+import fastmine as fm
+from fastmine.project import plan
+
+ROOT = Path(__file__).parents[1]
+WINE = ROOT / "examples" / "wine.csv"
+NAMES = {"majority", "linear", "ssv", "rules", "fsm", "knn", "incnet", "forest", "committee"}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("project")
+    fm.Project.mine(WINE, out)
+    return out
+
+
+def test_the_folder_has_every_model_and_what_it_came_from(folder, wine):
+    assert {each.stem for each in (folder / "models").iterdir()} == NAMES
+    results = json.loads((folder / "results.json").read_text())
+    assert re.fullmatch("[0-9a-f]{64}", results["data"]["sha256"])
+    assert (results["settings"]["seed"], results["versions"]["fastmine"]) == (0, fm.__version__)
+    project = fm.Project(folder)
+    assert project.model().score(*wine) > 0.97
+    assert project.beats_constant
+    assert project.model("ssv").rules_ == fm.SSVTreeClassifier().fit(*wine).rules_
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"costs": {(1, 2): 5}}, {"scoring": "roc_auc_ovr"}], ids=str
+)
+def test_the_committee_from_its_members_folds_is_the_committee(wine, options):
+    X, y = wine
+    project = fm.Project.mine(X.iloc[:, :3].assign(y=y), folds=3, **options)
+    committee = project.model("committee")
+    reused, direct = (
+        project.comparison.evaluations["committee"],
+        fm.evaluate(committee, X.iloc[:, :3], y, cv=3, **options),
+    )
+    assert_array_equal(reused.confusion, direct.confusion)
+    assert_allclose([*reused.fold_scores, reused.log_loss], [*direct.fold_scores, direct.log_loss])
+    assert_array_equal(committee.predict_proba(X), committee.fit(X.iloc[:, :3], y).predict_proba(X))
+
+
+def test_another_model_joins_on_the_same_folds(folder, tmp_path, wine):
+    shutil.copytree(folder, tmp_path / "copy")
+    fm.Project(tmp_path / "copy").add("Naive Bayes", GaussianNB()).add(
+        "../stump", fm.SSVTreeClassifier(max_depth=1)
+    )
+    project = fm.Project(tmp_path / "copy")
+    scores = project.comparison.evaluations["Naive Bayes"].fold_scores
+    assert_array_equal(scores, fm.evaluate(GaussianNB(), *wine).fold_scores)
+    assert project.model("../stump").n_leaves_ == 2
+    assert "Naive Bayes" in (tmp_path / "copy" / "report.html").read_text()
+    with pytest.raises(ValueError, match="called 'SSV' already"):
+        project.add("SSV", GaussianNB())
+    with pytest.raises(fm.DataError, match="has changed"):
+        fm.Project(tmp_path / "copy", fm.read_table(WINE)[1:]).add("other", GaussianNB())
+
+
+def test_a_run_resumes_and_outlives_a_failure(folder, tmp_path, monkeypatch):
+    def raising(error):
+        def fit(*_):
+            raise error
+
+        return fit
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fm.IncNetClassifier, "fit", raising(KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            fm.Project.mine(WINE, tmp_path)
+    monkeypatch.setattr(fm.FSMClassifier, "fit", raising(AssertionError("fitted again")))
+    with monkeypatch.context() as patch:
+        patch.setattr(fm.IncNetClassifier, "fit", raising(MemoryError("no room")))
+        with pytest.warns(fm.DataWarning, match="incnet failed"):
+            project = fm.Project.mine(WINE, tmp_path)
+    assert project.failures == {"incnet": "MemoryError: no room"}
+    assert "no room" in (tmp_path / "report.html").read_text()
+    whole, resumed = (
+        each.comparison.evaluations
+        for each in (fm.Project(folder), fm.Project.mine(WINE, tmp_path))
+    )
+    for name in NAMES:
+        assert_array_equal(resumed[name].confusion, whole[name].confusion)
+
+
+def test_nothing_is_overwritten_unasked(folder, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    (tmp_path / "notes.txt").write_text("mine too")
+    with pytest.raises(fm.DataError, match=r"has a report\.html"):
+        fm.Project.mine(WINE, tmp_path)
+    with pytest.raises(fm.DataError, match="other data or settings"):
+        fm.Project.mine(WINE, folder, folds=3)
+    with pytest.raises(fm.DataError, match="costs names 9"):
+        fm.Project.mine(WINE, tmp_path, force=True, costs={(9, 1): 2})
+    assert (tmp_path / "report.html").read_text() == "mine"
+    fm.Project.mine(WINE, tmp_path, force=True, folds=2, target="hue")
+    assert (tmp_path / "notes.txt").read_text() == "mine too"
+    assert set(fm.Project(tmp_path).comparison.evaluations) == {"mean", "linear", "knn", "incnet"}
+
+
+def test_a_large_table_keeps_its_rare_class_and_noise_beats_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "_SAMPLE_ROWS", 300)
+    monkeypatch.setattr(plan, "_MIN_SAMPLE_ROWS", 300)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 3))).assign(
+        y=np.arange(3000) < 12
+    )
+    project = fm.Project.mine(frame, tmp_path)
+    assert project.model("knn").target_.y.sum() == 12
+    assert project.comparison.evaluations["knn"].confusion.sum(axis=1).tolist() == [2988, 12]
+    page = (tmp_path / "report.html").read_text()
+    assert "Nothing beats the baseline" in page
+    assert "the plan is a cheaper one" in page
+
+
+def test_a_project_of_the_first_format_opens_whole(tmp_path, wine):
+    shutil.copytree(ROOT / "tests" / "saved_project", tmp_path / "old")
+    X, y = wine
+    project = fm.Project(tmp_path / "old", X.iloc[::4, :3].assign(y=y))
+    assert set(project.comparison.evaluations) == NAMES
+    assert project.model("ssv").score(X, y) > 0.6
+    project.add("again", fm.Baseline())
+    assert project.comparison.p_value("again", "linear") == 1
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Debian's chromium package")
+def test_the_report_in_a_browser_keeps_text_as_text_and_holds_no_rows(tmp_path, wine):
+    X, y = wine
+    hostile = "<script>document.write('pwn' + 'ed')</script>"
+    frame = X.rename(columns={"proline": "<b>proline"}).assign(
+        who=[f"patient-{i}" for i in y.index]
+    )
+    with pytest.warns(fm.DataWarning, match="identifier"):
+        fm.Project.mine(
+            frame.assign(**{"<i>kind": y.map({1: hostile, 2: "$x$", 3: "a&b"})}), tmp_path, folds=3
+        )
+    command = [
+        "chromium",
+        "--headless",
+        "--no-sandbox",
+        "--disable-background-networking",
+        "--dump-dom",
+    ]
+    command += [f"--user-data-dir={tmp_path / 'browser'}", (tmp_path / "report.html").as_uri()]
+    page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    page = re.sub(r'src="data:image/png;base64,[^"]+"', "picture", page)
+    assert page.count("picture") == 3
+    assert not re.search(r"<(script|b|i)>|pwned|patient-|src=|href=", page)
+    assert "&lt;script&gt;" in page
+    assert re.findall(r' id="(\w+)"', page)[:4] == ["verdict", "best", "classes", "rules"]
+    assert "The saved knn and committee models contain" in page
