@@ -53,3 +53,9 @@ def test_a_shepard_diagram_has_every_pair(wine, ax):
     model = fm.MDS().fit(X)
     dots = fm.plot.shepard(model, X, ax=ax).collections[0].get_offsets()
     assert_allclose(dots, np.c_[pdist(zscore(X)), pdist(model.embedding_)])
+
+
+def test_dates_colour_a_map_by_year(wine, ax):
+    days = np.datetime64("2020-01-01") + np.linspace(0, 731, 178).astype(int)
+    fm.plot.map(fm.MDS().fit(wine[0]), days, ax=ax)
+    assert_allclose(ax.figure.axes[1].get_ylim(), (2020, 2022), atol=0.01)

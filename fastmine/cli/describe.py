@@ -1,7 +1,7 @@
 """`fastmine describe`: what a file holds."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
@@ -36,7 +36,7 @@ def describe(
     names, layout = list(frame.columns), frame.attrs["layout"]
     if target is not None:
         target = find_column(target, names, "target")
-    elif not no_target and len(names) > 1:
+    elif not no_target and len(names) > 1 and (task or _may_be_target(frame[names[-1]])):
         target = names[-1]
     if names == [target]:
         raise BadParameter("it is the only column: use --no-target", param_hint="--target")
@@ -50,3 +50,9 @@ def describe(
     findings.show_target(target, "regression" if found.classes is None else "classification")
     print(f"File     {', '.join(f'{key}: {value!r}' for key, value in layout.items())}")
     print(text)
+
+
+def _may_be_target(column: Any) -> bool:
+    """A last column of dates, or of text that mostly differs, is described like the others."""
+    kind = column.dtype.kind
+    return kind in "biuf" or (kind != "M" and column.nunique() <= max(len(column) / 2, 20))

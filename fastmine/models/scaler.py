@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from fastmine.data.restoring import decode, scale_rows, without_dates
@@ -24,6 +25,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
     scale : "standard", "range", "trimmed" or None
         To mean 0 and deviation 1; the least and greatest value to -1 and 1; or the 5th and 95th
         percentile to -1 and 1. A constant column becomes 0.
+    with_mean : bool
+        False scales without centring, so that 0 stays 0. It leaves a constant column alone.
     categorical_features : "auto", or names, positions or a mask
         Columns of numbers that are symbols.
     n_threads : int or None
@@ -39,16 +42,23 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self,
         scale: str | None = "standard",
         *,
+        with_mean: bool = True,
         categorical_features: Any = "auto",
         n_threads: int | None = None,
     ) -> None:
         self.scale = scale
+        self.with_mean = with_mean
         self.categorical_features = categorical_features
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_choice("scale", self.scale, METHODS)
-        self.scaling_ = learn_scaling(self._learn_table(X).values, self.scale, self.n_threads)
+        check_choice("with_mean", self.with_mean, (True, False))
+        scaling = learn_scaling(self._learn_table(X).values, self.scale, self.n_threads)
+        if not self.with_mean:
+            factor = np.where(scaling.factor > 0, scaling.factor, 1)
+            scaling = scaling._replace(centre=np.zeros_like(factor), factor=factor)
+        self.scaling_ = scaling
         return self
 
     def transform(self, X: Any) -> Any:

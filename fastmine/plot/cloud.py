@@ -63,7 +63,7 @@ class Cloud:
             points = np.column_stack([across[rows], up[rows]])
             marks = self._marks(len(group.rows), size) | look
             if group.code == MISSING:
-                marks["zorder"] -= 0.1
+                marks["zorder"] = 1.9
             if isinstance(self.target, Symbols):
                 marks |= group.look
                 marks["facecolor"] = marks.pop("color")
@@ -93,7 +93,7 @@ class Cloud:
         return {
             "s": size,
             "alpha": 0.85 if rare or n_rows < 2000 else 0.6,
-            "zorder": 2 + rare / 2,
+            "zorder": 2.5 - n_class / n_rows / 2,  # the fewer, the higher
             "linewidths": 0,
             "rasterized": n_rows > 5000,
         }

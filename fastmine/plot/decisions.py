@@ -91,14 +91,16 @@ def _outlines(regions: Regions, parts: np.ndarray) -> list[np.ndarray]:
 
 
 def _name_regions(ax: Axes, regions: Regions, shown: np.ndarray, cloud: Cloud) -> None:
-    """Each class where its region is widest."""
+    """Each region that has room for it, and the widest one of every class."""
     xs, ys = (np.linspace(each[0], each[-1], 122)[1:-1] for each in (regions.across, regions.up))
     cells = np.ix_(np.searchsorted(regions.up, ys) - 1, np.searchsorted(regions.across, xs) - 1)
     answers = np.where(shown, regions.answers, -2)[cells]
     for group in cloud.groups:
-        if (own := answers == group.code).any():
-            depth = ndimage.distance_transform_edt(np.pad(own, 1))[1:-1, 1:-1]
-            deepest = np.argwhere(depth == depth.max())
+        patches, _ = ndimage.label(own := answers == group.code)
+        depth = ndimage.distance_transform_edt(np.pad(own, 1))[1:-1, 1:-1]
+        for patch in np.unique(patches[depth >= min(max(depth.max(), 1), 3)]):
+            inside = np.where(patches == patch, depth, 0)
+            deepest = np.argwhere(inside == inside.max())
             i, j = deepest[len(deepest) // 2]
             style.write(ax, group.label, (xs[j], ys[i]), "black", weight="bold", fontsize=9)
 

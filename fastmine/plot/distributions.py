@@ -8,6 +8,7 @@ from matplotlib.cbook import boxplot_stats
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from fastmine.data.target import name_of
 from fastmine.errors import DataError
 from fastmine.plot import style
 from fastmine.plot.groups import Group, groups_of
@@ -21,12 +22,14 @@ _MAX_FLIERS = 100
 def histogram(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     """Counts of a column's values or levels by class, or by quarter of a numeric target.
 
-    More than five classes, or very uneven ones, get a band each, scaled to its own peak.
+    More than three classes (five for symbols), or very uneven ones, get a band each.
     """
     variable, groups = _read(X, y, column)
     edges, counts = count(variable, groups, 60)
     ax, sizes, note = style.axes_or_new(ax), [len(group.rows) for group in groups], ""
-    if len(groups) > _MAX_OVERLAID or max(sizes) > _MAX_IMBALANCE * min(sizes):
+    if len(groups) > (_MAX_OVERLAID if variable.symbolic else 3) or max(
+        sizes
+    ) > _MAX_IMBALANCE * min(sizes):
         for i, (group, own) in enumerate(zip(groups, counts, strict=True)):
             tops = i - 0.9 * own / max(own.max(), 1)
             ax.stairs(tops, edges, baseline=i, fill=True, color=group.look["color"])
@@ -40,7 +43,7 @@ def histogram(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
             patches = [Patch(color=group.look["color"]) for group in groups]
             style.legend_beside(ax, patches, [group.label for group in groups])
     variable.label(ax, "x")
-    style.entitle(ax, _title(variable), note, *remarks(variable))
+    style.entitle(ax, _title(variable, y), note, *remarks(variable))
     return ax
 
 
@@ -72,12 +75,12 @@ def histogram_3d(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes
         for label in space.get_xticklabels():
             label.set(rotation=45, ha="right", va="top", rotation_mode="anchor")
         space.tick_params(axis="x", pad=-3)
-    space.zaxis.set_major_locator(MaxNLocator(5, integer=True))
+    space.zaxis.set_major_locator(MaxNLocator(3, integer=True))
     space.set(ylim=(-0.5, len(groups) - 0.5), zlim=(0, max(counts.max(), 1)))
     many = len(groups) > 8
     space.set_box_aspect((4, 6, 1.2) if many else (4, 3.5, 2.2), zoom=0.95)
     space.view_init(42 if many else 30, -65)
-    style.entitle(space, _title(variable), "Heights are rows.", *remarks(variable))
+    style.entitle(space, _title(variable, y), "Heights are rows.", *remarks(variable))
     return space
 
 
@@ -104,7 +107,7 @@ def boxes(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     ax.set_ylim(len(groups) - 0.4, -0.6)
     variable.label(ax, "x")
     note = f"At most {_MAX_FLIERS} of a class's outliers are drawn." * thinned
-    style.entitle(ax, _title(variable), note, *remarks(variable))
+    style.entitle(ax, _title(variable, y), note, *remarks(variable))
     return ax
 
 
@@ -117,15 +120,16 @@ def count(variable: Variable, groups: list[Group], max_bins: int) -> tuple[np.nd
 def overlay(
     ax: Axes, variable: Variable, groups: list[Group], edges: np.ndarray, heights: np.ndarray
 ) -> None:
-    """Outlines on top of each other; for symbols and a few groups, bars side by side."""
+    """A few groups as outlines, or for symbols as bars side by side; many as thin lines."""
     few, width = len(groups) <= _MAX_OVERLAID, 0.8 / len(groups)
     for i, (group, own) in enumerate(zip(groups, heights, strict=True)):
         colour = group.look["color"]
         if few and variable.symbolic:
             ax.bar(edges[:-1] + 0.1 + i * width, own, width, align="edge", color=colour)
+        elif few:
+            ax.stairs(own, edges, fill=True, facecolor=(colour, 0.25), edgecolor=colour, lw=1.4)
         else:
-            look = {"facecolor": (colour, 0.25), "edgecolor": colour, "linewidth": 0.6 + 0.8 * few}
-            ax.stairs(own, edges, fill=few, **look)
+            ax.plot((edges[1:] + edges[:-1]) / 2, own, color=colour, linewidth=0.7)
 
 
 def _read(X: Any, y: Any, column: Any) -> tuple[Variable, list[Group]]:
@@ -133,5 +137,5 @@ def _read(X: Any, y: Any, column: Any) -> tuple[Variable, list[Group]]:
     return table[column].in_frame(), groups_of(y, table.n_rows)
 
 
-def _title(variable: Variable) -> str:
-    return style.as_text(variable.name, 50)
+def _title(variable: Variable, y: Any) -> str:
+    return style.as_text(variable.name) + f" by {style.as_text(name_of(y))}" * (y is not None)

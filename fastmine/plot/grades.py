@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fastmine.data.columns import spelling
 from fastmine.data.schema import Kind, listed
 from fastmine.errors import DataError
 from fastmine.models.fsm import FSMClassifier
@@ -15,6 +16,7 @@ from fastmine.rules.conditions import Interval, Levels
 from fastmine.rules.fuzzy import About, Graded
 
 _MAX_RULES = 6  # of a class
+_MAX_CURVES = 60
 _MAX_CLASSES = 40
 _HEIGHT = 0.85  # of grade 1, in bands
 
@@ -22,7 +24,7 @@ _HEIGHT = 0.85  # of grade 1, in bands
 def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     """How the rules of a fitted FSM or IncNet grade one column, in a band for each class.
 
-    Of a class's rules that mention the column, the six strongest are drawn.
+    Of a class's rules that mention the column, up to six of the strongest are drawn.
     """
     if not isinstance(model, FSMClassifier | IncNetClassifier | IncNetRegressor):
         raise TypeError(f"plot.memberships takes an FSM or an IncNet, not {type(model).__name__}")
@@ -34,8 +36,8 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
         label: [] for label in getattr(model, "classes_", np.array([None])).tolist()
     }
     for rule in sorted(rules, key=lambda rule: (-rule.covered, -abs(rule.weight or 0))):
-        own = [c for c in rule.conditions if isinstance(c, wanted) and c.column == name]
-        found[rule.label] += [(each, rule.weight or 0) for each in own]
+        grading = [c for c in rule.conditions if isinstance(c, wanted) and c.column == name]
+        found[rule.label] += [(each, rule.weight or 0) for each in grading]
     if not (n_found := sum(map(len, found.values()))):
         mentioned = dict.fromkeys(
             c.column for rule in rules for c in rule.conditions if hasattr(c, "column")
@@ -44,7 +46,8 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
             f"no rule grades the values of column {name!r}"
             + f"; the rules use {listed(list(mentioned), 10)}" * bool(mentioned)
         )
-    bands = [(label, own[:_MAX_RULES]) for label, own in found.items()][:_MAX_CLASSES]
+    n_each = int(np.clip(_MAX_CURVES // len(found), 2, _MAX_RULES))
+    bands = [(label, own[:n_each]) for label, own in found.items()][:_MAX_CLASSES]
     drawn = [pair for _, own in bands for pair in own]
     shown = levels[:MAX_LEVELS]
     places = np.arange(len(shown)) if levels else _places(model, j, [c for c, _ in drawn])
@@ -64,12 +67,13 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
                 if weight >= 0:
                     ax.fill_between(places, i, tops, color=colour, alpha=0.15, linewidth=0)
     style.name_ridges(ax, style.labels_of(["" if label is None else label for label, _ in bands]))
-    label_axis(ax, "x", name, kind, style.labels_of(shown))
+    label_axis(ax, "x", name, kind, list(map(spelling, shown)))
     ax.margins(x=0.02 * bool(levels))
     style.entitle(
         ax,
         f"Membership functions of {style.as_text(name)}",
         "Each band runs from grade 0 to 1.",
+        "An empty one has no rule on this column." * (not all(own for _, own in bands)),
         f"The strongest {len(drawn)} of {n_found:,} rules." * (len(drawn) < n_found),
         "Dashed ones have a negative weight." * any(weight < 0 for _, weight in drawn),
         f"The first {len(shown)} of {len(levels):,} levels." * (len(shown) < len(levels)),

@@ -1,11 +1,13 @@
 """Rows in groups, each with a label and a look."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine.data.columns import MISSING, Column, Symbols
-from fastmine.data.target import as_target, class_sizes, name_of, rows_by_class
+from fastmine.data.columns import MISSING, Column, Symbols, as_days
+from fastmine.data.tables import as_column
+from fastmine.data.target import as_target, class_sizes, rows_by_class
 from fastmine.plot import style
 
 MAX_CLASSES = 56
@@ -20,9 +22,11 @@ class Group(NamedTuple):
 
 
 def target_of(y: Any, n_rows: int, task: str | None = None) -> Column:
-    """Without `y`, all rows are of one class."""
+    """Without `y`, all rows are of one class. Dates become years with a fraction."""
     if y is None:
         return Symbols(np.zeros(n_rows, dtype=np.int8), ["all rows"])
+    if getattr(getattr(y, "dtype", None), "kind", None) == "M" and task is None:
+        return as_target(1970 + as_days(as_column(y), "y") / 365.2425, n_rows, "regression")
     return as_target(y, n_rows, task)
 
 
@@ -48,7 +52,6 @@ def groups_of(y: Any, n_rows: int, limit: int = 40) -> list[Group]:
         ends = np.unique(np.quantile(target[known], np.linspace(0, 1, 5), method="nearest"))
         ends = ends if len(ends) > 1 else ends.repeat(2)
         codes = np.where(known, np.searchsorted(ends[1:-1], target), MISSING)
-        name = style.as_text(name_of(y), 10).replace("\\$", "$")
-        spans = [f"{name} {ends[i]:.4g} to {ends[i + 1]:.4g}" for i in range(len(ends) - 1)]
+        spans = [f"{low:.5g} to {high:.5g}" for low, high in pairwise(ends)]
         target = Symbols(codes, spans)
     return [group for group in by_class(target, limit) if len(group.rows)]

@@ -85,9 +85,9 @@ def name_ticks(ax: Axes, axis: str, names: Sequence[str], size: float = 10) -> N
 
 def entitle(ax: Axes, title: str, *notes: str) -> None:
     """A title, and in small print below it what the figure leaves out."""
-    lines = textwrap.wrap(" ".join(filter(None, notes)), max(int(width_in_points(ax) / 4.8), 30))
+    lines = textwrap.wrap(" ".join(filter(None, notes)), max(int(width_in_points(ax) / 4.6), 30))
     # A fixed height spares matplotlib from measuring every tick to place the title.
-    ax.set_title(title, y=1, pad=6 + 11 * len(lines))
+    ax.set_title(title, y=1, pad=6 + 11 * len(lines)).set_y(1)
     if lines:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
         look: dict[str, Any] = {"ha": "center", "va": "bottom", "fontsize": 8.5, "color": "#555555"}

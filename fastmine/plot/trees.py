@@ -1,6 +1,8 @@
 """A tree, with its root on the left."""
 
 import textwrap
+from bisect import bisect
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,8 @@ from fastmine.plot import style
 
 _MAX_DEPTH = 5
 _MAX_ENDS = 16
-_END_WIDTH = 0.24  # of the axes, for the text at the ends
+_LETTERS = 85  # that fit across the branches of a figure of the usual size
+_LINE = "#888888"
 
 
 def tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = None) -> Axes:
@@ -24,68 +27,83 @@ def tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = None) ->
         raise TypeError("plot.tree takes a fitted SSVTreeClassifier")
     check_count("max_depth", max_depth, optional=True)
     right = fitted.router.nodes["right"]
-    layers = _layers(right, max_depth)
-    depths = {node: depth for depth, layer in enumerate(layers) for node in layer}
+    depths, texts = _branches(fitted, max_depth)
     ends = [node for node in sorted(depths) if not right[node] or node + 1 not in depths]
-    heights = {node: float(i) for i, node in enumerate(ends)}
-    ax = style.axes_or_new(ax, height=min(1.5 + 0.45 * len(ends), 30))
-    step = (1 - _END_WIDTH) / max(len(layers) - 1, 1)
-    size = float(np.clip(ax.bbox.height * 72 / ax.figure.dpi / len(ends) / 2.6, 5, 9))
+    ax = style.axes_or_new(ax, height=min(1.5 + 0.5 * len(ends), 30))
+    row = ax.bbox.height * 72 / ax.figure.dpi / (len(ends) + 0.4)  # in points
+    size = float(np.clip(row / 2.6, 5, 9))
     letters = style.width_in_points(ax) / size / 0.53  # across the axes
 
+    firsts = np.r_[0, np.cumsum(right == 0)][[*ends, len(right)]]  # subtrees' leaves are in a row
+    marks = [_end(fitted, slice(*pair)) for pair in pairwise(firsts)]
+    widest = max(len(line) for text, _ in marks for line in text.split("\n"))
+    end = max(1 - (widest + 2) / letters, 0.5) if right[0] else 0.4
+    for i, (text, look) in enumerate(marks):
+        ax.plot(end, i, markersize=size, **look)
+        ax.annotate(text, (end, i), (size, 0), textcoords="offset points", va="center", size=size)
+
+    depth, heights = max(depths.values()), {node: float(i) for i, node in enumerate(ends)}
+    step = end / max(depth, 1)
     for node in sorted(depths.keys() - heights.keys(), reverse=True):
         children, x = (node + 1, node + int(right[node])), depths[node] * step
         top, bottom = (heights[child] for child in children)
         heights[node] = (top + bottom) / 2
-        first, second = (x + step if each not in ends else 1 - _END_WIDTH for each in children)
-        ax.plot([first, x, x, second], [top, top, bottom, bottom], color="#888888", linewidth=1)
-        for child, stop in zip(children, (first, second), strict=True):
-            text = _wrapped(str(fitted.condition(node, child == node + 1)), letters * (stop - x))
+        stops = [end if child in ends else x + step for child in children]
+        ax.plot([stops[0], x, x, stops[1]], [top, top, bottom, bottom], color=_LINE, linewidth=1)
+        rooms = (top - bisect(ends, node) + 1, bottom - top)  # in rows, above each branch
+        for child, stop, room in zip(children, stops, rooms, strict=True):
+            text = _wrapped(texts[child], letters * (stop - x) - 1, room * row / size / 1.25)
             place = (x, heights[child])
             ax.annotate(text, place, (3, 1.5), textcoords="offset points", va="bottom", size=size)
-
-    firsts = np.r_[0, np.cumsum(right == 0)][[*ends, len(right)]]  # subtrees' leaves are in a row
-    for i, node in enumerate(ends):
-        text, look = _end(fitted, slice(firsts[i], firsts[i + 1]), int(letters * _END_WIDTH))
-        x = 1 - _END_WIDTH if node else 0.4
-        ax.plot(x, i, markersize=size, **look)
-        ax.annotate(text, (x, i), (size, 0), textcoords="offset points", va="center", size=size)
     ax.set(xlim=(-0.01, 1), ylim=(len(ends) - 0.5, -0.9))
     ax.set_axis_off()
     notes = ["Counts are correct/covered training rows."]
     if len(ends) < len(fitted):
-        notes.append(f"Cut at depth {len(layers) - 1}: an arrow stands for a subtree.")
+        notes.append(f"Cut at depth {depth}: an arrow stands for a subtree.")
     if model.partition_ is not fitted:
         notes.append("The model predicts by the shorter rules_ that were made from this tree.")
     style.entitle(ax, f"Tree of {len(fitted):,} {'leaves' if len(fitted) > 1 else 'leaf'}", *notes)
     return ax
 
 
-def _layers(right: np.ndarray, max_depth: int | None) -> list[list[int]]:
-    """The nodes that are drawn, by depth."""
-    layers, n_ends = [[0]], 1
-    while len(layers) <= (max_depth or _MAX_DEPTH):
-        splits = [node for node in layers[-1] if right[node]]
-        n_ends += len(splits)
-        if not splits or (max_depth is None and n_ends > _MAX_ENDS):
+def _branches(fitted: Tree, max_depth: int | None) -> tuple[dict[int, int], dict[int, str]]:
+    """The depth of each node that is drawn, and the condition that leads to it."""
+    right, layer = fitted.router.nodes["right"], [0]
+    depths, longest = {0: 0}, 0
+    texts: dict[int, str] = {}
+    for depth in range(1, (max_depth or _MAX_DEPTH) + 1):
+        new = {
+            node + (1 if left else int(right[node])): str(fitted.condition(node, left))
+            for node in layer
+            if right[node]
+            for left in (True, False)
+        }
+        longest = max([longest, *(len(word) for text in new.values() for word in text.split())])
+        n_ends = 1 + (len(texts) + len(new)) // 2
+        cramped = n_ends > _MAX_ENDS or (depth > 3 and depth * longest > _LETTERS)
+        if not new or (max_depth is None and cramped):
             break
-        layers.append([child for node in splits for child in (node + 1, node + int(right[node]))])
-    return layers
+        layer = list(new)
+        depths |= dict.fromkeys(new, depth)
+        texts |= new
+    return depths, texts
 
 
-def _end(fitted: Tree, leaves: slice, letters: int) -> tuple[str, dict[str, Any]]:
+def _end(fitted: Tree, leaves: slice) -> tuple[str, dict[str, Any]]:
     """The text and mark of a leaf, or of a subtree."""
     counts = f"{fitted.correct[leaves].sum():,}/{fitted.covered[leaves].sum():,}"
     if len(decisions := fitted.decisions[leaves]) > 1:
-        return f"{len(decisions):,} leaves\n{counts}", {"color": "#888888", "marker": ">"}
-    (label,) = style.labels_of(fitted.labels[leaves].tolist(), max(letters, 8))
+        return f"{len(decisions):,} leaves\n{counts}", {"color": _LINE, "marker": ">"}
+    (label,) = style.labels_of(fitted.labels[leaves].tolist(), 20)
     return f"{label}\n{counts}", style.class_style(int(decisions[0]))
 
 
-def _wrapped(text: str, letters: float) -> str:
-    """On two lines. What does not fit is cut from the middle, since a threshold comes last."""
-    width = max(int(letters) - 1, 8)
-    lines = textwrap.wrap(text, width, break_on_hyphens=False)
-    if len(lines) > 2:
-        lines = [f"{text[: width - 1]}…", text[width - 1 :][-width:]]
-    return "\n".join(style.as_text(line, width) for line in lines)
+def _wrapped(text: str, letters: float, n_lines: float) -> str:
+    """No number is broken or cut, since it would read as another."""
+    width, limit = max(int(letters), 8), max(int(n_lines), 2)
+    lines = textwrap.wrap(text, width, break_on_hyphens=False, break_long_words=False)
+    if len(lines) > limit:
+        lines[limit - 1 :] = [f"{lines[limit - 1]} …"]
+    return "\n".join(
+        style.as_text(line, width if line.isidentifier() else len(line)) for line in lines
+    )

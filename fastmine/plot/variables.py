@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from fastmine.data.columns import Symbols, as_days, as_numbers, match
+from fastmine.data.columns import Symbols, as_days, as_numbers, match, spelling
 from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.data.tables import as_table
 from fastmine.data.target import class_sizes
@@ -150,7 +150,8 @@ def label_axis(
     own.set_label_text(style.as_text(name, int(4 * size) - 14), fontsize=size)
     own.set_tick_params(labelsize=size)
     if kind is Kind.SYMBOL:
-        style.name_ticks(ax, axis, ticks, size)
+        limit = 28 if size > 8 else 12  # small print is for small panels
+        style.name_ticks(ax, axis, [style.as_text(tick, limit) for tick in ticks], size)
     elif kind is Kind.DATE:
         own.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=7))
         own.set_major_formatter(ConciseDateFormatter(locator))
@@ -179,7 +180,7 @@ def remarks(*variables: Variable, holes: str = "Missing, and not drawn") -> list
 
 def _of_symbols(j: int, name: str, symbols: Symbols) -> Variable:
     kept = style.largest(class_sizes(symbols), MAX_LEVELS).tolist()
-    ticks, codes = style.labels_of([symbols.levels[i] for i in kept]), list(map(float, kept))
+    ticks, codes = [spelling(symbols.levels[i]) for i in kept], list(map(float, kept))
     by_level = np.full(len(symbols.levels) + 1, float(len(kept)))
     by_level[kept] = range(len(kept))
     other = len(kept) if len(kept) < len(symbols.levels) else None
