@@ -4,7 +4,6 @@ Work is parallel at one level only. Inside a task, kernels and further tasks run
 """
 
 import time
-import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -33,16 +32,16 @@ class Workers:
     def __init__(
         self, job: Callable[[Any], Any], n_jobs: int | None, n_cells: int | None, verbose: bool
     ) -> None:
-        self._parcel, self._n_cells, self._verbose = _Parcel(job), n_cells, verbose
+        self._job, self._n_cells, self._verbose = job, n_cells, verbose
         self._n_jobs = 1 if is_single_threaded() else n_jobs
         self._backend = joblib.parallel.get_active_backend()[0]
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
         if hasattr(self._backend, "client") and self._n_jobs != 1:
-            # Every worker gets a copy, so the job outlives any one of them.
-            own = {"client": self._backend.client, **self._backend.submit_kwargs}
-            self._stack.enter_context(joblib.parallel_config("dask", scatter=[self._parcel], **own))
+            from fastmine.cluster import resident
+
+            self._job = self._stack.enter_context(resident(self._job, self._backend.client))
         return self
 
     def __exit__(self, *_: Any) -> None:
@@ -52,7 +51,7 @@ class Workers:
         return list(track(self._results(tasks), title, self._verbose, len(tasks)))
 
     def _results(self, tasks: Sequence[Any]) -> Iterator[Any]:
-        job = self._parcel.job
+        job = self._job
         if self._n_jobs == 1 or not tasks:
             yield from map(job, tasks)
             return
@@ -82,7 +81,7 @@ class Workers:
 
     def _elsewhere(self, tasks: Sequence[Any]) -> Iterator[Any]:
         remote = not getattr(self._backend, "supports_sharedmem", False)
-        calls = (joblib.delayed(_quietly)(self._parcel, task, remote) for task in tasks)
+        calls = (joblib.delayed(_quietly)(self._job, task, remote) for task in tasks)
         streams = "generator" if self._backend.supports_return_generator else "list"
         for result, caught in joblib.Parallel(self._n_jobs, return_as=streams)(calls):
             for warning in caught:
@@ -90,24 +89,14 @@ class Workers:
             yield result
 
 
-class _Parcel:
-    """Its name on a cluster is its own, so that no earlier run's release can take it away."""
-
-    def __init__(self, job: Callable[[Any], Any]) -> None:
-        self.job, self._name = job, uuid.uuid4().hex
-
-    def __dask_tokenize__(self) -> str:
-        return self._name
-
-
 def _alone(job: Callable[[Any], Any], task: Any) -> Any:
     with single_threaded():
         return job(task)
 
 
-def _quietly(parcel: _Parcel, task: Any, remote: bool) -> tuple[Any, list[Any]]:
+def _quietly(job: Callable[[Any], Any], task: Any, remote: bool) -> tuple[Any, list[Any]]:
     """The result, and the warnings that another process would have kept to itself."""
     if not remote:
-        return _alone(parcel.job, task), []
+        return _alone(job, task), []
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        return _alone(parcel.job, task), [each.message for each in caught or ()]
+        return _alone(job, task), [each.message for each in caught or ()]

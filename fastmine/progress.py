@@ -24,7 +24,7 @@ def track(items: Iterable[T], title: str, show: bool, total: int | None = None) 
         for item in items:
             yield item
             bar.advance(task)
-            if time.monotonic() - start > _PATIENCE:
+            if time.monotonic() - start > _PATIENCE and bar.console.is_terminal:
                 bar.start()
     finally:
         if bar.live.is_started:

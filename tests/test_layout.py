@@ -7,7 +7,7 @@ import fastmine
 
 LAYERS = [
     "errors progress _core",
-    "parallel output",
+    "cluster parallel output",
     "data config",
     "rules",
     "models",

@@ -16,13 +16,14 @@ def describe(
     no_target: Annotated[bool, Option("--no-target", help="Treat all columns alike.")] = False,
     task: options.TaskChoice = None,
     by_class: Annotated[bool, Option("--by-class", help="Add a table for each class.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON, for scripts.")] = False,
+    as_json: options.Json = False,
     ignore: options.Ignore = None,
     symbolic: options.Symbolic = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Print the rows, the classes, and each column's type, range, mean, deviation and holes."""
     from fastmine.cli import findings
@@ -32,7 +33,7 @@ def describe(
     for name, given in (("--target", target is not None), ("--by-class", by_class)):
         if given and no_target:
             raise BadParameter("it contradicts --no-target", param_hint=name)
-    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore)
+    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore, sheet)
     names, layout = list(frame.columns), frame.attrs["layout"]
     if target is not None:
         target = find_column(target, names, "target")

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.columns import as_symbols, match
+from fastmine.data.columns import match
 from fastmine.data.folds import as_generator, encode_groups
 from fastmine.data.labels import Labels, encode_labels, encode_targets
 from fastmine.data.schema import Encoded, Kind, learn_schema, listed
 from fastmine.data.tables import as_column
+from fastmine.data.target import MAX_NUMBERED_CLASSES, holds_classes
 from fastmine.errors import DataError, DataWarning
 from fastmine.models.tree import SSVTreeClassifier
 
-_MAX_NUMBERED_CLASSES = 20
+
 _RARE_SHARE = 20  # a class is rare if it would fill no more than one part in so many of a sample
 _MIN_COUNTER_ROWS = 10
 _SUSPICIOUS_ACCURACY = 0.95
@@ -73,13 +74,13 @@ def pose(
     table = inputs_of(frame, [target, group], keep)
 
     column = frame[target]
-    if (task or _guess_task(column)) == "regression":
+    if task == "regression" or (task is None and not holds_classes(as_column(column))):
         y: Labels | np.ndarray = encode_targets(column, len(frame))
     else:
         y = labels = encode_labels(column, len(frame))
         if len(labels.classes) < 2:
             raise DataError(f"the target {target!r} is always {listed(labels.classes.tolist())}")
-        if task is None and len(labels.classes) > max(len(frame) / 2, _MAX_NUMBERED_CLASSES):
+        if task is None and len(labels.classes) > max(len(frame) / 2, MAX_NUMBERED_CLASSES):
             raise DataError(
                 f"the target {target!r} has {len(labels.classes)} different values in "
                 f"{len(frame)} rows: is another column the target?"
@@ -141,14 +142,6 @@ def find_column(name: str, names: list[str], role: str) -> str:
     if position is None:
         raise DataError(f"the {role} {name!r} is not among the columns {listed(names, 20)}")
     return names[position]
-
-
-def _guess_task(target: Any) -> str:
-    if target.dtype.kind not in "iuf":
-        return "classification"
-    levels = as_symbols(as_column(target)).levels
-    few = len(levels) <= _MAX_NUMBERED_CLASSES or len(levels) <= min(len(target) / 100, 50)
-    return "classification" if few and all(level % 1 == 0 for level in levels) else "regression"
 
 
 def _counts_rows(column: np.ndarray) -> bool:

@@ -334,7 +334,7 @@ def _first_results(
             "target": problem.target,
             "task": problem.task,
             "settings": asdict(settings),
-            "description": describe(problem.table, problem.y).to_dict(),
+            "description": describe(problem.table, problem.y, task=problem.task).to_dict(),
             "notes": [f"Set aside as row counters, identifiers or empty: {listed(unused, 20)}."]
             * bool(unused),
             "models": {},
