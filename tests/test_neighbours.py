@@ -217,3 +217,11 @@ def test_extreme_scales_change_no_score(size):
 def test_a_power_beyond_float64_is_refused(wine, p):
     with pytest.raises(ValueError, match=r"^p "):
         WeightedKNNClassifier(p=p).fit(*wine)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "canberra"])
+def test_a_row_whose_distances_overflow_is_named(metric):
+    X = np.random.default_rng(0).normal(size=(20, 2)) / 1000
+    model = WeightedKNNClassifier(3, metric=metric, feature_weights=None).fit(X, X[:, 0] > 0)
+    with pytest.raises(DataError, match=r"row index 1 .* overflow"):
+        model.predict([[0, 0], [1.7e308, 0]])

@@ -449,6 +449,6 @@ def test_a_mutated_file_is_refused_or_works(name, path):
             answers(name, model)
             if hasattr(model, "partial_fit"):
                 model.partial_fit(X, TARGETS if name.endswith("regressor") else LABELS)
-        except ValueError:  # a column under another name, or a parameter that only fitting checks
+        except ValueError:  # a renamed column, an overflow, or a parameter that only `fit` reads
             pass
     assert 0 < n_refused < n_trials

@@ -224,8 +224,13 @@ class _Neighbours(Estimator):
                     *index.search_own(own_rows[rows], min(k, len(index) - 1), self.n_threads),
                 )
             elif table is not None:
-                queries = index.distance.embed(table.values[rows], table.holes, self.n_threads)
-                yield rows, *index.search(queries, k, self.n_threads)
+                with np.errstate(over="ignore", invalid="ignore"):
+                    queries = index.distance.embed(table.values[rows], table.holes, self.n_threads)
+                distances, neighbours = index.search(queries, k, self.n_threads)
+                if (lost := neighbours[:, -1] == len(index)).any():
+                    row = rows.start + lost.argmax()
+                    raise DataError(f"row index {row} has a value so large that distances overflow")
+                yield rows, distances, neighbours
 
     def _votes(self, X: Any) -> Iterator[np.ndarray]:
         for _, distances, neighbours in self._find(self._encode(X), self.n_neighbors_):
