@@ -43,7 +43,10 @@ class Comparison:
             return self._adjusted[frozenset((a, b))]
         first = self.evaluations[a]
         return paired_p_value(
-            self._merits(a) - self._merits(b), first.test_to_train, first.fold_weights
+            self._merits(a) - self._merits(b),
+            first.test_to_train,
+            first.n_tested,
+            first.fold_weights,
         )
 
     def beats(self, a: str, b: str) -> bool:

@@ -35,14 +35,17 @@ def wilson_interval(share: float, n: int, level: float) -> tuple[float, float]:
     return centre - margin, centre + margin
 
 
-def paired_p_value(differences: np.ndarray, test_to_train: float, weights: Any = None) -> float:
+def paired_p_value(
+    differences: np.ndarray, test_to_train: float, n_rows: int, weights: Any = None
+) -> float:
     """Two-sided, for the mean of two models' differences on the same folds."""
     if len(differences) < 2:
         return np.nan
     mean = abs(np.average(differences, weights=weights))
     error = standard_error(differences, test_to_train, weights)
-    if error <= 1e-12 * mean:  # the same in every fold, which leaves only the sign test
-        return 2.0 ** (1 - len(differences)) if mean else 1.0
+    if error <= 1e-12 * mean:
+        # The same in every fold, as for a perfect model. That leaves a sign test on the rows.
+        return float(min(2.0 ** (1 - n_rows * min(mean, 1)), 1))
     return float(2 * stdtr(max(_count(differences, weights) - 1, 1), -mean / error))
 
 

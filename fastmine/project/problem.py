@@ -17,7 +17,6 @@ from fastmine.data.target import MAX_NUMBERED_CLASSES, holds_classes
 from fastmine.errors import DataError, DataWarning
 from fastmine.models.tree import SSVTreeClassifier
 
-
 _RARE_SHARE = 20  # a class is rare if it would fill no more than one part in so many of a sample
 _MIN_COUNTER_ROWS = 10
 _SUSPICIOUS_ACCURACY = 0.95
