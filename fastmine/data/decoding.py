@@ -1,12 +1,16 @@
 """From a file's bytes to UTF-8."""
 
 import codecs
-import re
+from typing import TypeVar
 
 import chardet
+import pyarrow as pa
 
-from fastmine.data.records import count_lines
+from fastmine._core.fields import ascii_length, count_lines
+from fastmine.data.records import Text
 from fastmine.errors import DataError
+
+AnyText = TypeVar("AnyText", bound=Text)
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp932")
@@ -26,16 +30,18 @@ class Decoder:
         if encoding:
             self._settle(encoding)
 
-    def decode(self, data: bytes, final: bool = True, line: int = 1) -> bytes:
+    def decode(self, data: AnyText, final: bool = True, line: int = 1) -> AnyText | bytes:
         """UTF-8 without a byte-order mark. `line` is the one that `data` starts in."""
         at_start, self._at_start = self._at_start, False
         if not self._decoder:
-            if data.isascii() and b"\0" not in data:
+            if (plain := ascii_length(data)) == len(data):
                 return data
-            self._settle(_guess(data))
+            self._settle(_guess(data, plain))
+        if at_start and final and self.encoding in ("utf-8", "utf-8-sig") and _is_utf8(data):
+            return data[3:] if data[:3] == codecs.BOM_UTF8 else data
         assert self._decoder
         try:
-            text = self._decoder.decode(data, final)
+            text = self._decoder.decode(data[:], final)
         except UnicodeDecodeError as error:
             before = error.object[: error.start].decode(error.encoding, "replace")
             raise DataError(
@@ -57,12 +63,20 @@ class Decoder:
         self.encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)()
 
 
-def _guess(data: bytes) -> str:
+def _is_utf8(data: Text) -> bool:
+    """Whether this is text as it stands, which spares a large file two copies."""
+    offsets = pa.array([0, len(data)], pa.int64()).buffers()[1]
+    try:
+        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return data.find(b"\0", 0) < 0
+
+
+def _guess(data: Text, plain: int) -> str:
     """From the first line that is not ASCII on, since the lines before it say nothing."""
-    telling = re.search(rb"[^\x01-\x7f]", data)
-    assert telling
-    start = data.rfind(b"\n", 0, telling.start()) + 1
-    start = max(start, (telling.start() - 1000) & ~1)
+    start = data.rfind(b"\n", 0, plain) + 1
+    start = max(start, (plain - 1000) & ~1)
     guesses = chardet.detect_all(
         data[start : start + 2 * _SAMPLE],
         ignore_threshold=True,

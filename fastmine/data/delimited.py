@@ -5,21 +5,21 @@ from functools import partial
 
 import pyarrow as pa
 
+from fastmine._core.fields import count_lines
 from fastmine.data.decoding import Decoder
 from fastmine.data.files import Options, Source
-from fastmine.data.grid import Grid, is_empty, without_blank_rows
+from fastmine.data.grid import Grid, is_empty
 from fastmine.data.layout import find_layout, holds_sample
 from fastmine.data.records import (
     Record,
     columns_of,
-    count_lines,
     lines,
     offset_of,
     records,
-    split_regular,
     width_error,
     written_rows,
 )
+from fastmine.data.regular import Regular
 
 OnBadRow = Callable[[int | None, str, str], object]
 
@@ -58,7 +58,7 @@ class Blocks:
             yield columns
             if self._ended:
                 return
-            columns = without_blank_rows(self._split(self._next_lines())[: self._used])
+            columns = self._split(self._next_lines())[: self._used]
 
     def _next_lines(self) -> bytes:
         data = self._read(_BLOCK)
@@ -72,7 +72,8 @@ class Blocks:
 
     def _split(self, text: bytes) -> list[pa.ChunkedArray]:
         unfinished: list[str] = []
-        columns = split_regular(text, self.layout.separator, [pa.string()] * self._width)
+        regular = Regular(text, 0, self.layout.separator, self._width)
+        columns = regular.cells(range(self._width), trim=False)
         if not columns or not all(map(is_empty, columns[self._used :])):
             rows = self._good_rows(text, None if self._ended else unfinished)
             columns = columns_of(rows, self._width)
@@ -97,16 +98,16 @@ class Blocks:
 def read_delimited(source: Source, options: Options) -> tuple[Grid, str]:
     """All the cells, and the encoding."""
     decoder = Decoder(options.encoding)
-    text = decoder.decode(source.read(-1))
+    text = decoder.decode(source.whole())
     separator, _, start, first = layout = find_layout(text, options.separator, options.header)
-    rows = partial(records, text, separator, start)
-    types = [pa.string()] * len(first.cells)
-    columns = split_regular(text, separator, types, offset_of(text, start), True)
+    width, rows = len(first.cells), partial(records, text, separator, start)
+    regular = Regular(text, offset_of(text, start), separator, width)
+    if found := regular.columns(options.decimal or ".,"):
+        return Grid(found[0], layout, rows, found[1], regular.cells), decoder.encoding
 
-    def checked() -> Iterator[list[str]]:
-        for row in rows():
-            if len(row.cells) != len(types):
-                raise width_error(row, first, separator)
-            yield row.cells
+    def checked(row: Record) -> list[str]:
+        if len(row.cells) != width:
+            raise width_error(row, first, separator)
+        return row.cells
 
-    return Grid(columns or columns_of(checked(), len(types)), layout, rows), decoder.encoding
+    return Grid(columns_of(map(checked, rows()), width), layout, rows), decoder.encoding

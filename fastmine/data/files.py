@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import mmap
 import os
 import re
 import zipfile
@@ -18,6 +19,7 @@ import pyarrow as pa
 from fastmine.errors import DataError
 
 _START = 2**18
+_MAPPED = 2**24
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,
@@ -71,6 +73,14 @@ class Source(NamedTuple):
     format: str
     # Like a file's `read`, after unpacking.
     read: Callable[[int], bytes]
+    packed: bool
+
+    def whole(self) -> bytes | mmap.mmap:
+        # Mapping spares a copy, which takes a third as long as all the parsing.
+        if self.packed or not self.path.is_file() or self.path.stat().st_size < _MAPPED:
+            return self.read(-1)
+        with self.path.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 @contextmanager
@@ -88,7 +98,7 @@ def open_source(name: str | os.PathLike[str], options: Options) -> Iterator[Sour
     path = Path(name).expanduser()
     with ExitStack() as stack:
         if path.is_dir():
-            format, stream = "parquet", io.BufferedReader(io.BytesIO())
+            format, stream, packed = "parquet", io.BufferedReader(io.BytesIO()), False
         else:
             try:
                 file = stack.enter_context(path.open("rb", _START))
@@ -96,14 +106,14 @@ def open_source(name: str | os.PathLike[str], options: Options) -> Iterator[Sour
                 raise DataError(f"cannot be opened: {error.strerror}") from error
             with _unpacking():
                 stream = stack.enter_context(_unpacked(file))
-                start = stream.peek()
+                start, packed = stream.peek(), stream is not file
             format = next((f for f, mark in _SIGNATURES.items() if re.match(mark, start)), "text")
             if format == "json":
                 raise DataError("this is a JSON file, not a table; save the table as CSV")
-            if format == "parquet" and stream is not file:
+            if format == "parquet" and packed:
                 raise DataError("this is a Parquet file inside a compressed one; unpack it")
         options.check(format)
-        yield Source(path, format, _unpacking()(stream.read))
+        yield Source(path, format, _unpacking()(stream.read), packed)
 
 
 def _is_separator(text: str) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,36 +19,64 @@ _ROWS_FOR_THREADS = 10_000
 
 
 class Grid:
-    """`rows` walks the rows of data again, to find the line for a message."""
+    """`rows` walks the rows of data again, to find the line for a message.
+
+    `known` has the `Column.values` of some columns already. The cells of those that hold numbers
+    are not in `columns`: `fetch` gets them by position if they are needed after all.
+    """
 
     def __init__(
-        self, columns: list[pa.ChunkedArray], layout: Layout, rows: Callable[[], Iterable[Record]]
+        self,
+        columns: list[pa.ChunkedArray],
+        layout: Layout,
+        rows: Callable[[], Iterable[Record]],
+        known: dict[int, dict[str, np.ndarray]] | None = None,
+        fetch: Callable[[list[int]], list[pa.ChunkedArray] | None] = lambda _: None,
     ) -> None:
-        columns = list(without_blank_rows(columns))
-        written = (layout.header.cells if layout.header else []) + [""] * len(columns)
-        while len(columns) > 1 and not written[len(columns) - 1] and is_empty(columns[-1]):
-            columns.pop()
-        self.cells = dict(zip(unique_names(written[: len(columns)]), columns, strict=True))
+        known, width = known or {}, len(columns)
+        written = (layout.header.cells if layout.header else []) + [""] * width
+        while width > 1 and not (written[width - 1] or width - 1 in known):
+            if not is_empty(columns[width - 1]):
+                break
+            width -= 1
+        names = unique_names(written[:width])
+        self.cells = dict(zip(names, columns, strict=False))
         self.layout = layout
-        self._rows = rows
+        self._known = {names[position]: values for position, values in known.items()}
+        self._rows, self._fetch = rows, fetch
 
     def read(
         self, decimal: str | None, as_text: Container[str] = (), left_out: Container[str] = ()
     ) -> tuple[dict[str, Column], str]:
         """What each column may be, and the decimal mark that decides."""
+        marks = decimal or ".,"
 
         def read(name: str) -> Column:
+            if name in self._known:
+                return Column(self.cells[name], self._known[name])
             if name in as_text:
                 return Column(stripped(self.cells[name]), {})
-            return read_column(self.cells[name], decimal or ".,")
+            return read_column(self.cells[name], marks)
 
         kept = [name for name in self.cells if name not in left_out]
+        self._forget([name for name in kept if name in as_text and self._known.get(name)])
         if all(len(column) < _ROWS_FOR_THREADS for column in self.cells.values()):
             columns = {name: read(name) for name in kept}
         else:
             with ThreadPoolExecutor(usable_threads()) as pool:
                 columns = dict(zip(kept, pool.map(read, kept), strict=True))
-        return columns, decimal or self._find_decimal(columns)
+        decimal = decimal or self._find_decimal(columns)
+        outvoted = [name for name in kept if decimal not in (self._known.get(name) or marks)]
+        self._forget(outvoted)
+        return columns | {name: read(name) for name in outvoted}, decimal
+
+    def _forget(self, names: list[str]) -> None:
+        if names:
+            position = {name: j for j, name in enumerate(self.cells)}
+            fetched = self._fetch([position[name] for name in names]) or []
+            for name, cells in zip(names, fetched, strict=True):
+                self.cells[name] = cells
+                del self._known[name]
 
     def locate(self, name: str, cell: str) -> str:
         position = list(self.cells).index(name)
@@ -74,16 +103,6 @@ class Grid:
 
 def is_empty(cells: pa.ChunkedArray) -> bool:
     return not any(stripped(part).null_count < len(part) for part in (cells[:1], cells))
-
-
-def without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
-    blank = True
-    for cells in columns:
-        blank = pc.and_(blank, stripped(cells).is_null())
-        if not pc.any(blank).as_py():
-            return columns
-    keep = pc.invert(blank)
-    return [cells.filter(keep) for cells in columns]
 
 
 def unique_names(written: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from fastmine.data.cells import MISSING
-from fastmine.data.records import Record, excerpt, lines, records, width_error
+from fastmine.data.records import Record, Text, excerpt, lines, records, width_error
 from fastmine.errors import DataError
 
 # In order of preference: a comma is the likeliest to be part of a cell.
@@ -37,7 +37,7 @@ class Layout(NamedTuple):
 
 
 def find_layout(
-    text: bytes, separator: str | None, header: bool | None, whole: bool = True
+    text: Text, separator: str | None, header: bool | None, whole: bool = True
 ) -> Layout:
     """`text` is a whole file, or else its first lines."""
     head = _head(text)
@@ -49,7 +49,7 @@ def find_layout(
     return place_table(rows, separator, header)
 
 
-def holds_sample(text: bytes) -> bool:
+def holds_sample(text: Text) -> bool:
     """Whether the start of a file is long enough for `find_layout`."""
     return len(_head(text)) >= _FEWEST_ROWS
 
@@ -78,7 +78,7 @@ def place_table(rows: list[Record], separator: str, header: bool | None) -> Layo
     raise width_error(below[0], top, separator)
 
 
-def _head(text: bytes) -> list[str]:
+def _head(text: Text) -> list[str]:
     head: list[str] = []
     size = 0
     for line in lines(text):

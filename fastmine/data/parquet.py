@@ -1,5 +1,6 @@
 """A Parquet file, or a folder of them with `column=value` subfolders."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,7 +23,7 @@ class Parquet:
         )
         format = ds.ParquetFileFormat(default_fragment_scan_options=scan)
         with self._reading():
-            found = ds.dataset(path.absolute(), format=format, partitioning="hive")
+            found = _discover(path.absolute(), format)
             # Arrow would take the first file's columns for all, and drop or cast the others.
             schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
             schema = pa.unify_schemas(schemas, promote_options="permissive")
@@ -54,6 +55,24 @@ class Parquet:
         except (pa.ArrowException, OSError) as error:
             cause = " ".join(str(error).split())
             raise DataError(f"this {self._what} cannot be read as Parquet: {cause}") from None
+
+
+def _discover(path: Path, format: ds.ParquetFileFormat) -> ds.Dataset:
+    found = ds.dataset(path, format=format, partitioning="hive")
+    if not path.is_dir() or not found.files:
+        return found
+    # Arrow would read the folder zip=01234 as a number, and part.10 before part.2.
+    codes = set(re.findall(r"([^/=]+)=0\d+(?=/)", "/".join(found.files)))
+    keys = [
+        key.with_type(pa.string()) if key.name in codes else key
+        for key in found.partitioning.schema
+    ]
+    return ds.dataset(
+        sorted(found.files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file)),
+        format=format,
+        partitioning=ds.partitioning(pa.schema(keys), flavor="hive"),
+        partition_base_dir=path.as_posix(),
+    )
 
 
 def plain_column(name: str, column: pa.ChunkedArray, as_text: bool) -> pa.ChunkedArray:

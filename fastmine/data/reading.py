@@ -154,7 +154,7 @@ def _other_date(cells: pa.ChunkedArray) -> str | None:
 
 def _total_label(column: pa.ChunkedArray) -> str | None:
     """The last cell, if it alone in its column announces totals."""
-    label = str(column[-1].as_py())
+    label = str(column[-1].as_py()) if len(column) else ""
     announces = label.lower().strip(": ") in ("total", "totals", "grand total", "sum")
     return (
         label.strip() if announces and pc.index(column, label).as_py() == len(column) - 1 else None

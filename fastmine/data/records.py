@@ -4,12 +4,14 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from mmap import mmap
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.csv
 
 from fastmine.errors import DataError
+
+Text = bytes | mmap
 
 
 class Record(NamedTuple):
@@ -17,22 +19,16 @@ class Record(NamedTuple):
     cells: list[str]
 
 
-def lines(text: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+def lines(text: Text) -> Iterator[str]:
+    return io.TextIOWrapper(pa.BufferReader(text), "utf-8", newline="")
 
 
-def count_lines(text: bytes) -> int:
-    """The number of line ends, of whichever system."""
-    returns = text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0
-    return text.count(b"\n") + returns
-
-
-def offset_of(text: bytes, line: int) -> int:
+def offset_of(text: Text, line: int) -> int:
     return sum(len(source.encode()) for source in islice(lines(text), line - 1))
 
 
 def records(
-    text: bytes, separator: str, first_line: int = 1, whole: bool = True
+    text: Text, separator: str, first_line: int = 1, whole: bool = True
 ) -> Iterator[Record]:
     """The rows from `first_line` on that hold anything, with their cells stripped."""
     sources = islice(lines(text), first_line - 1, None)
@@ -84,45 +80,6 @@ def columns_of(rows: Iterable[list[str]], width: int) -> list[pa.ChunkedArray]:
         for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
             column.append(pa.array([cell or None for cell in cells], pa.string()))
     return [pa.chunked_array(column, pa.string()) for column in chunks]
-
-
-def split_regular(
-    text: bytes, separator: str, types: list[pa.DataType], start: int = 0, threaded: bool = False
-) -> list[pa.ChunkedArray] | None:
-    """Arrow's columns from byte `start` on, or None where `written_rows` could give others.
-
-    Empty cells are null. Blank rows may remain.
-    """
-    quoted = text.find(b'"', start) >= 0
-    if separator == " " or (quoted and text.find(b' "', start) >= 0):
-        return None
-    names = [str(i) for i in range(len(types))]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(text).slice(start),
-            # Every block makes a chunk of every column, so a wide table needs large blocks.
-            pyarrow.csv.ReadOptions(
-                column_names=names,
-                use_threads=threaded,
-                block_size=2**20 + min(len(names) << 13, 2**28),
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict(zip(names, types, strict=True)),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    # Arrow lets an unclosed quote swallow the rows after it, so each line must have become a row.
-    if quoted and (
-        table.num_rows != text.count(b"\n", start, len(text.rstrip())) + 1
-        or str(table.columns[-1][-1].as_py()).endswith(("\n", "\r"))
-    ):
-        return None
-    return table.columns
 
 
 def width_error(row: Record, model: Record, separator: str) -> DataError:

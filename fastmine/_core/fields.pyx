@@ -1,0 +1,379 @@
+"""Lines of delimited text to numbers and text cells, in one pass.
+
+A block ends with a line end, which stops every inner loop. Whatever is not plainly regular is
+reported, for slower code to judge.
+"""
+
+import numpy as np
+
+from cpython.conversion cimport PyOS_string_to_double
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
+
+
+cdef extern from *:
+    """
+    #define high_product(a, b) ((uint64_t)(((unsigned __int128)(a) * (b)) >> 64))
+    """
+    uint64_t high_product(uint64_t, uint64_t) nogil
+    int __builtin_clzll(uint64_t) nogil
+
+
+# What was seen in a column.
+cpdef enum:
+    NUMBER = 1
+    HOLE = 2
+    POINT = 4
+    COMMA = 8
+    EXPONENT = 16
+    # A mark that cannot be one of thousands, as that of 1.234 can.
+    FRACTION = 32
+    # A leading zero, or more digits than a float keeps.
+    CODE = 64
+    # Among numbers, a cell that is none. Among text, one that may be a number or need stripping.
+    OTHER = 128
+
+
+cdef enum:
+    LF = 10
+    CR = 13
+    SPACE = 32
+    QUOTE = 34
+    MAX_POWER = 280
+    LONGEST_NUMBER = 100
+
+cdef double EXACT_POWERS[23]
+# Ten to the power i - MAX_POWER is LEADING_BITS[i] * 2**BINARY_POWERS[i], cut off after 64 bits.
+cdef uint64_t LEADING_BITS[2 * MAX_POWER + 1]
+cdef int BINARY_POWERS[2 * MAX_POWER + 1]
+
+
+def _fill_powers():
+    cdef object ten = 10, one = 1, power
+    for power in range(23):
+        EXACT_POWERS[power] = float(ten ** power)
+    for power in range(2 * MAX_POWER + 1):
+        scaled = (ten ** power * (one << 1100)) // ten ** <object>MAX_POWER
+        excess = scaled.bit_length() - 64
+        LEADING_BITS[power], BINARY_POWERS[power] = scaled >> excess, excess - 1100
+
+
+_fill_powers()
+
+
+cdef inline bint is_digit(uint8_t c) noexcept nogil:
+    return <uint8_t>(c - 48) < 10
+
+
+cdef inline bint is_space(uint8_t c) noexcept nogil:
+    return 9 <= c <= 13 or 28 <= c <= 32
+
+
+cdef inline bint ends_cell(uint8_t c, uint8_t separator) noexcept nogil:
+    return c == separator or c == LF or c == CR
+
+
+cdef double by_python(const uint8_t* start, const uint8_t* stop) noexcept with gil:
+    written = (<const char*>start)[:stop - start].replace(b",", b".")
+    return PyOS_string_to_double(written, NULL, NULL)
+
+
+cdef inline double scaled(uint64_t digits, int power) noexcept nogil:
+    """digits * 10**power, correctly rounded, or -1 if 64 bits do not decide it."""
+    cdef uint64_t high, rest, half, bits
+    cdef int zeros, dropped
+    cdef double value
+    if digits <= 1ULL << 53 and -22 <= power <= 22:
+        value = <double><int64_t>digits
+        return value / EXACT_POWERS[-power] if power < 0 else value * EXACT_POWERS[power]
+    if digits == 0 or not -MAX_POWER <= power <= MAX_POWER:
+        return -1
+    zeros = __builtin_clzll(digits)
+    # The true product is in [high, high + 2).
+    high = high_product(digits << zeros, LEADING_BITS[power + MAX_POWER])
+    dropped = 10 + <int>(high >> 63)
+    half = 1ULL << (dropped - 1)
+    rest = high & (2 * half - 1)
+    if rest == half or rest == half - 1:
+        return -1
+    # The leading bit adds one to the exponent, and so does a carry from rounding.
+    bits = <uint64_t>(BINARY_POWERS[power + MAX_POWER] + 64 - zeros + dropped + 1074) << 52
+    bits += (high >> dropped) + (rest > half)
+    memcpy(&value, &bits, 8)
+    return value
+
+
+cdef inline const uint8_t* parse_number(
+    const uint8_t* p, bint commas, double* value, int* seen
+) noexcept nogil:
+    """The end of the number at `p`, or NULL."""
+    cdef bint negative = p[0] == c"-"
+    cdef const uint8_t* start = p + negative
+    cdef const uint8_t* mark
+    cdef uint64_t digits = 0
+    cdef Py_ssize_t n_whole, n_decimals = 0
+    cdef int exponent = 0, found = NUMBER
+    cdef bint downward
+    cdef double size = -1
+    p = start
+    while is_digit(p[0]):
+        digits = 10 * digits + (p[0] - 48)
+        p += 1
+    n_whole = p - start
+    if n_whole > 15 or (n_whole > 1 and start[0] == c"0"):
+        found |= CODE
+    if p[0] == c"." or (commas and p[0] == c","):
+        found |= POINT if p[0] == c"." else COMMA
+        p += 1
+        mark = p
+        while is_digit(p[0]):
+            digits = 10 * digits + (p[0] - 48)
+            p += 1
+        n_decimals = p - mark
+        if n_decimals != 3 or n_whole == 0 or n_whole > 3 or start[0] == c"0":
+            found |= FRACTION
+    if not 0 < n_whole + n_decimals <= LONGEST_NUMBER:
+        return NULL
+    if p[0] | 32 == c"e":
+        downward = p[1] == c"-"
+        p += 1 + (downward or p[1] == c"+")
+        if not is_digit(p[0]):
+            return NULL
+        while is_digit(p[0]):
+            exponent = min(10 * exponent + (p[0] - 48), 100_000)
+            p += 1
+        exponent = -exponent if downward else exponent
+        found |= EXPONENT
+    if n_whole + n_decimals <= 19 or n_significant(start, n_whole + n_decimals) <= 19:
+        size = scaled(digits, exponent - <int>n_decimals)
+    if size < 0:
+        size = by_python(start, p)
+    value[0] = size * (1 - 2 * <int>negative)
+    seen[0] = found
+    return p
+
+
+cdef Py_ssize_t n_significant(const uint8_t* p, Py_ssize_t n_digits) noexcept nogil:
+    while n_digits and (p[0] == c"0" or not is_digit(p[0])):
+        n_digits -= p[0] == c"0"
+        p += 1
+    return n_digits
+
+
+cdef struct Cell:
+    const uint8_t* start
+    const uint8_t* stop
+    bint escaped
+
+
+cdef inline const uint8_t* find_cell(
+    const uint8_t* p, uint8_t separator, Cell* cell
+) noexcept nogil:
+    """The separator or line end after the cell at `p`, or NULL if its quotes are irregular."""
+    cell.start, cell.escaped = p, False
+    while p[0] == SPACE:
+        p += 1
+    if p[0] != QUOTE:
+        while not ends_cell(p[0], separator):
+            p += 1
+        cell.stop = p
+        return p
+    p += 1
+    cell.start = p
+    while p[0] != QUOTE or p[1] == QUOTE:
+        if p[0] == LF or p[0] == CR:
+            return NULL
+        cell.escaped |= p[0] == QUOTE
+        p += 1 + (p[0] == QUOTE)
+    cell.stop = p
+    p += 1
+    while p[0] == SPACE:
+        p += 1
+    return p if ends_cell(p[0], separator) else NULL
+
+
+cdef inline Cell trimmed(Cell cell) noexcept nogil:
+    while cell.start < cell.stop and is_space(cell.start[0]):
+        cell.start += 1
+    while cell.start < cell.stop and is_space((cell.stop - 1)[0]):
+        cell.stop -= 1
+    return cell
+
+
+cdef bint is_hole(Cell cell, const uint64_t* holes, Py_ssize_t n_holes) noexcept nogil:
+    cdef uint64_t word = 0
+    cdef Py_ssize_t i
+    cdef uint8_t c
+    if cell.stop - cell.start > 8:
+        return False
+    for i in range(cell.stop - cell.start):
+        c = cell.start[i]
+        word = word << 8 | (c | 32 if c"A" <= c <= c"Z" else c)
+    for i in range(n_holes):
+        if holes[i] == word:
+            return True
+    return False
+
+
+cdef inline bint may_be_more_than_text(Cell cell) noexcept nogil:
+    cdef uint8_t first = cell.start[0]
+    return c"(" <= first <= c"9" or first > 127 or (cell.stop - 1)[0] > 127
+
+
+def split(
+    const uint8_t[::1] block,
+    uint8_t separator,
+    const int32_t[::1] number_slots,
+    const int32_t[::1] text_slots,
+    const uint64_t[::1] holes,
+    bint trim,
+    double[:, :] numbers,
+    int32_t[:, :, ::1] spans,
+    uint8_t[::1] seen,
+):
+    """The number of rows that are not blank, or -1 if the block is irregular.
+
+    Column j goes to `numbers[number_slots[j]]`, or to `spans[text_slots[j]]` as start and stop,
+    or nowhere if both slots are -1. The start is inverted where quotes are doubled. `holes` are
+    the missing marks in lower case, as big-endian integers.
+    """
+    cdef Py_ssize_t width = seen.shape[0], row = 0, j
+    cdef Py_ssize_t capacity = min(numbers.shape[1], spans.shape[1])
+    cdef const uint8_t* first = &block[0]
+    cdef const uint8_t* end = first + block.shape[0]
+    cdef const uint8_t* p = first
+    cdef const uint8_t* q
+    cdef bint commas = separator != c",", filled
+    cdef double value = 0
+    cdef int found = 0, slot
+    cdef Cell cell, core
+    if not ends_cell(block[block.shape[0] - 1], LF):
+        raise ValueError("a block must end with a line end")
+    with nogil:
+        while p < end:
+            q = p
+            while q[0] == separator or q[0] == SPACE:
+                q += 1
+            if q[0] == LF or q[0] == CR:
+                p = q + 1
+                continue
+            filled = False
+            for j in range(width if row < capacity else 0):
+                slot = number_slots[j]
+                q = parse_number(p, commas, &value, &found) if slot >= 0 else NULL
+                if q and ends_cell(q[0], separator):
+                    filled = True
+                else:
+                    q = find_cell(p, separator, &cell)
+                    if not q:
+                        filled = False
+                        break
+                    core = trimmed(cell)
+                    # 0xC2 may start a no-break space.
+                    filled |= core.start < core.stop and core.start[0] != 0xC2
+                    found = 0
+                    if slot >= 0:
+                        if is_hole(core, &holes[0], holes.shape[0]):
+                            value, found = NAN, HOLE
+                        elif core.stop != parse_number(
+                            core.start, commas or q > cell.stop, &value, &found
+                        ):
+                            found = OTHER
+                    elif text_slots[j] >= 0:
+                        if core.start < core.stop and may_be_more_than_text(core):
+                            found = OTHER
+                        if trim:
+                            cell = core
+                        spans[text_slots[j], row, 0] = (cell.start - first) ^ -<int>cell.escaped
+                        spans[text_slots[j], row, 1] = cell.stop - first
+                if slot >= 0:
+                    numbers[slot, row] = value
+                seen[j] |= found
+                if (q[0] == separator) != (j < width - 1):
+                    filled = False
+                    break
+                p = q + 1
+            if not filled:
+                row = -1
+                break
+            row += 1
+    return row
+
+
+def gather(const uint8_t[::1] block, const int32_t[:, ::1] spans):
+    """The validity bits, offsets and characters of an Arrow string array. Empty cells are null."""
+    cdef Py_ssize_t n = spans.shape[0], i, size = 0, at, stop
+    with nogil:
+        for i in range(n):
+            size += spans[i, 1] - max(spans[i, 0], ~spans[i, 0])
+    arrays = np.zeros(n // 8 + 1, "u1"), np.empty(n + 1, "i4"), np.empty(size + 16, "u1")
+    cdef uint8_t[::1] valid = arrays[0], characters = arrays[2]
+    cdef int32_t[::1] offsets = arrays[1]
+    with nogil:
+        size = offsets[0] = 0
+        for i in range(n):
+            at, stop = spans[i, 0], spans[i, 1]
+            if at < 0:
+                at = ~at
+                while at < stop:
+                    characters[size] = block[at]
+                    size += 1
+                    at += 1 + (block[at] == QUOTE)
+            elif stop - at <= 16 and at + 16 <= block.shape[0]:
+                # A copy of fixed length needs no call.
+                memcpy(&characters[size], &block[at], 16)
+                size += stop - at
+            else:
+                memcpy(&characters[size], &block[at], stop - at)
+                size += stop - at
+            offsets[i + 1] = size
+            valid[i >> 3] |= (size > offsets[i]) << (i & 7)
+    return arrays
+
+
+def to_integers(double[::1] values):
+    """Whole numbers as int64, in the same memory."""
+    integers = np.asarray(values).view(np.int64)
+    cdef Py_ssize_t i
+    cdef int64_t whole
+    with nogil:
+        for i in range(values.shape[0]):
+            whole = <int64_t>values[i]
+            memcpy(&values[i], &whole, 8)
+    return integers
+
+
+def count_lines(const uint8_t[::1] text):
+    """The number of line ends, of whichever system."""
+    cdef Py_ssize_t n = text.shape[0], total = 0, done = 0, i
+    cdef const uint8_t* p
+    cdef uint8_t count
+    with nogil:
+        while done + 240 < n:
+            p, count = &text[done], 0
+            for i in range(240):
+                count += (p[i] == LF) | ((p[i] == CR) & (p[i + 1] != LF))
+            total += count
+            done += 240
+        for i in range(done, n):
+            total += text[i] == LF or (text[i] == CR and (i + 1 == n or text[i + 1] != LF))
+    return total
+
+
+def ascii_length(const uint8_t[::1] text):
+    """The number of bytes before the first that is zero or beyond ASCII."""
+    cdef Py_ssize_t n = text.shape[0], done = 0, i
+    cdef const uint8_t* p
+    cdef uint8_t bits = 0
+    with nogil:
+        while done + 1024 <= n:
+            p = &text[done]
+            for i in range(1024):
+                bits |= p[i] | <uint8_t>(p[i] - 1)
+            if bits > 127:
+                break
+            done += 1024
+        while done < n and 0 < text[done] < 128:
+            done += 1
+    return done
