@@ -254,7 +254,7 @@ def test_arff_dates(read, pattern, written, expected):
         (parquet({"x": [b"\xff"]}), {}, "column 'x' holds binary"),
         ('[{"a": 1}]', {}, "JSON"),
         (ARFF + "1,2\n", {}, "line 9 .* 2 values for 3 attributes"),
-        (ARFF + "1,,2,c\n1,,c\n", {}, "line 9 .* empty value"),
+        (ARFF + "1,,c\n", {}, r"line 9 .* write \? for a missing value"),
         (ARFF + "1,2,d\n", {}, "line 9 has 'd' in column 'kind', .* declared levels"),
         (ARFF + "1,x,c\n", {}, "line 9 has 'x' in column 'count', which is not a number"),
         (ARFF + "1,2,'a b\n", {}, "line 9 .* quote that is not closed"),

@@ -29,7 +29,10 @@ _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
 _SIGNATURES = {
     "xlsx": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "parquet": rb"PAR1[\x00-\x08\x15\x19]",
-    "arff": rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*)*+@relation\s",
+    # The zeros are those of UTF-16.
+    "arff": rb"(?i)[\xbb-\xff]{0,3}([\s\0]|%[^\r\n]*)*+"
+    + r"\0?".join("@relation").encode()
+    + rb"\0?\s",
     "json": rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:',
 }
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}

@@ -25,9 +25,10 @@ class Parquet:
         with self._reading():
             found = _discover(path.absolute(), format)
             # Arrow would take the first file's columns for all, and drop or cast the others.
-            schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
+            parts = list(found.get_fragments())
+            schemas = [found.schema, *(part.physical_schema for part in parts)]
             schema = pa.unify_schemas(schemas, promote_options="permissive")
-            self._dataset = found.replace_schema(schema)
+            self._dataset = ds.FileSystemDataset(parts, schema, format, found.filesystem)
         if not found.files:
             raise DataError("this folder holds no Parquet files; name a file")
         # pandas stores a frame's unnamed row labels as a column.
@@ -95,6 +96,8 @@ def plain_column(name: str, column: pa.ChunkedArray, as_text: bool) -> pa.Chunke
             return column.cast(pa.string()).cast(pa.float64())
         if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_time(kind):
             return column.cast(pa.string())
+        if pa.types.is_timestamp(kind):
+            return column.cast(pa.timestamp(kind.unit))
         return column.cast(pa.timestamp("us")) if pa.types.is_date(kind) else column
     except pa.ArrowException:
         raise DataError(f"column {name!r} holds {kind}, not text; list it in ignore") from None

@@ -75,7 +75,8 @@ class Regular:
     def _blocks(self) -> list[bytes | memoryview]:
         # Every block makes a chunk of every text column, so a wide table needs large blocks.
         size = _BLOCK + min(self._width << 11, 2**28)
-        blocks, start = [], self._start
+        blocks: list[bytes | memoryview] = []
+        start = self._start
         while start < len(self._text) or not blocks:
             blocks.append(self._block(start, size))
             start += len(blocks[-1])

@@ -20,7 +20,7 @@ def read_sheet(data: bytes, options: Options) -> tuple[Grid, dict[str, object]]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in _candidates(book, options.sheet):
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             top = sheet.start[0] + 1 if sheet.start else 1
             rows = [
                 Record(line, cells)
@@ -36,6 +36,11 @@ def read_sheet(data: bytes, options: Options) -> tuple[Grid, dict[str, object]]:
     except CalamineError as error:
         raise DataError(f"this cannot be read as a workbook: {error}") from None
     layout = place_table(rows[:SAMPLE_ROWS], ",", options.header)
+    rows = rows[rows.index(layout.header or layout.first) :]
+    # A title may start further left than the table.
+    if indent := min(next(i for i, cell in enumerate(row.cells) if cell) for row in rows):
+        rows = [Record(line, cells[indent:]) for line, cells in rows]
+        layout = place_table(rows[:SAMPLE_ROWS], ",", layout.header is not None)
     rows = rows[rows.index(layout.first) :]
     columns = columns_of((row.cells for row in rows), len(layout.first.cells))
     found = {"format": "xlsx", "sheet": name, "sheets": book.sheet_names, "decimal": decimal}
