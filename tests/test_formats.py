@@ -78,7 +78,8 @@ FILES = {
     "xlsx indented below a title": workbook(data=[["Survey"], *([None, *row] for row in ROWS)]),
     "xlsx long title": workbook(data=[["Survey", None, None, None, None, "draft"], [], *ROWS]),
     "xlsx numbers as text": workbook(data=[[f" {cell}" for cell in row] for row in ROWS]),
-    "xlsx third sheet": workbook(empty=[], hidden=[["a"], [1]], data=ROWS),
+    "xlsx decimal commas": workbook(data=[[str(c).replace(".", ",") for c in row] for row in ROWS]),
+    "xlsx third sheet": workbook(empty=[], hidden=[[1]] * 99, data=ROWS),
     "xlsx zip": zipped({"t.xlsx": workbook(data=ROWS)}),
     "parquet": parquet(TABLE),
     "parquet with row labels": parquet(TABLE.set_axis([5, 3, 9])),
@@ -116,8 +117,8 @@ def test_a_file_cut_short_is_refused(read, name):
 
 def test_choosing_a_sheet(read):
     book = workbook(notes=[["word"], ["a"]], Data=[[], ["Survey"], *ROWS])
-    assert cells(read(book)) == [["a"]]
-    for sheet in ("data", 1):
+    assert cells(read(book, sheet=0)) == [["a"]]
+    for sheet in ("data", 1, None):
         assert read(book, sheet=sheet).attrs["layout"] == {
             "format": "xlsx",
             "sheet": "Data",
@@ -183,7 +184,7 @@ def test_a_partitioned_folder(tmp_path):
     frame = read_table(tmp_path)[["x", "late", "zip", "year"]]
     assert cells(frame) == [[1, None, "01", 2024], [2.5, "a", "01", 2024], [3, None, "12", 2025]]
     with open_batches(tmp_path) as batches:
-        assert pa.Table.from_batches(batches)["x"].to_pylist() == [1, 2.5, 3]
+        assert pa.Table.from_batches(batches).select(list(frame)).to_pandas().equals(frame)
     assert cells(read_table(tmp_path / "zip=12" / "year=2025")) == [[3]]
 
 
@@ -245,7 +246,6 @@ def test_arff_dates(read, pattern, written, expected):
         (FILES["xlsx"], {"sheet": "other"}, "no sheet 'other'; the sheets are 'data'"),
         (FILES["xlsx"], {"sheet": 1}, "no sheet 1"),
         (FILES["xlsx"], {"sheet": 1.0}, "sheet must be"),
-        (workbook(data=[]), {}, "workbook is empty"),
         (workbook(data=[]), {"sheet": 0}, "'data' is empty"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), {}, "cannot be read as a workbook"),
         (zipped({"a": CSV, "b": CSV}), {}, "holds 2 files"),

@@ -227,6 +227,7 @@ def test_overrides(read):
         ("", {}, "empty"),
         (" \n,,\n", {}, "empty"),
         (bytes(range(256)), {}, "binary"),
+        (CLEAN + "1,2,a\0\n", {}, "line 5 holds binary"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
         (b"PK\x03\x04\x14\0", {}, "cut short"),
         (b"PAR1\x15\x04", {}, "Parquet"),

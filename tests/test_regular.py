@@ -78,7 +78,8 @@ def test_the_kernel_changes_no_result(tmp_path_factory, table, decimal, symbolic
 @given(text=st.text('a1,,"\n\r ', max_size=20).map(str.encode), width=st.integers(1, 3))
 def test_cells_are_those_of_the_csv_module(text, width):
     columns = regular.Regular(text, 0, ",", width).cells(range(width))
-    if columns:
+    # In a row of several lines, only the kernel allows a space after a closing quote.
+    if columns and not (b'" ' in text and len(text.splitlines()) > 1):
         expected = [
             [c.strip() or None for c in row[1]] for row in written_rows(lines(text), ",", 1)
         ]

@@ -42,6 +42,8 @@ cdef enum:
     QUOTE = 34
     MAX_POWER = 280
     LONGEST_NUMBER = 100
+    # A cell of several lines that is longer may be a stray quote swallowing rows.
+    LONGEST_CELL = 100_000
 
 cdef double EXACT_POWERS[23]
 # Ten to the power i - MAX_POWER is LEADING_BITS[i] * 2**BINARY_POWERS[i], cut off after 64 bits.
@@ -168,7 +170,7 @@ cdef struct Cell:
 
 
 cdef inline const uint8_t* find_cell(
-    const uint8_t* p, uint8_t separator, Cell* cell
+    const uint8_t* p, const uint8_t* end, uint8_t separator, Cell* cell
 ) noexcept nogil:
     """The separator or line end after the cell at `p`, or NULL if its quotes are irregular."""
     cell.start, cell.escaped = p, False
@@ -182,7 +184,7 @@ cdef inline const uint8_t* find_cell(
     p += 1
     cell.start = p
     while p[0] != QUOTE or p[1] == QUOTE:
-        if p[0] == LF or p[0] == CR:
+        if (p[0] == LF or p[0] == CR) and (p + 1 == end or p - cell.start > LONGEST_CELL):
             return NULL
         cell.escaped |= p[0] == QUOTE
         p += 1 + (p[0] == QUOTE)
@@ -265,7 +267,7 @@ def split(
                 if q and ends_cell(q[0], separator):
                     filled = True
                 else:
-                    q = find_cell(p, separator, &cell)
+                    q = find_cell(p, end, separator, &cell)
                     if not q:
                         filled = False
                         break

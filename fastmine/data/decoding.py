@@ -17,7 +17,7 @@ _CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp932")
 # On a few Western words cp1250 scored up to 1.7 times cp1252; on Polish or Czech, 5 times or more.
 _PRIORS: dict[str | None, float] = {"cp1252": 2.5}
 _SAMPLE = 2**16
-_BINARY = "this is a binary file, not a table in a known format; save the table as CSV"
+_BINARY = "line {} holds binary data, not text; correct it, or save the table as CSV"
 
 
 class Decoder:
@@ -36,7 +36,9 @@ class Decoder:
         if not self._decoder:
             if (plain := ascii_length(data)) == len(data):
                 return data
-            self._settle(_guess(data, plain))
+            if not (guess := _guess(data, plain)):
+                raise DataError(_BINARY.format(line + count_lines(data[:plain])))
+            self._settle(guess)
         if at_start and final and self.encoding in ("utf-8", "utf-8-sig") and _is_utf8(data):
             return data[3:] if data[:3] == codecs.BOM_UTF8 else data
         assert self._decoder
@@ -51,8 +53,8 @@ class Decoder:
             ) from None
         except UnicodeError as error:
             raise DataError(f"this is not {self.encoding}: {error}") from None
-        if "\0" in text:
-            raise DataError(_BINARY)
+        if (zero := text.find("\0")) >= 0:
+            raise DataError(_BINARY.format(line + count_lines(text[:zero].encode())))
         return (text.removeprefix("\ufeff") if at_start else text).encode()
 
     def _settle(self, encoding: str) -> None:
@@ -73,7 +75,7 @@ def _is_utf8(data: Text) -> bool:
     return data.find(b"\0", 0) < 0
 
 
-def _guess(data: Text, plain: int) -> str:
+def _guess(data: Text, plain: int) -> str | None:
     """From the first line that is not ASCII on, since the lines before it say nothing."""
     start = data.rfind(b"\n", 0, plain) + 1
     start = max(start, (plain - 1000) & ~1)
@@ -84,7 +86,4 @@ def _guess(data: Text, plain: int) -> str:
         include_encodings=_UNICODE + _CODE_PAGES,
         compat_names=False,
     )
-    best = max(guesses, key=lambda g: g["confidence"] * _PRIORS.get(g["encoding"], 1))["encoding"]
-    if not best:
-        raise DataError(_BINARY)
-    return best
+    return max(guesses, key=lambda g: g["confidence"] * _PRIORS.get(g["encoding"], 1))["encoding"]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from fastmine.errors import DataError
 
@@ -17,11 +18,7 @@ _BATCH_CELLS = 2**19
 class Parquet:
     def __init__(self, path: Path) -> None:
         self._what = "folder" if path.is_dir() else "file"
-        # Without these options Arrow holds whole row groups, which can be the whole file.
-        scan = ds.ParquetFragmentScanOptions(
-            pre_buffer=False, use_buffered_stream=True, buffer_size=2**16
-        )
-        format = ds.ParquetFileFormat(default_fragment_scan_options=scan)
+        format = ds.ParquetFileFormat()
         with self._reading():
             found = _discover(path.absolute(), format)
             # Arrow would take the first file's columns for all, and drop or cast the others.
@@ -39,15 +36,17 @@ class Parquet:
             return self._dataset.to_table(columns=names)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
+        schema = pa.schema(map(self._dataset.schema.field, self.names))
+        n_rows = max(256, _BATCH_CELLS // max(1, len(schema)))
         with self._reading():
             for part in self._dataset.get_fragments():
-                yield from part.to_batches(
-                    self._dataset.schema,
-                    columns=self.names,
-                    batch_size=max(256, _BATCH_CELLS // max(1, len(self.names))),
-                    batch_readahead=0,
-                    use_threads=False,
-                )
+                keys = ds.get_partition_keys(part.partition_expression)
+                # A data set's scanner would hold whole row groups, which can be the whole file.
+                with pq.ParquetFile(part.path, pre_buffer=False, buffer_size=2**16) as file:
+                    for batch in file.iter_batches(n_rows, use_threads=False):
+                        yield pa.record_batch(
+                            [_column(batch, keys, f) for f in schema], schema=schema
+                        )
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -56,6 +55,13 @@ class Parquet:
         except (pa.ArrowException, OSError) as error:
             cause = " ".join(str(error).split())
             raise DataError(f"this {self._what} cannot be read as Parquet: {cause}") from None
+
+
+def _column(batch: pa.RecordBatch, keys: dict[str, object], field: pa.Field) -> pa.Array:
+    """From the file, or else from the names of its folders, or else missing."""
+    if (position := batch.schema.get_field_index(field.name)) >= 0:
+        return batch[position].cast(field.type)
+    return pa.repeat(pa.scalar(keys.get(field.name), field.type), len(batch))
 
 
 def _discover(path: Path, format: ds.ParquetFileFormat) -> ds.Dataset:

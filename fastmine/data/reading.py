@@ -71,7 +71,8 @@ def _read(
         from fastmine.data.sheets import read_sheet
 
         grid, layout = read_sheet(source.read(-1), options)
-        return _from_grid(grid, str(layout["decimal"]), choose, doubts)[0], layout
+        data, layout["decimal"] = _from_grid(grid, layout["decimal"], choose, doubts)
+        return data, layout
     if source.format == "arff":
         table, layout, written = read_arff(source.read(-1), options.encoding)
         as_text, left_out = choose(written)

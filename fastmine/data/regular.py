@@ -1,4 +1,4 @@
-"""Delimited text in which every row is one line of the right width, split by the kernel."""
+"""Delimited text in which every row has the right width and sound quotes, split by the kernel."""
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -36,7 +36,7 @@ class Regular:
 
     def cells(self, positions: Iterable[int], trim: bool = True) -> list[pa.ChunkedArray] | None:
         """Text cells, null where empty."""
-        split = self._split(self._blocks(), [], list(positions), trim)
+        split = self._split_all([], list(positions), trim)
         return split and list(split.cells.values())
 
     def columns(self, marks: str) -> tuple[list[pa.ChunkedArray], dict[int, dict]] | None:
@@ -46,12 +46,12 @@ class Regular:
         """
         everything = range(self._width)
         sample = self._split([self._block(self._start, _SAMPLE)], everything, [])
-        if not sample:
-            return None
         # Any other separator could be part of a number.
         hopeless = fields.OTHER | fields.CODE if self._separator in ",;|:\t" else -1
-        numeric = [j for j in everything if not sample.seen[j] & hopeless]
-        split = self._split(self._blocks(), numeric, sorted(set(everything) - set(numeric)))
+        numeric = [
+            j for j in everything if not (sample.seen[j] if sample else fields.NUMBER) & hopeless
+        ]
+        split = self._split_all(numeric, sorted(set(everything) - set(numeric)))
         if not split:
             return None
         known: dict[int, dict] = {
@@ -81,6 +81,16 @@ class Regular:
             blocks.append(self._block(start, size))
             start += len(blocks[-1])
         return blocks
+
+    def _split_all(
+        self, numeric: Sequence[int], textual: Sequence[int], trim: bool = True
+    ) -> Split | None:
+        blocks = self._blocks()
+        split = self._split(blocks, numeric, textual, trim)
+        if split or len(blocks) == 1:
+            return split
+        # A block may have ended inside a cell of several lines.
+        return self._split([self._block(self._start, len(self._text))], numeric, textual, trim)
 
     def _split(
         self,

@@ -61,6 +61,7 @@ class Batches:
 
             grid, self.layout = read_sheet(source.read(-1), options)
             self.names = list(grid.cells)
+            self.layout["decimal"] = self.layout["decimal"] or grid.read(None)[1]
             table = pa.table(self._batch(grid.cells.values()))
         else:
             from fastmine.data.arff import read_arff
