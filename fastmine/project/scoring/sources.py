@@ -57,12 +57,13 @@ def open_for(
     schema: Schema, path: Path, options: dict[str, Any], on_bad_row: OnBadRow
 ) -> Iterator[Batches]:
     """A first row of the model's own names is a header, even if they look like values."""
+    headed: dict[str, Any] = options | {"header": True}
     with open_batches(path, on_bad_row=on_bad_row, **options) as batches:
         guessed = options.get("header") is None and not _is_headed(batches)
-        if not (guessed and schema.named and _starts_with_names(schema, path, options)):
+        if not (guessed and schema.named and _has_names(schema, path, headed)):
             yield batches
             return
-    with open_batches(path, on_bad_row=on_bad_row, **options | {"header": True}) as batches:
+    with open_batches(path, on_bad_row=on_bad_row, **headed) as batches:
         yield batches
 
 
@@ -70,10 +71,10 @@ def _is_headed(batches: Batches) -> bool:
     return bool(batches.layout.get("header_line", True))
 
 
-def _starts_with_names(schema: Schema, path: Path, options: dict[str, Any]) -> bool:
+def _has_names(schema: Schema, path: Path, options: dict[str, Any]) -> bool:
     wanted = np.compress(~schema.mask(Kind.IGNORED), schema.names).tolist()
     try:
-        with open_batches(path, on_bad_row=lambda *_: None, **options | {"header": True}) as peek:
+        with open_batches(path, on_bad_row=lambda *_: None, **options) as peek:
             return None not in match(wanted, peek.names)
     except DataError:
         return False
