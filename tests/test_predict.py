@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastmine as fm
 from fastmine.cli import main
 from fastmine.output import as_cell
-from fastmine.project.scoring import pipeline, predict_file, scorer
+from fastmine.project.scoring import pipeline, predict_file, run, scorer
 from fastmine.store import save
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*contains training rows")
@@ -48,7 +50,7 @@ def model(tmp_path, monkeypatch):
 
 @pytest.fixture
 def predict(capsys):
-    def run(data, *options):
+    def call(data, *options):
         if isinstance(data, pd.DataFrame):
             data = data.to_csv(index=False)
         if "\n" in data:
@@ -56,7 +58,7 @@ def predict(capsys):
             data = "in.csv"
         return main(["predict", "model", data, *(options or OUT)]), *capsys.readouterr()
 
-    return run
+    return call
 
 
 def written(path="out.csv", **options):
@@ -71,7 +73,7 @@ def test_the_command(model):
     X = people(100)[0]
     X.to_csv("in.csv", index=False)
     command = [sys.executable, "-m", "fastmine", "predict", "model", "in.csv", *OUT]
-    environment = {"PYTHONPATH": str(Path(fm.__file__).parents[1])}
+    environment = {**os.environ, "PYTHONPATH": str(Path(fm.__file__).parents[1])}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
     assert done.stdout.startswith("Rows     100 in, 100 out\n")
     assert done.stderr == ""
@@ -198,7 +200,7 @@ BAD = {
     "70,1,2020-02-02": "line 152",
     "heavy,1,2020-02-02,0": "data row 151: column 'weight' should hold numbers, but holds 'heavy'",
     "70,1,2020-02-02,-inf": "data row 151: column 'gappy' should hold numbers, but holds infinity",
-    "70,1,2020-02-31,0": "data row 151: column 'seen' should hold dates, but holds '2020-02-31'",
+    "70,1,2020-02-31,0": "data row 151: column 'seen' should hold ISO dates",
 }
 
 
@@ -207,9 +209,16 @@ def test_an_unreadable_row_is_an_error_and_leaves_nothing(predict, row):
     Path("out.csv").write_text("earlier")
     status, _, error = predict(people(150)[0].to_csv(index=False) + row, *OUT, "--overwrite")
     assert status == 1
-    assert BAD[row] in error
+    assert error.startswith(f"error: in.csv: {BAD[row]}")
     assert files() == ["in.csv", "model", "out.csv"]
     assert Path("out.csv").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_leaves_nothing(predict, monkeypatch, stop):
+    monkeypatch.setattr(run._Guard, "conclude", lambda *_: signal.raise_signal(stop))
+    assert predict(people(99)[0], *OUT, "--rejects", "bad.csv")[0] == 130
+    assert files() == ["in.csv", "model"]
 
 
 def test_unreadable_rows_can_be_set_aside(predict, model):

@@ -1,6 +1,10 @@
 """`fastmine predict`: a file's rows with a saved model's predictions."""
 
 import json
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -41,7 +45,7 @@ def predict(
 
     if scheduler and not data.expanduser().is_dir():
         raise BadParameter("DATA should be a folder of Parquet files", param_hint="--scheduler")
-    with options.cluster(scheduler):
+    with _tidy_termination(), options.cluster(scheduler):
         summary = predict_file(
             model,
             data,
@@ -67,3 +71,16 @@ def predict(
     shown = [probabilities[0], "...", probabilities[-1]] if probabilities[3:] else probabilities
     print(f"Added    {', '.join([prediction, *shown, doubt])}")
     print(f"Wrote    {out}")
+
+
+@contextmanager
+def _tidy_termination() -> Iterator[None]:
+    """Take a job scheduler's SIGTERM as Ctrl-C, so that no draft of many gigabytes stays behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -16,7 +16,7 @@ from fastmine.data.streaming import numbers_of
 from fastmine.data.tables import as_column
 from fastmine.errors import DataError
 
-_EXPECTED = {Kind.NUMBER: "numbers", Kind.DATE: "dates"}
+_EXPECTED = {Kind.NUMBER: "numbers", Kind.DATE: "ISO dates"}
 
 
 class Inputs:

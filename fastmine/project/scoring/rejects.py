@@ -20,10 +20,9 @@ class Rejects:
 
     def add(self, line: int | None, text: str, reason: str, row: int | None = None) -> None:
         if self._writer is None:
-            place = f"line {line}" if line else f"data row {row}"
-            raise DataError(
-                f"{self._source}, {place}: {reason}. Mend it, or set such rows aside with --rejects"
-            )
+            # An error that passes through the reader is given the file's name there.
+            place = f"line {line}" if row is None else f"{self._source}: data row {row}"
+            raise DataError(f"{place}: {reason}. Mend it, or set such rows aside with --rejects")
         self.count += 1
         self._writer.writerow(map(as_cell, [str(self._source), line, row, reason, text]))
 
