@@ -98,6 +98,11 @@ def test_levels_are_matched_loosely_where_that_is_unambiguous():
     assert schema.encode(pd.DataFrame({"c": [1.0]})).values.item() == 1
 
 
+def test_levels_are_matched_whatever_their_unicode_form():
+    schema = learn_schema(pd.DataFrame({"c": ["a b", "\u00e9"]})).schema
+    assert schema.encode(pd.DataFrame({"c": ["a\u00a0b", "e\u0301"]})).values.tolist() == [[0], [1]]
+
+
 def test_numbers_and_dates_may_come_as_text():
     schema = learn_schema(pd.DataFrame({"n": [1.0], "d": [date(2020, 1, 1)]})).schema
     new = pd.DataFrame({"n": [" 2.5", ""], "d": ["1970-01-02", "1970-01-02T13:00+01:00"]})

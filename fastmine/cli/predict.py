@@ -32,13 +32,13 @@ def predict(
         bool, Option("--force", help="Score data that is grossly unlike the training data.")
     ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier output.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print the counts as JSON.")] = False,
+    as_json: options.Json = False,
     scheduler: options.Scheduler = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Add a model's predictions and probabilities to the rows of a file."""
     from fastmine.project.scoring import predict_file
@@ -54,11 +54,7 @@ def predict(
             force=force,
             overwrite=overwrite,
             verbose=not as_json,
-            separator="\t" if separator == r"\t" else separator,
-            decimal=decimal,
-            encoding=encoding,
-            header=header,
-            sheet=sheet,
+            **options.reading(separator, decimal, encoding, header, None, None, sheet),
         )
     if as_json:
         places = {"out": str(out), "rejects": rejects and str(rejects)}

@@ -1,5 +1,6 @@
 """One column of any origin, as numbers, dates or symbols."""
 
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
@@ -143,7 +144,7 @@ def spelling(value: Any) -> str:
 
 
 def loose_spelling(value: Any) -> str:
-    return spelling(value).strip().casefold()
+    return unicodedata.normalize("NFKC", spelling(value)).strip().casefold()
 
 
 def _meaning(value: Any) -> Any:
@@ -158,7 +159,7 @@ def match(wanted: Iterable[Any], offered: Iterable[Any]) -> list[int | None]:
     """For each wanted name or level, the index of the offered one that it means.
 
     That is an equal one, or else the only one with the same spelling, or else the only one that
-    differs just in letter case and surrounding spaces.
+    differs just in letter case, surrounding spaces and Unicode's forms of one character.
     """
     wanted, offered = list(wanted), list(offered)
     found: list[int | None] = [None] * len(wanted)
