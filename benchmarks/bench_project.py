@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -19,6 +19,7 @@ import fastmine as fm
 from benchmarks import accuracy, cases, datasets
 from benchmarks.harness import tables
 from benchmarks.harness.contender import Contender, grid
+from benchmarks.harness.timing import wait_until_idle
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 OURS = [Contender("fastmine")]
@@ -80,19 +81,21 @@ def study_layout(results):
 @grid(datasets.NAMES, [Contender("both", distribution="scikit-learn")])
 def bench_project_study(record, case, contender, tmp_path):
     X, y = datasets.load(case)
-    folds, times = StratifiedKFold(10, shuffle=True, random_state=0), []
+    folds, times = datasets.folds(y), []
     for work in (
-        lambda rows: fm.Project.mine(X[rows].assign(y=y[rows]), tmp_path, force=True),
-        lambda rows: [
-            cross_val_score(accuracy.prepared(model), X[rows], y[rows], cv=folds, n_jobs=-1)
+        lambda: fm.Project.mine(X.assign(y=y), tmp_path, force=True),
+        lambda: [
+            cross_val_score(accuracy.prepared(model), X, y, cv=folds, n_jobs=-1)
             for model in peers()
         ],
     ):
         if case == datasets.NAMES[0]:  # imports and worker processes are not timed
-            work(slice(None))
+            work()
+        wait_until_idle()
         start = time.perf_counter()
-        work(slice(None))
+        work()
         times.append(time.perf_counter() - start)
+    times[1] *= 10 / len(folds)
     record(times)
 
 
