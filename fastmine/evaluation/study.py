@@ -19,8 +19,7 @@ from fastmine.data.schema import Encoded, learn_schema
 from fastmine.data.tables import take_rows
 from fastmine.errors import DataError, DataWarning
 from fastmine.models.base import Estimator
-from fastmine.models.committees.members import places_of
-from fastmine.models.foreign import Prepared, is_frozen, takes_encoded, would_refuse
+from fastmine.models.foreign import Prepared, answers, is_frozen, takes_encoded, would_refuse
 from fastmine.parallel import Workers
 
 
@@ -178,14 +177,7 @@ class Study:
     ) -> tuple[np.ndarray, np.ndarray | None]:
         if not self.labels:
             return np.asarray(model.predict(X)).reshape(n_rows), None
-        classes, probabilities = self.labels.classes, None
-        if takes_encoded(model) and model.cost_matrix_ is None:  # its decision is the argmax
-            probabilities = model.predict_proba(X)
-            return probabilities.argmax(axis=1), probabilities
-        if with_probabilities and hasattr(model, "predict_proba"):
-            probabilities = np.zeros((n_rows, len(classes)))
-            probabilities[:, places_of(model.classes_, classes)] = model.predict_proba(X)
-        return places_of(model.predict(X), classes), probabilities
+        return answers(model, X, self.labels.classes, with_probabilities)
 
     def _score(self, model: Any, X: Any, rows: np.ndarray, predicted: np.ndarray) -> float:
         if self.labels and self.scoring == "neg_log_loss":  # scikit-learn's needs every class

@@ -10,9 +10,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from fastmine.data.columns import as_symbols, match
 from fastmine.data.inputs import Coder
-from fastmine.data.schema import Encoded, Kind
-from fastmine.models.base import Estimator
+from fastmine.data.schema import Encoded, Kind, listed
+from fastmine.errors import DataError
+from fastmine.models.base import Classifier, Estimator
 from fastmine.models.parameters import is_auto
 
 
@@ -55,6 +57,32 @@ def would_refuse(model: Any, table: Encoded) -> bool:
         return False
     holes = table.holes.any() and not get_tags(model).input_tags.allow_nan
     return holes or not table.schema.mask(Kind.NUMBER).all()
+
+
+def answers(
+    model: Any, X: Any, classes: np.ndarray, with_probabilities: bool = True
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Any classifier's decisions, as indices of `classes`, and its probabilities by those."""
+    if isinstance(X, Encoded) and isinstance(model, Classifier) and model.cost_matrix_ is None:
+        own = model.predict_proba(X)  # it has every class, and its decision is the argmax
+        return own.argmax(axis=1), own
+    decisions, probabilities = _places_of(model.predict(X), classes), None
+    if with_probabilities and hasattr(model, "predict_proba"):
+        probabilities = np.zeros((len(decisions), len(classes)))
+        probabilities[:, _places_of(model.classes_, classes)] = model.predict_proba(X)
+    return decisions, probabilities
+
+
+def _places_of(labels: Any, classes: np.ndarray) -> np.ndarray:
+    """A model's labels as indices of the target's classes."""
+    symbols = as_symbols(np.ravel(labels))
+    found = match(symbols.levels, as_symbols(classes).levels)
+    if None in found or symbols.codes.min(initial=0) < 0:
+        raise DataError(
+            f"the model predicts {listed(symbols.levels)}, but the classes of the target are "
+            f"{listed(classes.tolist())}"
+        )
+    return symbols.translate(found, 0, np.intp)
 
 
 def as_matrix(table: Encoded, coder: Coder, scaled: bool, keeps_holes: bool = False) -> np.ndarray:

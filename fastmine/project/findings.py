@@ -35,11 +35,11 @@ class Findings:
     @property
     def best(self) -> str:
         """The name of the best model. Of equals, the constant or else the earlier one."""
-        ranking, comparison = self.comparison.ranking, self.comparison
-        tied = self._constant in ranking and comparison.merit(self._constant) >= comparison.merit(
-            ranking[0]
+        comparison, constant = self.comparison, self._constant
+        first, known = comparison.ranking[0], constant in comparison.evaluations
+        return (
+            constant if known and comparison.merit(constant) >= comparison.merit(first) else first
         )
-        return self._constant if tied else ranking[0]
 
     @property
     def best_rules(self) -> str | None:

@@ -19,7 +19,8 @@ from fastmine.data.reading import read_table
 from fastmine.data.schema import Kind, listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.evaluation.estimate import summarise
-from fastmine.evaluation.study import Outcome, Study, Trial
+from fastmine.evaluation.result import Evaluation
+from fastmine.evaluation.study import Study, Trial
 from fastmine.models.committees import Committee
 from fastmine.models.foreign import needs_own_table, takes_encoded
 from fastmine.models.mds import MDS
@@ -76,11 +77,12 @@ class Project(Findings):
         given, reading = Settings(costs=triples, **settings), dict(reading or {})
         frame = _frame(data, reading)
         problem = pose(frame, given.target, given.task, given.group, given.keep)
-        results, folder = _first_results(data, reading, frame, problem, given), None
+        results = _first_results(data, reading, frame, problem, given)
         models = given.models(problem.task == "regression")
         # This refuses bad costs and scorings before anything is written.
         study = Study.of([models["linear"]], problem.table, problem.y, costs, given.scoring)
-        old = (folder := Folder(out)).read_results() if out is not None else None
+        folder = None if out is None else Folder(out)
+        old = folder.read_results() if folder else None
         resumes = old and not force and _identity(old) == _identity(results)
 
         self = cls.__new__(cls)
@@ -207,17 +209,17 @@ class Project(Findings):
 
     def _try(self, name: str, model: Any) -> None:
         study, plan = self._study(model), self._folds()
+        splitting = plan.splitting
+        trials = [Trial(model, fold, weighs=not i) for i, fold in enumerate(splitting.folds)]
         with study.workers(-1, self._verbose) as workers:
-            trials = [
-                Trial(model, fold, weighs=not i) for i, fold in enumerate(plan.splitting.folds)
-            ]
             outcomes = workers.run(trials, name)
         if name in MEMBERS and study.labels:
             self._votes[name] = Votes.of(outcomes)
             if self._folder:
                 self._folder.write_arrays(votes_file(name), **self._votes[name]._asdict())
             self.results["models"].pop(COMMITTEE, None)  # it was made without this member
-        self._record(name, study, outcomes, study.fit(model, plan.final_rows(name))[0])
+        final = study.fit(model, plan.final_rows(name))[0]
+        self._record(name, summarise(study, splitting, outcomes), final)
 
     def _join(self) -> None:
         """The committee, from its members' folds and final models."""
@@ -234,12 +236,12 @@ class Project(Findings):
             members, problem.table, problem.y, voting=voting, costs=costs
         )
         study, votes = self._study(committee), [self._votes[name] for name in names]
-        outcomes = joint_outcomes(study, self._folds().splitting, votes, voting)
-        self._record(COMMITTEE, study, outcomes, committee)
+        splitting = self._folds().splitting
+        outcomes = joint_outcomes(study, splitting, votes, voting)
+        self._record(COMMITTEE, summarise(study, splitting, outcomes), committee)
         self._votes.clear()
 
-    def _record(self, name: str, study: Study, outcomes: list[Outcome], final: Any) -> None:
-        evaluation = summarise(study, self._folds().splitting, outcomes)
+    def _record(self, name: str, evaluation: Evaluation, final: Any) -> None:
         record: dict[str, Any] = {
             "type": type(final).__name__,
             "evaluation": as_record(evaluation),

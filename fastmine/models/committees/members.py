@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from fastmine.data.columns import as_symbols, match
 from fastmine.data.labels import Labels
-from fastmine.data.schema import Encoded, listed
+from fastmine.data.schema import Encoded
 from fastmine.data.tables import take_rows
-from fastmine.errors import DataError
 from fastmine.models.base import Estimator
 from fastmine.models.baselines import Baseline
-from fastmine.models.foreign import Prepared, is_frozen, needs_own_table, takes_encoded
+from fastmine.models.foreign import Prepared, answers, is_frozen, needs_own_table, takes_encoded
 from fastmine.parallel import Workers
 
 
@@ -85,29 +83,8 @@ class _Fitter:
 
 
 def opinion(member: Any, rows: Rows, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The member's decisions, as indices of `classes`, and its probabilities by those."""
-    X, n_rows = rows.of(member), len(rows.table)
-    if isinstance(member, Estimator) and member.cost_matrix_ is None:
-        probabilities = member.predict_proba(X)
-        return probabilities.argmax(axis=1), probabilities
-    decisions, probabilities = (
-        places_of(member.predict(X), classes),
-        np.zeros((n_rows, len(classes))),
-    )
-    if hasattr(member, "predict_proba"):
-        probabilities[:, places_of(member.classes_, classes)] = member.predict_proba(X)
-    else:
-        probabilities[np.arange(n_rows), decisions] = 1
+    """A member without probabilities gives its decision all of them."""
+    decisions, probabilities = answers(member, rows.of(member), classes)
+    if probabilities is None:
+        probabilities = (decisions[:, None] == np.arange(len(classes))).astype(np.float64)
     return decisions, probabilities
-
-
-def places_of(labels: Any, classes: np.ndarray) -> np.ndarray:
-    """A model's labels as indices of the target's classes."""
-    symbols = as_symbols(np.ravel(labels))
-    found = match(symbols.levels, as_symbols(classes).levels)
-    if None in found or symbols.codes.min(initial=0) < 0:
-        raise DataError(
-            f"the model predicts {listed(symbols.levels)}, but the classes of the target are "
-            f"{listed(classes.tolist())}"
-        )
-    return symbols.translate(found, 0, np.intp)
