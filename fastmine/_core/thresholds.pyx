@@ -1,10 +1,10 @@
 """The best threshold on one sorted numeric column of one node."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 from fastmine._core.tally cimport (
-    BULK, PAIRS, Objective, Pair, add_up, beats, clear, count_left, count_ones, improves,
+    BULK, GINI, PAIRS, Objective, Pair, add_up, beats, clear, count_left, count_ones, improves,
     move_left, pair_of, weight_of,
 )
 from fastmine._core.words cimport (
@@ -63,6 +63,8 @@ cdef inline Py_ssize_t _scan(
     cdef bint improved = False
     if may_skip and sample.n_classes == 2 and not sample.weights:
         return _scan_pair(sample, tally, words, n, first, last, missing_left, best)
+    if objective == GINI and not (sample.weights or sample.min_weight):
+        return _scan_gini(sample, tally, words, n, first, last, missing_left, best)
     while position < last:
         stop = position
         if position >= next_look:
@@ -155,6 +157,40 @@ cdef Py_ssize_t _scan_pair(
     ):
         best.position, best.missing_left = best_position, missing_left
     return position
+
+
+cdef Py_ssize_t _scan_gini(
+    const Sample* sample, Tally* tally, const Word* words, Py_ssize_t n,
+    Py_ssize_t first, Py_ssize_t last, bint missing_left, Cut* best,
+) noexcept nogil:
+    """The Gini scan for unweighted rows, in integers, and with a division only near the best."""
+    cdef Layout layout = sample.layout
+    cdef int32_t* counts = tally.counts     # by class: its rows on the left, and on the right
+    cdef int32_t* own
+    cdef int64_t left_sum = <int64_t>tally.left_sum, right_sum = <int64_t>tally.right_sum
+    cdef double left = tally.weight, right = sample.weight - left, bar = best.score * (1 - 1e-12)
+    cdef Py_ssize_t position, label, i
+    for i in range(sample.n_classes):
+        label = sample.classes[i]
+        counts[2 * label] = <int32_t>tally.left[label]
+        counts[2 * label + 1] = <int32_t>(sample.totals[label] - tally.left[label])
+    for position in range(1, last + 1):
+        own = counts + 2 * class_of(layout, words[position - 1])
+        left_sum += 2 * <int64_t>own[0] + 1
+        right_sum -= 2 * <int64_t>own[1] - 1
+        own[0], own[1], left, right = own[0] + 1, own[1] - 1, left + 1, right - 1
+        if left_sum * right + right_sum * left < bar * (left * right) or position < first:
+            continue
+        if position < n and same_value(layout, words[position - 1], words[position]):
+            continue
+        if beats(best, left_sum / left + right_sum / right, 0):
+            best.position, best.missing_left = position, missing_left
+            bar = best.score * (1 - 1e-12)
+    for i in range(sample.n_classes):
+        label = sample.classes[i]
+        tally.left[label] = counts[2 * label]
+        counts[2 * label] = counts[2 * label + 1] = 0
+    return max(last, 0)
 
 
 cdef inline Py_ssize_t _step(
