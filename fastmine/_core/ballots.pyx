@@ -4,6 +4,7 @@ from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fastmine._core.forest cimport PURE, SYMBOL, Share, Twig
+from fastmine._core.matrix cimport Matrix, as_matrix, cell
 
 import numpy as np
 
@@ -13,10 +14,29 @@ cdef enum:
 
 cdef uint32_t BARRED = 0xFFFFFFFF
 
+# Tags, for a specialised loop each.
+cdef struct Numbers:
+    char unused
+
+cdef struct Symbols:
+    char unused
+
+cdef struct Values:
+    char unused
+
+ctypedef fused Cells:
+    Numbers
+    Symbols
+    Values
+
 cdef struct Job:
     const Twig* twigs
     const int64_t* roots
-    const uint8_t* codes
+    const uint8_t* codes        # or NULL, where the rows are values that have these bins:
+    Matrix X
+    const double* keys
+    const int64_t* starts
+    const double* fills
     const uint8_t* barred       # by tree and row; or NULL
     Py_ssize_t n_trees, n_rows, n_columns, n_classes
     bint has_symbols, hurries
@@ -26,25 +46,37 @@ cdef struct Job:
 
 
 def vote(
-    const uint64_t[::1] twigs, const int64_t[::1] roots, const uint8_t[:, ::1] codes,
-    Py_ssize_t n_classes, bint has_symbols, int n_threads, const uint8_t[:, ::1] barred=None,
-    bint hurries=False,
+    const uint64_t[::1] twigs, const int64_t[::1] roots, rows, Py_ssize_t n_classes,
+    bint has_symbols, int n_threads, const uint8_t[:, ::1] barred=None, bint hurries=False,
+    bins=None,
 ):
     """By row and class: the trees that name it, and what mixed leaves add to make that their sum
     of shares. A tree has no say on the rows that are `barred` to it. If it `hurries`, a row gets no
     more votes once they could not change its winner.
+
+    The rows are codes; or, given the `bins` of a table of numbers, its values.
     """
-    cdef Py_ssize_t n = codes.shape[0], n_columns = codes.shape[1]
+    cdef Py_ssize_t n = rows.shape[0], n_columns = rows.shape[1]
     results = np.zeros((n, n_classes), np.int32), np.zeros((n, n_classes), np.float32)
     if not n:
         return results
     cdef int32_t[:, ::1] votes = results[0]
     cdef float[:, ::1] doubts = results[1]
     cdef uint8_t[::1] settled = np.zeros(n, np.uint8)
-    cdef Job job = Job(
-        <const Twig*>&twigs[0], &roots[0], &codes[0, 0], NULL, roots.shape[0], n, n_columns,
-        n_classes, has_symbols, hurries, &settled[0], &votes[0, 0], &doubts[0, 0],
-    )
+    cdef const uint8_t[:, ::1] codes
+    cdef const double[::1] keys, fills
+    cdef const int64_t[::1] starts
+    cdef Job job
+    job.twigs, job.roots, job.n_trees = <const Twig*>&twigs[0], &roots[0], roots.shape[0]
+    job.n_rows, job.n_columns, job.n_classes = n, n_columns, n_classes
+    job.has_symbols, job.hurries, job.codes, job.barred = has_symbols, hurries, NULL, NULL
+    job.settled, job.votes, job.doubts = &settled[0], &votes[0, 0], &doubts[0, 0]
+    if bins is None:
+        codes = rows
+        job.codes = &codes[0, 0]
+    else:
+        keys, starts, fills = bins.keys, bins.starts, bins.fills
+        job.X, job.keys, job.starts, job.fills = as_matrix(rows), &keys[0], &starts[0], &fills[0]
     if barred is not None:
         job.barred = &barred[0, 0]
     # Each thread gets as many blocks, of at most 300 kB.
@@ -57,16 +89,19 @@ def vote(
 
 
 cdef void _vote(const Job* job, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    cdef Py_ssize_t tree, group, first
+    cdef Py_ssize_t tree, group, first, n
     for tree in range(job.n_trees):
         if job.hurries and 2 * tree > job.n_trees and (tree - job.n_trees // 2) % 8 == 2:
             _settle(job, start, stop, job.n_trees - tree)
         for group in range((stop - start + GROUP - 1) // GROUP):
             first = start + group * GROUP
-            if job.has_symbols:
-                _descend(job, tree, first, min(stop - first, <Py_ssize_t>GROUP), True)
+            n = min(stop - first, <Py_ssize_t>GROUP)
+            if not job.codes:
+                _descend(job, tree, first, n, <Values*>NULL)
+            elif job.has_symbols:
+                _descend(job, tree, first, n, <Symbols*>NULL)
             else:
-                _descend(job, tree, first, min(stop - first, <Py_ssize_t>GROUP), False)
+                _descend(job, tree, first, n, <Numbers*>NULL)
 
 
 cdef void _settle(
@@ -83,12 +118,12 @@ cdef void _settle(
 
 
 cdef inline void _descend(
-    const Job* job, Py_ssize_t tree, Py_ssize_t first, Py_ssize_t n_rows, bint has_symbols
+    const Job* job, Py_ssize_t tree, Py_ssize_t first, Py_ssize_t n_rows, Cells* tag
 ) noexcept nogil:
     # Rows descend side by side, with no branch on the data. Those that have arrived are weeded out
     # only now and then: that writes to places which depend on loads, and halves the speed.
     cdef const Twig* twigs = job.twigs + job.roots[tree]
-    cdef const uint8_t* codes = job.codes + first * job.n_columns
+    cdef const uint8_t* codes = job.codes
     cdef const uint8_t* barred = job.settled + first
     cdef uint32_t reached[GROUP]
     cdef uint32_t rows[GROUP]
@@ -97,6 +132,8 @@ cdef inline void _descend(
     cdef Py_ssize_t i, n = 0, n_active, n_levels = 2 * LEVELS, n_columns = job.n_columns
     cdef uint8_t bin
     cdef bint right
+    if Cells is not Values:
+        codes += first * n_columns
     if job.barred:
         barred = job.barred + tree * job.n_rows + first
     for i in range(n_rows):
@@ -106,9 +143,12 @@ cdef inline void _descend(
         for _ in range(n_levels):
             for i in range(n):
                 twig = twigs[reached[i]]
-                bin = codes[rows[i] * n_columns + twig.column]
+                if Cells is Values:
+                    bin = _bin_near(job, first + rows[i], twig)
+                else:
+                    bin = codes[rows[i] * n_columns + twig.column]
                 right = <uint8_t>(bin + twig.sort) > twig.threshold
-                if has_symbols and twig.sort == SYMBOL:
+                if Cells is Symbols and twig.sort == SYMBOL:
                     right = (<const uint8_t*>(twigs + twig.next - 4))[bin >> 3] >> (bin & 7) & 1
                 reached[i] = twig.next + right
         n_active, n_levels = 0, LEVELS
@@ -123,6 +163,15 @@ cdef inline void _descend(
             job.votes[(first + i) * job.n_classes + leaves[i]] += 1
         elif leaves[i] != BARRED:
             _share_out(job, <const Share*>twigs + leaves[i] + 1, (first + i) * job.n_classes)
+
+
+cdef inline uint8_t _bin_near(const Job* job, Py_ssize_t row, Twig twig) noexcept nogil:
+    """A bin on the same side of the twig's threshold as the row's own."""
+    cdef double value = cell(&job.X, row, twig.column)
+    cdef Py_ssize_t start = job.starts[twig.column], stop = job.starts[twig.column + 1]
+    cdef Py_ssize_t key = max(min(twig.threshold - twig.sort, stop - start - 1), 0)
+    value = value if value == value else job.fills[twig.column]
+    return key + (value > job.keys[start + key]) if value == value else 255
 
 
 cdef inline void _share_out(const Job* job, const Share* shares, Py_ssize_t start) noexcept nogil:

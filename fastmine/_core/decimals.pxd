@@ -6,7 +6,9 @@ from libc.math cimport fabs, floor, log10, pow, rint
 cdef inline double round_to_power(double value, double exponent) noexcept nogil:
     """The nearest multiple of 10^exponent."""
     # Powers of ten up to 10^22 are exact, so the result is the float that its digits parse to.
-    cdef double unit = pow(10, fabs(exponent))
+    cdef double unit = 1 if fabs(exponent) <= 22 else pow(10, fabs(exponent))
+    for _ in range(<int>fabs(exponent) if fabs(exponent) <= 22 else 0):
+        unit *= 10
     return rint(value / unit) * unit if exponent >= 0 else rint(value * unit) / unit
 
 

@@ -39,6 +39,7 @@ cdef struct Problem:
     const int32_t* labels
     const int32_t* seats    # by row: where its presence in a sample is noted, or -1
     const uint8_t* symbolic
+    const int32_t* columns  # those that vary; `n_columns` counts them
 
 cdef struct Worker:
     Item* items
@@ -67,15 +68,17 @@ def grow(
 
     `seated`, by tree and seat, is set where a sample has a row with that seat.
     """
+    cdef const int32_t[::1] columns = np.append(np.ptp(codes, axis=0).nonzero(), 0).astype("i4")
     cdef Problem problem = Problem(
-        Codes(&codes[0, 0], codes.strides[0], codes.strides[1]), codes.shape[0], codes.shape[1],
-        n_classes, max_features, &labels[0], &seats[0], &symbolic[0],
+        Codes(&codes[0, 0], codes.strides[0], codes.strides[1]), codes.shape[0],
+        columns.shape[0] - 1, n_classes, max_features, &labels[0], &seats[0], &symbolic[0],
+        &columns[0],
     )
     cdef list keep = []
     cdef Worker* workers = <Worker*>reserve(keep, n_threads * sizeof(Worker))
     cdef Py_ssize_t i, first, n = problem.n_rows
     cdef Py_ssize_t batch = n_threads * min(max(BATCH_CELLS // (n * (max_features + 4)), 1), 32)
-    cdef double[:, ::1] gains = np.zeros((seeds.shape[0], problem.n_columns + 8))
+    cdef double[:, ::1] gains = np.zeros((seeds.shape[0], codes.shape[1] + 8))
     for i in range(n_threads):
         _equip(workers + i, &problem, keep)
     for first in range(0, seeds.shape[0], batch):
@@ -85,7 +88,7 @@ def grow(
         )
         if None in trees:
             raise MemoryError
-        yield from zip(trees, gains.base[first:, :problem.n_columns])
+        yield from zip(trees, gains.base[first:, :codes.shape[1]])
 
 
 cdef _equip(Worker* w, const Problem* problem, list keep):
@@ -140,8 +143,7 @@ cdef void _grow_tree(
             seated[problem.seats[i]] |= w.draws[i] > 0
     for i in range(problem.n_classes):
         w.lineage[i], w.twigs[i] = i, Twig(i, 0, 255, PURE)
-    for i in range(problem.n_columns):
-        w.columns[i] = i
+    memcpy(w.columns, problem.columns, problem.n_columns * sizeof(int32_t))
     w.buds[0] = Bud(problem.n_classes, 0, n, 0, problem.n_classes)
     while n_buds:
         n_buds -= 1

@@ -14,6 +14,7 @@ from fastmine.models.committees.voting import Tally
 from fastmine.progress import track
 
 _LIMIT = 2**16 - 1  # of columns and of classes
+_COLUMNS_PER_TREE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +86,17 @@ class Forest:
     def _vote(
         self, values: np.ndarray, n_threads: int | None, barred: np.ndarray | None, hurries: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        codes, has_symbols = self.bins.code(values, n_threads), bool(self.bins.symbolic.any())
-        n_threads = usable_threads(n_threads, 15 * len(values) * len(self.roots))
+        has_symbols = bool(self.bins.symbolic.any())
+        # Where the trees look at few of a row's cells, binning them all would be most of the work.
+        unbinned = not has_symbols and values.shape[1] > _COLUMNS_PER_TREE * len(self.roots)
         return ballots.vote(
-            self.twigs, self.roots, codes, self.n_classes, has_symbols, n_threads, barred, hurries
+            self.twigs,
+            self.roots,
+            values if unbinned else self.bins.code(values, n_threads),
+            self.n_classes,
+            has_symbols,
+            usable_threads(n_threads, 15 * len(values) * len(self.roots)),
+            barred,
+            hurries,
+            self.bins if unbinned else None,
         )
