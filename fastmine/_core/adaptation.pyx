@@ -14,12 +14,11 @@ from fastmine._core.membership cimport (
     BATCH, CENTRE, SHARPNESS, Row, Rows, as_rows, prefetch_row, row_at
 )
 from fastmine._core.memory cimport reserve
-from fastmine._core.mixture cimport (
-    RANK, Mixture, add_slopes, as_mixture, derive, greatest, line_of, log_terms
-)
+from fastmine._core.mixture cimport RANK, Mixture, as_mixture, derive, greatest, line_of, log_terms
+from fastmine._core.slopes cimport CHUNK, Chunk, add_slopes
 
 cdef enum:
-    BLOCK = 64      # rows, at least, in a part of a batch
+    BLOCK = 32      # rows, at least, in a part of a batch
     MAX_PARTS = 8   # the parts depend on a batch's size alone, so sums do not depend on threads
 
 cdef struct Settings:
@@ -55,7 +54,7 @@ def adapt(
     cdef Job* jobs = <Job*>reserve(keep, len(orders) * sizeof(Job))
     cdef Py_ssize_t i, step, n_jobs = len(orders)
     for i in range(n_jobs):
-        jobs[i] = _job(all_nodes[i], orders[i], inputs, batch_size, keep)
+        jobs[i] = _job(all_nodes[i], orders[i], inputs, batch_size, n_jobs == 1, keep)
         jobs[i].labels, jobs[i].settings, jobs[i].n_steps = &labels[0], settings, n_steps
     if n_jobs > 1:  # small ones
         for i in prange(n_jobs, nogil=True, schedule="dynamic", num_threads=n_threads):
@@ -67,7 +66,9 @@ def adapt(
         PyErr_CheckSignals()
 
 
-cdef Job _job(nodes, const int64_t[::1] order, inputs, Py_ssize_t batch_size, list keep) except *:
+cdef Job _job(
+    nodes, const int64_t[::1] order, inputs, Py_ssize_t batch_size, bint in_parts, list keep
+) except *:
     cdef const float[:, :, ::1] free = nodes.free
     cdef const float[::1] sharpest = nodes.form.sharpest
     cdef Job job
@@ -75,11 +76,13 @@ cdef Job _job(nodes, const int64_t[::1] order, inputs, Py_ssize_t batch_size, li
     job.mixture = as_mixture(nodes, job.rows)
     job.order, job.free, job.sharpest = &order[0], &free[0, 0, 0], &sharpest[0]
     job.n_rows, job.batch_size = order.shape[0], min(batch_size, order.shape[0])
-    job.n_parts, job.size = max(min(job.batch_size // BLOCK, MAX_PARTS), 1), free.size
+    job.n_parts, job.size = 1, free.size
+    while in_parts and job.n_parts < MAX_PARTS and 2 * job.n_parts * BLOCK <= job.batch_size:
+        job.n_parts *= 2
     cdef Py_ssize_t n_lanes = job.mixture.n_tiles * TILE
     job.sums = <float*>reserve(
         keep,
-        ((job.n_parts + 2) * job.size + (job.n_parts * (BATCH + 1) + RANK * RANK) * n_lanes)
+        ((job.n_parts + 2) * job.size + (job.n_parts * (CHUNK + 1) + RANK * RANK) * n_lanes)
         * sizeof(float),
     )
     job.momentum = job.sums + job.n_parts * job.size
@@ -109,45 +112,42 @@ cdef void _step(Job* job, Py_ssize_t step, int n_threads) noexcept nogil:
 cdef void _gather(const Job* job, Py_ssize_t step, Py_ssize_t part) noexcept nogil:
     """The objective's derivatives by the lines of `tiles`, summed over a part of the batch."""
     cdef const Mixture* m = &job.mixture
-    cdef Py_ssize_t k, i, n_lanes = m.n_tiles * TILE
+    cdef Py_ssize_t i, t, size, n_lanes = m.n_tiles * TILE
     cdef Py_ssize_t start = job.batch_size * part // job.n_parts
     cdef Py_ssize_t n = job.batch_size * (part + 1) // job.n_parts - start
     cdef Py_ssize_t place = (step * job.batch_size + start) % job.n_rows
-    cdef float* terms = job.scratch + part * (BATCH + 1) * n_lanes
+    cdef float* terms = job.scratch + part * (CHUNK + 1) * n_lanes
     cdef float* sums = job.sums + part * job.size
-    cdef Row batch[BATCH]
-    cdef int32_t labels[BATCH]
+    cdef Row rows[CHUNK]
+    cdef int32_t labels[CHUNK]
+    cdef bint gappy
     memset(sums, 0, job.size * sizeof(float))
-    for k in range(n):
-        if k % BATCH == 0:
-            for i in range(BATCH):
-                batch[i] = row_at(&job.rows, job.order[place])
-                labels[i] = job.labels[job.order[place]]
-                if place + 8 < job.n_rows:
-                    prefetch_row(&job.rows, job.order[place + 8])
-                place = place + 1 if place + 1 < job.n_rows else 0
-            log_terms(m, batch, terms)
-        _gather_row(
-            job, batch[k % BATCH], labels[k % BATCH], terms + k % BATCH * n_lanes,
-            terms + BATCH * n_lanes, sums,
-        )
+    while n:
+        size = min(n, <Py_ssize_t>CHUNK)
+        for i in range((size + BATCH - 1) // BATCH * BATCH):
+            rows[i], labels[i] = row_at(&job.rows, job.order[place]), job.labels[job.order[place]]
+            prefetch_row(&job.rows, job.order[place])
+            place = place + 1 if place + 1 < job.n_rows else 0
+        gappy = log_terms(m, rows, size, terms)
+        for i in range(size):
+            _weigh(job, labels[i], terms + i * n_lanes, terms + CHUNK * n_lanes)
+        for t in range(m.n_tiles):
+            _gather_tile(job, t, Chunk(size, gappy, &rows[0], terms + t * TILE), sums)
+        n -= size
 
 
-cdef inline void _gather_row(
-    const Job* job, Row row, int32_t label, float* terms, float* own, float* sums
-) noexcept nogil:
-    """A node weighs by its share within the row's class, less its share among all nodes."""
+cdef inline void _weigh(const Job* job, int32_t label, float* terms, float* own) noexcept nogil:
+    """Turn log terms into weights: a node's share within the row's class, less that among all."""
     cdef const Mixture* m = &job.mixture
     cdef float totals[TILE]
     cdef float own_totals[TILE]
-    cdef float faint = 0.05 * job.settings.likelihood, top, own_top, of_all, of_own
-    cdef float lowest = -3e38
+    cdef float top, own_top, of_all, of_own, lowest = -3e38
     cdef Py_ssize_t t, lane, i
-    cdef int active
     for i in range(m.n_tiles * TILE):
         own[i] = terms[i] if m.labels[i] == label else lowest
     top, own_top = greatest(terms, m.n_tiles), greatest(own, m.n_tiles)
     if own_top == lowest:
+        memset(terms, 0, m.n_tiles * TILE * sizeof(float))
         return
     for lane in range(TILE):
         totals[lane], own_totals[lane] = 0, 0
@@ -159,13 +159,29 @@ cdef inline void _gather_row(
             own_totals[lane] += own[i]
     of_all = 1 / lane_sum(totals)
     of_own = (1 + job.settings.likelihood) / lane_sum(own_totals)
-    for t in range(m.n_tiles):
-        active = 0
+    for i in range(m.n_tiles * TILE):
+        terms[i] = own[i] * of_own - terms[i] * of_all
+
+
+cdef inline void _gather_tile(
+    const Job* job, Py_ssize_t t, Chunk whole, float* sums
+) noexcept nogil:
+    """Of `whole`, whose weights are those of all tiles, only rows with more than a faint say."""
+    cdef Row rows[CHUNK]
+    cdef float memory[(CHUNK + 1) * TILE]
+    cdef float* weights = memory + (-<size_t>memory) % 64 // sizeof(float)
+    cdef float weight, faint = 0.05 * job.settings.likelihood
+    cdef Py_ssize_t i, lane, n = 0
+    cdef int active
+    for i in range(whole.n_rows):
+        rows[n], active = whole.rows[i], 0
         for lane in range(TILE):
-            totals[lane] = own[t * TILE + lane] * of_own - terms[t * TILE + lane] * of_all
-            active |= fabsf(totals[lane]) > faint
-        if active:
-            add_slopes(m, t, row, totals, sums)
+            weight = whole.weights[i * job.mixture.n_tiles * TILE + lane]
+            weights[n * TILE + lane] = weight
+            active |= fabsf(weight) > faint
+        n += active
+    if n:
+        add_slopes(&job.mixture, t, Chunk(n, whole.gappy, &rows[0], weights), sums)
 
 
 cdef void _chain(Job* job) noexcept nogil:

@@ -4,17 +4,18 @@
 """
 
 from cython.parallel cimport prange, threadid
-from libc.math cimport exp, fabsf, log
+from libc.math cimport exp, log
 from libc.stdint cimport int32_t, int64_t
 
-from fastmine._core.lanes cimport TILE, floored_decay
-from fastmine._core.membership cimport BATCH, Row, Rows, as_rows, row_at
+from fastmine._core.lanes cimport SIZES, TILE, VALUES, add_up, floored_decay
+from fastmine._core.membership cimport Row, Rows, as_rows, count_holes, row_at
+from fastmine._core.memory cimport reserve
 from fastmine._core.mixture cimport RANK, Mixture, as_mixture, derive, greatest, log_terms
 
 import numpy as np
 
 cdef enum:
-    BLOCK = 64      # rows
+    BLOCK = 32      # rows that pass a tile while it is in the first-level cache
 
 # The background has each symbol's overall shares and a wide Laplace density for each number, whose
 # tails outlast any node's.
@@ -60,42 +61,41 @@ def evaluate(nodes, inputs, int n_threads):
     cdef double[:, ::1] probabilities = results[0]
     cdef double[::1] log_densities = results[1]
     cdef int32_t[::1] winners = results[2]
-    cdef float[:, ::1] scratch = np.empty((n_threads, BATCH * len(nodes.labels) + 16), "f4")
+    cdef list keep = []
+    cdef Py_ssize_t size = min(n, <Py_ssize_t>BLOCK) * len(nodes.labels)
+    cdef float* scratch = <float*>reserve(keep, n_threads * size * sizeof(float))
     job.ends, job.priors, job.usual = &ends[0], &priors[0], &usual[0]
     job.probabilities, job.log_densities = &probabilities[0, 0], &log_densities[0]
     job.winners = &winners[0]
     for start in prange(0, n, BLOCK, nogil=True, schedule="static", num_threads=n_threads):
-        _evaluate_block(&job, start, &scratch[threadid(), 0])
+        _evaluate_block(&job, start, scratch + threadid() * size)
     return results
 
 
 cdef void _evaluate_block(const Job* job, Py_ssize_t start, float* terms) noexcept nogil:
-    cdef Row batch[BATCH]
-    cdef Py_ssize_t row, i
-    for row in range(start, min(start + BLOCK, job.n_rows)):
-        if row % BATCH == 0:
-            for i in range(BATCH):
-                batch[i] = row_at(&job.rows, min(row + i, job.n_rows - 1))
-            log_terms(&job.mixture, batch, terms)
-        _evaluate_row(job, row, terms + row % BATCH * job.mixture.n_tiles * TILE)
+    cdef Row rows[BLOCK]
+    cdef Py_ssize_t i, n = min(job.n_rows - start, <Py_ssize_t>BLOCK)
+    for i in range(BLOCK):
+        rows[i] = row_at(&job.rows, start + min(i, n - 1))
+    log_terms(&job.mixture, rows, n, terms)
+    for i in range(n):
+        _evaluate_row(job, start + i, terms + i * job.mixture.n_tiles * TILE)
 
 
 cdef inline void _evaluate_row(const Job* job, Py_ssize_t row, float* terms) noexcept nogil:
     cdef int32_t lane, n_lanes = job.mixture.n_tiles * TILE, winner = n_lanes
     cdef float top = greatest(terms, job.mixture.n_tiles)
     cdef double* shares = job.probabilities + row * job.n_classes
-    cdef double total = 0, own, of_nodes, of_background, higher, doubt
-    cdef Py_ssize_t i, c
+    cdef double total = 0, of_nodes, of_background, higher, doubt
+    cdef Py_ssize_t first, c
     for lane in range(n_lanes):
         winner = min(winner, lane if terms[lane] == top else n_lanes)
     for lane in range(n_lanes):
         terms[lane] = floored_decay(top - terms[lane])
     for c in range(job.n_classes):
-        own = 0
-        for i in range(job.ends[c - 1] if c else 0, job.ends[c]):
-            own += terms[i]
-        shares[c] = own
-        total += own
+        first = job.ends[c - 1] if c else 0
+        shares[c] = add_up(terms + first, job.ends[c] - first, VALUES)
+        total += shares[c]
     of_background = _log_background(job, row_at(&job.rows, row))
     if top > of_background:
         higher, of_nodes, of_background = top, 1, exp(of_background - top)
@@ -110,12 +110,8 @@ cdef inline void _evaluate_row(const Job* job, Py_ssize_t row, float* terms) noe
 
 
 cdef inline double _log_background(const Job* job, Row row) noexcept nogil:
-    cdef double distance = 0, penalty = 0
-    cdef Py_ssize_t j, n_present = 0
-    for j in range(job.rows.n_numbers):
-        if row.numbers[j] == row.numbers[j]:
-            distance += fabsf(row.numbers[j])
-            n_present += 1
+    cdef double distance = add_up(row.numbers, job.rows.n_numbers, SIZES), penalty = 0
+    cdef Py_ssize_t j, n_present = job.rows.n_numbers - count_holes(row, job.rows.n_numbers)
     for j in range(job.rows.n_symbols):
         penalty += job.usual[row.slots[j]]
     return -penalty - distance / BACKGROUND_SCALE - n_present * LOG_BACKGROUND_AREA

@@ -3,6 +3,8 @@
 `networks` is a `fastmine.models.incnet.networks.Networks`, whose arrays are changed in place.
 """
 
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.time cimport monotonic
 from cython.parallel cimport prange, threadid
 from libc.math cimport M_PI, exp, sqrt
 from libc.stdint cimport int32_t, int64_t
@@ -10,16 +12,23 @@ from libc.stdint cimport int32_t, int64_t
 from fastmine._core.bits cimport prefetch
 from fastmine._core.covariance cimport Covariance, downdate, padded, project
 from fastmine._core.lanes cimport TILE
-from fastmine._core.membership cimport (
-    BATCH, Batch, Layout, Row, Rows, as_rows, make_layout, prefetch_row, row_at
-)
+from fastmine._core.membership cimport Layout, Row, Rows, as_rows, make_layout, prefetch_row, row_at
 from fastmine._core.memory cimport reserve
-from fastmine._core.network cimport (
-    Network, Settings, State, Unit, correct, output, output_rows, output_variance
-)
+from fastmine._core.network cimport Network, Settings, State, Unit, correct, output, output_variance
+from fastmine._core.readout cimport BLOCK, Readout, read_out
 from fastmine._core.structure cimport add_unit, review, settle
 
 import numpy as np
+
+cdef double SLICE_SECONDS = 0.003
+
+cdef struct Pass:
+    Rows rows
+    const double* targets
+    const int32_t* folds
+    const int64_t* order
+    Py_ssize_t n_rows
+    double deadline
 
 
 cdef class _View:
@@ -33,7 +42,7 @@ cdef class _View:
     cdef Py_ssize_t n_networks, vector_size
     cdef list keep
 
-    def __init__(self, networks, inputs, int n_threads, bint filters):
+    def __init__(self, networks, inputs, int n_threads):
         cdef const float[:, :, :, ::1] tiles = networks.tiles
         cdef const float[:, :, :, ::1] variances = networks.variances
         cdef const double[:, ::1] weights = networks.weights, blocks = networks.covariance
@@ -62,8 +71,7 @@ cdef class _View:
         for i in range(n_threads):
             net = self.workspaces + i
             memory = <char*>reserve(
-                self.keep,
-                3 * vector + lanes * (1 + filters * (self.layout.first_slot + 1)) * sizeof(float),
+                self.keep, 3 * vector + lanes * (self.layout.first_slot + 2) * sizeof(float)
             )
             net.jacobian = <double*>memory
             net.covariance.pending = <double*>(memory + vector)
@@ -83,39 +91,71 @@ cdef class _View:
         return net
 
 
+def outputs(readout, inputs, int n_threads):
+    """f by network and row, from a `fastmine.models.incnet.networks.Readout`."""
+    cdef const float[:, :, ::1] tiles = readout.tiles
+    cdef const double[::1] weights = readout.weights, biases = readout.biases
+    cdef const int64_t[::1] ends = readout.ends
+    cdef Readout own
+    cdef Py_ssize_t start, n = len(inputs.numbers)
+    own.rows, own.n_rows, own.n_networks = as_rows(inputs), n, biases.shape[0]
+    own.layout = make_layout(
+        readout.shape, 0, own.rows.n_numbers, own.rows.n_symbols, tiles.shape[1]
+    )
+    own.tiles, own.weights = &tiles[0, 0, 0], &weights[0]
+    own.biases, own.ends = &biases[0], &ends[0]
+    result = np.empty((own.n_networks, n))
+    cdef double[:, ::1] out = result
+    for start in prange(0, n, BLOCK, nogil=True, schedule="static", num_threads=n_threads):
+        read_out(&own, start, &out[0, 0])
+    return result
+
+
 def learn(
     networks, inputs, const double[::1] targets, const int32_t[::1] folds,
     const int64_t[::1] order, int n_threads,
 ):
-    """One pass of each network over the rows in `order`. A class's target is its index."""
-    cdef _View view = _View(networks, inputs, n_threads, True)
-    cdef Py_ssize_t i, n_rows = order.shape[0]
-    for i in prange(view.n_networks, nogil=True, schedule="dynamic", num_threads=n_threads):
-        _learn(view.network(i, threadid()), &view.rows, &targets[0], &folds[0], &order[0], n_rows)
+    """One pass of each network over the rows in `order`. A class's target is its index.
+
+    The networks that are furthest behind go on for a slice of time, so that three keep two threads
+    busy. Where a slice ends makes no difference to the result.
+    """
+    cdef _View view = _View(networks, inputs, n_threads)
+    cdef Pass job = Pass(view.rows, &targets[0], &folds[0], &order[0], order.shape[0], 0)
+    cdef int64_t[::1] n_done = np.zeros(view.n_networks, np.int64), waiting
+    cdef Py_ssize_t k, i
+    while n_done.base.min() < job.n_rows:
+        waiting, job.deadline = n_done.base.argsort(kind="stable"), monotonic() + SLICE_SECONDS
+        for k in prange(view.n_networks, nogil=True, schedule="dynamic", num_threads=n_threads):
+            i = waiting[k]
+            if n_done[i] < job.n_rows and (k == 0 or monotonic() < job.deadline):
+                n_done[i] = _learn(view.network(i, threadid()), &job, n_done[i])
+        PyErr_CheckSignals()
 
 
-cdef void _learn(
-    Network net, const Rows* rows, const double* targets, const int32_t* folds,
-    const int64_t* order, Py_ssize_t n_rows,
-) noexcept nogil:
+cdef Py_ssize_t _learn(Network net, const Pass* job, Py_ssize_t start) noexcept nogil:
+    """Returns how far it came."""
     # A copy, since the states of two threads' networks share a cache line.
     cdef State* home = net.state
     cdef State state = home[0]
-    cdef Py_ssize_t k, i, ahead, step = -1 if state.label % 2 == 1 else 1
+    cdef const int64_t* order = job.order
+    cdef Py_ssize_t k = start, i, ahead, step = -1 if state.label % 2 == 1 else 1
     net.state = &state
     if step < 0:  # two classes' networks would mirror each other
-        order += n_rows - 1
-    for k in range(n_rows):
+        order += job.n_rows - 1
+    while k < job.n_rows and (k == start or k % 8 or monotonic() < job.deadline):
         i = order[k * step]
-        if k + 8 < n_rows:
+        if k + 8 < job.n_rows:
             ahead = order[(k + 8) * step]
-            prefetch_row(rows, ahead)
-            prefetch(targets + ahead)
-            prefetch(folds + ahead)
-        if folds[i] != state.held_out:
-            _step(&net, row_at(rows, i), targets[i])
+            prefetch_row(&job.rows, ahead)
+            prefetch(job.targets + ahead)
+            prefetch(job.folds + ahead)
+        if job.folds[i] != state.held_out:
+            _step(&net, row_at(&job.rows, i), job.targets[i])
+        k += 1
     settle(&net)
     home[0] = state
+    return k
 
 
 cdef struct Innovation:
@@ -164,38 +204,28 @@ cdef inline void _step(Network* net, Row row, double target) noexcept nogil:
         review(net)
 
 
-def outputs(networks, inputs, int n_threads, bint with_variances=False):
-    """f by network and row, and if asked for, its variance d'P d."""
-    cdef _View view = _View(networks, inputs, n_threads, with_variances)
+def output_variances(networks, inputs, int n_threads):
+    """d'P d by network and row."""
+    cdef _View view = _View(networks, inputs, n_threads)
     cdef Py_ssize_t job, i, n = len(inputs.numbers), n_jobs = (n + 255) // 256 * view.n_networks
-    result = np.empty((1 + with_variances, view.n_networks, n))
-    cdef double[:, :, ::1] out = result
+    result = np.empty((view.n_networks, n))
+    cdef double[:, ::1] out = result
     for job in prange(n_jobs, nogil=True, schedule="guided", num_threads=n_threads):
         i = job % view.n_networks
-        _outputs(
-            view.network(i, threadid()), &view.rows, job // view.n_networks * 256, n,
-            &out[0, i, 0], &out[1, i, 0] if with_variances else NULL,
+        _variances(
+            view.network(i, threadid()), &view.rows, job // view.n_networks * 256, n, &out[i, 0]
         )
-    return result if with_variances else result[0]
+    return result
 
 
-cdef void _outputs(
-    Network net, const Rows* rows, Py_ssize_t start, Py_ssize_t n_rows, double* values,
-    double* variances,
+cdef void _variances(
+    Network net, const Rows* rows, Py_ssize_t start, Py_ssize_t n_rows, double* out
 ) noexcept nogil:
-    cdef Row batch[BATCH]
-    cdef double own[BATCH]
-    cdef Py_ssize_t i, k, stop = min(start + 256, n_rows)
-    for k in range((stop - start + BATCH - 1) // BATCH):
-        for i in range(BATCH):
-            batch[i] = row_at(rows, min(start + k * BATCH + i, stop - 1))
-        output_rows(&net, batch, own, <Batch*>NULL)
-        for i in range(min(BATCH, stop - start - k * BATCH)):
-            values[start + k * BATCH + i] = own[i]
+    cdef Py_ssize_t i
     net.covariance.pending = NULL
-    for i in range(start, stop if variances else 0):
+    for i in range(start, min(start + 256, n_rows)):
         output(&net, row_at(rows, i))
-        variances[i] = output_variance(&net, row_at(rows, i))
+        out[i] = output_variance(&net, row_at(rows, i))
 
 
 def filter_linear(

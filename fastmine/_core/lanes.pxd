@@ -10,6 +10,11 @@ cdef extern from *:
 cdef enum:
     TILE = 32
 
+cdef enum Addends:
+    VALUES
+    SIZES
+    SQUARES
+
 
 cdef inline int32_t bits_of(float value) noexcept nogil:
     cdef int32_t bits = 0
@@ -29,6 +34,11 @@ cdef inline float least(float a, float b) noexcept nogil:
 
 cdef inline float most(float a, float b) noexcept nogil:
     return a if a > b else b
+
+
+cdef inline float only_if(float value, bint condition) noexcept nogil:
+    """The value or 0, with no branch."""
+    return float_of(bits_of(value) & -<int32_t>condition)
 
 
 cdef inline float rough_power(float x, float p) noexcept nogil:
@@ -51,7 +61,7 @@ cdef inline float rough_power(float x, float p) noexcept nogil:
 
 cdef inline float decay(float x) noexcept nogil:
     """e^-x, and 0 from x = 21 on, so that products with its square stay normal."""
-    return float_of(bits_of(floored_decay(x)) & -(bits_of(x) < bits_of(21)))
+    return only_if(floored_decay(x), bits_of(x) < bits_of(21))
 
 
 cdef inline float floored_decay(float x) noexcept nogil:
@@ -92,3 +102,26 @@ cdef inline float lane_sum(const float* values) noexcept nogil:
     for i in range(8):
         part[i] = (values[i] + values[i + 16]) + (values[i + 8] + values[i + 24])
     return ((part[0] + part[4]) + (part[2] + part[6])) + ((part[1] + part[5]) + (part[3] + part[7]))
+
+
+cdef inline double add_up(const float* values, Py_ssize_t n, Addends addends) noexcept nogil:
+    """A sum in float64 over the values that are not NaN."""
+    cdef double totals[8]
+    cdef double total = 0
+    cdef Py_ssize_t lane, i
+    if n >= 16:
+        for lane in range(8):
+            totals[lane] = 0
+        for i in range(n // 8):
+            for lane in range(8):
+                totals[lane] += _addend(values[8 * i + lane], addends)
+        for lane in range(4):
+            total += totals[lane] + totals[lane + 4]
+    for i in range(n - n % 8 if n >= 16 else 0, n):
+        total += _addend(values[i], addends)
+    return total
+
+
+cdef inline double _addend(float value, Addends addends) noexcept nogil:
+    cdef double own = only_if(fabsf(value) if addends == SIZES else value, value == value)
+    return own * own if addends == SQUARES else own

@@ -13,10 +13,11 @@
 
 from libc.math cimport copysignf, fabsf
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from fastmine._core.bits cimport prefetch
 from fastmine._core.lanes cimport (
-    TILE, bits_of, decay, float_of, floored_decay, least, logarithm, most
+    TILE, bits_of, decay, floored_decay, least, logarithm, most, only_if
 )
 
 cdef enum:
@@ -97,17 +98,28 @@ cdef inline void prefetch_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
     prefetch(row_at(rows, i).slots)
 
 
+cdef inline int32_t count_holes(Row row, Py_ssize_t n_numbers) noexcept nogil:
+    cdef int32_t count = 0
+    cdef Py_ssize_t j
+    for j in range(n_numbers):
+        count += row.numbers[j] != row.numbers[j]
+    return count
+
+
 cdef inline void penalise(
-    const Layout* layout, const float* tile, const Row* rows, float* penalties, Count* count
+    const Layout* layout, const float* tile, const Row* rows, bint gappy, float* penalties,
+    Count* count,
 ) noexcept nogil:
     """Minus the logarithm of each unit's product of grades, for one row or BATCH rows in turn.
 
-    Bicentral grades are left to `activate`, which needs no logarithm for them.
+    Only `gappy` rows may have missing numbers. Bicentral grades are left to `activate`, which needs
+    no logarithm for them.
     """
     cdef float penalty[BATCH][TILE]
     cdef const float* line
     cdef float x, z
     cdef Py_ssize_t j, i, lane, n_rows = 1 if Count is One else BATCH
+    cdef Py_ssize_t n_gaussians = layout.n_numbers if layout.shape == GAUSSIAN else 0
     for i in range(n_rows):
         for lane in range(TILE):
             penalty[i][lane] = 0
@@ -116,14 +128,21 @@ cdef inline void penalise(
             line = tile + (layout.first_slot + rows[i].slots[j]) * TILE
             for lane in range(TILE):
                 penalty[i][lane] += line[lane]
-    for j in range(layout.n_numbers if layout.shape == GAUSSIAN else 0):
+    for j in range(0 if gappy else n_gaussians):
         line = tile + 2 * j * TILE
         for i in range(n_rows):
             x = rows[i].numbers[j]
-            if x == x:
-                for lane in range(TILE):
-                    z = (x - line[CENTRE + lane]) * line[SHARPNESS + lane]
-                    penalty[i][lane] += z * z
+            for lane in range(TILE):
+                z = (x - line[CENTRE + lane]) * line[SHARPNESS + lane]
+                penalty[i][lane] += z * z
+    for j in range(n_gaussians if gappy else 0):  # holes are too random for a branch
+        line = tile + 2 * j * TILE
+        for i in range(n_rows):
+            x = rows[i].numbers[j]
+            for lane in range(TILE):
+                z = (x - line[CENTRE + lane]) * line[SHARPNESS + lane]
+                z = only_if(z, z == z)
+                penalty[i][lane] += z * z
     for i in range(n_rows):
         for lane in range(TILE):
             penalties[i * TILE + lane] = penalty[i][lane]
@@ -144,9 +163,10 @@ cdef inline void _penalise_linear(
             product[lane], feet[lane] = 1, 0
         for j in range(30 * group, min(30 * group + 30, layout.n_numbers)):
             x, line = numbers[j], tile + 2 * j * TILE
-            for lane in range(TILE if x == x else 0):
+            for lane in range(TILE):
                 grade = steepness * (top - fabsf(x - line[CENTRE + lane]) * line[SHARPNESS + lane])
-                product[lane] *= least(most(grade, knee), top)
+                grade = least(grade, top)   # which is also that of a missing number
+                product[lane] *= most(grade, knee)
                 feet[lane] += most(grade, knee) - grade
         for lane in range(TILE):
             penalties[lane] += feet[lane] / knee - logarithm(product[lane])
@@ -155,12 +175,12 @@ cdef inline void _penalise_linear(
 cdef inline void activate(
     const Layout* layout, const float* tile, const Row* rows, float* activations, Count* count
 ) noexcept nogil:
-    """Each unit's product of grades, likewise."""
+    """Each unit's product of grades, likewise, for rows without holes."""
     cdef float divisor[TILE]
     cdef const float* line
     cdef float x, z, e
     cdef Py_ssize_t j, i, lane, n_rows = 1 if Count is One else BATCH
-    penalise(layout, tile, rows, activations, count)
+    penalise(layout, tile, rows, False, activations, count)
     for lane in range(n_rows * TILE):
         activations[lane] = decay(activations[lane])
     for i in range(n_rows if layout.shape == BICENTRAL else 0):
@@ -174,57 +194,38 @@ cdef inline void activate(
                 divisor[lane] *= <float>1 + z * z
         for lane in range(TILE):
             e = activations[i * TILE + lane] / divisor[lane]
-            activations[i * TILE + lane] = float_of(bits_of(e) & -(bits_of(e) > bits_of(1e-9)))
+            activations[i * TILE + lane] = only_if(e, bits_of(e) > bits_of(1e-9))
 
 
 cdef inline void differentiate(
-    const Layout* layout, const float* tile, Row row, const float* terms, float* slopes, bint adds
+    const Layout* layout, const float* tile, Row row, const float* terms, float* slopes
 ) noexcept nogil:
-    """`terms` times the derivatives of the activations' logarithms by the numbers' lines.
-
-    They replace `slopes`, or are added. The derivative by each of the row's slots is -1.
+    """`terms` times the derivatives of Gaussian or bicentral activations' logarithms by the
+    numbers' lines. The derivative by each of the row's slots is -1.
     """
     cdef float own[TILE]
+    cdef float lines[2 * TILE]      # a copy, which the compiler knows that `slopes` cannot overlap
     cdef const float* line
     cdef float* out
-    cdef float x, offset, sharpness, e, sinh, z, pull, grade
-    cdef float steepness = layout.steepness, top = layout.top, knee = layout.knee
+    cdef float x, offset, sharpness, e, sinh, z, pull
     cdef Py_ssize_t j, lane
     for lane in range(TILE):
         own[lane] = <float>2 * terms[lane]
-    for j in range(layout.n_numbers):
-        x = row.numbers[j]
-        line, out = tile + layout.per_number * j * TILE, slopes + layout.per_number * j * TILE
-        if x != x:
-            continue
-        if layout.shape == GAUSSIAN:
-            for lane in range(TILE):
-                offset, sharpness = x - line[CENTRE + lane], line[SHARPNESS + lane]
-                _put(out + lane, own[lane] * offset * sharpness, offset, sharpness, adds)
-        elif layout.shape == LINEAR:
-            for lane in range(TILE):
-                offset, sharpness = x - line[CENTRE + lane], line[SHARPNESS + lane]
-                grade = steepness * (top - fabsf(offset) * sharpness)
-                pull = own[lane] * copysignf(<float>0.5 * steepness, offset) / most(grade, knee)
-                _put(out + lane, pull if grade < top else <float>0, offset, sharpness, adds)
-        else:
-            for lane in range(TILE):
-                offset, sharpness = x - line[CENTRE + lane], line[SHARPNESS + lane]
-                e = floored_decay(fabsf(offset * sharpness))
-                sinh = copysignf(<float>0.5 * (<float>1 / e - e), offset * sharpness)
-                z = line[SKIRT + lane] * sinh
-                pull = own[lane] * z / (<float>1 + z * z)
-                z = pull * line[SKIRT + lane] * (fabsf(sinh) + e)
-                _put(out + lane, z, offset, sharpness, adds)
-                out[SKIRT + lane] = (out[SKIRT + lane] if adds else <float>0) - pull * sinh
-
-
-cdef inline void _put(
-    float* out, float pull, float offset, float sharpness, bint adds
-) noexcept nogil:
-    """`pull` is minus the derivative by z."""
-    if adds:
-        out[CENTRE] += pull * sharpness
-        out[SHARPNESS] -= pull * offset
-    else:
-        out[CENTRE], out[SHARPNESS] = pull * sharpness, -pull * offset
+    for j in range(layout.n_numbers if layout.shape == GAUSSIAN else 0):
+        x, out = row.numbers[j], slopes + 2 * j * TILE
+        memcpy(lines, tile + 2 * j * TILE, sizeof(lines))
+        for lane in range(TILE):
+            offset, sharpness = x - lines[CENTRE + lane], lines[SHARPNESS + lane]
+            pull = own[lane] * offset * sharpness
+            out[CENTRE + lane], out[SHARPNESS + lane] = pull * sharpness, -pull * offset
+    for j in range(layout.n_numbers if layout.shape == BICENTRAL else 0):
+        x, line, out = row.numbers[j], tile + 3 * j * TILE, slopes + 3 * j * TILE
+        for lane in range(TILE):
+            offset, sharpness = x - line[CENTRE + lane], line[SHARPNESS + lane]
+            e = floored_decay(fabsf(offset * sharpness))
+            sinh = copysignf(<float>0.5 * (<float>1 / e - e), offset * sharpness)
+            z = line[SKIRT + lane] * sinh
+            pull = own[lane] * z / (<float>1 + z * z)
+            z = pull * line[SKIRT + lane] * (fabsf(sinh) + e)
+            out[CENTRE + lane], out[SHARPNESS + lane] = z * sharpness, -z * offset
+            out[SKIRT + lane] = -pull * sinh

@@ -8,11 +8,12 @@
 #     slot        the level's logit                         minus the logarithm of its probability
 #     mass        the node's logit                          the logarithm of mass * peak density
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from fastmine._core.bits cimport lowest_bit
 from fastmine._core.lanes cimport TILE, floored_decay, lane_max, lane_sum, logarithm, most
 from fastmine._core.membership cimport (
-    BATCH, CENTRE, SHARPNESS, Batch, Layout, Row, Rows, differentiate, make_layout, penalise
+    BATCH, CENTRE, SHARPNESS, Batch, Layout, Row, Rows, count_holes, make_layout, penalise
 )
 
 cdef enum:
@@ -173,7 +174,7 @@ cdef inline void _derive_turns(
                 inverse[(a * RANK + b) * TILE + lane] = <float>A[a][b][lane]
 
 
-cdef inline void _project(const Mixture* m, Py_ssize_t t, Row row, float* out) noexcept nogil:
+cdef inline void project_row(const Mixture* m, Py_ssize_t t, Row row, float* out) noexcept nogil:
     """Each u . z, to which a missing number adds nothing."""
     cdef float sums[RANK][TILE]
     cdef const float* line
@@ -196,83 +197,61 @@ cdef inline void _project(const Mixture* m, Py_ssize_t t, Row row, float* out) n
             out[r * TILE + lane] = sums[r][lane]
 
 
-cdef inline void log_terms(const Mixture* m, const Row* rows, float* out) noexcept nogil:
-    """For BATCH rows in turn, the logarithm of each node's mass * density."""
+cdef inline bint log_terms(
+    const Mixture* m, const Row* rows, Py_ssize_t n_rows, float* out
+) noexcept nogil:
+    """By row, the logarithm of each node's mass * density. Returns whether any row has holes.
+
+    `rows` is padded to whole batches.
+    """
     cdef float penalties[BATCH * TILE]
     cdef float turns[RANK * TILE]
     cdef const float* line
     cdef float* own
     cdef Py_ssize_t t, i, j, lane, n_lanes = m.n_tiles * TILE
-    cdef int has_holes
+    cdef bint gappy = False
+    for i in range(n_rows):
+        gappy |= count_holes(rows[i], m.layout.n_numbers) > 0
     for t in range(m.n_tiles):
-        penalise(&m.layout, line_of(m, m.tiles, t, 0), rows, penalties, <Batch*>NULL)
         line = line_of(m, m.tiles, t, m.layout.height - 1)
-        for i in range(BATCH):
+        for i in range(n_rows):
+            if i % BATCH == 0:
+                penalise(
+                    &m.layout, line_of(m, m.tiles, t, 0), rows + i, gappy, penalties, <Batch*>NULL
+                )
             own = out + i * n_lanes + t * TILE
             for lane in range(TILE):
-                own[lane] = line[lane] - penalties[i * TILE + lane]
+                own[lane] = line[lane] - penalties[i % BATCH * TILE + lane]
             if m.rotated:
-                _project(m, t, rows[i], turns)
+                project_row(m, t, rows[i], turns)
                 for j in range(RANK):
                     for lane in range(TILE):
                         own[lane] -= turns[j * TILE + lane] * turns[j * TILE + lane]
-    # A missing number takes its part of the peak with it.
-    for i in range(BATCH):
-        has_holes = 0
-        for j in range(m.layout.n_numbers):
-            has_holes |= rows[i].numbers[j] != rows[i].numbers[j]
-        for j in range(m.layout.n_numbers if has_holes else 0):
-            for t in range(m.n_tiles if rows[i].numbers[j] != rows[i].numbers[j] else 0):
-                line, own = line_of(m, m.parameters, t, 2 * j + 1), out + i * n_lanes + t * TILE
-                for lane in range(TILE):
-                    own[lane] += m.log_area - line[lane]
+    for i in range(n_rows if gappy else 0):
+        _leave_out_holes(m, rows[i].numbers, out + i * n_lanes)
+    return gappy
 
 
-cdef inline void add_slopes(
-    const Mixture* m, Py_ssize_t t, Row row, const float* weights, float* sums
+cdef inline void _leave_out_holes(
+    const Mixture* m, const float* numbers, float* terms
 ) noexcept nogil:
-    """Add `weights` times the derivatives of one tile's log terms by its lines in `tiles`."""
-    cdef float turns[RANK * TILE]
-    cdef float own[TILE]
+    """A missing number takes its part of the peak with it."""
+    cdef float sums[TILE]
     cdef const float* line
-    cdef const float* u
-    cdef float* out
-    cdef float* by_u
-    cdef float x, offset, sharpness, pull
-    cdef Py_ssize_t j, r, lane
-    differentiate(&m.layout, line_of(m, m.tiles, t, 0), row, weights, line_of(m, sums, t, 0), True)
-    out = line_of(m, sums, t, m.layout.height - 1)
-    for lane in range(TILE):
-        own[lane] = weights[lane]
-    for lane in range(TILE):
-        out[lane] += own[lane]
-    for j in range(m.layout.n_symbols):
-        out = line_of(m, sums, t, m.layout.first_slot + row.slots[j])
-        for lane in range(TILE):
-            out[lane] -= own[lane]
-    if m.rotated:
-        _project(m, t, row, turns)
-        for r in range(RANK):
+    cdef uint64_t holes, rest
+    cdef Py_ssize_t group, j, t, lane
+    for group in range((m.layout.n_numbers + 63) // 64):
+        holes = 0
+        for j in range(min(m.layout.n_numbers - 64 * group, 64)):
+            holes |= <uint64_t>(numbers[64 * group + j] != numbers[64 * group + j]) << j
+        for t in range(m.n_tiles if holes else 0):
+            rest = holes
             for lane in range(TILE):
-                turns[r * TILE + lane] *= <float>2 * own[lane]
-    for j in range(m.layout.n_numbers):
-        x = row.numbers[j]
-        if x == x and not m.rotated:
-            continue
-        line, out = line_of(m, m.tiles, t, 2 * j), line_of(m, sums, t, 2 * j)
-        if x != x:
+                sums[lane] = terms[t * TILE + lane]
+            while rest:
+                line = line_of(m, m.parameters, t, 2 * (64 * group + lowest_bit(rest)) + 1)
+                rest &= rest - 1
+                for lane in range(TILE):
+                    sums[lane] += m.log_area - line[lane]
             for lane in range(TILE):
-                out[SHARPNESS + lane] -= own[lane] / line[SHARPNESS + lane]
-            continue
-        u = line_of(m, m.tiles, t, m.first_turn + RANK * j)
-        by_u = line_of(m, sums, t, m.first_turn + RANK * j)
-        for lane in range(TILE):
-            offset, sharpness, pull = x - line[CENTRE + lane], line[SHARPNESS + lane], 0
-            for r in range(RANK):
-                pull += u[r * TILE + lane] * turns[r * TILE + lane]
-            out[CENTRE + lane] += pull * sharpness
-            out[SHARPNESS + lane] -= pull * offset
-        for r in range(RANK):
-            for lane in range(TILE):
-                offset = (x - line[CENTRE + lane]) * line[SHARPNESS + lane]
-                by_u[r * TILE + lane] -= turns[r * TILE + lane] * offset
+                terms[t * TILE + lane] = sums[lane]

@@ -15,3 +15,11 @@ def scale_columns(
     out: np.ndarray,
     n_threads: int,
 ) -> None: ...
+def look_up_symbols(
+    values: np.ndarray,
+    columns: np.ndarray,
+    symbolic: np.ndarray,
+    starts: np.ndarray,
+    table: np.ndarray,
+    n_threads: int,
+) -> np.ndarray: ...

@@ -1,9 +1,10 @@
-"""Statistics of columns, and narrow or scaled copies of them."""
+"""Statistics of columns, and narrow, scaled or coded copies of them."""
 
 from cython cimport floating
 from cython.parallel cimport prange
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, copysignf, fabsf
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
 
 from fastmine._core.matrix cimport Matrix, as_matrix, cell
 
@@ -11,7 +12,8 @@ import numpy as np
 
 cdef enum:
     N_PARTS = 16    # of the rows. Fixed, so that sums do not depend on the number of threads
-    BLOCK = 64
+    BLOCK = 64      # rows
+    WIDTH = 128     # columns that go through a buffer together, so that the arithmetic vectorises
 
 
 def column_moments(values, int n_threads):
@@ -49,27 +51,52 @@ cdef void _first_pass(
     Matrix X, Py_ssize_t start, Py_ssize_t stop,
     double* low, double* high, double* count, double* total,
 ) noexcept nogil:
-    cdef Py_ssize_t row, j
+    cdef Py_ssize_t part, first, row, j
+    cdef double[WIDTH] values, lows, highs, counts, totals
     cdef double value
-    for row in range(start, stop):
-        for j in range(X.n_columns):
-            value = cell(&X, row, j)
-            low[j] = value if value < low[j] else low[j]
-            high[j] = value if value > high[j] else high[j]
-            count[j] += 1.0 if value == value else 0.0
-            total[j] += (value if value == value else 0.0) / 4294967296.0     # cannot overflow
+    for part in range((X.n_columns + WIDTH - 1) // WIDTH):
+        first = part * WIDTH
+        for j in range(WIDTH):
+            lows[j], highs[j], counts[j], totals[j] = INFINITY, -INFINITY, 0, 0
+        for row in range(start, stop):
+            for j in range(_read(&X, row, NULL, first, X.n_columns, values)):
+                value = values[j]
+                lows[j] = value if value < lows[j] else lows[j]
+                highs[j] = value if value > highs[j] else highs[j]
+                counts[j] += 1.0 if value == value else 0.0
+                totals[j] += (value if value == value else 0.0) / 4294967296.0  # cannot overflow
+        for j in range(min(<Py_ssize_t>WIDTH, X.n_columns - first)):
+            low[first + j], high[first + j] = lows[j], highs[j]
+            count[first + j], total[first + j] = counts[j], totals[j]
 
 
 cdef void _second_pass(
     Matrix X, Py_ssize_t start, Py_ssize_t stop,
     const double* half_mean, const double* factor, double* total,
 ) noexcept nogil:
-    cdef Py_ssize_t row, j
+    cdef Py_ssize_t part, first, row, j
+    cdef double values[WIDTH]
     cdef double offset
-    for row in range(start, stop):
-        for j in range(X.n_columns):
-            offset = (cell(&X, row, j) / 2 - half_mean[j]) * factor[j]
-            total[j] += offset * offset if offset == offset else 0.0
+    for part in range((X.n_columns + WIDTH - 1) // WIDTH):
+        first = part * WIDTH
+        for row in range(start, stop):
+            for j in range(_read(&X, row, NULL, first, X.n_columns, values)):
+                offset = (values[j] / 2 - half_mean[first + j]) * factor[first + j]
+                total[first + j] += offset * offset if offset == offset else 0.0
+
+
+cdef inline Py_ssize_t _read(
+    const Matrix* X, Py_ssize_t row, const int64_t* columns, Py_ssize_t first, Py_ssize_t end,
+    double* out,
+) noexcept nogil:
+    """Up to WIDTH of a row's `columns`, or of all its columns. Returns how many."""
+    cdef Py_ssize_t j, n = min(<Py_ssize_t>WIDTH, end - first)
+    if not columns and not X.single and X.column_stride == sizeof(double):
+        memcpy(out, X.data + row * X.row_stride + first * sizeof(double), n * sizeof(double))
+        return n
+    for j in range(n):
+        out[j] = cell(X, row, columns[first + j] if columns else first + j)
+    return n
 
 
 def copy_columns(values, const int64_t[::1] columns, floating[:, ::1] out, int n_threads):
@@ -96,10 +123,52 @@ def scale_columns(
     Values are held within +-1e9, so that float32 has room for their squares.
     """
     cdef Matrix X = as_matrix(values)
-    cdef Py_ssize_t start, row, j
-    cdef double value, limit = 1e9
-    for start in prange(0, X.n_rows, BLOCK, nogil=True, num_threads=n_threads, schedule="static"):
-        for row in range(start, min(start + BLOCK, X.n_rows)):
-            for j in range(columns.shape[0]):
-                value = (cell(&X, row, columns[j]) / 2 - centre[j] / 2) * factor[j] * 2
-                out[row, j] = max(min(value, limit), -limit) if value == value else fill
+    cdef Py_ssize_t start, n = columns.shape[0]
+    for start in prange(
+        0, X.n_rows if n else 0, BLOCK, nogil=True, num_threads=n_threads, schedule="static"
+    ):
+        _scale(X, start, &columns[0], n, &centre[0], &factor[0], fill, 1e9, &out[0, 0])
+
+
+cdef void _scale(
+    Matrix X, Py_ssize_t start, const int64_t* columns, Py_ssize_t n, const double* centre,
+    const double* factor, float fill, float limit, float* out,
+) noexcept nogil:
+    cdef Py_ssize_t row, part, first, j
+    cdef double values[WIDTH]
+    cdef float value
+    for row in range(start, min(start + BLOCK, X.n_rows)):
+        for part in range((n + WIDTH - 1) // WIDTH):
+            first = part * WIDTH
+            for j in range(_read(&X, row, columns, first, n, values)):
+                value = <float>((values[j] / 2 - centre[first + j] / 2) * factor[first + j] * 2)
+                out[row * n + first + j] = _held(value, limit) if value == value else fill
+
+
+cdef inline float _held(float value, float limit) noexcept nogil:
+    return copysignf(fabsf(value) if fabsf(value) < limit else limit, value)
+
+
+def look_up_symbols(
+    values, const int64_t[::1] columns, const uint8_t[::1] symbolic, const int64_t[::1] starts,
+    const int32_t[::1] table, int n_threads,
+):
+    """By row, for each of `columns`, the entry of `table` at the column's start plus a code.
+
+    That is 0 for a missing value, 1 for a new level, and 2 and up for the levels. A number is 2.
+    """
+    cdef Matrix X = as_matrix(values)
+    cdef Py_ssize_t row, j, n = columns.shape[0]
+    cdef double value
+    cdef int32_t[:, ::1] out = np.empty((X.n_rows, n), np.int32)
+    for row in prange(X.n_rows if n else 0, nogil=True, num_threads=n_threads, schedule="static"):
+        for j in range(n):
+            value = cell(&X, row, columns[j])
+            out[row, j] = table[
+                starts[j] + (_code(value) if symbolic[j] else 2 * (value == value))
+            ]
+    return out.base
+
+
+cdef inline int32_t _code(double level) noexcept nogil:
+    return <int32_t>(level if level > -2 else -2) + 2

@@ -7,9 +7,7 @@ from libc.stdint cimport int64_t
 
 from fastmine._core.covariance cimport Covariance, downdate, entry, project, sum_of_side
 from fastmine._core.lanes cimport TILE, lane_sum, least, most
-from fastmine._core.membership cimport (
-    BATCH, BICENTRAL, SKIRT, Count, Layout, One, Row, activate, differentiate
-)
+from fastmine._core.membership cimport BICENTRAL, SKIRT, Layout, One, Row, activate, differentiate
 
 cdef struct Settings:
     # models/incnet/settings.py says what each one means.
@@ -62,34 +60,19 @@ cdef inline double variance_of(const Network* net, Py_ssize_t unit, Py_ssize_t l
 
 cdef inline double output(const Network* net, Row row) noexcept nogil:
     """f(x), which leaves the activations behind."""
-    cdef double value = 0
-    output_rows(net, &row, &value, <One*>NULL)
-    return value
-
-
-cdef inline void output_rows(
-    const Network* net, const Row* rows, double* values, Count* count
-) noexcept nogil:
-    cdef double sums[BATCH][TILE]
-    cdef float own[BATCH * TILE]
-    cdef float* activations = own
-    cdef double* s
-    cdef Py_ssize_t t, i, lane, n_rows = 1 if Count is One else BATCH
-    for i in range(n_rows):
-        for lane in range(TILE):
-            sums[i][lane] = 0
+    cdef double sums[TILE]
+    cdef float* activations
+    cdef Py_ssize_t t, lane
+    for lane in range(TILE):
+        sums[lane] = 0
     for t in range(count_tiles(net)):
-        if Count is One:
-            activations = net.activations + t * TILE
-        activate(net.layout, net.tiles + t * net.layout.height * TILE, rows, activations, count)
-        for i in range(n_rows):
-            for lane in range(TILE):
-                sums[i][lane] += net.weights[1 + t * TILE + lane] * activations[i * TILE + lane]
-    for i in range(n_rows):
-        s = sums[i]
-        for lane in range(8):
-            s[lane] = (s[lane] + s[lane + 16]) + (s[lane + 8] + s[lane + 24])
-        values[i] = net.weights[0] + sum_of_side(s)
+        activations = net.activations + t * TILE
+        activate(net.layout, net.tiles + place(net, t * TILE, 0), &row, activations, <One*>NULL)
+        for lane in range(TILE):
+            sums[lane] += net.weights[1 + t * TILE + lane] * activations[lane]
+    for lane in range(8):
+        sums[lane] = (sums[lane] + sums[lane + 16]) + (sums[lane + 8] + sums[lane + 24])
+    return net.weights[0] + sum_of_side(sums)
 
 
 cdef inline double output_variance(Network* net, Row row) noexcept nogil:
@@ -106,7 +89,7 @@ cdef inline double output_variance(Network* net, Row row) noexcept nogil:
         for lane in range(TILE):
             terms[lane] = <float>net.weights[1 + t * TILE + lane] * net.activations[t * TILE + lane]
         slopes = net.slopes + t * n_lines * TILE
-        differentiate(layout, net.tiles + t * layout.height * TILE, row, terms, slopes, False)
+        differentiate(layout, net.tiles + t * layout.height * TILE, row, terms, slopes)
         for lane in range(TILE):
             slopes[layout.first_slot * TILE + lane] = -terms[lane]
         if net.stride > 1:

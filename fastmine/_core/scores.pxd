@@ -3,7 +3,7 @@
 from libc.math cimport fabsf
 from libc.stdint cimport uint32_t
 
-from fastmine._core.lanes cimport ROWS_IN_FLIGHT, TILE, least, most, rough_power
+from fastmine._core.lanes cimport ROWS_IN_FLIGHT, TILE, least, most, only_if, rough_power
 from fastmine._core.screen cimport Screen
 
 # A tag for each kind of term, so that each gets a loop of its own. Two are expansions that save an
@@ -58,7 +58,11 @@ cdef inline float join(Term* tag, float total, float term) noexcept nogil:
 
 
 cdef inline float symbol_term(float x, float y, float mismatch, float unknown) noexcept nogil:
-    return 0 if x == y else least(mismatch if x == x else unknown, mismatch if y == y else unknown)
+    """A missing symbol equals none, and counts for `unknown`, which is the less."""
+    return only_if(
+        least(most(only_if(mismatch, x == x), unknown), most(only_if(mismatch, y == y), unknown)),
+        x != y,
+    )
 
 
 cdef inline uint32_t score_group(

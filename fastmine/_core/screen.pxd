@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, copysign, fabs, pow
 from libc.stdint cimport int32_t
 
 from fastmine._core.distances cimport CANBERRA, POWER, SQUARE, Metric, Points, Space
-from fastmine._core.lanes cimport TILE
+from fastmine._core.lanes cimport SIZES, SQUARES, TILE, VALUES, add_up
 from fastmine._core.matrix cimport cell
 from fastmine._core.memory cimport reserve
 
@@ -93,13 +93,12 @@ cdef inline void project(const Screen* screen, const float* coordinates, float* 
 
 cdef inline double norm_of(const Screen* screen, const float* coordinates) noexcept nogil:
     """The p-th power of a point's length, or more."""
+    cdef Py_ssize_t j, n = 0 if screen.metric.form == CANBERRA else screen.metric.n_numbers
     cdef double norm = 0
-    cdef Py_ssize_t j
-    for j in range(0 if screen.metric.form == CANBERRA else screen.metric.n_numbers):
-        if screen.metric.form == POWER:
-            norm += pow(fabs(coordinates[j]), screen.metric.p)
-        else:
-            norm += term_of(screen.metric, coordinates[j])
+    if screen.metric.form != POWER:
+        return add_up(coordinates, n, SQUARES if screen.metric.form == SQUARE else SIZES)
+    for j in range(n):
+        norm += pow(fabs(coordinates[j]), screen.metric.p)
     return norm
 
 
@@ -118,8 +117,8 @@ cdef inline void place(
         project(screen, scratch, numbers)
     for j in range(screen.n_numbers):
         out[j * stride] = numbers[j]
-        if screen.expanded:
-            base += <double>numbers[j] * (numbers[j] if metric.form == SQUARE else 1)
+    if screen.expanded:
+        base += add_up(numbers, screen.n_numbers, SQUARES if metric.form == SQUARE else VALUES)
     out += screen.n_numbers * stride
     for j in range(metric.n_columns - metric.n_numbers):
         out[j * stride] = cell(&points.rows, row, metric.n_numbers + j)

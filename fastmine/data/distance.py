@@ -116,10 +116,14 @@ class Distance:
         """The cosine distance is half the squared one between vectors of length 1."""
         return distances**2 / 2 if self.metric == "cosine" else distances
 
-    def embed(self, values: np.ndarray, holes: np.ndarray, n_threads: int | None) -> Points:
-        """A copy of encoded rows, as points. `holes` marks the columns that may have any."""
+    def embed(
+        self, values: np.ndarray, holes: np.ndarray, n_threads: int | None, copy: bool = True
+    ) -> Points:
+        """Encoded rows as points. `holes` marks the columns that may have any."""
         numbers, scaling, apart = self.numbers, self.scaling, None
         rewritten = self.metric in ("canberra", "cosine") or holes[numbers].any()
+        if not (copy or rewritten) and len(numbers) == len(holes) and values.flags.c_contiguous:
+            return Points(values, None)
         rows = _copy(values, self.columns, not rewritten, usable_threads(n_threads, values.size))
         numeric = rows[:, : len(numbers)]
         if holes[numbers].any():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._core.moments import scale_columns
+from fastmine._core.moments import look_up_symbols, scale_columns
 from fastmine._core.threads import usable_threads
 from fastmine.data.scaling import Scaling, learn_scaling
 from fastmine.data.schema import Encoded, Kind
@@ -42,16 +42,22 @@ class Coder:
 
     @classmethod
     def learn(
-        cls, table: Encoded, scale: str | None, n_threads: int | None, n_spare: int | None = None
+        cls,
+        table: Encoded,
+        scale: str | None,
+        n_threads: int | None,
+        n_spare: int | None = None,
+        wanted: np.ndarray | bool = True,
     ) -> "Coder":
         """Whatever the `scale`, the typical column ends up with a deviation of 1.
 
         With `n_spare` it leaves room for a stream: so many slots, and the constant columns.
+        `wanted` marks the columns to use.
         """
         schema, scaling = table.schema, learn_scaling(table.values, scale, n_threads)
         if scale in ("standard", "trimmed"):
             scaling = _without_wild_values(table.values, scaling, scale == "standard")
-        numeric = schema.mask(Kind.NUMBER) | schema.mask(Kind.DATE)
+        numeric = (schema.mask(Kind.NUMBER) | schema.mask(Kind.DATE)) & wanted
         factor = np.where(numeric & (scaling.deviation > 0), scaling.factor, 0)
         deviation = scaling.deviation * factor
         if deviation.any():
@@ -59,7 +65,7 @@ class Coder:
             unit = top * np.sqrt(np.mean((deviation[deviation > 0] / top) ** 2))
             factor, deviation = factor / unit, deviation / unit
         numbers = np.flatnonzero(factor if n_spare is None else numeric)
-        symbols = np.flatnonzero(schema.mask(Kind.SYMBOL) | (numeric & table.holes))
+        symbols = np.flatnonzero((schema.mask(Kind.SYMBOL) & wanted) | (numeric & table.holes))
 
         slots, shares, n_slots, spread = [np.zeros(0)], [np.zeros(0)], 0, deviation @ deviation
         for j, codes in zip(symbols.tolist(), _codes(table, symbols).T, strict=True):
@@ -103,13 +109,12 @@ class Coder:
 
     def code(self, table: Encoded, n_threads: int | None, fill: float = 0) -> Inputs:
         numbers = np.empty((len(table), len(self.numbers)), dtype=np.float32)
-        n_threads = usable_threads(n_threads, numbers.size)
+        n_threads = usable_threads(n_threads, numbers.size + len(table) * len(self.symbols))
         scale_columns(
             table.values, self.numbers, self.centre, self.factor, fill, numbers, n_threads
         )
-        codes = _codes(table, self.symbols)
-        codes += self.starts[:-1]
-        return Inputs(numbers, np.ascontiguousarray(self.slots[codes]))
+        slots = _look_up(table, self.symbols, self.starts, self.slots, n_threads)
+        return Inputs(numbers, slots)
 
 
 def _without_wild_values(values: np.ndarray, scaling: Scaling, sets_factor: bool) -> Scaling:
@@ -132,9 +137,12 @@ def _without_wild_values(values: np.ndarray, scaling: Scaling, sets_factor: bool
 
 
 def _codes(table: Encoded, symbols: np.ndarray) -> np.ndarray:
-    """0 for a missing value, 1 for a new level, and 2 and up for the levels. A number is 2."""
-    codes = np.empty((len(table), len(symbols)), dtype=np.int32, order="F")
-    for out, j in zip(codes.T, symbols.tolist(), strict=True):
-        column = table.values[:, j]
-        out[:] = np.fmax(column, -2) + 2 if j in table.schema.levels else 2 * (column == column)
-    return codes
+    n_codes = 2 + max(map(len, table.schema.levels.values()), default=0) + 1
+    return _look_up(table, symbols, np.zeros_like(symbols), np.arange(n_codes, dtype=np.int32), 1)
+
+
+def _look_up(
+    table: Encoded, symbols: np.ndarray, starts: np.ndarray, entries: np.ndarray, n_threads: int
+) -> np.ndarray:
+    symbolic = np.array([j in table.schema.levels for j in symbols.tolist()], dtype=bool)
+    return look_up_symbols(table.values, symbols, symbolic, starts, entries, n_threads)

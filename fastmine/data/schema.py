@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -203,8 +204,8 @@ def learn_schema(
         raise DataError(
             f"the table has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
         )
-    names = tuple(table.names or (f"x{j}" for j in range(n_columns)))
-    if len(set(names)) < n_columns:
+    names = tuple(table.names) if table.names else _numbered(n_columns)
+    if table.names and len(set(names)) < n_columns:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise DataError(f"the table has more than one column {listed(repeated)}")
     declared = _declared_symbols(categorical_features, names)
@@ -234,6 +235,11 @@ def listed(items: list[Any], limit: int = 5, spell: Callable[[Any], str] = repr)
     return ", ".join(map(spell, items[:limit])) + more
 
 
+@lru_cache(maxsize=4)
+def _numbered(n_columns: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(n_columns))
+
+
 def _checked(schema: Schema, values: np.ndarray, n_threads: int | None) -> Encoded:
     values = _as_floats(values)
     holes, infinite = find_nonfinite(values, usable_threads(n_threads, values.size / 4))
@@ -258,7 +264,8 @@ def _refuse_infinity(names: tuple[str, ...], values: np.ndarray, infinite: np.nd
 
 
 def _ignored(kinds: Sequence[Kind]) -> list[int]:
-    return [j for j, kind in enumerate(kinds) if kind is Kind.IGNORED]
+    ignored = Kind.IGNORED  # looking a member up costs more than the rest of a step
+    return [j for j, kind in enumerate(kinds) if kind is ignored]
 
 
 def _declared_symbols(features: Any, names: tuple[str, ...]) -> set[int]:

@@ -88,7 +88,8 @@ def test_a_step_is_the_textbooks_with_finite_differences(shape, full, n_units, l
 
         d = np.array([f(parameters + h) - f(parameters - h) for h in 1e-6 * np.eye(len(P))]) / 2e-6
         variance = d @ P @ d
-        assert_allclose(net.outputs(row, 1, True).ravel(), [f(parameters), variance], 1e-4, 1e-6)
+        assert_allclose(net.readout().outputs(row, 1), f(parameters), 1e-4, 1e-6)
+        assert_allclose(net.output_variances(row, 1), variance, 1e-4, 1e-6)
         if label < 0:
             noise = net.states["noise"][0]
             precision = 1 / (noise + ((y[i] - f(parameters)) ** 2 - noise) / (i + 20) + variance)
@@ -146,12 +147,12 @@ def test_twins_merge_and_their_sum_stays(full):
     learn(net, numbers([0, 0, 5]), [0, 0, 0], **EAGER)
     net.weights[0, 1:4] = 1, 2, 4
     grid = numbers(np.linspace(-2, 7, 10))
-    before = net.outputs(grid, 1)
+    before = net.readout().outputs(grid, 1)
     # A row far from all units, that is predicted exactly, only starts a review.
     state = learn(net, numbers([99]), [0], **FROZEN | {"merging": 1, "period": 0})
     assert (state["n_units"], state["n_merged"]) == (2, 1)
     assert sorted(net.weights[0, 1:3]) == [3, 4]
-    assert_allclose(net.outputs(grid, 1), before, 1e-6)
+    assert_allclose(net.readout().outputs(grid, 1), before, 1e-6)
     assert np.linalg.eigvalsh(whole_state(net)[1]).min() > 0
 
 
@@ -166,4 +167,4 @@ def test_identical_units_and_endless_repeats_leave_the_covariance_positive(shape
     P = whole_state(net)[1]
     assert (P == P.T).all()
     np.linalg.cholesky(P)
-    assert_allclose(net.outputs(rows.take(slice(2)), 1), [[1, -1]], atol=1e-2)
+    assert_allclose(net.readout().outputs(rows.take(slice(2)), 1), [[1, -1]], atol=1e-2)

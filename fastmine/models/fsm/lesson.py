@@ -19,6 +19,7 @@ from fastmine.models.fsm.growth import MAX_SAMPLE, Grown, Growth, shuffled
 from fastmine.models.fsm.nodes import Form, Nodes, Tiled
 from fastmine.models.fsm.rectangles import ROWS_FOR_ONE_CLUSTER, Examples, Rectangles, Search
 from fastmine.models.holdout import NEVER_HELD_OUT, Plan
+from fastmine.models.screening import screen
 from fastmine.models.tree.training import Training
 from fastmine.rules.rule import Rule
 
@@ -41,11 +42,12 @@ class Lesson:
     verbose: bool
 
     def __post_init__(self) -> None:
-        self.coder = Coder.learn(self.table, "standard", self.n_threads)
-        self.inputs = self.coder.code(self.table, self.n_threads, np.nan)
         self.plan = Plan.none(len(self.table))
         if self.target is None:
             self.plan = Plan.make(self.table, self.labels, self.generator, self.n_threads)
+        wanted = bool(self.given) or screen(self.table, self.labels, self.plan)
+        self.coder = Coder.learn(self.table, "standard", self.n_threads, wanted=wanted)
+        self.inputs = self.coder.code(self.table, self.n_threads, np.nan)
 
     def fuzzy_nodes(self, membership: str, rotations: Collection[bool]) -> Grown:
         """The best of the rotations that make a difference; or the smallest that is good enough."""

@@ -12,6 +12,7 @@ from fastmine.data import scaling
 from fastmine.data.folds import as_generator
 from fastmine.data.inputs import MAX_LEVELS, Coder, Inputs
 from fastmine.data.labels import cost_matrix, encode_known_labels, encode_labels, encode_targets
+from fastmine.data.relevance import strata_of
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Estimator, decide
@@ -21,6 +22,7 @@ from fastmine.models.incnet.networks import TRANSFERS, Networks
 from fastmine.models.incnet.stream import WARM_UP_ROWS, WarmUp, Watch
 from fastmine.models.incnet.training import HISTORY, Learner
 from fastmine.models.parameters import check_choice, check_count
+from fastmine.models.screening import screen
 from fastmine.models.units import lines_by_unit, read_unit
 from fastmine.rules.fuzzy import About, FuzzyRuleSet
 from fastmine.rules.rule import Rule
@@ -150,14 +152,17 @@ class _IncNet(Estimator):
     def _train(self, table: Encoded, y: np.ndarray, streams: bool) -> None:
         shape, full = TRANSFERS.index(self.transfer), self.kalman == "full"
         n_spare = (8 if full else MAX_LEVELS) if streams else None
-        coder = Coder.learn(table, self.scale, self.n_threads, n_spare)
+        generator = as_generator(self.random_state)
+        strata, labels, biases = self._prepare(y)
+        plan = Plan.make(table, strata, generator, self.n_threads)
+        wanted = streams or screen(
+            table, y if labels[0] >= 0 else strata_of(self._targets(y)), plan
+        )
+        coder = Coder.learn(table, self.scale, self.n_threads, n_spare, wanted)
         height = (2 + shape) * len(coder.numbers) + len(coder.shares)
         max_units = 128 if streams or len(table) >= 20_000 else 64
         max_units = self.max_units or min(max_units, max(600 // (1 + full * height), 4))
 
-        generator = as_generator(self.random_state)
-        strata, labels, biases = self._prepare(y)
-        plan = Plan.make(table, strata, generator, self.n_threads)
         own = self._settings.suited_to(coder.spread)
         networks = Networks.empty(shape, height, full, max_units, own, len(labels) * plan.n_sets)
         networks.states["label"] = np.tile(labels, plan.n_sets)
@@ -221,7 +226,7 @@ class _IncNet(Estimator):
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _outputs(self, inputs: Inputs) -> np.ndarray:
-        return self.learner_.networks.outputs(inputs, self.n_threads)
+        return self.learner_.readout.outputs(inputs, self.n_threads)
 
 
 class IncNetClassifier(_IncNet, Classifier):
@@ -278,6 +283,8 @@ class IncNetClassifier(_IncNet, Classifier):
         return np.ascontiguousarray(self.learner_.softmax.probabilities(self._outputs(inputs)).T)
 
     def _decisions(self, inputs: Inputs) -> np.ndarray:
+        if self.cost_matrix_ is None:
+            return self._outputs(inputs).argmax(axis=0)
         return decide(self._probabilities(inputs), self.cost_matrix_)
 
     def _learn_target(self, y: Any, n_rows: int, classes: Any) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Networks as the flat arrays that the filter changes. _core/network.pxd describes them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,28 +95,61 @@ class Networks:
         n_threads: int | None,
     ) -> None:
         """One pass over the rows in `order`. A network skips those of the fold it holds out."""
-        step = self._row_cost(inputs, filters=True)
-        n_threads = min(usable_threads(n_threads, step * len(order)), len(self))
-        for rows in _batches(len(order), step):
-            dispatch.kalman.learn(self, inputs, targets, folds, order[rows], n_threads)
+        n_threads = min(usable_threads(n_threads, self._row_cost(inputs) * len(order)), len(self))
+        dispatch.kalman.learn(self, inputs, targets, folds, order, n_threads)
 
-    def outputs(self, inputs: Inputs, n_threads: int | None, variances: bool = False) -> np.ndarray:
-        """f by network and row; with `variances`, a pair of that and its variance."""
-        n_rows, step = len(inputs.numbers), self._row_cost(inputs, variances)
-        n_threads = usable_threads(n_threads, step * n_rows)
-        parts = [
-            dispatch.kalman.outputs(self, inputs.take(rows), n_threads, variances)
-            for rows in _batches(n_rows, step)
-        ]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+    def readout(self) -> "Readout":
+        """A copy of what the outputs need."""
+        n_units = self.states["n_units"]
+        network, unit = np.nonzero(np.arange(self.max_units) < n_units[:, None])
+        place = np.arange(len(unit))
+        tiles = aligned_zeros((len(unit) // TILE + 1, *self.tiles.shape[2:]), np.float32)
+        tiles[place // TILE, :, place % TILE] = self.tiles[network, unit // TILE, :, unit % TILE]
+        weights = np.append(self.weights[network, 1 + unit], 0)
+        return Readout(self.shape, tiles, weights, self.weights[:, 0].copy(), n_units.cumsum())
 
-    def _row_cost(self, inputs: Inputs, filters: bool) -> float:
+    def output_variances(self, inputs: Inputs, n_threads: int | None) -> np.ndarray:
+        """d'P d by network and row."""
+        kernel = dispatch.kalman.output_variances
+        return _in_batches(kernel, self, inputs, self._row_cost(inputs), n_threads)
+
+    def _row_cost(self, inputs: Inputs) -> float:
         """At most about so many nanoseconds."""
-        lines = inputs.numbers.shape[1] * (1 + 5 * self.shape) + inputs.slots.shape[1]
-        cost = (20 + lines) * self.tiles.shape[1]
-        return len(self) * (8 * cost + self.covariance.shape[1] / 8 if filters else cost)
+        cost = 8 * self.tiles.shape[1] * _tile_cost(self.shape, inputs)
+        return len(self) * (cost + self.covariance.shape[1] / 8)
 
 
-def _batches(n_rows: int, row_cost: float) -> list[slice]:
+class Readout(NamedTuple):
+    """Networks that no longer change, as _core/readout.pxd takes them."""
+
+    shape: int
+    tiles: np.ndarray
+    weights: np.ndarray
+    biases: np.ndarray
+    ends: np.ndarray
+
+    def outputs(self, inputs: Inputs, n_threads: int | None) -> np.ndarray:
+        """f by network and row."""
+        row_cost = len(self.tiles) * _tile_cost(self.shape, inputs)
+        return _in_batches(dispatch.kalman.outputs, self, inputs, row_cost, n_threads)
+
+
+def _tile_cost(shape: int, inputs: Inputs) -> int:
+    return 20 + inputs.numbers.shape[1] * (1 + 5 * shape) + inputs.slots.shape[1]
+
+
+def _in_batches(
+    kernel: Callable[..., np.ndarray],
+    networks: Networks | Readout,
+    inputs: Inputs,
+    row_cost: float,
+    n_threads: int | None,
+) -> np.ndarray:
+    n_rows = len(inputs.numbers)
+    n_threads = usable_threads(n_threads, row_cost * n_rows)
     size = max(int(_CALL_NANOSECONDS / row_cost), 16)
-    return [slice(start, start + size) for start in range(0, max(n_rows, 1), size)]
+    parts = [
+        kernel(networks, inputs.take(slice(start, start + size)), n_threads)
+        for start in range(0, max(n_rows, 1), size)
+    ]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)

@@ -1,6 +1,7 @@
 """Passes over the rows, until rows that are held out stop gaining from them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from fastmine.data.inputs import Inputs
 from fastmine.models.holdout import NEVER_HELD_OUT, Plan
 from fastmine.models.incnet.calibration import Softmax
-from fastmine.models.incnet.networks import NO_FOLD, Networks
+from fastmine.models.incnet.networks import NO_FOLD, Networks, Readout
 from fastmine.progress import track
 
 _COUNTS = ("n_units", "n_added", "n_pruned", "n_merged")
@@ -37,6 +38,10 @@ class Learner:
     low: Any = np.inf  # by number: the range of the rows learnt
     high: Any = -np.inf
 
+    @cached_property
+    def readout(self) -> Readout:
+        return self.networks.readout()
+
     def train(
         self, inputs: Inputs, targets: np.ndarray, plan: Plan, n_threads: int | None, verbose: bool
     ) -> None:
@@ -58,7 +63,8 @@ class Learner:
             if not plan.n_folds:
                 self.history.append(_entry(final, n_passes * n_rows, np.nan, np.nan))
             elif n_passes in (*_CHECKPOINTS, max_passes):
-                outputs = judged.outputs(tests, n_threads).reshape(plan.n_folds, size, -1)[own]
+                outputs = judged.readout().outputs(tests, n_threads)
+                outputs = outputs.reshape(plan.n_folds, size, -1)[own]
                 softmax, error, loss = self._judge(Softmax(), outputs.T.copy(), targets[held_out])
                 self.history.append(_entry(final, n_passes * n_rows, error, loss))
                 n_misses = n_misses + 1 if loss > _CLEARLY_WORSE * least else 0
@@ -75,7 +81,7 @@ class Learner:
             order = self.generator.permutation(np.concatenate([held_out, held_out, others]))
             self.networks.learn(inputs, targets, plan.folds, order, n_threads)
         if plan.n_folds and self._regresses:
-            doubt = self.networks.outputs(tests, n_threads, variances=True)[1].mean()
+            doubt = self.networks.output_variances(tests, n_threads).mean()
             # The filter took each pass for new rows, but its fast form overrates d'P d.
             self.doubt_factor = min(self.n_passes, _MAX_DOUBT * least / doubt)
             self.networks.states["noise"] = least - self.doubt_factor * doubt
@@ -88,7 +94,8 @@ class Learner:
             self.networks = self.networks.copy()
         order = self.generator.permutation(len(targets))
         judged = order[:_MAX_JUDGED]
-        outputs = self.networks.outputs(inputs.take(judged), n_threads)
+        outputs = self.readout.outputs(inputs.take(judged), n_threads)
+        del self.readout
         self.softmax, *scores = self._judge(self.softmax, outputs, targets[judged])
         folds = np.full(len(order), NEVER_HELD_OUT, dtype=np.int32)
         self.networks.learn(inputs, targets, folds, order, n_threads)
@@ -103,7 +110,8 @@ class Learner:
 
     def values_and_deviations(self, inputs: Inputs, n_threads: int | None) -> np.ndarray:
         """By row: f, and the standard deviation of a standardised target about it."""
-        (values,), (doubts,) = self.networks.outputs(inputs, n_threads, variances=True)
+        (values,) = self.readout.outputs(inputs, n_threads)
+        (doubts,) = self.networks.output_variances(inputs, n_threads)
         # d'P d fades where the units do, so beyond the rows' range the target's variance returns.
         beyond = inputs.numbers - inputs.numbers.clip(self.low, self.high)
         unknown = -np.expm1(-np.square(beyond, dtype=np.float64).sum(axis=1))

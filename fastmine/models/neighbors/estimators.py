@@ -225,7 +225,9 @@ class _Neighbours(Estimator):
                 )
             elif table is not None:
                 with np.errstate(over="ignore", invalid="ignore"):
-                    queries = index.distance.embed(table.values[rows], table.holes, self.n_threads)
+                    queries = index.distance.embed(
+                        table.values[rows], table.holes, self.n_threads, copy=False
+                    )
                 distances, neighbours = index.search(queries, k, self.n_threads)
                 if (lost := neighbours[:, -1] == len(index)).any():
                     row = rows.start + lost.argmax()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastmine.data.distance import Distance
+from fastmine.data.relevance import MAX_RANKED_ROWS, relevance
 from fastmine.data.schema import Encoded
 from fastmine.models.neighbors import weights as proposals
 from fastmine.models.neighbors.index import Index
@@ -17,7 +18,6 @@ _MAX_QUERIES = 4000
 _MAX_ROWS = 20_000
 _MAX_CELLS = 4_000_000
 _MAX_TERMS = 16_000_000
-_MAX_RANKED_ROWS = 5000
 _NEGLIGIBLE = 0.01  # a column whose terms are below this share of the heaviest one's is dropped
 _MARGIN = 0.5  # in standard errors, by which new weights must win
 
@@ -104,9 +104,10 @@ class Search:
             weights = weights * (weights**power > _NEGLIGIBLE)
             return equal.but(weights=weights if weights.any() else equal.weights)
 
-        rows = self.order[:_MAX_RANKED_ROWS]
-        relevance = proposals.relevance(self.table.take(rows), self.target.take(rows).strata())
-        ranked = self.best((weighted(relevance ** (s / power)) for s in (0.5, 1)), n_neighbours)
+        rows = self.order[:MAX_RANKED_ROWS]
+        gains = relevance(self.table.take(rows), self.target.take(rows).strata()).gains
+        gains /= gains.max() or 1
+        ranked = self.best((weighted(gains ** (s / power)) for s in (0.5, 1)), n_neighbours)
         yield (best := ranked if ranked.beats(best) else best)
         is_sum = equal.metric in ("minkowski", "canberra") and 0.25 <= equal.p <= 4
         if is_sum and len(best.index.distance.columns) > 1:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmine.data.relevance import strata_of
 from fastmine.models.base import decide
 
 
@@ -43,12 +44,18 @@ class Classes(NamedTuple):
         """
         truth, each = self.y[rows], np.arange(len(rows))
         votes, squares = np.zeros((len(rows), self.n_classes)), np.zeros(len(rows))
-        scores, losses = [], []
+        scores, losses, decisions = [], [], self.y[neighbours[:, 0]]
         totals = weights.cumsum(axis=1).T
         for labels, weight, total in zip(self.y[neighbours].T, weights.T, totals, strict=True):
-            squares += weight * (2 * votes[each, labels] + weight)
-            votes[each, labels] += weight
-            decisions = decide(votes, self.costs)
+            own = votes[each, labels]
+            squares += weight * (2 * own + weight)
+            votes[each, labels] = own = own + weight
+            if self.costs is None:  # only the class that gains a vote can take the lead
+                lead = own - votes[each, decisions]
+                overtakes = (lead > 0) | (lead == 0) & (labels < decisions)
+                decisions = np.where(overtakes, labels, decisions)
+            else:
+                decisions = decide(votes, self.costs)
             errors = decisions != truth
             scores.append(1 - errors.mean())
             if self.costs is not None:
@@ -91,7 +98,7 @@ class Numbers(NamedTuple):
         return 1 - losses.mean(axis=1), losses
 
     def strata(self) -> np.ndarray:
-        return np.quantile(self.y, np.linspace(0, 1, 7)[1:-1]).searchsorted(self.y)
+        return strata_of(self.y)
 
     def agreement(self, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
         return self._offsets(rows, neighbours).astype(np.float32)

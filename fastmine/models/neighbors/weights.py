@@ -1,4 +1,4 @@
-"""Proposals for feature weights: from each column alone, and from all together."""
+"""Feature weights that suit all columns together."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,34 +11,6 @@ from fastmine.models.neighbors.votes import Target
 
 _PRIOR_STRENGTH = 6  # in nats; accuracy is flat from 3 to 10
 _ITERATIONS = 15
-
-
-def relevance(table: Encoded, strata: np.ndarray) -> np.ndarray:
-    """The share of the Gini impurity that each column removes beyond chance, relative to the best.
-
-    Numbers are cut at up to nine quantiles, and missing values have a bin of their own.
-    """
-    values, n = table.values, len(table)
-    n_bins = int(np.clip(np.sqrt(n / 10), 3, 10))
-    bins = np.isnan(values) * (n_bins + 1)
-    edges = np.sort(values, axis=0)[np.arange(1, n_bins) * n // n_bins]
-    # Without this, a column whose top value fills the first quantile would look constant.
-    bins += values >= edges[0]
-    for edge in edges:
-        bins += values > edge
-    for j in table.schema.levels:
-        bins[:, j] = np.unique(values[:, j], return_inverse=True)[1]
-    sizes = bins.max(axis=0) + 1
-    starts = sizes.cumsum() - sizes
-    bins += starts
-    counts, squares = np.bincount(bins.ravel()), np.zeros(sizes.sum())
-    for stratum in np.unique(strata):
-        squares += np.bincount(bins[strata == stratum].ravel(), minlength=len(squares)) ** 2
-    purity = np.add.reduceat(squares / np.maximum(counts, 1), starts) / n
-    prior = np.square(np.bincount(strata) / n).sum()
-    chance = (np.add.reduceat(counts > 0, starts, dtype=np.intp) - 1) / n
-    gains = np.maximum((purity - prior) / max(1 - prior, 1e-12) - chance, 0)
-    return gains / (gains.max() or 1)
 
 
 def refine(

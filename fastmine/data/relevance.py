@@ -1,0 +1,61 @@
+"""What each column says about the target by itself."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine.data.schema import Encoded
+
+MAX_RANKED_ROWS = 5000
+_MIN_KEPT = 64
+_MAX_SCORE = 4
+_LEAN = 3  # standard errors
+
+
+class Relevance(NamedTuple):
+    gains: np.ndarray  # the share of the Gini impurity that a column removes beyond chance
+    scores: np.ndarray  # that gain in standard deviations of chance; 0 for a constant column
+
+    def promising(self) -> np.ndarray:
+        """A mask of the best columns, or of all if their scores lean high as a whole.
+
+        They do if many columns say something, however little each one says.
+        """
+        lean = np.minimum(self.scores, _MAX_SCORE).sum()
+        if lean > _LEAN * np.sqrt(np.count_nonzero(self.scores)):
+            return np.ones(len(self.scores), dtype=bool)
+        n_kept = max(2 * int((self.scores > 2 * _MAX_SCORE).sum()), _MIN_KEPT)
+        return (-self.scores).argsort(kind="stable").argsort() < n_kept
+
+
+def relevance(table: Encoded, strata: np.ndarray) -> Relevance:
+    """Numbers are cut at up to nine quantiles, and missing values have a bin of their own."""
+    values, n = table.values, len(table)
+    n_bins = int(np.clip(np.sqrt(n / 10), 3, 10))
+    bins = np.isnan(values) * (n_bins + 1)
+    edges = np.sort(values, axis=0)[np.arange(1, n_bins) * n // n_bins]
+    # Without this, a column whose top value fills the first quantile would look constant.
+    bins += values >= edges[0]
+    for edge in edges:
+        bins += values > edge
+    for j in table.schema.levels:
+        bins[:, j] = np.unique(values[:, j], return_inverse=True)[1]
+    sizes = bins.max(axis=0) + 1
+    starts = sizes.cumsum() - sizes
+    bins += starts
+    counts, squares = np.bincount(bins.ravel()), np.zeros(sizes.sum())
+    for stratum in np.unique(strata):
+        squares += np.bincount(bins[strata == stratum].ravel(), minlength=len(squares)) ** 2
+    purity = np.add.reduceat(squares / np.maximum(counts, 1), starts) / n
+    shares = np.bincount(strata) / n
+    prior, freedom = shares @ shares, np.add.reduceat(counts > 0, starts, dtype=np.intp) - 1
+    removed = np.maximum(purity - prior, 0) / max(1 - prior, 1e-12)
+    # Light and Margolin's chi-square, with Satterthwaite's count of the classes.
+    n_contrasts = (1 - prior) ** 2 / max(prior - 2 * (shares**3).sum() + prior**2, 1e-12)
+    scores = ((n - 1) * removed - freedom) * np.sqrt(n_contrasts / np.maximum(2 * freedom, 1))
+    return Relevance(np.maximum(removed - freedom / n, 0), scores * (freedom > 0))
+
+
+def strata_of(targets: np.ndarray) -> np.ndarray:
+    """A numeric target as six equally filled classes."""
+    return np.quantile(targets, np.linspace(0, 1, 7)[1:-1]).searchsorted(targets)
