@@ -3,10 +3,14 @@
 Work is parallel at one level only. Inside a task, kernels and further tasks run serially.
 """
 
+import ctypes
+import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from numbers import Integral
 from typing import Any, Self
 
 import joblib
@@ -32,9 +36,11 @@ class Workers:
     def __init__(
         self, job: Callable[[Any], Any], n_jobs: int | None, n_cells: int | None, verbose: bool
     ) -> None:
+        if not isinstance(n_jobs, Integral | None) or n_jobs == 0:
+            raise ValueError(f"n_jobs must be a number of workers, or -1 for all; got {n_jobs!r}")
         self._job, self._n_cells, self._verbose = job, n_cells, verbose
-        self._n_jobs = 1 if is_single_threaded() else n_jobs
-        self._backend = joblib.parallel.get_active_backend()[0]
+        self._backend, configured = joblib.parallel.get_active_backend()
+        self._n_jobs = 1 if is_single_threaded() else n_jobs or configured or 1
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -48,9 +54,10 @@ class Workers:
         self._stack.close()
 
     def run(self, tasks: Sequence[Any], title: str) -> list[Any]:
-        return list(track(self._results(tasks), title, self._verbose, len(tasks)))
+        with closing(self._results(tasks)) as results:
+            return list(track(results, title, self._verbose, len(tasks)))
 
-    def _results(self, tasks: Sequence[Any]) -> Iterator[Any]:
+    def _results(self, tasks: Sequence[Any]) -> Generator[Any]:
         job = self._job
         if self._n_jobs == 1 or not tasks:
             yield from map(job, tasks)
@@ -68,16 +75,15 @@ class Workers:
         if seconds > _SECONDS_WORTH_THREADS and (n_threads := self._count_threads()) > 1:
             # The odd tasks at the end would leave cores idle: their own threads take those.
             n_shared = len(rest) // n_threads * n_threads
-            parallel = joblib.Parallel(n_threads, backend="threading", return_as="generator")
-            with serial_blas():
-                yield from parallel(joblib.delayed(_alone)(job, task) for task in rest[:n_shared])
+            yield from _on_threads(job, rest[:n_shared], n_threads)
             rest = rest[n_shared:]
         yield from map(job, rest)
 
     def _count_threads(self) -> int:
         if self._n_cells is None or self._n_cells > _MAX_CELLS_ON_THREADS:
             return 1
-        return min(usable_threads(), joblib.effective_n_jobs(self._n_jobs or 1))
+        n_cores = usable_threads()
+        return min(n_cores, self._n_jobs) if self._n_jobs > 0 else n_cores + 1 + self._n_jobs
 
     def _elsewhere(self, tasks: Sequence[Any]) -> Iterator[Any]:
         remote = not getattr(self._backend, "supports_sharedmem", False)
@@ -87,6 +93,37 @@ class Workers:
             for warning in caught:
                 warnings.warn(warning, stacklevel=1)
             yield result
+
+
+def _on_threads(job: Callable[[Any], Any], tasks: Sequence[Any], n_threads: int) -> Iterator[Any]:
+    """The results in order. Ctrl-C or an error ends the running tasks, and waits for their end.
+
+    Signals reach only the main thread, so it raises KeyboardInterrupt in the others.
+    """
+    busy: set[int] = set()
+    lock, ended = threading.Lock(), False
+
+    def run(task: Any) -> Any:
+        try:
+            with lock:
+                if ended:
+                    return None
+                busy.add(threading.get_ident())
+            return _alone(job, task)
+        finally:
+            with lock:
+                busy.discard(threading.get_ident())
+
+    with serial_blas(), ThreadPoolExecutor(n_threads) as pool:
+        try:
+            yield from pool.map(run, tasks)
+        finally:
+            with lock:
+                ended = True
+                for thread in busy:
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                        ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt)
+                    )
 
 
 def _alone(job: Callable[[Any], Any], task: Any) -> Any:
