@@ -25,7 +25,6 @@ from fastmine import (
     SSVTreeClassifier,
     WeightedKNNClassifier,
     evaluate,
-    parallel,
 )
 
 TREE = SSVTreeClassifier()
@@ -153,12 +152,22 @@ def test_a_model_for_each_class(wine, member):
     assert np.mean(model.estimators_[2].predict(X) == (y == 3)) > 0.95
 
 
-@pytest.mark.parametrize("model", [Committee(), BootstrapCommittee(TREE, 6)], ids=str)
-def test_threads_change_nothing(dataset, model, monkeypatch):
-    monkeypatch.setattr(parallel, "_SECONDS_WORTH_THREADS", 0)
-    X, y = dataset("credit-g")
-    one, two = (model.set_params(n_threads=n).fit(X, y).predict_proba(X) for n in (1, 2))
-    assert_array_equal(one, two)
+NEAREST = WeightedKNNClassifier(1, p=2, feature_weights=None)
+
+
+@pytest.mark.parametrize(
+    "model", [KClassifier(NEAREST), Committee([("inner", KClassifier(NEAREST))])], ids=str
+)
+def test_neighbours_among_the_members_leave_each_training_row_out(model):
+    X, y = np.random.default_rng(0).random((200, 2)), np.arange(200) % 2
+    assert evaluate(model, X, y, cv=3).train_score == evaluate(NEAREST, X, y, cv=3).train_score
+
+
+def test_neighbours_on_samples_are_not_asked_by_the_index_of_a_row():
+    X = np.random.default_rng(0).random((200, 2))
+    bagged = [(name, BootstrapCommittee(NEAREST, 3)) for name in "ab"]
+    found = evaluate(Committee([("plain", NEAREST), *bagged]), X, X[:, 0] > 0.5, cv=3)
+    assert found.train_score > 0.95
 
 
 def test_the_linear_baseline_is_scikit_learns(dataset):

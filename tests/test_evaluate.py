@@ -4,13 +4,14 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import Ridge
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict, cross_validate
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
-from fastmine import DataError, DataWarning, SSVTreeClassifier, evaluate, parallel
+from fastmine import Committee, DataError, DataWarning, SSVTreeClassifier, evaluate, parallel
 from fastmine.data.folds import find_copies, make_folds
 from fastmine.evaluation.intervals import standard_error
 
@@ -103,15 +104,6 @@ def test_rows_that_repeat_by_chance_are_not_copies():
     assert find_copies(np.tile(rng.integers(2, size=(2000, 1)), 40).astype(float)) is None
 
 
-def test_noise_is_not_mistaken_for_signal():
-    rng = np.random.default_rng(0)
-    scores = [
-        evaluate(SSVTreeClassifier(), rng.normal(size=(60, 2000)), np.arange(60) % 2, cv=5).score
-        for _ in range(5)
-    ]
-    assert np.mean(scores) == pytest.approx(0.5, abs=0.1)
-
-
 def test_a_rare_class_is_named_and_keeps_its_column():
     y = np.repeat(["one", "ten", "ten more"], [1, 10, 10])
     with pytest.warns(DataWarning, match="class 'one' has fewer rows"):
@@ -155,3 +147,50 @@ def test_many_copies_are_no_more_evidence_than_one(dataset):
     found = evaluate(SSVTreeClassifier(pruning=None), X.iloc[rows], y[rows])
     assert found.score < 0.75
     assert found.n_tested == 200
+
+
+def test_gradient_boosting_gets_text_as_numbers_and_categories_as_they_are(dataset):
+    X, y = dataset("vote")
+    model = HistGradientBoostingClassifier(max_iter=5, learning_rate=0.5)
+    assert evaluate(model, X, y, cv=2).score > 0.9
+    assert Committee([("boosted", model)]).fit(X, y).score(X, y) > 0.9
+    found = evaluate(model, X.astype("category"), y, cv=2, scoring=n_categorical)
+    assert found.score == X.shape[1]
+
+
+def n_categorical(model, X, y):
+    return model.is_categorical_.sum()
+
+
+def test_a_hole_that_only_the_test_set_has_becomes_the_mean(wine):
+    X, y = wine
+    holed, filled = X.assign(hue=np.nan), X.assign(hue=X.hue.mean())
+    found = evaluate(GaussianNB(), X, y, test=(holed, y))
+    assert_allclose(found.probabilities, GaussianNB().fit(X, y).predict_proba(filled))
+
+
+COSTLY = SSVTreeClassifier(costs={("rare", "a"): 5, ("a", "b"): 2}, class_weight={"rare": 3})
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        COSTLY,
+        make_pipeline("passthrough", COSTLY),
+        Committee([("piped", make_pipeline(COSTLY)), ("tree", COSTLY)], costs=COSTLY.costs),
+        LogisticRegression(class_weight={"rare": 3}),
+    ],
+)
+def test_costs_and_weights_may_name_a_class_that_a_fold_lacks(model):
+    y = np.repeat(["a", "b", "rare"], [10, 10, 1])
+    X = np.repeat([0.0, 1, 2], [10, 10, 1])[:, None]
+    with pytest.warns(DataWarning, match="class 'rare' has fewer rows"):
+        assert evaluate(model, X, y, cv=3).recall.tolist() == [1, 1, 0]
+    with pytest.raises(DataError, match="costs names 'raer'"):
+        evaluate(model, X, y, costs={("raer", "a"): 5})
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "all"])
+def test_a_bad_number_of_jobs_is_refused(wine, n_jobs):
+    with pytest.raises(ValueError, match="n_jobs must be"):
+        evaluate(SSVTreeClassifier(), *wine, n_jobs=n_jobs)

@@ -20,6 +20,10 @@ class Labels(NamedTuple):
     classes: np.ndarray  # sorted, as the user gave them
     codes: np.ndarray  # by row: an index into `classes`
 
+    @property
+    def given(self) -> np.ndarray:
+        return self.classes[self.codes]
+
     def take(self, rows: np.ndarray) -> "Labels":
         """Some rows. All classes stay, so that the columns of probabilities stay aligned."""
         return Labels(self.classes, self.codes[rows])

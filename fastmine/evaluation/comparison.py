@@ -175,27 +175,18 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise ValueError("models must be a dict: {name: model}")
     if baselines and hasattr(first := next(iter(models.values())), "get_params"):
-        models = {
-            **models,
-            **{k: v for k, v in baselines_for(is_regressor(first)).items() if k not in models},
-        }
+        usual = baselines_for(is_regressor(first))
+        models = {**models, **{name: usual[name] for name in usual if name not in models}}
 
     def on(X: Any, y: Any, groups: Any = None) -> Comparison:
         study = Study.of(list(models.values()), X, y, costs, scoring)
-        splitting = Splitter(study, cv, repeats, groups).split(random_state)
-        n_folds = len(splitting.folds)
+        splitting, evaluations = Splitter(study, cv, repeats, groups).split(random_state), {}
         with study.workers(n_jobs, verbose) as workers:
-            evaluations = {
-                name: summarise(
-                    study,
-                    splitting,
-                    workers.run(
-                        [Trial(model, splitting.folds[i], weighs=not i) for i in range(n_folds)],
-                        str(name),
-                    ),
-                )
-                for name, model in models.items()
-            }
+            for name, model in models.items():
+                trials = [
+                    Trial(model, fold, weighs=not i) for i, fold in enumerate(splitting.folds)
+                ]
+                evaluations[name] = summarise(study, splitting, workers.run(trials, str(name)))
         return Comparison(evaluations, costs is not None and scoring is None)
 
     if y is None and isinstance(X, Mapping) and X:

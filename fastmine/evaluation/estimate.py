@@ -1,6 +1,7 @@
 """Cross-validation of any scikit-learn estimator."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -75,20 +76,20 @@ def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -
         if parts := [each.probabilities for each in outcomes if each.probabilities is not None]:
             whole = np.concatenate(parts)
             probabilities, loss = (
-                np.where(first[:, None] < 0, np.nan, whole[first]),
+                whole[first].astype(np.float64, copy=False),
                 log_loss(whole, truth),
             )
+            probabilities[first < 0] = np.nan
     sizes = [outcome.size for outcome in outcomes if outcome.size]
-    fit_seconds, predict_seconds = np.mean(
-        [outcome.seconds for outcome in outcomes], axis=0
-    ).tolist()
+    fit_seconds, predict_seconds = map(
+        fmean, zip(*(each.seconds for each in outcomes), strict=True)
+    )
+    costs = None if study.cost_matrix is None else np.array([each.cost for each in outcomes])
     return Evaluation(
         scoring=study.scoring,
         fold_scores=np.array([outcome.score for outcome in outcomes]),
         fold_train_scores=np.array([outcome.train_score for outcome in outcomes]),
-        fold_costs=None
-        if study.cost_matrix is None
-        else np.array([each.cost for each in outcomes]),
+        fold_costs=costs,
         fold_sizes=np.array([len(fold.test) for fold in folds]),
         predictions=predictions if first.min() >= 0 else np.ma.array(predictions, mask=first < 0),
         probabilities=probabilities,
@@ -102,6 +103,6 @@ def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -
         test_to_train=len(tested) / sum(len(fold.train) for fold in folds),
         fit_seconds=fit_seconds,
         predict_seconds=predict_seconds,
-        size=(float(np.mean([n for n, _ in sizes])), sizes[0][1]) if sizes else None,
+        size=(fmean([n for n, _ in sizes]), sizes[0][1]) if sizes else None,
         partitions=[outcome.partition for outcome in outcomes if outcome.partition is not None],
     )

@@ -115,14 +115,8 @@ class Evaluation:
             self.fold_scores, self.test_to_train * corrected, level, self.fold_weights
         )
         if self.scoring != "accuracy":
-            top = (
-                0.0
-                if self.scoring.startswith("neg_")
-                else np.inf
-                if self.scoring == "score"
-                else 1.0
-            )
-            return low, min(high, top)
+            best = 0.0 if self.scoring.startswith("neg_") else 1.0
+            return low, high if self.scoring == "score" else min(high, best)
         if corrected:
             floor, ceiling = wilson_interval(self.score, self.n_tested, level)
             low, high = float(np.fmin(low, floor)), float(np.fmax(high, ceiling))

@@ -27,12 +27,10 @@ class Splitter:
 
     def __init__(self, study: Study, cv: Any, repeats: int, groups: Any) -> None:
         self.leaves_one_out = isinstance(cv, str) and cv == "loo"
-        self.study, self.cv, self.repeats = (
-            study,
-            study.n_rows if self.leaves_one_out else cv,
-            repeats,
-        )
-        check_cv(max(self.cv, 2) if self.leaves_one_out else cv)
+        if not self.leaves_one_out:
+            check_cv(cv)
+        self.study, self.repeats = study, repeats
+        self.cv = study.n_rows if self.leaves_one_out else cv
         check_count("repeats", repeats)
         if repeats > 1 and not is_count(cv):
             raise ValueError("repeats needs a number of folds: a splitter does its own repeating")
@@ -40,15 +38,9 @@ class Splitter:
             self.cv = list(cv)
         self.groups, self.together, self.n_distinct = None, "", None
         if groups is not None:
-            self.groups, self.together = (
-                encode_groups(groups, study.n_rows),
-                ", each group in one fold",
-            )
-        elif (
-            study.table
-            and is_count(self.cv)
-            and (copies := find_copies(study.table.values)) is not None
-        ):
+            self.groups = encode_groups(groups, study.n_rows)
+            self.together = ", each group in one fold"
+        elif is_count(self.cv) and (copies := self._find_copies()) is not None:
             self.groups, self.together = copies, ", identical rows in one fold"
             self.n_distinct = int(copies.max()) + 1
         n_parts = study.n_rows if self.groups is None else self.groups.max() + 1
@@ -60,12 +52,12 @@ class Splitter:
         self.strata = labels.codes if labels else np.zeros(study.n_rows, dtype=np.int32)
 
     def split(self, random_state: Any) -> Splitting:
-        study, groups = self.study, self.groups
+        study = self.study
         folds = make_folds(
             self.cv,
             study.table.values if study.table else study.X,
             self.strata,
-            groups=groups,
+            groups=self.groups,
             repeats=self.repeats,
             random_state=random_state,
         )
@@ -76,23 +68,7 @@ class Splitter:
                 "result has the balanced accuracy and all predictions too"
             )
         if not is_count(self.cv):
-            for fold in folds:
-                if np.isin(fold.test, fold.train, kind="table").any():
-                    raise DataError("a fold tests on some of its own training rows")
-                if (
-                    groups is not None
-                    and np.isin(groups[fold.test], groups[fold.train], kind="table").any()
-                ):
-                    raise DataError(
-                        "the splitter parts a group: give a number of folds, or GroupKFold"
-                    )
-            if groups is None and study.table and find_copies(study.table.values) is not None:
-                warnings.warn(
-                    "many rows are copies of others, and given folds do not keep them together, so "
-                    "the estimate may be too good: give a number of folds",
-                    DataWarning,
-                    stacklevel=3,
-                )
+            self._check_given(folds)
             return Splitting(folds, f"{len(folds)} given folds{self.together}")
         if self.leaves_one_out:
             return Splitting(folds, f"leave-one-out{self.together}", self.n_distinct)
@@ -127,6 +103,24 @@ class Splitter:
             folds = split(10)
         self._check(folds)
         return [Fold(rows[train], rows[test]) for train, test in folds]
+
+    def _find_copies(self) -> np.ndarray | None:
+        return find_copies(self.study.table.values) if self.study.table else None
+
+    def _check_given(self, folds: list[Fold]) -> None:
+        groups, overlap = self.groups, partial(np.isin, kind="table")
+        for train, test in folds:
+            if overlap(test, train).any():
+                raise DataError("a fold tests on some of its own training rows")
+            if groups is not None and overlap(groups[test], groups[train]).any():
+                raise DataError("the splitter parts a group: give a number of folds, or GroupKFold")
+        if groups is None and self._find_copies() is not None:
+            warnings.warn(
+                "many rows are copies of others, and given folds do not keep them together, so "
+                "the estimate may be too good: give a number of folds",
+                DataWarning,
+                stacklevel=4,
+            )
 
     def _check(self, folds: list[Fold]) -> None:
         if not folds:

@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,15 @@ from fastmine.data.schema import Encoded, learn_schema
 from fastmine.data.tables import take_rows
 from fastmine.errors import DataError, DataWarning
 from fastmine.models.base import Estimator
-from fastmine.models.foreign import Prepared, answers, is_frozen, takes_encoded, would_refuse
+from fastmine.models.foreign import (
+    Prepared,
+    answers,
+    fit_classifier,
+    is_frozen,
+    probabilities_of,
+    takes_encoded,
+    would_refuse,
+)
 from fastmine.parallel import Workers
 
 
@@ -55,36 +63,26 @@ class Study:
     costs: Any
     scoring: str
     scorer: Callable[..., float] | None  # None for the default scoring
-    X_test: Any = None
-    cost_matrix: np.ndarray | None = None
-    _tables: dict[str, Encoded] = field(default_factory=dict)  # by `categorical_features`
+    X_test: Any
+    cost_matrix: np.ndarray | None
+    tables: dict[str, Encoded]  # for our models, by their `categorical_features`
 
     @classmethod
     def of(
         cls, models: list[Any], X: Any, y: Any, costs: Any, scoring: Any, test: Any = None
     ) -> "Study":
-        for model in models:
-            if not hasattr(model, "get_params"):
-                raise ValueError(f"expected a scikit-learn estimator; got {model!r}")
-            if is_frozen(model):
-                raise ValueError(
-                    "a FrozenEstimator may have seen the test rows, so no estimate with it is "
-                    "honest: pass the model that it wraps, which is then fitted for each fold"
-                )
-        if len(regress := {is_regressor(model) for model in models}) > 1:
-            raise ValueError("the models must all be classifiers, or all regressors")
-        tables = {
-            repr(features): learn_schema(X, features)
-            for features in {
-                repr(f): f for f in map(_declared, filter(takes_encoded, models))
-            }.values()
-        }
-        table = next(iter(tables.values())) if tables else _try_encoding(X)
+        _check_models(models)
+        ours = list(filter(takes_encoded, models))
+        declared = {repr(each.categorical_features): each.categorical_features for each in ours}
+        tables = {key: learn_schema(X, features) for key, features in declared.items()}
+        table = next(iter(tables.values())) if tables else _try_encoding(X, learn_schema)
         n_rows = _count_rows(X if table is None else table)
-        encode: Any = encode_targets if regress.pop() else encode_labels
+        encode: Any = encode_targets if is_regressor(models[0]) else encode_labels
         target = encode(y, n_rows)
         if test is not None:
             target = _joined(target, encode(test[1], _count_rows(test[0])))
+            if table and not ours and (tested := _try_encoding(test[0], table.schema.encode)):
+                table = replace(table, holes=table.holes | tested.holes)
         labels = target if isinstance(target, Labels) else None
         if costs is not None and not labels:
             raise ValueError("costs are for classes, but the model predicts numbers")
@@ -92,20 +90,9 @@ class Study:
         scorer = None if scoring in (None, default) else get_scorer(scoring)
         name = (scoring or default) if isinstance(scoring, str | None) else "score"
         matrix = cost_matrix(costs, labels.classes) if labels else None
-        only_ours = all(map(takes_encoded, models)) and not callable(scoring)
-        X_test = None if test is None else test[0]
-        return cls(
-            None if only_ours else X,
-            table,
-            target,
-            n_rows,
-            costs,
-            name,
-            scorer,
-            X_test,
-            matrix,
-            tables,
-        )
+        only_ours = len(ours) == len(models) and not callable(scoring)
+        X, X_test = None if only_ours else X, None if test is None else test[0]
+        return cls(X, table, target, n_rows, costs, name, scorer, X_test, matrix, tables)
 
     @property
     def labels(self) -> Labels | None:
@@ -118,14 +105,15 @@ class Study:
     def fit(self, model: Any, rows: np.ndarray | None = None) -> tuple[Any, Any]:
         """A copy of the model, given the costs if it takes them, and the rows it was fitted to."""
         model, X = clone(model), self._input(model)
-        decider = model[-1] if isinstance(model, Pipeline) else model
-        if self.costs is not None and "costs" in decider.get_params(deep=False):
-            decider.set_params(costs=self.costs)
+        if self.costs is not None:
+            decider = model[-1] if isinstance(model, Pipeline) else model
+            if "costs" in decider.get_params(deep=False):
+                decider.set_params(costs=self.costs)
         X, rows = (X, np.arange(self.n_rows)) if rows is None else (_take(X, rows), rows)
-        if takes_encoded(model):  # it gets every class, so that probabilities line up across folds
-            return model.fit(X, self.target.take(rows)), X
-        model = Prepared(model) if isinstance(X, Encoded) else model
-        return model.fit(X, self._truth(rows)), X
+        if isinstance(X, Encoded) and not isinstance(model, Estimator):
+            model = Prepared(model)
+        y = self.target.take(rows)
+        return fit_classifier(model, X, y) if isinstance(y, Labels) else model.fit(X, y), X
 
     def __call__(self, trial: Trial) -> Outcome:
         (train, test), start = trial.fold, time.perf_counter()
@@ -135,25 +123,30 @@ class Study:
             X_test = _take(self._input(trial.model), test)
         else:
             X_test = X.schema.encode(self.X_test) if isinstance(X, Encoded) else self.X_test
-        predicted, probabilities = self._predict(model, X_test, len(test), not trial.brief)
+        predicted, probabilities = self._predict(model, X_test, not trial.brief)
         seconds = fitted - start, time.perf_counter() - fitted
-        outcome = self.judge(model, X_test, test, predicted)
+        judged = self.judge(model, X_test, test, predicted)
         if trial.brief:
-            return outcome
-        size = (
-            (len(pickle.dumps(model)), "bytes")
-            if trial.weighs and not isinstance(model, Estimator)
-            else None
-        )
-        if takes_encoded(model):
-            X, chosen = model.for_training_score(X)
-            train = train[chosen]
-        return outcome._replace(
-            probabilities=probabilities,
-            train_score=self._score(model, X, train, self._predict(model, X, len(train), False)[0]),
-            seconds=seconds,
-            size=model.size() if isinstance(model, Estimator) else size,
-            partition=getattr(model, "partition_", None),
+            return judged
+        size = None
+        if isinstance(model, Estimator):
+            size = model.size()
+            if isinstance(X, Encoded):
+                X, chosen = model.for_training_score(X)
+                train = train[chosen]
+        elif trial.weighs:
+            size = len(pickle.dumps(model)), "bytes"
+        train_score = self._score(model, X, train)
+        partition = getattr(model, "partition_", None)
+        return Outcome(
+            predicted,
+            judged.score,
+            judged.cost,
+            probabilities,
+            train_score,
+            seconds,
+            size,
+            partition,
         )
 
     def judge(self, model: Any, X: Any, rows: np.ndarray, predicted: np.ndarray) -> Outcome:
@@ -164,34 +157,35 @@ class Study:
 
     def _input(self, model: Any) -> Any:
         if takes_encoded(model):
-            return self._tables[repr(_declared(model))]
-        refused = self.table and (isinstance(self.X, Encoded) or would_refuse(model, self.table))
-        return self.table if refused else self.X
-
-    def _truth(self, rows: np.ndarray) -> np.ndarray:
-        target = self.target
-        return target.classes[target.codes[rows]] if isinstance(target, Labels) else target[rows]
+            return self.tables[repr(model.categorical_features)]
+        if self.table and (isinstance(self.X, Encoded) or would_refuse(model, self.table, self.X)):
+            return self.table
+        return self.X
 
     def _predict(
-        self, model: Any, X: Any, n_rows: int, with_probabilities: bool
+        self, model: Any, X: Any, with_probabilities: bool
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        if not self.labels:
-            return np.asarray(model.predict(X)).reshape(n_rows), None
-        return answers(model, X, self.labels.classes, with_probabilities)
+        if isinstance(self.target, Labels):
+            return answers(model, X, self.target.classes, with_probabilities)
+        return np.ravel(model.predict(X)), None
 
-    def _score(self, model: Any, X: Any, rows: np.ndarray, predicted: np.ndarray) -> float:
-        if self.labels and self.scoring == "neg_log_loss":  # scikit-learn's needs every class
-            probabilities = self._predict(model, X, len(rows), True)[1]
-            if probabilities is not None:
-                return -log_loss(probabilities, self.labels.codes[rows])
+    def _score(
+        self, model: Any, X: Any, rows: np.ndarray, predicted: np.ndarray | None = None
+    ) -> float:
+        truth = self.target.take(rows)
+        if isinstance(truth, Labels) and self.scoring == "neg_log_loss":
+            probabilities = probabilities_of(model, X, truth.classes)
+            if probabilities is not None:  # scikit-learn's scorer needs every class in the rows
+                return -log_loss(probabilities, truth.codes)
         if self.scorer:
             if self.scoring == "score" and isinstance(X, Encoded) and X.own_rows is None:
                 # The user's own function may look at the rows.
                 X = _take(self.X, rows) if rows[0] < self.n_rows else self.X_test
-            return float(self.scorer(model, X, self._truth(rows)))
-        if self.labels:
-            return int(np.count_nonzero(predicted == self.labels.codes[rows])) / len(rows)
-        return -float(np.mean((predicted - self.target[rows]) ** 2))
+            return float(self.scorer(model, X, truth.given if isinstance(truth, Labels) else truth))
+        predicted = self._predict(model, X, False)[0] if predicted is None else predicted
+        if isinstance(truth, Labels):
+            return int(np.count_nonzero(predicted == truth.codes)) / len(rows)
+        return -float(np.mean((predicted - truth) ** 2))
 
 
 def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:
@@ -200,8 +194,17 @@ def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:
     return float(-np.log(np.maximum(true, np.finfo(float).eps)).mean())
 
 
-def _declared(model: Any) -> Any:
-    return model.categorical_features
+def _check_models(models: list[Any]) -> None:
+    for model in models:
+        if not hasattr(model, "get_params"):
+            raise ValueError(f"expected a scikit-learn estimator; got {model!r}")
+        if is_frozen(model):
+            raise ValueError(
+                "a FrozenEstimator may have seen the test rows, so no estimate with it is "
+                "honest: pass the model that it wraps, which is then fitted for each fold"
+            )
+    if len(models) > 1 and len(set(map(is_regressor, models))) > 1:
+        raise ValueError("the models must all be classifiers, or all regressors")
 
 
 def _take(X: Any, rows: np.ndarray) -> Any:
@@ -221,9 +224,9 @@ def _joined(first: Any, second: Any) -> Any:
     return Labels(both.classes, both.codes[np.append(first.codes, len(classes[0]) + second.codes)])
 
 
-def _try_encoding(X: Any) -> Encoded | None:
-    """Another library's input as a table, if it is one, to look for copies of rows in."""
+def _try_encoding(X: Any, encode: Callable[[Any], Encoded]) -> Encoded | None:
+    """Another library's input as a table, if it is one, to look for copies and holes in."""
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         with suppress(DataError, TypeError):
-            return learn_schema(X)
+            return encode(X)
         return None

@@ -87,10 +87,11 @@ def _try_all(workers: Workers, models: list[Any], runs: list[list[Fold]]) -> np.
     """The mean score and the mean cost, each by run of folds and by model."""
     trials = [Trial(model, fold, brief=True) for run in runs for fold in run for model in models]
     results = np.array([(each.score, each.cost) for each in workers.run(trials, "Tuning")])
-    by_run = np.split(
-        results.reshape(-1, len(models), 2), np.cumsum([len(run) for run in runs[:-1]], dtype=int)
-    )
-    weights = [[len(fold.test) for fold in run] for run in runs]
-    return np.array([np.average(a, 0, w) for a, w in zip(by_run, weights, strict=True)]).transpose(
-        2, 0, 1
-    )
+    ends = np.cumsum([len(run) for run in runs])
+    means = [
+        np.average(own, axis=0, weights=[len(fold.test) for fold in run])
+        for run, own in zip(
+            runs, np.split(results.reshape(-1, len(models), 2), ends[:-1]), strict=True
+        )
+    ]
+    return np.moveaxis(np.array(means), -1, 0)

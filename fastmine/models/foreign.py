@@ -1,8 +1,9 @@
 """Other libraries' estimators among ours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
@@ -12,6 +13,7 @@ from sklearn.utils import get_tags
 
 from fastmine.data.columns import as_symbols, match
 from fastmine.data.inputs import Coder
+from fastmine.data.labels import Labels
 from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Estimator
@@ -46,17 +48,63 @@ def needs_own_table(model: Any) -> bool:
         return False
     readers = (FrozenEstimator, Pipeline, ColumnTransformer, Estimator)
     return any(
-        isinstance(each, readers) or "categorical_features" in each.get_params(deep=False)
+        isinstance(each, readers) or not (_symbols_of(each) is None or _reads_categories(each))
         for each in parts_of(model)
     )
 
 
-def would_refuse(model: Any, table: Encoded) -> bool:
-    """Whether it is one of scikit-learn's, and the table has what it cannot read."""
+def would_refuse(model: Any, table: Encoded, X: Any) -> bool:
+    """Whether it is one of scikit-learn's, and `X`, which is `table`, has what it cannot read."""
+    unread = ~table.schema.mask(Kind.NUMBER)
+    if not (unread.any() or table.holes.any()):
+        return False
     if not type(model).__module__.startswith("sklearn.") or needs_own_table(model):
         return False
-    holes = table.holes.any() and not get_tags(model).input_tags.allow_nan
-    return holes or not table.schema.mask(Kind.NUMBER).all()
+    if table.schema.named and any(map(_reads_categories, parts_of(model))):
+        types = nw.from_native(X).collect_schema().dtypes()
+        unread &= [each not in (nw.Categorical, nw.Enum) for each in types]
+    return bool(unread.any() or (table.holes.any() and not _takes_holes(model)))
+
+
+def _takes_holes(model: Any) -> bool:
+    return get_tags(model).input_tags.allow_nan
+
+
+def _symbols_of(model: Any) -> Any:
+    return vars(model).get("categorical_features")
+
+
+def _reads_categories(model: Any) -> bool:
+    """As histogram gradient boosting does by default: a frame's categories, but not its text."""
+    return isinstance(features := _symbols_of(model), str) and features == "from_dtype"
+
+
+def fit_classifier(model: Any, X: Any, labels: Labels) -> Any:
+    """Fit any classifier to rows that may lack some of the classes.
+
+    Ours get every class, so that probabilities line up. In others, and in ours inside them, costs
+    and weights first lose their entries for those classes, which would be refused as unknown.
+    """
+    if isinstance(model, Estimator):
+        return model.fit(X, labels)
+    if not (sizes := np.bincount(labels.codes, minlength=len(labels.classes))).all():
+        for part in parts_of(model):
+            for name in ("costs", "class_weight"):
+                if isinstance(given := vars(part).get(name), Mapping):
+                    setattr(part, name, _of_present_classes(given, labels.classes, sizes))
+    return model.fit(X, labels.given)
+
+
+def _of_present_classes(
+    given: Mapping[Any, float], classes: np.ndarray, sizes: np.ndarray
+) -> dict[Any, float]:
+    """The entries, by class or by pair of classes, that name no class of size 0."""
+    absent = set(np.flatnonzero(sizes == 0).tolist())
+    return {
+        key: value
+        for key, value in given.items()
+        if absent.isdisjoint(match(key if isinstance(key, tuple) else [key], classes.tolist()))
+    }
 
 
 def answers(
@@ -66,11 +114,22 @@ def answers(
     if isinstance(X, Encoded) and isinstance(model, Classifier) and model.cost_matrix_ is None:
         own = model.predict_proba(X)  # it has every class, and its decision is the argmax
         return own.argmax(axis=1), own
-    decisions, probabilities = _places_of(model.predict(X), classes), None
-    if with_probabilities and hasattr(model, "predict_proba"):
-        probabilities = np.zeros((len(decisions), len(classes)))
-        probabilities[:, _places_of(model.classes_, classes)] = model.predict_proba(X)
-    return decisions, probabilities
+    if isinstance(model, Prepared):
+        model, X = model.estimator_, model.matrix(X)
+    decisions = _places_of(model.predict(X), classes)
+    return decisions, probabilities_of(model, X, classes) if with_probabilities else None
+
+
+def probabilities_of(model: Any, X: Any, classes: np.ndarray) -> np.ndarray | None:
+    """A column for each of `classes`, or None if the classifier has no probabilities."""
+    if not hasattr(model, "predict_proba"):
+        return None
+    own = model.predict_proba(X)
+    if np.array_equal(model.classes_, classes):
+        return np.asarray(own, dtype=np.float64)
+    probabilities = np.zeros((len(own), len(classes)))
+    probabilities[:, _places_of(model.classes_, classes)] = own
+    return probabilities
 
 
 def _places_of(labels: Any, classes: np.ndarray) -> np.ndarray:
@@ -87,7 +146,10 @@ def _places_of(labels: Any, classes: np.ndarray) -> np.ndarray:
 
 def as_matrix(table: Encoded, coder: Coder, scaled: bool, keeps_holes: bool = False) -> np.ndarray:
     """Numbers, with the mean for a missing one, and a column of 0 and 1 for each common level."""
-    inputs, schema = coder.code(table, None), table.schema
+    schema = table.schema
+    if not (scaled or len(coder.symbols) or table.holes.any()) and len(coder.numbers):
+        return table.values[:, coder.numbers]
+    inputs = coder.code(table, None)
     numbers: np.ndarray = inputs.numbers
     if not scaled:
         numeric = schema.mask(Kind.NUMBER) | schema.mask(Kind.DATE)
@@ -112,7 +174,7 @@ class Prepared(BaseEstimator):
     def fit(self, table: Encoded, y: np.ndarray) -> Self:
         self.schema_ = table.schema
         self.coder_ = Coder.learn(table, "standard", None, n_spare=0)
-        self.estimator_ = clone(self.estimator).fit(self._matrix(table), y)
+        self.estimator_ = clone(self.estimator).fit(self.matrix(table), y)
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -125,7 +187,7 @@ class Prepared(BaseEstimator):
             return own
 
         def method(X: Any, *more: Any) -> Any:
-            return own(self._matrix(self.schema_.encode(X)), *more)
+            return own(self.matrix(X), *more)
 
         method.__name__ = name
         return method
@@ -133,5 +195,7 @@ class Prepared(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator)
 
-    def _matrix(self, table: Encoded) -> np.ndarray:
-        return as_matrix(table, self.coder_, False, get_tags(self.estimator).input_tags.allow_nan)
+    def matrix(self, X: Any) -> np.ndarray:
+        table = self.schema_.encode(X)
+        keeps_holes = bool(table.holes.any()) and _takes_holes(self.estimator)
+        return as_matrix(table, self.coder_, False, keeps_holes)

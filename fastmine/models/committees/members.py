@@ -12,7 +12,14 @@ from fastmine.data.schema import Encoded
 from fastmine.data.tables import take_rows
 from fastmine.models.base import Estimator
 from fastmine.models.baselines import Baseline
-from fastmine.models.foreign import Prepared, answers, is_frozen, needs_own_table, takes_encoded
+from fastmine.models.foreign import (
+    Prepared,
+    answers,
+    fit_classifier,
+    is_frozen,
+    needs_own_table,
+    takes_encoded,
+)
 from fastmine.parallel import Workers
 
 
@@ -52,9 +59,8 @@ def fit_members(
     tasks: Sequence[Task], rows: Rows, labels: Labels, n_jobs: int | None, verbose: bool
 ) -> list[Any]:
     ours = all(takes_encoded(task.model) for task in tasks)
-    with Workers(
-        _Fitter(rows, labels), n_jobs, rows.table.values.size if ours else None, verbose
-    ) as workers:
+    n_cells = rows.table.values.size if ours else None
+    with Workers(_Fitter(rows, labels), n_jobs, n_cells, verbose) as workers:
         return workers.run(tasks, "Fitting members")
 
 
@@ -75,11 +81,10 @@ class _Fitter:
         if not np.ptp(labels.codes) and not isinstance(model, Estimator) and not is_frozen(model):
             # Many of other libraries' models refuse a single class.
             model = Baseline("constant")
-        if isinstance(model, Estimator):
-            return model.fit(rows.of(model), labels)
-        if not needs_own_table(model) or rows.given is None:
+        X = rows.of(model)
+        if isinstance(X, Encoded) and not isinstance(model, Estimator):
             model = Prepared(model)
-        return model.fit(rows.of(model), labels.classes[labels.codes])
+        return fit_classifier(model, X, labels)
 
 
 def opinion(member: Any, rows: Rows, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

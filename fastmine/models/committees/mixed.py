@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import clone
 
 from fastmine.data.schema import Encoded, listed
@@ -36,6 +35,8 @@ class Committee(Voters):
     estimators_ : list
     named_estimators_ : dict
     """
+
+    _members_have_all_rows = True
 
     def __init__(
         self,
@@ -113,12 +114,6 @@ class Committee(Voters):
         if any(name in parameters for name, _ in self._pairs()):
             self.estimators = [(name, parameters.pop(name, old)) for name, old in self._pairs()]
         return super().set_params(**parameters)
-
-    def for_training_score(self, table: Encoded) -> tuple[Encoded, np.ndarray]:
-        """Nearest neighbours among the members leave each row out."""
-        neighbours = (m for m in self.members_ if isinstance(m, WeightedKNNClassifier))
-        own = next(neighbours, None)
-        return own.for_training_score(table) if own else super().for_training_score(table)
 
     def _pairs(self) -> list[tuple[str, Any]]:
         given = self.estimators if isinstance(self.estimators, list | tuple) else ()

@@ -7,6 +7,9 @@ from scipy.special import expit
 
 from fastmine.models.committees.members import Rows, Task, check_member, fit_members, opinion
 from fastmine.models.committees.voting import Assembly
+from fastmine.models.foreign import probabilities_of
+
+_ANSWERS = np.array([False, True])
 
 
 class KClassifier(Assembly):
@@ -16,6 +19,8 @@ class KClassifier(Assembly):
     of the classes that have rows, in the order of `classes_`. With `n_threads=1` they are fitted
     one after another.
     """
+
+    _members_have_all_rows = True
 
     def __init__(
         self,
@@ -50,8 +55,14 @@ class KClassifier(Assembly):
         # Where no member claims a row, the trace leaves the classes' shares.
         claims = np.tile(1e-12 * self.priors_, (len(rows.table), 1))
         for label, member in zip(np.flatnonzero(self.priors_), self.members_, strict=True):
-            if hasattr(member, "decision_function") and not hasattr(member, "predict_proba"):
-                claims[:, label] += expit(member.decision_function(rows.of(member)))
-            else:
-                claims[:, label] += opinion(member, rows, np.array([False, True]))[1][:, 1]
+            claims[:, label] += _claim(member, rows)
         return claims / claims.sum(axis=1, keepdims=True)
+
+
+def _claim(member: Any, rows: Rows) -> np.ndarray:
+    """How sure a member is, from 0 to 1, that each row is of its class."""
+    if (probabilities := probabilities_of(member, rows.of(member), _ANSWERS)) is not None:
+        return probabilities[:, 1]
+    if hasattr(member, "decision_function"):
+        return expit(member.decision_function(rows.of(member)))
+    return opinion(member, rows, _ANSWERS)[0]

@@ -1,17 +1,19 @@
 """What all committees share: members in, and one decision out."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmine.data.schema import Encoded
-from fastmine.models.base import Classifier, decide
+from fastmine.models.base import Classifier, Estimator, decide
 from fastmine.models.committees.members import Rows, opinion
 from fastmine.models.foreign import needs_own_table
 
 VOTINGS = ("majority", "soft")
 _BATCH_CELLS = 2**23
+_BATCH_ROWS = 2**17  # which a forest answers in a fifth of a second, deaf to Ctrl-C
 
 
 class Tally(NamedTuple):
@@ -40,6 +42,7 @@ class Assembly(Classifier):
     """A classifier made of others, whose templates `_templates` lists."""
 
     members_: list[Any]
+    _members_have_all_rows = False  # and not samples, in which the rows have other indices
 
     def predict(self, X: Any) -> np.ndarray:
         parts = [self._decisions(rows) for rows in self._batches(X)]
@@ -55,6 +58,15 @@ class Assembly(Classifier):
 
     def takes_encoded(self) -> bool:
         return not any(map(needs_own_table, self._templates()))
+
+    def for_training_score(self, table: Encoded) -> tuple[Encoded, np.ndarray]:
+        """Nearest neighbours among the members, at any depth, leave each row out."""
+        for member in self.members_ if self._members_have_all_rows else ():
+            if isinstance(member, Estimator):
+                scored, rows = member.for_training_score(table)
+                if scored.own_rows is not None:
+                    return scored, rows
+        return super().for_training_score(table)
 
     def size(self) -> tuple[int, str]:
         return len(self.estimators_), "members"
@@ -75,12 +87,14 @@ class Assembly(Classifier):
         return Rows(table, None if self.takes_encoded() or isinstance(X, Encoded) else X)
 
     def _batches(self, X: Any) -> Iterator[Rows]:
-        rows = self._rows(self._encode(X), X)
-        if rows.given is not None:
-            yield rows
+        table = self._encode(X)
+        if not isinstance(X, Encoded) and any(map(needs_own_table, self.members_)):
+            yield Rows(table, X)
             return
+        if table.own_rows is not None and not self._members_have_all_rows:
+            table = replace(table, own_rows=None)
         size = _BATCH_CELLS // (len(self.schema_) + 4 * len(self.classes_)) + 1
-        yield from (Rows(part, None) for part in rows.table.batches(size))
+        yield from (Rows(part, None) for part in table.batches(min(size, _BATCH_ROWS)))
 
 
 class Voters(Assembly):
