@@ -18,6 +18,7 @@ from fastmine.models.foreign import (
     fit_classifier,
     is_frozen,
     needs_own_table,
+    probabilities_of,
     takes_encoded,
 )
 from fastmine.parallel import Workers
@@ -93,3 +94,9 @@ def opinion(member: Any, rows: Rows, classes: np.ndarray) -> tuple[np.ndarray, n
     if probabilities is None:
         probabilities = (decisions[:, None] == np.arange(len(classes))).astype(np.float64)
     return decisions, probabilities
+
+
+def shares_of(member: Any, rows: Rows, classes: np.ndarray) -> np.ndarray:
+    """The probabilities of its `opinion` alone: half the work, for another library's model."""
+    probabilities = probabilities_of(member, rows.of(member), classes)
+    return opinion(member, rows, classes)[1] if probabilities is None else probabilities

@@ -5,9 +5,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from fastmine.models.committees.members import Rows, Task, check_member, fit_members, opinion
+from fastmine.models.committees.members import Rows, Task, check_member, fit_members, shares_of
 from fastmine.models.committees.voting import Assembly
-from fastmine.models.foreign import probabilities_of
 
 _ANSWERS = np.array([False, True])
 
@@ -61,8 +60,6 @@ class KClassifier(Assembly):
 
 def _claim(member: Any, rows: Rows) -> np.ndarray:
     """How sure a member is, from 0 to 1, that each row is of its class."""
-    if (probabilities := probabilities_of(member, rows.of(member), _ANSWERS)) is not None:
-        return probabilities[:, 1]
-    if hasattr(member, "decision_function"):
+    if not hasattr(member, "predict_proba") and hasattr(member, "decision_function"):
         return expit(member.decision_function(rows.of(member)))
-    return opinion(member, rows, _ANSWERS)[0]
+    return shares_of(member, rows, _ANSWERS)[:, 1]

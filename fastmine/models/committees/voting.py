@@ -8,8 +8,8 @@ import numpy as np
 
 from fastmine.data.schema import Encoded
 from fastmine.models.base import Classifier, Estimator, decide
-from fastmine.models.committees.members import Rows, opinion
-from fastmine.models.foreign import needs_own_table
+from fastmine.models.committees.members import Rows, opinion, shares_of
+from fastmine.models.foreign import answers, needs_own_table
 
 VOTINGS = ("majority", "soft")
 _BATCH_CELLS = 2**23
@@ -114,4 +114,22 @@ class Voters(Assembly):
         return Tally.of(opinion(member, rows, self.classes_) for member in self.members_)
 
     def _probabilities(self, rows: Rows) -> np.ndarray:
+        if self.voting == "soft" and self.members_:
+            shares: Any = sum(shares_of(member, rows, self.classes_) for member in self.members_)
+            return shares / len(self.members_)
         return self._tally(rows).probabilities(self.voting)
+
+    def _decisions(self, rows: Rows) -> np.ndarray:
+        """Other libraries' probabilities cost a second call, so only tied rows ask for them."""
+        by_count = self.voting == "majority" and self.cost_matrix_ is None
+        if not by_count or any(isinstance(member, Estimator) for member in self.members_):
+            return super()._decisions(rows)
+        votes = np.zeros((len(rows.table), len(self.classes_)), dtype=np.int32)
+        for member in self.members_:
+            named = answers(member, rows.of(member), self.classes_, with_probabilities=False)[0]
+            votes[np.arange(len(votes)), named] += 1
+        decisions = votes.argmax(axis=1)
+        (tied,) = np.nonzero((votes == votes.max(axis=1, keepdims=True)).sum(axis=1) > 1)
+        if len(tied):
+            decisions[tied] = super()._decisions(rows.take(tied))
+        return decisions
