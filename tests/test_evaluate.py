@@ -190,6 +190,15 @@ def test_costs_and_weights_may_name_a_class_that_a_fold_lacks(model):
         evaluate(model, X, y, costs={("raer", "a"): 5})
 
 
+def test_complete_costs_and_weights_pass_through_scikit_learns_folds():
+    X, y = np.repeat([0.0, 1, 2], [4, 4, 1])[:, None], np.repeat(list("abc"), [4, 4, 1])
+    costs = {(true, predicted): 2 for true in "abc" for predicted in "abc" if true != predicted}
+    model = SSVTreeClassifier(costs=costs, class_weight=dict.fromkeys("abc", 1), pruning=None)
+    assert "".join(cross_val_predict(model, X, y, cv=KFold(9))) == "aaaabbbbb"
+    with pytest.raises(DataError, match="class_weight names 'bb'"):
+        model.set_params(class_weight={"a": 1, "bb": 2, "c": 1}).fit(X, y)
+
+
 @pytest.mark.parametrize("n_jobs", [0, 1.5, "all"])
 def test_a_bad_number_of_jobs_is_refused(wine, n_jobs):
     with pytest.raises(ValueError, match="n_jobs must be"):

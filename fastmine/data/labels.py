@@ -83,6 +83,8 @@ def row_weights(labels: Labels, sample_weight: Any, class_weight: Any) -> np.nda
         weights *= _checked(given, "sample_weight")
     if isinstance(class_weight, Mapping):
         by_class = np.ones(len(labels.classes))
+        known = about_classes(class_weight, labels.classes)
+        class_weight = known if len(known) == len(by_class) else class_weight
         by_class[_find_classes(class_weight, labels.classes, "class_weight")] = _checked(
             np.array(list(class_weight.values()), dtype=np.float64), "class_weight"
         )
@@ -110,9 +112,27 @@ def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.nd
     if not isinstance(costs, Mapping) or any(np.shape(pair) != (2,) for pair in costs):
         raise DataError("costs must be a dict: {(true, predicted): cost}")
     matrix = 1 - np.eye(len(classes))
+    known = about_classes(costs, classes)
+    costs = known if sum(true != predicted for true, predicted in known) == matrix.sum() else costs
     true, predicted = (_find_classes([pair[i] for pair in costs], classes, "costs") for i in (0, 1))
     matrix[true, predicted] = _checked(np.array(list(costs.values()), dtype=np.float64), "costs")
     return matrix
+
+
+def about_classes(given: Mapping[Any, float], classes: np.ndarray) -> dict[Any, float]:
+    """The entries, by class or by pair of classes, that name none but these.
+
+    The others are for classes that these rows lack, as a fold's may, or else are misspelt. That is
+    ruled out where the rest leave nothing unsaid.
+    """
+    labels = {key: key if isinstance(key, tuple) else (key,) for key in given}
+    named = list({label for each in labels.values() for label in each})
+    places = dict(zip(named, match(named, classes.tolist()), strict=True))
+    return {
+        key: given[key]
+        for key, own in labels.items()
+        if all(places[label] is not None for label in own)
+    }
 
 
 def in_cheapest_mistakes(costs: np.ndarray | None) -> np.ndarray | None:

@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 
 from fastmine.data.columns import as_symbols, match
 from fastmine.data.inputs import Coder
-from fastmine.data.labels import Labels
+from fastmine.data.labels import Labels, about_classes
 from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Estimator
@@ -91,20 +91,10 @@ def fit_classifier(model: Any, X: Any, labels: Labels) -> Any:
         for part in parts_of(model):
             for name in ("costs", "class_weight"):
                 if isinstance(given := vars(part).get(name), Mapping):
-                    setattr(part, name, _of_present_classes(given, labels.classes, sizes))
+                    kept = about_classes(given, labels.classes[sizes > 0])
+                    absent = about_classes(given, labels.classes).keys() - kept
+                    setattr(part, name, {key: given[key] for key in given if key not in absent})
     return model.fit(X, labels.given)
-
-
-def _of_present_classes(
-    given: Mapping[Any, float], classes: np.ndarray, sizes: np.ndarray
-) -> dict[Any, float]:
-    """The entries, by class or by pair of classes, that name no class of size 0."""
-    absent = set(np.flatnonzero(sizes == 0).tolist())
-    return {
-        key: value
-        for key, value in given.items()
-        if absent.isdisjoint(match(key if isinstance(key, tuple) else [key], classes.tolist()))
-    }
 
 
 def answers(
