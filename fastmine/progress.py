@@ -12,7 +12,8 @@ _PATIENCE = 0.5  # seconds of work before a bar appears
 def track(items: Iterable[T], title: str, show: bool, total: int | None = None) -> Iterator[T]:
     """The items, with a bar that vanishes when they run out."""
     if not show:
-        yield from items
+        for item in items:  # `yield from` would not look for Ctrl-C between them
+            yield item
         return
     from rich.console import Console
     from rich.progress import Progress

@@ -140,7 +140,8 @@ def test_copies_of_rows_do_not_raise_the_out_of_bag_score(dataset, member):
 def test_a_class_that_samples_miss_keeps_its_column(member):
     X, y = np.random.default_rng(0).normal(size=(21, 2)), np.repeat(["a", "b", "c"], [10, 1, 10])
     X[:, 0] += 9 * np.repeat([0, 1, 2], [10, 1, 10])
-    probabilities = BootstrapCommittee(member, 40).fit(X, y).predict_proba(X)
+    with pytest.warns(DataWarning, match="class 'b' has only one row"):
+        probabilities = BootstrapCommittee(member, 40).fit(X, y).predict_proba(X)
     assert_array_equal(probabilities.argmax(axis=1), np.repeat([0, 1, 2], [10, 1, 10]))
 
 

@@ -3,7 +3,6 @@
 A set of nodes is a `fastmine.models.fsm.nodes.Tiled`, whose arrays are changed in place.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
 from libc.math cimport fabsf, pow, sqrtf
 from libc.stdint cimport int32_t, int64_t
@@ -16,6 +15,8 @@ from fastmine._core.membership cimport (
 from fastmine._core.memory cimport reserve
 from fastmine._core.mixture cimport RANK, Mixture, as_mixture, derive, greatest, line_of, log_terms
 from fastmine._core.slopes cimport CHUNK, Chunk, add_slopes
+
+from fastmine._core.threads import allow_interrupt
 
 cdef enum:
     BLOCK = 32      # rows, at least, in a part of a batch
@@ -63,7 +64,7 @@ def adapt(
     for step in range(n_steps if n_jobs == 1 else 0):
         with nogil:
             _step(jobs, step, n_threads)
-        PyErr_CheckSignals()
+        allow_interrupt()
 
 
 cdef Job _job(

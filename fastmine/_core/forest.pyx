@@ -77,7 +77,8 @@ def grow(
     cdef list keep = []
     cdef Worker* workers = <Worker*>reserve(keep, n_threads * sizeof(Worker))
     cdef Py_ssize_t i, first, n = problem.n_rows
-    cdef Py_ssize_t batch = n_threads * min(max(BATCH_CELLS // (n * (max_features + 4)), 1), 32)
+    cdef Py_ssize_t n_cells = n * (max_features + 4) * (1 + n_classes // 32)
+    cdef Py_ssize_t batch = n_threads * min(max(BATCH_CELLS // n_cells, 1), 32)
     cdef double[:, ::1] gains = np.zeros((seeds.shape[0], codes.shape[1] + 8))
     for i in range(n_threads):
         _equip(workers + i, &problem, keep)

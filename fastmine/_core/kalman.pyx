@@ -3,7 +3,6 @@
 `networks` is a `fastmine.models.incnet.networks.Networks`, whose arrays are changed in place.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.time cimport monotonic
 from cython.parallel cimport prange, threadid
 from libc.math cimport M_PI, exp, sqrt
@@ -19,6 +18,8 @@ from fastmine._core.readout cimport BLOCK, Readout, read_out
 from fastmine._core.structure cimport add_unit, review, settle
 
 import numpy as np
+
+from fastmine._core.threads import allow_interrupt
 
 cdef double SLICE_SECONDS = 0.003
 
@@ -130,7 +131,7 @@ def learn(
             i = waiting[k]
             if n_done[i] < job.n_rows and (k == 0 or monotonic() < job.deadline):
                 n_done[i] = _learn(view.network(i, threadid()), &job, n_done[i])
-        PyErr_CheckSignals()
+        allow_interrupt()
 
 
 cdef Py_ssize_t _learn(Network net, const Pass* job, Py_ssize_t start) noexcept nogil:

@@ -5,14 +5,13 @@ A scan takes a few queries at a time past every tile. A descent takes one query 
 nodes are tiles of 32 boxes.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint32_t
 
 from fastmine._core.bits cimport lowest_bit
 from fastmine._core.distances cimport (
-    ABSOLUTE, CANBERRA, LARGEST, SQUARE, Space, as_points,
+    ABSOLUTE, CANBERRA, LARGEST, POWER, SQUARE, Space, as_points,
 )
 from fastmine._core.lanes cimport ROWS_IN_FLIGHT, TILE, bits_of, float_of, least, most
 from fastmine._core.memory cimport reserve
@@ -24,6 +23,8 @@ from fastmine._core.screen cimport Screen, fill_tile, norm_of, place, scratch_si
 from fastmine._core.shortlist cimport Candidate, Job, Shortlist, begin, finish, offer
 
 import numpy as np
+
+from fastmine._core.threads import allow_interrupt
 
 ctypedef fused Scanned:
     Product
@@ -136,7 +137,10 @@ cdef class Tiles:
             job.groups = &groups[0]
 
         cdef Py_ssize_t n = job.queries.rows.n_rows, width = index.screen.width
-        cdef Py_ssize_t n_blocks = max((n + BLOCK - 1) // BLOCK, n_threads // n_parts)
+        cdef Py_ssize_t terms = max(index.n_tiles * TILE * width // n_parts, 1)  # for one query
+        terms *= 16 if index.screen.metric.form == POWER else 1
+        cdef Py_ssize_t longest = min(max(SIGNAL_WORK // terms * 8, ROWS_IN_FLIGHT), BLOCK)
+        cdef Py_ssize_t n_blocks = max((n + longest - 1) // longest, n_threads // n_parts)
         cdef Py_ssize_t block = ((n - 1) // (n_blocks * ROWS_IN_FLIGHT) + 1) * ROWS_IN_FLIGHT
         n_blocks = (n + block - 1) // block
         keep = []
@@ -150,9 +154,7 @@ cdef class Tiles:
         all_distances, all_rows = np.empty((n_parts, n, k)), np.empty((n_parts, n, k), np.int64)
         cdef double[:, :, ::1] distances = all_distances
         cdef int64_t[:, :, ::1] rows = all_rows
-        cdef Py_ssize_t batch = n_threads * max(
-            1, SIGNAL_WORK // (block * index.n_tiles * TILE * width // n_parts)
-        )
+        cdef Py_ssize_t batch = n_threads * max(1, SIGNAL_WORK // (block * terms))
         cdef Py_ssize_t first = 0, last, start, part
         while first < n_blocks * n_parts:
             last = min(first + batch, n_blocks * n_parts)
@@ -164,7 +166,7 @@ cdef class Tiles:
                     &distances[part, start, 0], &rows[part, start, 0],
                 )
             first = last
-            PyErr_CheckSignals()
+            allow_interrupt()
         return all_distances, all_rows, work
 
 

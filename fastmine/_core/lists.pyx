@@ -1,7 +1,6 @@
 """Shortening an ordered list of rules, on bit sets of the rows that pass each test."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -11,6 +10,8 @@ from fastmine._core.matrix cimport Matrix, as_matrix
 from fastmine._core.nodes cimport Node, Term, cost_of, goes_left
 
 import numpy as np
+
+from fastmine._core.threads import allow_interrupt
 
 
 def pass_bits(
@@ -84,7 +85,7 @@ cdef class ListSearch:
                 kept.append((premises, label))
                 savings.append(saving)
                 self.decide(label)
-            PyErr_CheckSignals()
+            allow_interrupt()
         for row in range(self.labels.shape[0]):
             cost += self.weights[row] * cost_of(self.costs, self.labels[row], self.fallback[row])
         return kept[::-1], savings[::-1], cost

@@ -94,7 +94,7 @@ cdef inline Row row_at(const Rows* rows, Py_ssize_t i) noexcept nogil:
 
 cdef inline void prefetch_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
     prefetch(row_at(rows, i).numbers)
-    prefetch(row_at(rows, i + 1).numbers - 1)
+    prefetch(row_at(rows, i).numbers + max(rows.n_numbers - 1, 0))
     prefetch(row_at(rows, i).slots)
 
 

@@ -4,7 +4,6 @@ The neighbours' screen gives most of them. Where its rounding could show, as bet
 the exact distance takes over.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, uint32_t
@@ -20,6 +19,8 @@ from fastmine._core.screen cimport Screen, fill_tile, norm_of, place, scratch_si
 from fastmine._core.triangle cimport row_start
 
 import numpy as np
+
+from fastmine._core.threads import allow_interrupt
 
 cdef enum:
     SIGNAL_WORK = 1 << 25       # terms that a thread adds between two looks for Ctrl-C
@@ -65,7 +66,7 @@ def measure(
 
     cdef Py_ssize_t n_groups = (job.rows.rows.n_rows + ROWS_IN_FLIGHT - 1) // ROWS_IN_FLIGHT
     cdef Py_ssize_t work = SIGNAL_WORK * (1 if space.metric.form == POWER else 64)
-    cdef Py_ssize_t batch = n_threads * max(1, work // (ROWS_IN_FLIGHT * n * width))
+    cdef Py_ssize_t batch = n_threads * max(1, work // (ROWS_IN_FLIGHT * n * (width + 64)))
     cdef Py_ssize_t first = 0, last
     while first < n_groups:
         last = min(first + batch, n_groups)
@@ -74,7 +75,7 @@ def measure(
                 &job, group * ROWS_IN_FLIGHT, &scratch[threadid(), 0], &scratch[threadid(), size]
             )
         first = last
-        PyErr_CheckSignals()
+        allow_interrupt()
 
 
 cdef void _measure_group(

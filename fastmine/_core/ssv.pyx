@@ -1,7 +1,6 @@
 """The tree grower: threads share the columns of large nodes, and take whole subtrees below."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
@@ -19,6 +18,7 @@ from fastmine._core.words cimport SortedColumns, Word
 import numpy as np
 
 from fastmine._core.nodes import NODE, TERM
+from fastmine._core.threads import allow_interrupt
 
 CRITERIA = {"auto": AUTO, "ssv": SSV, "gini": GINI_INDEX}
 
@@ -135,7 +135,7 @@ cdef class Grower:
                 split(problem, problem.workers[0], bud, n_threads)
             if bud.left:
                 large += [<uintptr_t>bud.right, <uintptr_t>bud.left]
-            PyErr_CheckSignals()
+            allow_interrupt()
         subtrees.sort(reverse=True)
         self.grow_subtrees([address for _, address in subtrees])
         return self.flatten(root)
@@ -154,7 +154,7 @@ cdef class Grower:
             ):
                 _grow_subtree(problem, problem.workers[threadid()], <Bud*>buds[i])
             first = stop
-            PyErr_CheckSignals()
+            allow_interrupt()
 
     def stumps(self, SortedColumns columns, Py_ssize_t depth, Py_ssize_t limit):
         """The best few of the columns' best tests, each as a tree of two leaves."""

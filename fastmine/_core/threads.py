@@ -33,6 +33,13 @@ def usable_threads(n_threads: int | None = None, work: float = float("inf")) -> 
     return int(min(n_threads, work / _WORK_PER_THREAD))
 
 
+def allow_interrupt() -> None:
+    """For a long kernel to call now and then. Entering any Python function raises what is pending.
+
+    `PyErr_CheckSignals` would not do: it misses the exception that ends a task on another thread.
+    """
+
+
 def is_single_threaded() -> bool:
     return _serial.get()
 

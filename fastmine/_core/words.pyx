@@ -1,7 +1,6 @@
 """Columns sorted once, for every node, fold and member that will need them in order."""
 
 from cpython.buffer cimport PyBUF_WRITE
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from cython.parallel cimport prange
 from libc.math cimport NAN, isnan
@@ -11,6 +10,8 @@ from fastmine._core.bits cimport bits_of
 from fastmine._core.matrix cimport as_matrix, cell
 
 import numpy as np
+
+from fastmine._core.threads import allow_interrupt
 
 cdef enum:
     BLOCK = 256                 # rows that stay in cache while their columns are read one by one
@@ -79,7 +80,7 @@ cdef class SortedColumns:
                         64 - layout.rank_shift if cut_short[column] else 64, 0,
                     )
             first += batch
-            PyErr_CheckSignals()
+            allow_interrupt()
         return self
 
     def subset(self, const uint8_t[::1] keep, int n_threads, buffer=None):

@@ -35,6 +35,8 @@ class Bins:
         for j, levels in schema.levels.items():
             column = table.values[:, j]
             sizes = np.bincount(column[column >= 0].astype(np.intp), minlength=len(levels))
+            if np.count_nonzero(sizes) > _LAST_BIN + 1:
+                schema.warn_of_pooling(j)
             counts[j] = np.clip(np.count_nonzero(sizes), 1, _LAST_BIN + 1)
             ranks = np.append(_LAST_BIN, np.argsort(-sizes, kind="stable").argsort())
             keys[j] = np.where(ranks < counts[j], ranks, _LAST_BIN)

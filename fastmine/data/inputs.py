@@ -9,6 +9,7 @@ from fastmine._core.moments import look_up_symbols, scale_columns
 from fastmine._core.threads import usable_threads
 from fastmine.data.scaling import Scaling, learn_scaling
 from fastmine.data.schema import Encoded, Kind
+from fastmine.errors import DataError
 
 MAX_LEVELS = 256  # with a slot each; a column's rarer ones count as new levels
 _SAMPLED_ROWS = 2000
@@ -61,8 +62,12 @@ class Coder:
         factor = np.where(numeric & (scaling.deviation > 0), scaling.factor, 0)
         deviation = scaling.deviation * factor
         if deviation.any():
+            if scaling.deviation[numeric].max() < 1e-308:
+                name = schema.names[deviation.argmax()]
+                raise DataError(f"column {name!r} varies too little to be scaled: multiply it")
             top = deviation.max()
             unit = top * np.sqrt(np.mean((deviation[deviation > 0] / top) ** 2))
+            unit = max(unit, factor.max() / 1.7e308)  # a subnormal spread cannot be brought to 1
             factor, deviation = factor / unit, deviation / unit
         numbers = np.flatnonzero(factor if n_spare is None else numeric)
         symbols = np.flatnonzero((schema.mask(Kind.SYMBOL) & wanted) | (numeric & table.holes))
@@ -71,6 +76,8 @@ class Coder:
         for j, codes in zip(symbols.tolist(), _codes(table, symbols).T, strict=True):
             counts = np.bincount(codes, minlength=2 + len(schema.levels.get(j, "1")))
             own = counts > 0
+            if np.count_nonzero(own[2:]) > MAX_LEVELS:
+                schema.warn_of_pooling(j)
             own[np.argsort(-counts, kind="stable")[MAX_LEVELS:]] = False
             own[:2] = True
             local = own.cumsum() - 1

@@ -111,6 +111,15 @@ class Schema:
                 levels[j] = known + new[: max(max_levels - len(known), 0)]
         return replace(self, kinds=tuple(kinds), levels=levels)
 
+    def warn_of_pooling(self, j: int) -> None:
+        """Tell the user that a model treats the rarest levels of a column as one."""
+        warnings.warn(
+            f"column {self.names[j]!r} has {len(self.levels[j])} levels, and the model tells only "
+            "about the 255 commonest apart: a tree or nearest neighbours can use them all",
+            DataWarning,
+            stacklevel=1,
+        )
+
     def locate(self, names: list[str] | None, width: int, owner: str) -> list[int] | None:
         """Where a table has each column; None if all are in their places."""
         if not self.named and names is not None:
@@ -212,7 +221,7 @@ def learn_schema(
 
     kinds, levels = [Kind.NUMBER] * n_columns, {}
     values = None if declared else table.numbers()
-    if values is None:
+    if values is None or _has_blank_column(values):
         values = np.zeros((n_rows, n_columns), order="F")
         for j, name in enumerate(names):
             column = table.column(j)
@@ -238,6 +247,11 @@ def listed(items: list[Any], limit: int = 5, spell: Callable[[Any], str] = repr)
 @lru_cache(maxsize=4)
 def _numbered(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(n_columns))
+
+
+def _has_blank_column(values: np.ndarray) -> bool:
+    ends = np.isnan(values[0]) & np.isnan(values[-1])
+    return any(np.isnan(values[:, j]).all() for j in np.flatnonzero(ends))
 
 
 def _checked(schema: Schema, values: np.ndarray, n_threads: int | None) -> Encoded:

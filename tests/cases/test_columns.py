@@ -56,11 +56,12 @@ def test_an_identifier_is_named_once_and_not_needed_again(model, easy, answers):
     assert_array_equal(answers(model, X), answers(model, named))
 
 
-@pytest.mark.filterwarnings("ignore:column 'town' has 300 levels")
-def test_a_column_of_300_levels_is_learnt(roomy_classifier):
+def test_each_of_300_levels_counts_or_the_user_is_told(roomy_classifier, recwarn):
     level = np.arange(900) % 300
     X, y = pd.DataFrame({"town": level.astype(str)}), level % 2
-    assert roomy_classifier.fit(X, y).score(X, y) > 0.9
+    score = roomy_classifier.fit(X, y).score(X, y)
+    told = any("'town' has 300 levels" in str(each.message) for each in recwarn)
+    assert score > (0.9 if told else 0.99)
 
 
 @pytest.mark.parametrize("labels", [["<50K", "<script>"], [2, 7], [False, True]], ids=str)

@@ -1,5 +1,6 @@
 """Ctrl-C ends the work, leaves no thread behind, and does the model no harm."""
 
+import _thread
 import itertools
 import signal
 import sys
@@ -7,11 +8,14 @@ import threading
 from contextlib import contextmanager, suppress
 from inspect import CO_GENERATOR
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 
+import fastmine as fm
 from fastmine import parallel
+from fastmine.progress import track
 
 
 @pytest.fixture(autouse=True)
@@ -23,12 +27,13 @@ def heed_sigint():
 
 
 @contextmanager
-def interrupt_at(n_calls):
+def interrupt_at(n_calls, function=None):
     """Counts calls of fastmine's functions, and raises at one of them."""
     counter = itertools.count()
 
     def watch(frame, *_):
         ours = frame.f_globals.get("__name__", "").startswith("fastmine.")
+        ours = ours and function in (None, frame.f_code.co_name)
         if ours and not frame.f_code.co_flags & CO_GENERATOR and next(counter) == n_calls:
             raise KeyboardInterrupt
 
@@ -79,3 +84,23 @@ def test_endless_tasks_on_threads_end_with_their_caller(monkeypatch, cause):
         workers.run(range(9), "")
     assert threading.active_count() == n_threads
     assert set(started) <= {0, 1, 2, 3}
+
+
+def test_ctrl_c_is_heard_between_items_that_compiled_code_makes_and_takes():
+    items = map(_thread.interrupt_main, [signal.SIGINT] * 3)
+    with pytest.raises(KeyboardInterrupt):
+        list(track(items, "", show=False))
+    with pytest.raises(KeyboardInterrupt):  # the rest are still to come
+        list(track(items, "", show=False))
+
+
+@pytest.mark.parametrize(
+    "model", [fm.SSVTreeClassifier(simplify=True), fm.WeightedKNNClassifier(), fm.MDS()], ids=str
+)
+def test_kernels_enter_python_and_pass_its_interrupt_on(model):
+    X = np.random.default_rng(0).random((100, 3))
+    with interrupt_at(None, "allow_interrupt") as counter:
+        model.fit(X, X[:, 0] > 0.5)
+    for n_calls in (0, next(counter) - 1):
+        with pytest.raises(KeyboardInterrupt), interrupt_at(n_calls, "allow_interrupt"):
+            model.fit(X, X[:, 0] > 0.5)

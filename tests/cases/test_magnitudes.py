@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import fastmine as fm
+
 CLOSE_PAIRS = [
     (0, 1e-7),
     (16777216, 16777217),
@@ -49,3 +51,22 @@ def test_a_row_far_from_all_others_gets_probabilities(roomy_classifier):
     X = np.random.default_rng(0).normal(size=(30, 200)) + y[:, None]
     far = np.array([[4.0], [-1e6], [1e100]]) * np.ones(200)
     assert_allclose(roomy_classifier.fit(X, y).predict_proba(far).sum(axis=1), 1, rtol=1e-6)
+
+
+def test_a_column_may_span_all_of_float64(predictor):
+    y = np.arange(20) % 2
+    X = np.array([-1.7e308, 1.7e308])[y, None]
+    assert predictor.fit(X, y).score(X, y) > 0.95
+
+
+def test_subnormal_numbers_are_learnt_or_refused(model, easy, answers):
+    X, y = easy
+    beside = np.c_[X.a, np.outer(X.a, [1e-310] * 4)]
+    assert np.isfinite(answers(model.fit(beside, y), beside)).all()
+    X *= 1e-310
+    if type(model).__name__.startswith(("IncNet", "FSM", "Committee")):
+        with pytest.raises(fm.DataError, match="'a' varies too little"):
+            model.fit(X, y)
+    else:
+        assert np.isfinite(answers(model.fit(X, y), X)).all()
+        assert not hasattr(model, "predict") or model.score(X, y) > 0.95

@@ -39,9 +39,12 @@ def test_a_table_without_variation_gives_the_commonest_class(model, easy, answer
         assert_array_equal(model.predict(X).round(), 1)
 
 
-def test_a_column_without_values_does_no_harm(predictor, easy):
-    X, y = easy[0].assign(empty=np.nan), easy[1]
-    assert predictor.fit(X, y).score(X, y) > 0.9
+def test_a_column_without_values_has_no_say(model, easy, answers):
+    X, y = easy
+    expected = answers(model.fit(X.assign(empty=np.nan), y), X.assign(empty=np.nan))
+    assert_array_equal(answers(model, X.assign(empty=np.arange(40))), expected)
+    assert_array_equal(answers(model, X), expected)
+    assert not hasattr(model, "predict") or model.score(X, y) > 0.9
 
 
 def test_200_classes_of_two_rows(roomy_classifier):

@@ -1,5 +1,6 @@
 """A committee of one method on bootstrap samples."""
 
+import warnings
 from copy import copy
 from typing import Any, Self
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from fastmine.data.folds import as_generator, find_copies
 from fastmine.data.labels import Labels
+from fastmine.data.schema import listed
+from fastmine.errors import DataWarning
 from fastmine.models.base import decide
 from fastmine.models.committees.forest import Forest
 from fastmine.models.committees.members import (
@@ -83,6 +86,8 @@ class BootstrapCommittee(Voters):
         table = self._learn_table(X)
         labels, generator = self._learn_labels(y, len(table)), as_generator(self.random_state)
         seeds = generator.integers(2**31, size=self.n_estimators)
+        if labels is not y:  # labels that are encoded already are a study's, which has its own say
+            _warn_of_single_rows(labels)
 
         # The rows that are scored out of bag have a seat each, which their copies share.
         scored = np.sort(generator.permutation(len(table))[:_MAX_OUT_OF_BAG_ROWS])
@@ -156,3 +161,14 @@ class BootstrapCommittee(Voters):
                 tally.votes[unseen] += own.votes
                 tally.shares[unseen] += own.shares
         return members, tally
+
+
+def _warn_of_single_rows(labels: Labels) -> None:
+    sizes = np.bincount(labels.codes)
+    if sizes.min() == 1 < sizes.max():
+        warnings.warn(
+            f"class {listed(labels.classes[sizes == 1].tolist())} has only one row, which a third "
+            "of the bootstrap samples lack, so little can be learnt or said about it",
+            DataWarning,
+            stacklevel=3,
+        )

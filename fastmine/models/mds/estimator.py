@@ -265,7 +265,7 @@ class MDS(TransformerMixin, Estimator):
         if isinstance(ruler, MetricRuler) and (
             self.init == "pca" or (self.init == "auto" and small)
         ):
-            scaled = (items.rows - ruler.screen.centre) * (ruler.distance.factors / ruler.unit)
+            scaled = (items.rows - ruler.screen.centre) * ruler.distance.factors / ruler.unit
             return descent.principal_components(scaled, n_dims)
         return descent.classical(pairs, n_dims)
 
