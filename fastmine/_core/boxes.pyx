@@ -4,28 +4,24 @@ The search lowers the cost of the list's mistakes plus a price for each box and 
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from cython.parallel cimport prange
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memmove, memset
 
-from fastmine._core.bits cimport lowest_bit, prefetch
+from fastmine._core cimport shards
 from fastmine._core.memory cimport reserve
-from fastmine._core.sides cimport (
-    MISSING, Column, Side, measure, passes, purest_side, richest_side
-)
+from fastmine._core.shards cimport DEFAULT, MAX_BOXES, MAX_SIDES, Box, Shard, Step, Task
+from fastmine._core.sides cimport Column, Side, measure, purest_side, richest_side
 
 import numpy as np
 
-cdef enum:
-    MAX_SIDES = 20
-    MAX_BOXES = 2048
-    ADDED_AT_ONCE = 50
-    DEFAULT = MAX_BOXES     # the owner of a row that no box claims
+from fastmine._core.threads import allow_interrupt
 
-cdef packed struct Box:
-    int32_t label
-    int32_t given           # the prior rule that it narrows, or -1
-    int32_t n_sides
-    Side sides[MAX_SIDES]
+cdef enum:
+    ADDED_AT_ONCE = 50
+    MAX_SHARDS = 8
+    SHARD_ROWS = 4096       # at least; and as many cells as 32 columns of them have
+    SAMPLED_LOSSES = 4096   # rows that are enough to draft a side by, which `adapt` then sets right
 
 SIDE = np.dtype(
     [("bins", "u8", 4), ("column", "i4"), ("low", "i4"), ("high", "i4"), ("size", "f4")]
@@ -41,33 +37,24 @@ cdef class BoxList:
     `bins` is by row and column. `outside` has a line for each prior rule: 1 where it does not hold.
     """
 
-    cdef const uint8_t[:, ::1] by_row, by_column, outside
-    cdef const int32_t[::1] labels
+    cdef Py_ssize_t n, n_columns, n_bins, n_classes, max_boxes, n_shards
     cdef const float[:, ::1] costs      # by decision and true class
-    cdef Py_ssize_t n, n_columns, n_bins, n_classes, max_boxes
     cdef Column* columns
+    cdef Shard* shards                  # after the training rows' comes one of all others
     cdef Box* boxes
     cdef readonly Py_ssize_t n_boxes
     cdef readonly int32_t default
     cdef float box_price, premise_price
-    # By row:
-    cdef int32_t* owners
-    cdef int32_t* decisions
-    cdef int32_t* claims
-    cdef int32_t* found
-    cdef float* gains                   # of the rows that are listed
-    cdef uint8_t* fails
-    cdef float* histogram
-    cdef float* sums
     cdef uint8_t* spent                 # by class and end of the list: no box was found to add
+    cdef int n_threads
     cdef list keep
 
     def __init__(
-        self, bins, labels, Py_ssize_t n_training, n_bins, symbolic, holes, costs, outside
+        self, bins, labels, Py_ssize_t n_training, n_bins, symbolic, holes, costs, outside,
+        int n_threads=1,
     ):
-        cdef Py_ssize_t j, n_rows = len(bins)
-        self.by_row, self.by_column = bins, np.ascontiguousarray(bins.T)
-        self.labels, self.outside, self.costs = labels, outside, np.ascontiguousarray(costs.T, "f4")
+        cdef Py_ssize_t j
+        self.costs = np.ascontiguousarray(costs.T, "f4")
         self.n, self.n_columns, self.n_classes, self.keep = n_training, len(n_bins), len(costs), []
         self.columns = <Column*>reserve(self.keep, self.n_columns * sizeof(Column))
         for j in range(self.n_columns):
@@ -75,13 +62,37 @@ cdef class BoxList:
             self.n_bins += self.columns[j].n_bins + 1
         self.max_boxes = min(n_training + len(outside), MAX_BOXES)
         self.boxes = <Box*>reserve(self.keep, self.max_boxes * sizeof(Box))
-        self.owners = <int32_t*>reserve(self.keep, 5 * n_rows * sizeof(int32_t))
-        self.decisions, self.claims = self.owners + n_rows, self.owners + 2 * n_rows
-        self.found, self.gains = self.owners + 3 * n_rows, <float*>self.owners + 4 * n_rows
-        self.fails = <uint8_t*>reserve(self.keep, n_rows + self.n_classes * 2 + 16)
-        self.spent = self.fails + n_rows + 16
-        self.histogram = <float*>reserve(self.keep, 2 * self.n_bins * sizeof(float))
-        self.sums = <float*>reserve(self.keep, (MAX_BOXES + 1 + self.n_classes) * sizeof(float))
+        self.spent = <uint8_t*>reserve(self.keep, 2 * self.n_classes)
+
+        self.n_shards = 1
+        while 2 * self.n_shards * SHARD_ROWS <= self.n * min(self.n_columns / 32.0, 1):
+            self.n_shards *= 2
+        self.n_shards = min(self.n_shards, MAX_SHARDS)
+        self.n_threads = min(n_threads, self.n_shards)
+        self.shards = <Shard*>reserve(self.keep, (self.n_shards + 1) * sizeof(Shard))
+        # A spare row leaves no array empty.
+        tables = [np.pad(each, (0, 1)) for each in (bins.T, outside, labels)]
+        tables = [np.ascontiguousarray(each) for each in (np.append(bins, bins[:1], 0), *tables)]
+        self.keep += tables
+        ends = [self.n * j // self.n_shards for j in range(self.n_shards + 1)] + [len(bins)]
+        for j in range(self.n_shards + 1):
+            self.equip(self.shards + j, ends[j], ends[j + 1], tables)
+
+    cdef equip(self, Shard* s, Py_ssize_t start, Py_ssize_t stop, list tables):
+        cdef const uint8_t[:, ::1] by_row = tables[0], by_column = tables[1], outside = tables[2]
+        cdef const int32_t[::1] labels = tables[3]
+        cdef Py_ssize_t n = stop - start
+        s.n, s.n_columns, s.n_bins, s.n_classes = n, self.n_columns, self.n_bins, self.n_classes
+        s.columns, s.costs, s.stride = self.columns, &self.costs[0, 0], by_column.shape[1]
+        s.by_row, s.by_column = &by_row[start, 0], &by_column[0, start]
+        s.outside, s.labels = &outside[0, start], &labels[start]
+        s.owners = <int32_t*>reserve(self.keep, 4 * n * sizeof(int32_t))
+        s.decisions, s.claims, s.found = s.owners + n, s.owners + 2 * n, s.owners + 3 * n
+        s.gains = <float*>reserve(self.keep, (n + 4) * sizeof(float))
+        s.fails = <uint8_t*>reserve(self.keep, n + 64)
+        s.sums = <float*>reserve(
+            self.keep, max(2 * self.n_bins, self.n_classes, MAX_BOXES + 1) * sizeof(float)
+        )
 
     def start(self, boxes):
         cdef const uint8_t[::1] given = boxes.view("u1")
@@ -92,22 +103,25 @@ cdef class BoxList:
         for k in range(self.n_boxes):
             for i in range(self.boxes[k].n_sides):
                 measure(&self.boxes[k].sides[i], self.columns + self.boxes[k].sides[i].column)
-        self.assign(self.n)
+        for i in range(self.n_shards):
+            self.assign(self.shards + i)
 
     def to_array(self):
         return np.frombuffer((<char*>self.boxes)[:self.n_boxes * sizeof(Box)], BOX)
 
     def mistakes(self):
         """The costs of the training rows and of the others, and the former's number of errors."""
-        cdef Py_ssize_t i, n_errors = 0
-        cdef double own = 0, others = 0
-        self.assign(self.labels.shape[0])
-        for i in range(self.n):
-            own += self.costs[self.decisions[i], self.labels[i]]
-            n_errors += self.decisions[i] != self.labels[i]
-        for i in range(self.n, self.labels.shape[0]):
-            others += self.costs[self.decisions[i], self.labels[i]]
-        return own, others, n_errors
+        cdef Py_ssize_t i, row, n_errors = 0
+        cdef Shard* s
+        cdef double costs[2]
+        costs[0] = costs[1] = 0
+        self.assign(self.shards + self.n_shards)
+        for i in range(self.n_shards + 1):
+            s = self.shards + i
+            for row in range(s.n):
+                costs[i // self.n_shards] += self.costs[s.decisions[row], s.labels[row]]
+                n_errors += i < self.n_shards and s.decisions[row] != s.labels[row]
+        return costs[0], costs[1], n_errors
 
     def improve(self, float box_price, float premise_price):
         """Adapt and drop boxes, and then add a few. Returns whether it added any.
@@ -123,78 +137,63 @@ cdef class BoxList:
             while before < n_added < ADDED_AT_ONCE:
                 before = n_added
                 for i in range(2 * self.n_classes):
+                    self.listen()
                     self.spent[i] = self.spent[i] or not self.add(i // 2, i % 2)
                     n_added += not self.spent[i]
         return n_added > 0
 
-    cdef void match(self, const Box* box, Py_ssize_t n) noexcept nogil:
-        """Count each row's failed sides."""
-        cdef uint8_t* fails = self.fails
-        cdef const uint8_t* bins
-        cdef const Side* side
-        cdef uint8_t table[256]
-        cdef uint8_t low, span, hole
-        cdef Py_ssize_t i, k
-        memset(fails, 0, n)
-        memset(fails + n, 2, 8)
-        if box.given >= 0:
-            bins = &self.outside[box.given, 0]
-            for i in range(n):
-                fails[i] = 2 * bins[i]
-        for k in range(box.n_sides):
-            side = &box.sides[k]
-            bins = &self.by_column[side.column, 0]
-            if side.low > side.high:
-                for i in range(256):
-                    table[i] = not passes(side, i)
-                for i in range(n):
-                    fails[i] += table[bins[i]]
-            else:
-                low, span, hole = side.low, side.high - side.low, passes(side, MISSING)
-                for i in range(n):
-                    fails[i] += (<uint8_t>(bins[i] - low) > span) ^ (hole & (bins[i] == MISSING))
+    cdef int listen(self) except -1 nogil:
+        if self.n_shards > 1:
+            with gil:
+                allow_interrupt()
+        return 0
 
-    cdef Py_ssize_t find(self, const Box* box, bint near, Py_ssize_t n) noexcept nogil:
-        """List the rows in a box, and with `near` those that fail just one side."""
-        cdef uint64_t word = 0, bias = 0x7E7E7E7E7E7E7E7E if near else 0x7F7F7F7F7F7F7F7F
+    cdef void run(self, Step step, Task task, Py_ssize_t n_rows) noexcept nogil:
+        """Take a step, which touches so many rows, on every shard of the training rows."""
+        cdef Py_ssize_t i
+        if self.n_threads > 1 and n_rows > 1000:
+            for i in prange(self.n_shards, schedule="static", num_threads=self.n_threads):
+                step(self.shards + i, task)
+        else:
+            for i in range(self.n_shards):
+                step(self.shards + i, task)
+
+    cdef float* add_sums(self, Py_ssize_t n) noexcept nogil:
+        cdef float* sums = self.shards.sums
+        cdef Py_ssize_t i, k
+        for k in range(1, self.n_shards):
+            for i in range(n):
+                sums[i] += self.shards[k].sums[i]
+        return sums
+
+    cdef Py_ssize_t count_listed(self, double* good, double* bad) noexcept nogil:
         cdef Py_ssize_t i, count = 0
-        self.match(box, n)
-        for i in range((n + 7) // 8):
-            memcpy(&word, self.fails + 8 * i, 8)
-            word = ~(word + bias) & 0x8080808080808080ULL
-            while word:
-                self.found[count] = 8 * i + lowest_bit(word) // 8
-                count += 1
-                word &= word - 1
+        good[0] = bad[0] = 0
+        for i in range(self.n_shards):
+            count += self.shards[i].count
+            good[0] += self.shards[i].good
+            bad[0] += self.shards[i].bad
         return count
 
-    cdef void assign(self, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t i, k
-        for i in range(n):
-            self.owners[i], self.decisions[i] = DEFAULT, self.default
+    cdef void assign(self, Shard* s) noexcept nogil:
+        cdef Py_ssize_t k
+        shards.clear(s, Task(NULL, 0, self.default, NULL))
         for k in range(self.n_boxes - 1, -1, -1):
-            for i in range(self.find(&self.boxes[k], False, n)):
-                self.owners[self.found[i]], self.decisions[self.found[i]] = k, self.boxes[k].label
+            shards.claim(s, Task(&self.boxes[k], k, 0, NULL))
+        shards.confirm(s, Task(NULL, 0, 0, NULL))
 
     cdef void choose_default(self) noexcept nogil:
         cdef float cost, least = 3e38
-        cdef Py_ssize_t i, label, truth
-        memset(self.sums, 0, self.n_classes * sizeof(float))
-        for i in range(self.n):
-            self.sums[self.labels[i]] += 1 if self.owners[i] == DEFAULT else 1e-6
+        cdef Py_ssize_t label, truth
+        self.run(shards.count_unowned, Task(NULL, 0, 0, NULL), self.n)
+        cdef const float* counts = self.add_sums(self.n_classes)
         for label in range(self.n_classes):
             cost = 0
             for truth in range(self.n_classes):
-                cost += self.sums[truth] * self.costs[label, truth]
+                cost += counts[truth] * self.costs[label, truth]
             if cost < least:
                 least, self.default = cost, label
-        for i in range(self.n):
-            if self.owners[i] == DEFAULT:
-                self.decisions[i] = self.default
-
-    cdef inline float gain(self, Py_ssize_t row, int32_t label) noexcept nogil:
-        cdef int32_t truth = self.labels[row]
-        return self.costs[self.decisions[row], truth] - self.costs[label, truth]
+        self.run(shards.decide_unowned, Task(NULL, 0, self.default, NULL), self.n)
 
     cdef float price(self, const Box* box) noexcept nogil:
         """A prior rule stays until the rows speak against it. Narrowed, it must earn its sides."""
@@ -222,7 +221,7 @@ cdef class BoxList:
                     continue
                 now = inside - (self.premise_price * box.sides[k].size if k < box.n_sides else 0)
                 value = richest_side(
-                    self.columns, j, self.histogram + self.columns[j].start, self.premise_price,
+                    self.columns, j, self.shards.sums + self.columns[j].start, self.premise_price,
                     now + best, &side,
                 )
                 if value > now + best:
@@ -237,90 +236,56 @@ cdef class BoxList:
 
         Returns whether a new side could pay. If not, only the columns with a side are counted.
         """
-        cdef const uint8_t* bins
-        cdef float* gains = self.histogram
-        cdef double total = 0, lost = 0
-        cdef float gain
-        cdef Py_ssize_t i, k, row, count = 0
-        memset(gains, 0, self.n_bins * sizeof(float))
-        for i in range(self.find(box, True, self.n)):
-            row = self.found[i]
-            gain = self.gain(row, box.label) * (self.owners[row] >= place)
-            if gain != 0 and self.fails[row]:
-                bins, k = &self.by_row[row, 0], 0
-                while passes(&box.sides[k], bins[box.sides[k].column]):
-                    k += 1
-                gains[_slot(self.columns, box.sides[k].column, bins)] += gain
-            elif gain != 0:
-                self.found[count], self.gains[count] = row, gain
-                count, total, lost = count + 1, total + gain, lost - min(gain, 0)
-        inside[0] = total
-        if lost > self.premise_price:
-            self.tally(self.found, count, 1)
-            return True
-        for i in range(count):
-            bins, gain = &self.by_row[self.found[i], 0], self.gains[i]
-            for k in range(box.n_sides):
-                gains[_slot(self.columns, box.sides[k].column, bins)] += gain
-        return False
+        cdef Task task = Task(box, place, 0, NULL)
+        cdef double good = 0, bad = 0
+        self.run(shards.list_inside, task, self.n)
+        cdef Py_ssize_t count = self.count_listed(&good, &bad)
+        inside[0] = good - bad
+        if bad > self.premise_price:
+            self.run(shards.tally, task, count)
+        else:
+            self.run(shards.tally_sides, task, count)
+        self.add_sums(self.n_bins)
+        return bad > self.premise_price
 
-    cdef inline void tally(self, const int32_t* rows, Py_ssize_t n, int width) noexcept nogil:
-        """Add the rows' `gains` to each column's histogram; with a `width` of 2, losses apart."""
-        cdef const Column* columns = self.columns
-        cdef const uint8_t* first = &self.by_row[0, 0]
-        cdef float* sums
-        cdef float gain
-        cdef Py_ssize_t i, j, n_columns = self.n_columns
-        for i in range(n):
-            gain, sums = self.gains[i], self.histogram
-            if width == 2:
-                gain, sums = abs(gain), sums + (gain < 0)
-            prefetch(first + rows[min(i + 8, n - 1)] * n_columns)
-            for j in range(n_columns):
-                sums[width * _slot(columns, j, first + rows[i] * n_columns)] += gain
-
-    cdef void sweep(self) noexcept nogil:
+    cdef int sweep(self) except -1 nogil:
         """From the last box up, adapt each one, and drop it if it saves no more than its price."""
-        cdef Py_ssize_t i, k, first = self.n_boxes
+        cdef Py_ssize_t k, first = self.n_boxes
         cdef Box* box
         self.choose_default()
-        for i in range(self.n):
-            self.decisions[i], self.claims[i] = self.default, -1
+        self.run(shards.clear, Task(NULL, 0, self.default, NULL), self.n)
         for k in range(self.n_boxes - 1, -1, -1):
+            self.listen()
             box = self.boxes + k
             if self.adapt(box, k) > self.price(box):
                 first -= 1
                 self.boxes[first] = box[0]
-                for i in range(self.find(box, False, self.n)):
-                    self.decisions[self.found[i]], self.claims[self.found[i]] = box.label, first
+                self.run(shards.claim, Task(box, first, 0, NULL), self.n)
         self.n_boxes -= first
         memmove(self.boxes, self.boxes + first, self.n_boxes * sizeof(Box))
-        for i in range(self.n):
-            self.owners[i] = DEFAULT if self.claims[i] < 0 else self.claims[i] - first
+        self.run(shards.confirm, Task(NULL, first, 0, NULL), self.n)
         self.choose_default()
+        return 0
 
     cdef bint add(self, int32_t label, bint front) noexcept nogil:
         """Grow a box on the class's rows that the default, or with `front` any box, gets wrong."""
         cdef Box box, best
-        cdef const uint8_t* bins
-        cdef float* counts = self.histogram
-        cdef float gain, good, bad, information, value, best_value = -3e38
+        cdef const float* counts
+        cdef double good = 0, bad = 0
+        cdef float information, value, best_value = -3e38
         cdef Side side, chosen
-        cdef Py_ssize_t i, j, row, kept, count = 0
+        cdef Py_ssize_t j, before, stride
         cdef int32_t place = 0 if front else DEFAULT
         if self.n_boxes == self.max_boxes:
             return False
-        box.label, box.given, box.n_sides, good = label, -1, 0, 0
-        for row in range(self.n):
-            gain = self.gain(row, label) * (self.owners[row] >= place)
-            self.claims[count], self.gains[count] = row, gain
-            count += gain != 0
-            good += max(gain, 0)
+        box.label, box.given, box.n_sides = label, -1, 0
+        self.run(shards.list_all, Task(NULL, place, label, NULL), self.n)
+        cdef Py_ssize_t count = self.count_listed(&good, &bad)
         best = box
         while good > self.box_price + self.premise_price * box.n_sides and box.n_sides < MAX_SIDES:
-            memset(counts, 0, 2 * self.n_bins * sizeof(float))
-            self.tally(self.claims, count, 2)
-            information = 1e-3
+            stride = max(count // SAMPLED_LOSSES, 1)
+            self.run(shards.tally_apart, Task(NULL, stride, 0, NULL), count)
+            counts, information = self.add_sums(2 * self.n_bins), 1e-3
             for j in range(self.n_columns):
                 value = purest_side(
                     self.columns, j, counts + 2 * self.columns[j].start, information, &side
@@ -329,16 +294,10 @@ cdef class BoxList:
                     information, chosen = value, side
             if information <= <float>1e-3:
                 break
-            kept, good, bad, bins = 0, 0, 0, &self.by_column[chosen.column, 0]
-            for i in range(count):
-                row, gain = self.claims[i], self.gains[i]
-                self.claims[kept], self.gains[kept] = row, gain
-                kept += passes(&chosen, bins[row])
-            for i in range(kept):
-                good, bad = good + max(self.gains[i], 0), bad + max(-self.gains[i], 0)
-            if kept == count:
+            self.run(shards.keep_passing, Task(NULL, 0, 0, &chosen), count)
+            before, count = count, self.count_listed(&good, &bad)
+            if count == before:
                 break
-            count = kept
             self.narrow(&box, &chosen)
             if good - bad - self.price(&box) > best_value:
                 best, best_value = box, good - bad - self.price(&box)
@@ -350,7 +309,10 @@ cdef class BoxList:
         self.adapt(&best, place)
         if self.best_place(&best, &place) <= self.price(&best):
             return False
-        self.insert(&best, place)
+        memmove(self.boxes + place + 1, self.boxes + place, (self.n_boxes - place) * sizeof(Box))
+        self.boxes[place] = best
+        self.n_boxes += 1
+        self.run(shards.insert, Task(&best, place, 0, NULL), self.n)
         return True
 
     cdef void narrow(self, Box* box, Side* side) noexcept nogil:
@@ -365,35 +327,14 @@ cdef class BoxList:
     cdef float best_place(self, const Box* box, int32_t* place) noexcept nogil:
         """Where in the list a new box saves most, and how much."""
         cdef float saving = 0, best = -3e38
-        cdef Py_ssize_t i, k
-        memset(self.sums, 0, (self.n_boxes + 1) * sizeof(float))
-        for i in range(self.find(box, False, self.n)):
-            k = min(self.owners[self.found[i]], self.n_boxes)
-            self.sums[k] += self.gain(self.found[i], box.label)
+        cdef Py_ssize_t k
+        self.run(shards.weigh_places, Task(box, self.n_boxes, 0, NULL), self.n)
+        cdef const float* gains = self.add_sums(self.n_boxes + 1)
         for k in range(self.n_boxes, -1, -1):
-            saving += self.sums[k]
+            saving += gains[k]
             if saving > best:
                 best, place[0] = saving, k
         return best
-
-    cdef void insert(self, const Box* box, int32_t place) noexcept nogil:
-        cdef Py_ssize_t i, row
-        cdef int32_t* owners = self.owners
-        memmove(self.boxes + place + 1, self.boxes + place, (self.n_boxes - place) * sizeof(Box))
-        self.boxes[place] = box[0]
-        self.n_boxes += 1
-        for row in range(self.n):
-            owners[row] += (place <= owners[row]) & (owners[row] < DEFAULT)
-        for i in range(self.find(box, False, self.n)):
-            row = self.found[i]
-            if owners[row] > place:
-                owners[row], self.decisions[row] = place, box.label
-
-
-cdef inline Py_ssize_t _slot(
-    const Column* columns, Py_ssize_t j, const uint8_t* bins
-) noexcept nogil:
-    return columns[j].start + min(<int32_t>bins[j], columns[j].n_bins)
 
 
 cdef inline Py_ssize_t _side_on(const Box* box, Py_ssize_t column) noexcept nogil:

@@ -1,6 +1,7 @@
 """Rectangular nodes: an ordered list of crisp rules, searched at falling prices of a rule."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
 from typing import NamedTuple
@@ -93,15 +94,14 @@ class Search:
         n_rows = len(self.order)
         rows = self.order[: n_rows if target else _MAX_SEARCHED_ROWS]
         unit = _TAUGHT_PRICE * (1 + len(more[-1].labels) / n_rows) if more else 1
-        lists = []
+        lists, n_threads = [], self.training.n_threads
         for fold, examples in zip(range(plan.n_sets), more or repeat(None), strict=False):
-            learnt = rows[plan.folds[rows] != fold]
-            lists.append(self._list(learnt, np.flatnonzero(plan.folds == fold), examples))
+            learnt, held_out = rows[plan.folds[rows] != fold], np.flatnonzero(plan.folds == fold)
+            lists.append(self._list(learnt, held_out, examples, 1 if plan.n_sets > 1 else n_threads))
             lists[-1].start(self._first_boxes(plan.folds[self.order[: len(self.clusters)]] != fold))
         prices, boxes, costs = [], [], []
         for price in track(list(_prices(len(rows), target)), "Searching", verbose):
-            for each in lists:
-                _settle(each, unit * price)
+            _settle_all(lists, unit * price, n_threads)
             if target and lists[-1].mistakes()[2] <= (1 - target) * n_rows + 1e-9:
                 break
             prices.append(price)
@@ -112,12 +112,16 @@ class Search:
         if not plan.n_folds:
             return Found(lists[-1].to_array(), lists[-1].default, 0)
         best = _choose(np.array(prices), np.array(costs), np.array([len(each) for each in boxes]))
-        final = self._list(self.order, self.order[:0], None) if plan.n_folds == 1 else lists[-1]
+        final = lists[-1]
+        if plan.n_folds == 1:
+            final = self._list(self.order, self.order[:0], None, n_threads)
         final.start(boxes[best])
         _settle(final, unit * prices[best] * n_rows / len(rows))
         return Found(final.to_array(), final.default, costs[best])
 
-    def _list(self, learnt: np.ndarray, held_out: np.ndarray, more: Examples | None) -> BoxList:
+    def _list(
+        self, learnt: np.ndarray, held_out: np.ndarray, more: Examples | None, n_threads: int
+    ) -> BoxList:
         table, labels, n_classes, _, costs, _ = self.training
         rows = np.concatenate([np.sort(learnt), held_out])
         codes, labels = self.codes.take(rows, axis=0), labels[rows]
@@ -132,6 +136,7 @@ class Search:
             table.holes.tolist(),
             1 - np.eye(n_classes) if costs is None else costs,
             np.ascontiguousarray(self.outside[:, rows]),
+            n_threads,
         )
 
     def _first_boxes(self, learnt: np.ndarray) -> np.ndarray:
@@ -190,6 +195,15 @@ def _prices(n_rows: int, target: float | None) -> Iterator[float]:
     while price >= lowest:
         yield price
         price /= _PRICE_STEP
+
+
+def _settle_all(lists: list[BoxList], price: float, n_threads: int) -> None:
+    if n_threads == 1 or len(lists) == 1:
+        for each in lists:
+            _settle(each, price)
+        return
+    with ThreadPoolExecutor(n_threads) as pool:
+        list(pool.map(_settle, lists[::-1], repeat(price)))  # the last has the most rows
 
 
 def _settle(boxes: BoxList, price: float) -> None:
