@@ -75,7 +75,7 @@ class Workers:
         if seconds > _SECONDS_WORTH_THREADS and (n_threads := self._count_threads()) > 1:
             # The odd tasks at the end would leave cores idle: their own threads take those.
             n_shared = len(rest) // n_threads * n_threads
-            yield from _on_threads(job, rest[:n_shared], n_threads)
+            yield from on_threads(job, rest[:n_shared], n_threads)
             rest = rest[n_shared:]
         yield from map(job, rest)
 
@@ -95,11 +95,14 @@ class Workers:
             yield result
 
 
-def _on_threads(job: Callable[[Any], Any], tasks: Sequence[Any], n_threads: int) -> Iterator[Any]:
+def on_threads(job: Callable[[Any], Any], tasks: Sequence[Any], n_threads: int) -> Iterator[Any]:
     """The results in order. Ctrl-C or an error ends the running tasks, and waits for their end.
 
     Signals reach only the main thread, so it raises KeyboardInterrupt in the others.
     """
+    if n_threads == 1 or len(tasks) == 1:
+        yield from map(job, tasks)
+        return
     busy: set[int] = set()
     lock, ended = threading.Lock(), False
 

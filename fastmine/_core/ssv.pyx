@@ -15,6 +15,8 @@ from fastmine._core.splits cimport (
 from fastmine._core.tally cimport BANKS, Level, Sample, Share, rounded_x_log_x
 from fastmine._core.words cimport SortedColumns, Word
 
+from operator import itemgetter
+
 import numpy as np
 
 from fastmine._core.nodes import NODE, TERM
@@ -157,10 +159,14 @@ cdef class Grower:
             allow_interrupt()
 
     def stumps(self, SortedColumns columns, Py_ssize_t depth, Py_ssize_t limit):
-        """The best few of the columns' best tests, each as a tree of two leaves."""
+        """The best few of the columns' best tests, in order of what they do to cost and entropy.
+
+        Each is those two changes, and the bytes of the nodes and terms of its tree of two leaves.
+        """
         cdef Bud* root = self.plant(columns, depth)
         cdef Worker* worker = self.problem.workers[0]
         cdef Bud bud
+        cdef Node nodes[3]
         cdef Py_ssize_t n = 0, i
         if root.open:
             with nogil:
@@ -171,9 +177,18 @@ cdef class Grower:
         found = []
         for _, _, i in ranking[:limit]:
             bud = root[0]
-            apply_test(&self.problem, worker, &bud, worker.candidates + i)
-            found.append(self.flatten(&bud))
-        return found
+            if not apply_test(&self.problem, worker, &bud, worker.candidates + i):
+                raise MemoryError
+            nodes[0], nodes[1], nodes[2] = bud.node, bud.left.node, bud.right.node
+            nodes[0].right = 2
+            nodes[1].first_term = nodes[2].first_term = bud.node.n_terms
+            found.append((
+                nodes[1].cost + nodes[2].cost - nodes[0].cost,
+                nodes[1].entropy + nodes[2].entropy - nodes[0].entropy,
+                (<char*>nodes)[:sizeof(nodes)],
+                (<char*>bud.terms)[:bud.node.n_terms * sizeof(Term)],
+            ))
+        return sorted(found, key=itemgetter(0, 1))
 
     cdef Bud* plant(self, SortedColumns columns, Py_ssize_t depth) except NULL:
         cdef Word[:, ::1] words = columns.words

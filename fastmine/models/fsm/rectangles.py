@@ -1,8 +1,8 @@
 """Rectangular nodes: an ordered list of crisp rules, searched at falling prices of a rule."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from fastmine.data.schema import Kind, Schema
 from fastmine.models.holdout import Plan
 from fastmine.models.tree.fitted import Partition
 from fastmine.models.tree.training import Training
+from fastmine.parallel import on_threads
 from fastmine.progress import track
 from fastmine.rules.conditions import Condition, Interval, Levels, last_instant, merge, tidy
 from fastmine.rules.routing import compile_rules
@@ -101,7 +102,8 @@ class Search:
             lists[-1].start(self._first_boxes(plan.folds[self.order[: len(self.clusters)]] != fold))
         prices, boxes, costs = [], [], []
         for price in track(list(_prices(len(rows), target)), "Searching", verbose):
-            _settle_all(lists, unit * price, n_threads)
+            # The last list has the most rows, and so starts first.
+            list(on_threads(partial(_settle, price=unit * price), lists[::-1], n_threads))
             if target and lists[-1].mistakes()[2] <= (1 - target) * n_rows + 1e-9:
                 break
             prices.append(price)
@@ -195,15 +197,6 @@ def _prices(n_rows: int, target: float | None) -> Iterator[float]:
     while price >= lowest:
         yield price
         price /= _PRICE_STEP
-
-
-def _settle_all(lists: list[BoxList], price: float, n_threads: int) -> None:
-    if n_threads == 1 or len(lists) == 1:
-        for each in lists:
-            _settle(each, price)
-        return
-    with ThreadPoolExecutor(n_threads) as pool:
-        list(pool.map(_settle, lists[::-1], repeat(price)))  # the last has the most rows
 
 
 def _settle(boxes: BoxList, price: float) -> None:

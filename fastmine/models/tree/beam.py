@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmine._core.nodes import NODE, TERM
 from fastmine._core.ssv import Grower
 from fastmine._core.words import SortedColumns
 from fastmine.models.tree.pruning import Ladder, held_out_gains
@@ -65,10 +66,13 @@ class Beam:
         leaf = Router(*grower.grow(root.sorted(), len(training.labels) + 1))
         front = [(_Plan(0.0, 0.0, {"": leaf}), {"": root})]
         self.steps = [[front[0][0]]]
-        while len(self.steps) < min(max_leaves, HORIZON) and any(_moves(front[:1])):
+        while len(self.steps) < min(max_leaves, HORIZON) and any(_best_moves(front[:1])):
             front = list(self._advance(front))
             self.steps.append([plan for plan, _ in front])
         self._last_leaves = front[0][1]
+
+    def ladder(self, method: str | None) -> Ladder:
+        return Ladder(self.complete(), method) if method == "degree" else BeamLadder(self, method)
 
     def complete(self) -> Router:
         """The best of the largest trees, grown to the end."""
@@ -78,13 +82,16 @@ class Beam:
         )
 
     def _advance(self, front: list["_State"]) -> Iterator["_State"]:
-        moves = list(_moves(front))
+        """A leaf's options are in order, so only its best that is left needs to be on the heap."""
+        moves = list(_best_moves(front))
         seen: set[frozenset[tuple[int, int]]] = set()
         heapq.heapify(moves)
         while moves and len(seen) < self._width:
             cost, entropy, parent, path, choice = heapq.heappop(moves)
+            if choice + 1 < len(front[parent][1][path].options):
+                heapq.heappush(moves, _move(front, parent, path, choice + 1))
             plan, leaves = front[parent]
-            stump, (left, right) = leaves[path].options[choice][2], leaves[path].split(choice)
+            stump, (left, right) = leaves[path].stump(choice), leaves[path].split(choice)
             leaves = leaves | {path + "L": left, path + "R": right}
             del leaves[path]
             # Trees that part the rows alike, by whatever tests and in whatever order, count once.
@@ -143,20 +150,16 @@ class _Region:
         return self._ground.columns.subset(training.mask(self._rows), training.n_threads)
 
     @cached_property
-    def options(self) -> list[tuple[float, float, Router]]:
-        """Each test's change in cost and in entropy, and its tree of two leaves."""
-        options = []
-        for nodes, terms in self._ground.grower.stumps(
-            self.sorted(), self._depth, self._ground.width
-        ):
-            changes = (nodes[field].tolist() for field in ("cost", "entropy"))
-            cost, entropy = (left + right - parent for parent, left, right in changes)
-            options.append((cost, entropy, Router(nodes, terms)))
-        return options
+    def options(self) -> list[tuple[float, float, bytes, bytes]]:
+        return self._ground.grower.stumps(self.sorted(), self._depth, self._ground.width)
+
+    def stump(self, choice: int) -> Router:
+        *_, nodes, terms = self.options[choice]
+        return Router(np.frombuffer(nodes, NODE), np.frombuffer(terms, TERM))
 
     def split(self, choice: int) -> tuple["_Region", "_Region"]:
         if choice not in self._children:
-            training, stump = self._ground.training, self.options[choice][2]
+            training, stump = self._ground.training, self.stump(choice)
             left = stump.find_leaves(training.table.values, training.n_threads, self._rows) == 1
             self._children[choice] = (
                 _Region(self._ground, self._rows[left], self._depth + 1),
@@ -166,10 +169,15 @@ class _Region:
 
 
 _State = tuple[_Plan, dict[str, _Region]]
+_Move = tuple[float, float, int, str, int]
 
 
-def _moves(front: list[_State]) -> Iterator[tuple[float, float, int, str, int]]:
-    for parent, (plan, leaves) in enumerate(front):
-        for path, region in leaves.items():
-            for choice, (cost, entropy, _) in enumerate(region.options):
-                yield plan.cost + cost, plan.entropy + entropy, parent, path, choice
+def _best_moves(front: list[_State]) -> Iterator[_Move]:
+    for parent, (_, leaves) in enumerate(front):
+        yield from (_move(front, parent, path, 0) for path in leaves if leaves[path].options)
+
+
+def _move(front: list[_State], parent: int, path: str, choice: int) -> _Move:
+    plan, leaves = front[parent]
+    cost, entropy, _, _ = leaves[path].options[choice]
+    return plan.cost + cost, plan.entropy + entropy, parent, path, choice

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmine._core.lists import ListSearch, pass_bits
+from fastmine._core.threads import usable_threads
 from fastmine.models.tree.fitted import Partition, Tree
 from fastmine.models.tree.training import Training
+from fastmine.parallel import on_threads
 from fastmine.rules.conditions import merge
 from fastmine.rules.routing import compile_rules
 from fastmine.rules.rule import Rule
@@ -58,11 +60,13 @@ class _Simplifier:
     ) -> None:
         n_rows = len(training.labels)
         step = -(-n_rows * max(len(splits), 1) // _MAX_BITS)
-        rows = np.argsort(training.labels, kind="stable")[::step]
+        leaves = tree.find_leaves(training.table, training.n_threads)
+        rows = np.lexsort((training.labels, leaves))[::step]
         nodes, terms = tree.router
         passed = pass_bits(nodes[splits], terms, training.table.values, rows, training.n_threads)
         labels, weights = training.labels[rows], training.weight_of(rows) * step
-        self._search = ListSearch(passed, labels, training.n_classes, weights, training.costs)
+        self._rows = passed, labels, training.n_classes, weights, training.costs
+        self._n_threads = usable_threads(training.n_threads, passed.size)
         self._tree, self._splits = tree, splits
         self._rule_price, self._premise_price = (
             _RULE_PRICE * leaf_price,
@@ -81,7 +85,8 @@ class _Simplifier:
         ]
         orders.append(np.argsort(-quality, kind="stable"))
         distinct = dict.fromkeys(tuple(order.tolist()) for order in orders)
-        return min(self._settle([drafts[i] for i in order]) for order in distinct).drafts
+        starts = [[drafts[i] for i in order] for order in distinct]
+        return min(on_threads(self._settle, starts, self._n_threads)).drafts
 
     def _paths(self) -> Iterator[_Draft]:
         right = self._tree.router.nodes["right"].tolist()
@@ -98,10 +103,9 @@ class _Simplifier:
 
     def _settle(self, drafts: list[_Draft]) -> _List:
         drafts.pop()  # its rows fall to the default
+        search = ListSearch(*self._rows)
         while True:
-            shorter, savings, cost = self._search.sweep(
-                drafts, self._rule_price, self._premise_price
-            )
+            shorter, savings, cost = search.sweep(drafts, self._rule_price, self._premise_price)
             bare = [i for i, (premises, _) in enumerate(shorter) if not premises]
             if bare:
                 shorter = shorter[: bare[0]]
