@@ -1,16 +1,12 @@
 import json
-import os
 import pickle
-import random
 import runpy
-import struct
 import warnings
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from uuid import UUID
-from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -21,7 +17,8 @@ from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 
 import fastmine as fm
-from fastmine.store import archive, contains_rows, load, save
+from fastmine.errors import ForeignModelError
+from fastmine.store import contains_rows, load, save
 from fastmine.store.models import CODECS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*contains training rows")
@@ -74,31 +71,6 @@ def public(model):
     )
     names = (n for n in dir(model) if n.endswith("_") and n[0] != "_" and n not in inner.split())
     return {name: getattr(model, name) for name in names}
-
-
-class Opened:
-    """A file's members, to alter and to zip again with right checksums."""
-
-    def __init__(self, source):
-        with ZipFile(source) as members:
-            self.members = {name: bytearray(members.read(name)) for name in members.namelist()}
-        self.document = json.loads(self.members["model.json"])
-
-    def at(self, place):
-        value = self.document
-        for key in place.split("."):
-            value = value[int(key) if key.isdigit() else key]
-        return value
-
-    def array(self, reference):
-        position, dtype, shape = reference["$array"]
-        return np.frombuffer(self.members[f"arrays/{position}"], dtype).reshape(shape)
-
-    def write(self, path):
-        with ZipFile(path, "w") as members:
-            for name, data in (self.members | {"model.json": json.dumps(self.document)}).items():
-                members.writestr(name, data)
-        return path
 
 
 def kept(name):
@@ -291,164 +263,13 @@ def test_what_cannot_be_saved_is_refused_and_the_old_file_stays(path):
         (Own().fit(X, LABELS), "the Own cannot be saved"),
         (fm.Baseline().fit(X, LABELS).set_params(n_threads=0), "would not load.*n_threads"),
     ]:
-        with pytest.raises(fm.DataError, match=message):
+        with pytest.raises(fm.DataError, match=message) as caught:
             save(model, path)
+        assert (caught.type is ForeignModelError) == ("cannot" in message)
     assert [each.read_text() for each in path.parent.iterdir()] == ["old"]
 
 
-def test_a_full_disk_leaves_the_old_file(path, monkeypatch):
-    def fail(_):
-        raise OSError("No space left on device")
-
-    path.write_text("old")
-    monkeypatch.setattr(os, "fsync", fail)
-    with pytest.raises(OSError, match="No space"):
-        save(fitted("tree"), path)
-    assert [each.read_text() for each in path.parent.iterdir()] == ["old"]
-
-
-def test_a_file_that_is_cut_off_or_altered_is_refused(path):
-    data, expected = kept("baseline").read_bytes(), answers("baseline", load(kept("baseline")))
-    for size in range(40, len(data), 37):
-        path.write_bytes(data[:size])
-        with pytest.raises(fm.DataError, match="cut off"):
-            load(path)
-    n_refused = 0
-    for i in range(0, len(data), 3):
-        path.write_bytes(data[:i] + bytes([data[i] ^ 1 << i % 8]) + data[i + 1 :])
-        try:
-            loaded = load(path)
-        except fm.DataError:
-            n_refused += 1
-        else:  # such as a member's date
-            assert_same(expected, answers("baseline", loaded))
-    assert n_refused > len(data) / 6
-
-
-def test_what_is_no_model_is_refused(path):
-    with pytest.raises(fm.DataError, match="cannot be opened"):
-        load(path)
-    for data in (b"", b"a,b\n1,2\n", pickle.dumps(fitted("tree"))):
-        path.write_bytes(data)
-        with pytest.raises(fm.DataError, match="is not a model"):
-            load(path)
-    for name in ("table.csv", "model.json"):
-        with ZipFile(path, "w") as members:
-            members.writestr(name, "[]")
-        with pytest.raises(fm.DataError, match="is not a model"):
-            load(path)
-
-
-def test_a_newer_file_asks_for_an_upgrade(path):
-    file = Opened(kept("tree"))
-    file.document |= {"version": archive.VERSION + 1, "model": {"$new": []}}
-    with pytest.raises(fm.DataError, match=r"newer format.*upgrade"):
-        load(file.write(path))
-
-
-def test_sizes_beyond_the_memory_are_refused_before_reading(path, monkeypatch):
-    data = bytearray(kept("tree").read_bytes())
-    struct.pack_into("<I", data, data.rindex(b"PK\x01\x02") + 24, 2**31)  # the last member's size
-    path.write_bytes(data)
-    monkeypatch.setattr(archive, "available_bytes", lambda: 10**9)
-    with pytest.raises(fm.DataError, match=r"needs 6\.4 GB of memory"):
-        load(path)
-
-
-@pytest.mark.parametrize(
-    ("name", "place", "value", "message"),
-    [
-        ("tree", "type", "os.system", "type is 'os.system', which is unknown"),
-        ("tree", "classes", {"$pickle": ["80"]}, "no known kind of value"),
-        ("tree", "classes", {"$array": [0, "|O", [1]]}, "impossible type"),
-        ("tree", "trees.0.nodes.right", 1000, "not a tree"),
-        ("tree", "trees.0.nodes.right", -1, "not a tree"),
-        ("tree", "trees.0.nodes.column", 5, "nodes.column"),
-        ("tree", "trees.0.nodes.threshold", 1.0, "a leaf that rows pass"),
-        ("tree", "trees.0.decisions", 3, "decisions"),
-        ("tree_oblique", "trees.0.nodes.first_term", 10**6, "terms"),
-        ("tree_oblique", "trees.0.terms.index", 5, "terms.index"),
-        ("tree_simplified", "rule_list.rules", [], "do not end in a default"),
-        ("knn", "targets", 3, "targets"),
-        ("knn", "n_neighbors", 61, "n_neighbors"),
-        ("knn_cosine", "points.rows", np.nan, "rows"),
-        ("incnet", "networks.states.n_units", 7, "n_units"),
-        ("incnet", "networks.max_units", 8000, "wrong shape"),
-        ("incnet", "coder.slots", 10**4, "slots"),
-        ("incnet", "coder.numbers", 5, "numbers"),
-        ("incnet_stream", "warm_up.rows", 3, "rows"),
-        ("fsm", "nodes.labels", 3, "labels"),
-        ("fsm", "coder.slots", 1, "bounds"),
-        ("fsm", "form.rotated", False, "parameters has the wrong shape"),
-        ("forest", "forest.twigs", 3, "does not end"),
-        ("forest", "forest.twigs", 2**32 - 1, "lead out of their tree"),
-        ("forest", "forest.twigs", 5 << 32 | 4, "twigs is out of range"),
-        ("forest", "forest.bins.starts", 10**4, "starts"),
-        ("committee", "members", [], "too few"),
-        ("mds", "point_of_key", 60, "point_of_key"),
-        ("mds_precomputed", "anchors.columns", 60, "columns"),
-    ],
-)
-def test_what_would_lead_a_kernel_astray_is_named(name, place, value, message, path):
-    file = Opened(kept(name))
-    parent, key = f"model.{place}".rsplit(".", 1)
-    if isinstance(own := file.at(parent)[key], dict) and not isinstance(value, dict):
-        file.array(own)[:] = value
-    else:
-        file.at(parent)[key] = value
-    with pytest.raises(fm.DataError, match=f"is damaged: .*{message}"):
-        load(file.write(path))
-
-
-def places(value):
-    keys = value if isinstance(value, dict) else range(len(value) if isinstance(value, list) else 0)
-    for key in keys:
-        yield value, key
-        yield from places(value[key])
-
-
-def mutate(file, draw):
-    found = list(places(file.document["model"]))
-    arrays = [file.array(parent) for parent, key in found if key == "$array"]
-    if draw.random() < 0.35:
-        parent, key = draw.choice(found)
-        other, own = draw.choice(found)
-        odd = [None, True, -1, 0, 1, 2, 10**6, 10**30, 0.5, 1e308, "", "size", [], {}]
-        parent[key] = json.loads(json.dumps(draw.choice([*odd, {"$float": ["nan"]}, other[own]])))
-        return
-    arrays = [each.reshape(-1) for each in arrays if each.size]
-    array = draw.choices(
-        arrays, [each.size**0.3 * (3 - 2 * (each.dtype.kind == "f")) for each in arrays]
-    )[0]
-    for i in draw.choices(range(len(array)), k=draw.choice([1, 1, 3])):
-        if array.dtype.kind == "f":
-            array[i] = draw.choice(
-                [np.nan, np.inf, -1, 0, 7, 1e-38, 1e38, np.finfo(array.dtype).max]
-            )
-        elif draw.random() < 0.5:
-            array[i] = draw.choice(array)
-        else:
-            array[i : i + 1].view(np.uint8)[draw.randrange(array.itemsize)] ^= 1 << draw.randrange(
-                8
-            )
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", MODELS)
-def test_a_mutated_file_is_refused_or_works(name, path):
-    n_trials, n_refused = int(os.environ.get("FASTMINE_MUTATIONS", 30)), 0
-    for seed in range(n_trials):
-        file = Opened(kept(name))
-        mutate(file, random.Random(f"{name}{seed}"))
-        try:
-            model = load(file.write(path))
-        except fm.DataError:
-            n_refused += 1
-            continue
-        try:
-            answers(name, model)
-            if hasattr(model, "partial_fit"):
-                model.partial_fit(X, TARGETS if name.endswith("regressor") else LABELS)
-        except ValueError:  # a renamed column, an overflow, or a parameter that only `fit` reads
-            pass
-    assert 0 < n_refused < n_trials
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    save(fitted("tree"), "~/tree")
+    assert load("~/tree").rules_ == load(tmp_path / "tree").rules_

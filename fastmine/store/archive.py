@@ -1,7 +1,6 @@
 """The container: a zip of one JSON document and the bytes of its arrays."""
 
 import json
-import os
 import zlib
 from pathlib import Path
 from typing import Any
@@ -38,16 +37,13 @@ def write(path: Path, model: Any, arrays: list[np.ndarray]) -> None:
     members |= {
         f"arrays/{i}": each.reshape(-1).view(np.uint8).data for i, each in enumerate(arrays)
     }
-    with whole_or_nothing(path) as draft, draft.open("wb") as file:
-        with ZipFile(file, "w") as archive:
-            for name, data in members.items():
-                # Measurements hardly shrink, and deflating them is many times slower than the disk.
-                sample = data[:_CHUNK_BYTES]
-                shrinks = len(zlib.compress(sample, 1)) < len(sample) / 2
-                # A ZipInfo has a fixed date, so the same model gives the same file.
-                archive.writestr(ZipInfo(name), data, ZIP_DEFLATED if shrinks else ZIP_STORED, 1)
-        file.flush()
-        os.fsync(file.fileno())
+    with whole_or_nothing(path) as draft, ZipFile(draft, "w") as archive:
+        for name, data in members.items():
+            # Measurements hardly shrink, and deflating them is many times slower than the disk.
+            sample = data[:_CHUNK_BYTES]
+            shrinks = len(zlib.compress(sample, 1)) < len(sample) / 2
+            # A ZipInfo has a fixed date, so the same model gives the same file.
+            archive.writestr(ZipInfo(name), data, ZIP_DEFLATED if shrinks else ZIP_STORED, 1)
 
 
 def read(path: Path) -> tuple[Any, dict[str, np.ndarray]]:

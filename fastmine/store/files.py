@@ -37,12 +37,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             DataWarning,
             stacklevel=2,
         )
-    archive.write(Path(path), document, arrays)
+    archive.write(Path(path).expanduser(), document, arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The model in a file that `save` wrote. Nothing in the file is run, and all is checked."""
-    document, arrays = archive.read(Path(path))
+    document, arrays = archive.read(Path(path).expanduser())
     with _refusing(f"{path} is damaged"):
         return read_model(Record(from_json(document, arrays), "model"))
 

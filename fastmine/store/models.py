@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 
 from fastmine.data.schema import Schema
-from fastmine.errors import DataError
+from fastmine.errors import DataError, ForeignModelError
 from fastmine.models.baselines import Baseline, BaselineRegressor
 from fastmine.models.committees import BootstrapCommittee, Committee, KClassifier
 from fastmine.models.committees.voting import VOTINGS, Assembly
@@ -99,7 +99,9 @@ class Writer:
         if type(model) not in _NAMES:
             kind = type(model.estimator if isinstance(model, Prepared) else model).__name__
             subject = title if kind in title else f"{title}, a {kind},"
-            raise DataError(f"{subject} cannot be saved: a file holds only fastmine's own models")
+            raise ForeignModelError(
+                f"{subject} cannot be saved: a file holds only fastmine's own models"
+            )
         parameters = {}
         for name, value in model.get_params(deep=False).items():
             if name == "estimator" and value is not None:
