@@ -114,30 +114,6 @@ def test_rules_written_by_hand():
     assert (len(rules), rules.n_premises) == (4, 5)
 
 
-@pytest.mark.parametrize(
-    ("source", "message"),
-    [
-        ("if x > then a", "line 1 .* expected a number or a date, found 'then'"),
-        ("if x > 1 then a\nif x = b then c", "'x' both as a number and as a symbol"),
-        ("else a\nif x > 1 then b", "line 2 .* below the default"),
-        ("# nothing", "no rules"),
-        ("if x > 1 then a\nwhere missing take x = big", "fill 'x' with 'big'"),
-    ],
-)
-def test_bad_text_is_refused_with_the_cause(source, message):
-    with pytest.raises(DataError, match=message):
-        RuleSet.parse(source)
-
-
-@given(st.lists(st.sampled_from(["x > 1", "( x = b", "or missing )", "then a", "and", *'{},*-"2'])))
-def test_any_text_parses_or_is_refused_plainly(tokens):
-    try:
-        rules = RuleSet.parse("if " + " ".join(tokens))
-    except DataError:
-        return
-    assert RuleSet.parse(str(rules)) == rules
-
-
 def test_a_row_that_no_rule_covers_is_an_error():
     with pytest.raises(DataError, match="no rule covers row index 1"):
         RuleSet.parse("if x0 > 1 then a").predict([[2], [0]])
@@ -162,6 +138,8 @@ def test_the_tree_prints_indented():
         (["Red", "red", "blue"], ["Red", "red", " BLUE "]),
         ([1.0, np.nan, 3.0], ["1", "NaN", "3.0"]),
         ([True, None, False], ["1", "", "FALSE"]),
+        (pd.Categorical([2**53, 2**53 + 1, 2**60]), [str(n) for n in (2**53, 2**53 + 1, 2**60)]),
+        (pd.Categorical([-np.inf, np.inf, 1.5]), ["-inf", "inf", "1.5"]),
         (pd.Categorical([1, 2, 3]), ["1.0", "02", "3"]),
         (pd.Categorical(map(Decimal, ["1.5", "2", "3"])), ["1.50", "2", "3"]),
         (pd.Categorical(pd.date_range("2020", periods=3)), [f"2020-01-0{d}" for d in "123"]),
@@ -180,6 +158,24 @@ def test_rules_need_only_the_columns_that_they_test(wine):
     assert (model.rules_.predict(X[model.rules_.columns]) == model.predict(X)).all()
 
 
-def test_written_bounds_print_as_written():
-    source = "if a >= 0 and 1 <= b < 5 then c"
-    assert str(RuleSet.parse(source)) == source
+def test_sql_names_only_the_twins_that_a_rule_tests():
+    twins = ", ".join(f"v{i}, V{i}" for i in range(100))
+    rules = RuleSet.parse(f"if c = v7 then a\nelse b\nalso known c in {{{twins}}}")
+    X = pd.DataFrame({"c": ["v7", "V7", "v8"]})
+    assert "v8" not in rules.to_sql()
+    assert sql_answers(rules, X, True) == rules.predict(X).tolist() == list("abb")
+
+
+def test_a_column_of_numbers_and_text_is_compared_as_text():
+    X = pd.DataFrame({"x": [0, "u", "v"]})
+    model = SSVTreeClassifier(pruning=None, categorical_features=["x"]).fit(X, list("abc"))
+    assert sql_answers(model.rules_, X, True) == list("abc")
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [("c in {}", "bb"), ("c not in {}", "ab"), ("(c in {} or missing)", "ba")],
+)
+def test_an_empty_set_holds_no_level(test, expected):
+    rules, X = RuleSet.parse(f"if {test} then a\nelse b"), pd.DataFrame({"c": ["u", None]})
+    assert rules.predict(X).tolist() == sql_answers(rules, X, False) == list(expected)

@@ -12,6 +12,10 @@ from fastmine.data.columns import days_of
 # A weighted sum of columns, as (weight, name) pairs in the order of adding.
 Sum = tuple[tuple[float, str], ...]
 
+# Tables use this for "never". In days it rounds up, to a year that Python's dates lack.
+_END_OF_TIME = np.datetime64("9999-12-31T23:59:59.999999")
+_END_IN_DAYS = days_of(_END_OF_TIME)
+
 
 class _Printable:
     def __str__(self) -> str:
@@ -63,17 +67,24 @@ def names_in(condition: Condition) -> list[str]:
 
 def merge(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     """The same conjunction with one condition for each column, in order of first mention."""
-    merged: dict[str | Sum, Condition] = {}
+    by_column: dict[str | Sum, list[Condition]] = {}
     for condition in conditions:
-        earlier = merged.get(condition.column)
-        merged[condition.column] = condition if earlier is None else both(earlier, condition)
-    return tuple(merged.values())
+        by_column.setdefault(condition.column, []).append(condition)
+    return tuple(map(_all_of, by_column.values()))
 
 
-def both(a: Condition, b: Condition) -> Condition:
+def _all_of(conditions: list[Condition]) -> Condition:
+    """By halves, so that a long series of `!=` does not copy its levels at every step."""
+    half = len(conditions) // 2
+    return _both(_all_of(conditions[:half]), _all_of(conditions[half:])) if half else conditions[0]
+
+
+def _both(a: Condition, b: Condition) -> Condition:
     """The condition that holds where two on the same column do."""
     or_missing = a.or_missing and b.or_missing
     if isinstance(a, Interval) and isinstance(b, Interval):
+        if a.dates != b.dates:
+            raise ValueError(f"{a.column!r} is used both as a number and as a date")
         return tidy(
             replace(a, low=max(a.low, b.low), high=min(a.high, b.high), or_missing=or_missing)
         )
@@ -86,13 +97,19 @@ def both(a: Condition, b: Condition) -> Condition:
             levels = tuple(level for level in a.levels if (level in others) != b.negated)
         return tidy(Levels(a.column, levels, a.negated, or_missing))
     presence, other = (a, b) if isinstance(a, Missing) else (b, a)
+    if _never(a.column) in (a, b):
+        return _never(a.column)
     if not isinstance(presence, Missing):
         raise ValueError(f"{a.column!r} is used both as a number and as a symbol")
     if or_missing:
         return Missing(presence.column)
     if presence.negated and not isinstance(other, Missing):
         return replace(other, or_missing=False)
-    return presence if other == presence else Levels(presence.column, ())
+    return presence if other == presence else _never(presence.column)
+
+
+def _never(column: Any) -> Levels:
+    return Levels(column, ())
 
 
 def tidy(condition: Interval | Levels) -> Condition:
@@ -115,4 +132,4 @@ def last_instant(days: float) -> np.datetime64:
     instant = np.datetime64(int(whole), "D") + round((days - whole) * 86_400e6) * microsecond
     while days_of(instant) > days:
         instant -= microsecond
-    return instant
+    return min(instant, _END_OF_TIME) if days <= _END_IN_DAYS else instant

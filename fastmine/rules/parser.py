@@ -1,9 +1,11 @@
 """Reading rules from text, as printed or as written by hand. docs/rules.md has the grammar."""
 
+import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from datetime import datetime
 from math import inf, isfinite, nextafter
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,10 +17,12 @@ from fastmine.rules.conditions import Condition, Interval, Levels, Missing, Sum,
 from fastmine.rules.rule import Rule
 from fastmine.rules.text import KEYWORDS, WORD
 
+MAX_CHARACTERS = 50_000_000
+
 _TOKEN = re.compile(
     r"""\s*(?:
-        (?P<text>"(?:[^"\\]|\\.)*")
-      | (?P<date>\d{4}-\d\d-\d\d(?:T[\d:.]+)?)
+        (?P<text>"(?:[^"\\]++|\\.)*+"?)
+      | (?P<date>\d{4,5}-\d\d-\d\d(?:T[\d:.]+)?)
       | (?P<number>-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
       | (?P<word>WORD)
       | (?P<comment>\#.*)
@@ -27,6 +31,13 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_SPOKEN = {
+    "text": "a name",
+    "number": "a number",
+    "date": "a date",
+    "truth": "true or false",
+    "end": "the end of the line",
+}
 T = TypeVar("T")
 
 
@@ -42,40 +53,57 @@ class _Token(NamedTuple):
     source: str
 
 
+_END = _Token("end", None, "")
+
+
 def parse(text: str) -> Parsed:
+    if not isinstance(text, str):
+        raise TypeError(f"rules are read from text, not from a {type(text).__name__}")
+    if len(text) > MAX_CHARACTERS:
+        raise DataError(
+            f"the rules have {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}"
+        )
     parsed = Parsed([], {}, {})
-    for number, source in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(io.StringIO(text.removeprefix("\ufeff"), newline=None), 1):
         try:
-            _Line(source).read_into(parsed)
-        except (ValueError, OverflowError) as error:
+            if source := line.strip():
+                _Line(source).read_into(parsed)
+        except ValueError as error:
             raise DataError(f"line {number} of the rules: {error}") from None
-    if not parsed.rules:
-        raise DataError("the text holds no rules")
     return parsed
 
 
-def _token(match: re.Match[str]) -> _Token:
-    kind = str(match.lastgroup)
-    source = match[kind]
+def _tokens(line: str) -> Iterator[_Token]:
+    for match in _TOKEN.finditer(line):
+        kind = str(match.lastgroup)
+        source = match[kind]
+        try:
+            yield _token(kind, source)
+        except ValueError:
+            raise ValueError(f"{source!r:.60} is not a valid {kind}") from None
+
+
+def _token(kind: str, source: str) -> _Token:
     if kind == "text":
-        return _Token(kind, json.loads(source), source)
+        return _Token(kind, json.loads(source, strict=False), source)
     if kind == "date":
         return _Token(kind, np.datetime64(source, "us"), source)
     if kind == "number":
         if not isfinite(float(source)):
-            raise ValueError(f"{source} is too large")
+            raise ValueError(source)
         return _Token(kind, int(source) if source.lstrip("-").isdigit() else float(source), source)
-    if source.lower() in ("true", "false"):
-        return _Token("truth", source.lower() == "true", source)
-    if kind == "word" and source.lower() not in KEYWORDS:
+    word = source.lower()
+    if word in ("true", "false"):
+        return _Token("truth", word == "true", source)
+    if kind == "word" and word not in KEYWORDS:
         return _Token("text", source, source)
-    return _Token("end" if kind == "comment" else source.lower(), None, source)
+    return _Token("end" if kind == "comment" else word, None, source)
 
 
 class _Line:
     def __init__(self, source: str) -> None:
-        tokens = [*map(_token, _TOKEN.finditer(source.rstrip())), _Token("end", None, "")]
-        self._tokens = tokens[::-1]
+        self._rest = _tokens(source)
+        self._next, self._second = next(self._rest, _END), next(self._rest, _END)
 
     def read_into(self, parsed: Parsed) -> None:
         start = self._expect("if", "else", "always", "where", "also", "end").kind
@@ -106,7 +134,7 @@ class _Line:
             correct = self._expect("number").value
             self._expect("/")
             covered = self._expect("number").value
-            if not 0 <= correct <= covered:
+            if not 0 <= correct <= covered < 2**53 or correct % 1 or covered % 1:
                 raise ValueError(f"{correct} of {covered} rows cannot be correct")
             if self._accept(","):
                 self._expect("number")
@@ -130,8 +158,8 @@ class _Line:
         return replace(test, or_missing=True)
 
     def _test(self) -> Condition:
-        if self._tokens[-1].kind in ("number", "date") and self._tokens[-2].kind in _MIRRORED:
-            bound, sign = self._tokens.pop(), self._tokens.pop()
+        if self._next.kind in ("number", "date") and self._second.kind in _MIRRORED:
+            bound, sign = self._take(), self._take()
             subject = self._subject()
             outer = _interval(subject, _MIRRORED[sign.kind], bound)
             if inner := self._accept(*_MIRRORED):
@@ -154,7 +182,7 @@ class _Line:
         if relation == "not":
             self._expect("in")
         self._expect("{")
-        levels = [] if self._tokens[-1].kind == "}" else self._series(self._value, ",")
+        levels = [] if self._next.kind == "}" else self._series(self._value, ",")
         self._expect("}")
         return Levels(subject, tuple(levels), negated=relation == "not")
 
@@ -171,7 +199,11 @@ class _Line:
 
     def _value(self) -> Any:
         token = self._expect("text", "number", "truth", "date")
-        return token.value.item() if token.kind == "date" else token.value
+        if token.kind != "date":
+            return token.value
+        if not isinstance(value := token.value.item(), datetime):
+            raise ValueError(f"{token.source} is not in the years 1 to 9999")
+        return value
 
     def _series(self, item: Callable[[], T], separator: str) -> list[T]:
         items = [item()]
@@ -180,18 +212,18 @@ class _Line:
         return items
 
     def _accept(self, *kinds: str) -> _Token | None:
-        return self._tokens.pop() if self._tokens[-1].kind in kinds else None
+        return self._take() if self._next.kind in kinds else None
+
+    def _take(self) -> _Token:
+        taken, self._next, self._second = self._next, self._second, next(self._rest, _END)
+        return taken
 
     def _expect(self, *kinds: str) -> _Token:
         if token := self._accept(*kinds):
             return token
-        words = {"text": "a name", "number": "a number", "date": "a date", "truth": "true or false"}
-        words["end"] = "the end of the line"
-        found = self._tokens[-1]
-        raise ValueError(
-            f"expected {' or '.join(words.get(kind, repr(kind)) for kind in kinds)}, "
-            f"found {words['end'] if found.kind == 'end' else repr(found.source)}"
-        )
+        expected = " or ".join(_SPOKEN.get(kind, repr(kind)) for kind in kinds)
+        found = _SPOKEN["end"] if self._next.kind == "end" else repr(self._next.source)
+        raise ValueError(f"expected {expected}, found {found:.60}")
 
 
 def _interval(subject: str | Sum, relation: str, bound: _Token) -> Interval:
@@ -201,5 +233,7 @@ def _interval(subject: str | Sum, relation: str, bound: _Token) -> Interval:
     value = float(days_of(bound.value) if dates else bound.value)
     if relation in ("<", ">="):
         value = nextafter(value, -inf)
+    if value == -inf:
+        raise ValueError(f"{bound.source:.60} is too small for a bound")
     low, high = (value, inf) if relation[0] == ">" else (-inf, value)
     return Interval(subject, low, high, dates=dates)

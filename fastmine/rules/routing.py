@@ -9,7 +9,7 @@ import numpy as np
 from fastmine._core import nodes
 from fastmine._core.threads import usable_threads
 from fastmine.data.schema import Encoded, Schema
-from fastmine.rules.conditions import Condition, Interval, Levels, Missing
+from fastmine.rules.conditions import Condition, Levels, Missing
 from fastmine.rules.rule import Rule
 
 
@@ -85,8 +85,11 @@ class _Compiler:
             kind = nodes.Kind.SYMBOL
             self.terms += sorted((self._codes[column][level], 0) for level in condition.levels)
         test = _Test(kind, column, start, len(self.terms) - start, condition.or_missing)
-        if not isinstance(condition, Interval):
-            return [test._replace(negated=condition.negated != isinstance(condition, Missing))]
+        if isinstance(condition, Levels):
+            # Where no test has terms, the router compares with the threshold: none may pass it.
+            return [test._replace(negated=condition.negated, threshold=-inf)]
+        if isinstance(condition, Missing):
+            return [test._replace(negated=not condition.negated)]
         above = [test._replace(threshold=condition.low, negated=True)] * (condition.low > -inf)
         below = [test._replace(threshold=condition.high)] * (condition.high < inf)
         return above + below

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -32,6 +31,8 @@ class RuleSet(Rules):
         schema: Schema | None = None,
     ) -> None:
         self._rules = tuple(rules)
+        if not self._rules:
+            raise DataError("there are no rules")
         self._schema = schema or _infer_schema(self._rules, fills or {}, {})
         self.fills = {name: fills[name] for name in self.columns if name in fills} if fills else {}
 
@@ -71,8 +72,7 @@ class RuleSet(Rules):
 
     def to_sql(self) -> str:
         """One `CASE` expression that gives the answers of `predict`."""
-        numbers = set(compress(self._schema.names, self._schema.mask(Kind.NUMBER)))
-        return sql.to_sql(self._rules, self.fills, self._twins(), numbers)
+        return sql.to_sql(self._rules, self.fills, self._twins(), self._schema)
 
     def __str__(self) -> str:
         return text.format_rules(self._rules, self.fills, self._twins())

@@ -1,111 +1,120 @@
 """Rules as one SQL expression, for tables whose numbers may be text and whose holes may be ''."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmine.data.columns import as_instant, is_number
+from fastmine.data.schema import Kind, Schema
+from fastmine.errors import DataError
 from fastmine.rules.conditions import Condition, Interval, Levels, Missing, last_instant
 from fastmine.rules.rule import Rule
 
 
 def to_sql(
-    rules: Sequence[Rule],
-    fills: Mapping[str, Any],
-    twins: Mapping[str, list[Any]],
-    numbers: Collection[str],
+    rules: Sequence[Rule], fills: Mapping[str, Any], twins: Mapping[str, list[Any]], schema: Schema
 ) -> str:
     """`twins` has, by column, the levels that differ in letter case or spaces alone."""
+    columns = {
+        name: _Column(name, fills.get(name), _compared_as(schema, j), set(twins.get(name, ())))
+        for j, name in enumerate(schema.names)
+    }
     lines = ["CASE"]
     for rule in rules:
-        premises = " AND ".join(_condition(each, fills, twins, numbers) for each in rule.conditions)
+        premises = " AND ".join(_condition(each, columns) for each in rule.conditions)
         start = f"WHEN {premises or '1 = 1'} THEN" if premises or len(rules) == 1 else "ELSE"
         lines.append(f"  {start} {_literal(rule.label)}")
-    return "\n".join([*lines, "END"])
+    expression = "\n".join([*lines, "END"])
+    if "\0" in expression:
+        raise DataError("SQL cannot hold the NUL character that a name, level or label has")
+    return expression
 
 
-def _condition(
-    condition: Condition,
-    fills: Mapping[str, Any],
-    twins: Mapping[str, list[Any]],
-    numbers: Collection[str],
-) -> str:
+def _compared_as(schema: Schema, j: int) -> Kind:
+    """Symbols are compared as text, unless all their levels are numbers or all are dates."""
+    if not (levels := schema.levels.get(j)):
+        return schema.kinds[j]
+    if all(map(_fits_double, levels)):
+        return Kind.NUMBER
+    return Kind.DATE if all(isinstance(each, date) for each in levels) else Kind.SYMBOL
+
+
+def _fits_double(level: Any) -> bool:
+    return is_number(level) and abs(level) < (2**53 if isinstance(level, int) else inf)
+
+
+class _Column(NamedTuple):
+    name: str
+    fill: Any  # None if it has none
+    kind: Kind
+    twins: set[Any]
+
+    @property
+    def identifier(self) -> str:
+        return '"' + self.name.replace('"', '""') + '"'
+
+    def value(self, levels: Sequence[Any] = ()) -> str:
+        """As it is compared with bounds or with `levels`; NULL where it stays missing."""
+        written = f"CAST({self.identifier} AS VARCHAR)"
+        text, present = f"TRIM({written})", "<> ''"
+        if self.kind is Kind.NUMBER:
+            value = f"CAST({self.identifier} AS DOUBLE PRECISION)"
+            present = "NOT IN ('', 'nan', 'NaN')"
+        elif self.kind is Kind.DATE:  # ISO text sorts as its dates do, once it is padded
+            padding = f"SUBSTR('0000-00-00 00:00:00.000000', LENGTH({text}) + 1)"
+            value = f"REPLACE({text}, 'T', ' ') || {padding}"
+        else:
+            value = f"LOWER({text})"
+            # A twin is itself, and anything else that resembles one is a new level.
+            if alike := ", ".join(_lowered(level) for level in levels if level in self.twins):
+                value = f"CASE WHEN {value} IN ({alike}) THEN {written} ELSE {value} END"
+        otherwise = "" if self.fill is None else f" ELSE {self.literal(self.fill)}"
+        return f"CASE WHEN {text} {present} THEN {value}{otherwise} END"
+
+    def literal(self, value: Any) -> str:
+        if self.kind is not Kind.SYMBOL:
+            return _literal(value)
+        return _literal(str(value)) if value in self.twins else _lowered(value)
+
+
+def _condition(condition: Condition, columns: Mapping[str, _Column]) -> str:
     if isinstance(condition, Missing):
-        name = condition.column
-        subject = _present(name, "1", "1" if name in fills else None)
-        subject = _number(name, fills) if name in numbers else subject
-        return f"{subject} IS {'NOT ' * condition.negated}NULL"
+        return f"{columns[condition.column].value()} IS {'NOT ' * condition.negated}NULL"
     if isinstance(condition, Interval):
-        subject, test = _interval(condition, fills)
+        subject, test = _interval(condition, columns)
     else:
-        subject, test = _levels(condition, fills, twins.get(condition.column, []))
+        subject, test = _levels(condition, columns[condition.column])
     return f"({test} OR {subject} IS NULL)" if condition.or_missing else test
 
 
-def _interval(interval: Interval, fills: Mapping[str, Any]) -> tuple[str, str]:
+def _interval(interval: Interval, columns: Mapping[str, _Column]) -> tuple[str, str]:
     def bound(value: float) -> str:
         return _literal(last_instant(value) if interval.dates else value)
 
-    column = interval.column
-    if not isinstance(column, str):
-        subject = " + ".join(f"{weight!r} * {_number(name, fills)}" for weight, name in column)
+    if isinstance(terms := interval.column, str):
+        subject = columns[terms].value()
     else:
-        subject = (_date if interval.dates else _number)(column, fills)
+        subject = " + ".join(f"{weight!r} * {columns[name].value()}" for weight, name in terms)
     tests = [f"{subject} > {bound(interval.low)}"] if interval.low > -inf else []
     tests += [f"{subject} <= {bound(interval.high)}"] if interval.high < inf else []
     return subject, " AND ".join(tests)
 
 
-def _levels(condition: Levels, fills: Mapping[str, Any], twins: list[Any]) -> tuple[str, str]:
-    def lowered(level: Any) -> str:
-        # The database lowers both sides, by whatever letters it knows.
-        return "LOWER(" + _literal(str(level).strip(" ")) + ")"
-
-    def spelt(level: Any) -> str:
-        return _literal(str(level)) if level in twins else lowered(level)
-
-    name, levels = condition.column, list(condition.levels)
-    if levels and all(map(is_number, levels)) and not isinstance(fills.get(name), str):
-        subject, literals = _number(name, fills), list(map(_literal, levels))
-    elif levels and all(isinstance(level, date) for level in levels):
-        subject, literals = _date(name, fills), list(map(_literal, levels))
-    else:
-        text, written = f"LOWER({_trimmed(name)})", f"CAST({_identifier(name)} AS VARCHAR)"
-        if twins:  # a twin is itself, and anything else that resembles one is a new level
-            alike = ", ".join(map(lowered, twins))
-            text = f"CASE WHEN {text} IN ({alike}) THEN {written} ELSE {text} END"
-        subject = _present(name, text, spelt(fills[name]) if name in fills else None)
-        levels += [int(level) for level in levels if isinstance(level, bool)]
-        literals = list(map(spelt, levels)) or ["''"]
-    return subject, f"{subject} {'NOT ' * condition.negated}IN ({', '.join(literals)})"
+def _levels(condition: Levels, column: _Column) -> tuple[str, str]:
+    levels = [*condition.levels, *(int(each) for each in condition.levels if type(each) is bool)]
+    subject = column.value(levels)
+    if not levels:
+        return subject, f"{subject} IS NOT NULL" if condition.negated else "1 = 0"
+    literals = ", ".join(map(column.literal, levels))
+    return subject, f"{subject} {'NOT ' * condition.negated}IN ({literals})"
 
 
-def _number(name: str, fills: Mapping[str, Any]) -> str:
-    fill = _literal(fills[name]) if name in fills else None
-    value = f"CAST({_identifier(name)} AS DOUBLE PRECISION)"
-    return _present(name, value, fill, "NOT IN ('', 'nan', 'NaN')")
-
-
-def _date(name: str, fills: Mapping[str, Any]) -> str:
-    """ISO text sorts as its dates do, once it is padded to microseconds."""
-    text = _trimmed(name)
-    value = f"REPLACE({text}, 'T', ' ') || SUBSTR('0000-00-00 00:00:00.000000', LENGTH({text}) + 1)"
-    return _present(name, value, _literal(fills[name]) if name in fills else None)
-
-
-def _present(name: str, value: str, fill: str | None = None, test: str = "<> ''") -> str:
-    return f"CASE WHEN {_trimmed(name)} {test} THEN {value}{f' ELSE {fill}' if fill else ''} END"
-
-
-def _trimmed(name: str) -> str:
-    return f"TRIM(CAST({_identifier(name)} AS VARCHAR))"
-
-
-def _identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def _lowered(level: Any) -> str:
+    """The database lowers both sides, by whatever letters it knows."""
+    return "LOWER(" + _literal(str(level).strip(" ")) + ")"
 
 
 def _literal(value: Any) -> str:

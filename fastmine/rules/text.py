@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.columns import as_instant
+from fastmine.data.columns import as_instant, days_of
 from fastmine.rules.conditions import Condition, Interval, Levels, Missing, Sum, last_instant
 from fastmine.rules.rule import Rule
 
@@ -60,7 +60,7 @@ def format_value(value: Any) -> str:
     """A name, level, label or bound, in quotes if it could be taken for anything else."""
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, int | float):
+    if isinstance(value, int | float) and abs(value) != inf:
         return repr(value + 0).removesuffix(".0")
     if isinstance(value, date | np.datetime64):
         return np.datetime_as_string(as_instant(value), unit="auto")
@@ -74,14 +74,16 @@ def format_value(value: Any) -> str:
 def _interval(interval: Interval) -> str:
     def bound(value: float) -> tuple[bool, str]:
         """Whether the next float up is the shorter way to say it, as after a written >= or <."""
-        if interval.dates:
-            return False, format_value(last_instant(value))
-        own, following = format_value(value), format_value(nextafter(value, inf))
-        return (
-            (True, following)
-            if len(following) + 4 < len(own) and following != "inf"
-            else (False, own)
-        )
+        above = nextafter(value, inf)
+        if not interval.dates:
+            own, following = format_value(value), format_value(above)
+            shifts = len(following) + 4 < len(own) and above < inf
+        else:
+            instants = last_instant(value), last_instant(above)
+            own, following = map(format_value, instants)
+            better = len(following) + 4 < len(own) or days_of(instants[0]) < value
+            shifts = better and days_of(instants[1]) == above
+        return shifts, following if shifts else own
 
     column = interval.column
     text = format_value(column) if isinstance(column, str) else _sum(column)
