@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmine import DataError, Rule, RuleSet, SSVTreeClassifier
+from fastmine.rules.fuzzy import About
 
 AWKWARD = [
     "OD280/D315",
@@ -179,3 +180,8 @@ def test_a_column_of_numbers_and_text_is_compared_as_text():
 def test_an_empty_set_holds_no_level(test, expected):
     rules, X = RuleSet.parse(f"if {test} then a\nelse b"), pd.DataFrame({"c": ["u", None]})
     assert rules.predict(X).tolist() == sql_answers(rules, X, False) == list(expected)
+
+
+def test_a_fuzzy_condition_prints_at_the_end_of_the_floats():
+    assert str(About("x", 1.7e308, np.inf)) == "x about 1.7e+308 +- inf"
+    assert str(About("x", 1.79e308, 1.5e308)) == "x about 1.79e+308 +- 1.5e+308"

@@ -165,4 +165,5 @@ class FuzzyRuleSet(Rules):
 
 def _rounded(value: float, width: float) -> str:
     """To the width's second digit."""
-    return format_value(round(value, 1 - int(np.floor(np.log10(width)))))
+    digits = 1 - int(np.floor(np.log10(width))) if 0 < width < np.inf else 0
+    return format_value(round(value, digits) if abs(value) < 1e308 else value)
