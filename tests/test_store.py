@@ -105,6 +105,11 @@ def test_every_estimator_has_a_codec_and_a_kept_file():
     assert exported == {type(load(kept(name))) for name in MODELS}
 
 
+@pytest.mark.parametrize("name", ["tree_oblique", "tree_simplified"])
+def test_the_kept_files_have_weighted_sums(name):
+    assert " * " in str(load(kept(name)).rules_)
+
+
 def test_the_same_model_gives_the_same_file(path, reopened):
     loaded = reopened(fitted("committee"))
     first = path.read_bytes()

@@ -9,14 +9,14 @@ import struct
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 
 import fastmine as fm
-from fastmine.store import archive, load, save
+from fastmine.store import archive, load, neighbors, save
 
 SAVED = Path(__file__).parent / "saved"
 EXAMPLES = runpy.run_path(str(SAVED / "examples.py"))
@@ -101,13 +101,49 @@ def test_a_newer_file_asks_for_an_upgrade(path):
         load(file.write(path))
 
 
-def test_sizes_beyond_the_memory_are_refused_before_reading(path, monkeypatch):
+def test_a_size_that_the_file_cannot_fill_is_damage(path):
     data = bytearray(kept("tree").read_bytes())
     struct.pack_into("<I", data, data.rindex(b"PK\x01\x02") + 24, 2**31)  # the last member's size
     path.write_bytes(data)
-    monkeypatch.setattr(archive, "available_bytes", lambda: 10**9)
-    with pytest.raises(fm.DataError, match=r"needs 6\.4 GB of memory"):
+    with pytest.raises(fm.DataError, match="is damaged"):
         load(path)
+
+
+def test_sizes_beyond_the_memory_are_refused_before_reading(path, monkeypatch):
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as members:
+        members.writestr("model.json", bytes(10**7))
+    monkeypatch.setattr(archive, "available_bytes", lambda: 10**8)
+    with pytest.raises(fm.DataError, match=r"needs 0\.5 GB of memory"):
+        load(path)
+
+
+def test_a_lack_of_memory_is_not_called_damage(monkeypatch):
+    monkeypatch.setattr(neighbors, "Index", lambda *_: np.empty(2**58))
+    with pytest.raises(fm.DataError, match="needs more memory"):
+        load(kept("knn"))
+
+
+def test_a_document_past_the_limit_is_neither_read_nor_written(path, monkeypatch):
+    model = load(kept("tree"))
+    monkeypatch.setattr(archive, "MAX_DOCUMENT_BYTES", 1000)
+    for use in (lambda: load(kept("tree")), lambda: save(model, path)):
+        with pytest.raises(fm.DataError, match="the limit is 1,000"):
+            use()
+
+
+def test_models_nested_past_the_limit_are_refused(path):
+    file = Opened(kept("tree"))
+    for _ in range(100):
+        file.document["model"] = {"type": "frozen", "model": file.document["model"]}
+    with pytest.raises(fm.DataError, match="nested more than 32 deep"):
+        load(file.write(path))
+
+
+def test_a_parameter_of_a_later_release_names_that_release(path):
+    file = Opened(kept("tree"))
+    file.document["written_by"], file.at("model.parameters")["novelty"] = "9.1", 1
+    with pytest.raises(fm.DataError, match=r"needs the fastmine that wrote it, 9\.1: .*novelty"):
+        load(file.write(path))
 
 
 @pytest.mark.parametrize(
@@ -124,6 +160,19 @@ def test_sizes_beyond_the_memory_are_refused_before_reading(path, monkeypatch):
         ("tree_oblique", "trees.0.nodes.first_term", 10**6, "terms"),
         ("tree_oblique", "trees.0.terms.index", 5, "terms.index"),
         ("tree_simplified", "rule_list.rules", [], "do not end in a default"),
+        ("tree", "trees.0.probabilities", 0.5, "do not add up to 1"),
+        ("tree_oblique", "trees.0.nodes.column", 3, "nodes.column"),
+        ("tree_oblique", "trees.0.terms.weight", np.nan, "terms.weight"),
+        ("tree_simplified", "rule_list.rules.0.conditions.0.low", {"$float": ["inf"]}, "low"),
+        ("fsm_rectangular", "rule_list.rules.0.conditions.0.column", "colour", "do not suit"),
+        ("fsm_rectangular", "parameters.prior_rules.rules", [], "no rules"),
+        ("fsm", "form.priors", 7, "do not add up to 1"),
+        ("fsm", "coder.factor", 0, "coder.factor"),
+        ("tree_simplified", "parameters.simplify", [], "simplify"),
+        ("scaler", "schema.levels", [None] * 3 + [["a", "b", None], None], "levels"),
+        ("baseline", "weights", 1e308, "weights"),
+        ("incnet", "networks.weights", 1e308, "weights"),
+        ("incnet_stream", "parameters.random_state", "size", "SeedSequence"),
         ("knn", "targets", 3, "targets"),
         ("knn", "n_neighbors", 61, "n_neighbors"),
         ("knn_cosine", "points.rows", np.nan, "rows"),
@@ -133,7 +182,8 @@ def test_sizes_beyond_the_memory_are_refused_before_reading(path, monkeypatch):
         ("incnet", "coder.numbers", 5, "numbers"),
         ("incnet_stream", "warm_up.rows", 3, "rows"),
         ("fsm", "nodes.labels", 3, "labels"),
-        ("fsm", "coder.slots", 1, "bounds"),
+        ("fsm", "coder.slots", 1, "leave a symbol out"),
+        ("fsm", "coder.slots", 0, "bounds"),
         ("fsm", "form.rotated", False, "parameters has the wrong shape"),
         ("forest", "forest.twigs", 3, "does not end"),
         ("forest", "forest.twigs", 2**32 - 1, "lead out of their tree"),
@@ -151,7 +201,7 @@ def test_what_would_lead_a_kernel_astray_is_named(name, place, value, message, p
         file.array(own)[:] = value
     else:
         file.at(parent)[key] = value
-    with pytest.raises(fm.DataError, match=f"is damaged: .*{message}"):
+    with pytest.raises(fm.DataError, match=f"is damaged.*: .*{message}"):
         load(file.write(path))
 
 
@@ -258,6 +308,11 @@ def test_a_mutated_file_is_refused_or_works(name, path):
             n_refused += 1
             continue
         for use in uses(name, model, path):
-            with suppress(fm.DataError):  # such as a column that has another name now
+            try:
                 use()
+            except fm.DataError:  # such as a column that has another name now
+                pass
+            except ValueError as error:  # or a parameter that only fitting reads
+                if str(error).split()[0] not in model.get_params():
+                    raise
     assert n_refused > 0

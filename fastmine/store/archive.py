@@ -16,8 +16,11 @@ from fastmine.output import whole_or_nothing
 FORMAT = "fastmine model"
 VERSION = 1
 DOCUMENT = "model.json"
+MAX_DOCUMENT_BYTES = 250_000_000
 
 _CHUNK_BYTES = 2**20
+_SAMPLE_BYTES = 2**14
+_MAX_INFLATION = 1032  # the most bytes that one of deflate's can stand for
 _SAFE_BYTES = 2**27
 # Bytes of memory that loading may need, for each one of JSON and of an array.
 _JSON_GROWTH = 50
@@ -33,21 +36,25 @@ def write(path: Path, model: Any, arrays: list[np.ndarray]) -> None:
         "model": model,
     }
     text = json.dumps(document, allow_nan=False, separators=(",", ":"))
+    _check_document_size(path, len(text))
     members = {DOCUMENT: memoryview(text.encode())}
     members |= {
         f"arrays/{i}": each.reshape(-1).view(np.uint8).data for i, each in enumerate(arrays)
     }
     with whole_or_nothing(path) as draft, ZipFile(draft, "w") as archive:
         for name, data in members.items():
-            # Measurements hardly shrink, and deflating them is many times slower than the disk.
-            sample = data[:_CHUNK_BYTES]
-            shrinks = len(zlib.compress(sample, 1)) < len(sample) / 2
             # A ZipInfo has a fixed date, so the same model gives the same file.
-            archive.writestr(ZipInfo(name), data, ZIP_DEFLATED if shrinks else ZIP_STORED, 1)
+            archive.writestr(ZipInfo(name), data, ZIP_DEFLATED if _shrinks(data) else ZIP_STORED, 1)
 
 
-def read(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
-    """The model's JSON, and the bytes of the arrays by the names of their members."""
+def _shrinks(data: memoryview) -> bool:
+    """Measurements hardly do, and deflating them is many times slower than the disk."""
+    sample = data[max(len(data) - _SAMPLE_BYTES, 0) // 2 :][:_SAMPLE_BYTES]
+    return len(sample) > 256 and len(zlib.compress(sample, 1)) < len(sample) / 2
+
+
+def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The document, and the bytes of the arrays by the names of their members."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -65,20 +72,12 @@ def read(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
             raise _no_model(path) from None
 
 
-def _read_members(archive: ZipFile, path: Path) -> tuple[Any, dict[str, np.ndarray]]:
+def _read_members(archive: ZipFile, path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     members = {info.filename: info for info in archive.infolist()}
     if DOCUMENT not in members:
         raise _no_model(path)
-    if any(info.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for info in members.values()):
-        raise BadZipFile
     first = members.pop(DOCUMENT)
-    needed = _JSON_GROWTH * first.file_size
-    needed += _ARRAY_GROWTH * sum(info.file_size for info in members.values())
-    if needed > _SAFE_BYTES and needed > (available := available_bytes()):
-        raise DataError(
-            f"{path} needs {needed / 1e9:,.1f} GB of memory to load, "
-            f"and {available / 1e9:,.1f} GB is available"
-        )
+    _check_sizes(path, first, list(members.values()))
     document = json.loads(_bytes_of(archive, first).tobytes())
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise _no_model(path)
@@ -90,7 +89,33 @@ def _read_members(archive: ZipFile, path: Path) -> tuple[Any, dict[str, np.ndarr
             f"{path} has the newer format {version}, and this fastmine reads up to {VERSION}: "
             "upgrade fastmine"
         )
-    return document.get("model"), {name: _bytes_of(archive, info) for name, info in members.items()}
+    return document, {name: _bytes_of(archive, info) for name, info in members.items()}
+
+
+def _check_sizes(path: Path, document: ZipInfo, arrays: list[ZipInfo]) -> None:
+    members = [document, *arrays]
+    if sum(info.compress_size for info in members) > path.stat().st_size:
+        raise BadZipFile
+    for info in members:
+        inflation = {ZIP_STORED: 1, ZIP_DEFLATED: _MAX_INFLATION}.get(info.compress_type)
+        if inflation is None or info.file_size > inflation * info.compress_size:
+            raise BadZipFile
+    _check_document_size(path, document.file_size)
+    needed = _JSON_GROWTH * document.file_size
+    needed += _ARRAY_GROWTH * sum(info.file_size for info in arrays)
+    if needed > _SAFE_BYTES and needed > (available := available_bytes()):
+        raise DataError(
+            f"{path} needs {needed / 1e9:,.1f} GB of memory to load, "
+            f"and {available / 1e9:,.1f} GB is available"
+        )
+
+
+def _check_document_size(path: Path, size: int) -> None:
+    if size > MAX_DOCUMENT_BYTES:
+        raise DataError(
+            f"{path} takes {size:,} bytes for names, levels and rules, "
+            f"and the limit is {MAX_DOCUMENT_BYTES:,}"
+        )
 
 
 def _bytes_of(archive: ZipFile, info: ZipInfo) -> np.ndarray:

@@ -26,5 +26,6 @@ def read(record: Record, model: Any) -> None:
         blank = Encoded(schema, np.full((1, len(schema)), np.nan), np.ones(len(schema), bool))
         width = as_matrix(blank, model.coder_, scaled=True).shape[1]
     n_outputs = len(model.classes_) if is_classifier(model) else 1
-    model.weights_ = record.floats("weights", width, n_outputs)
+    weights = record.weights if is_classifier(model) else record.floats  # in the target's unit
+    model.weights_ = weights("weights", width, n_outputs)
     model.intercepts_ = record.floats("intercepts", n_outputs)

@@ -43,7 +43,7 @@ def write_by_class(model: KClassifier) -> Fields:
 
 
 def read_by_class(record: Record, model: KClassifier) -> None:
-    model.priors_ = record.floats("priors", len(model.classes_), least=0)
+    model.priors_ = record.shares("priors", len(model.classes_))
     _check_members(record, model, int(np.count_nonzero(model.priors_)), 2)
 
 

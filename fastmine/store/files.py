@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+import fastmine
 from fastmine.errors import DataError, DataWarning
 from fastmine.store import archive
 from fastmine.store.models import Writer, contains_rows, read_model
@@ -16,7 +17,7 @@ from fastmine.store.record import Record
 from fastmine.store.values import from_json, to_json
 
 # What values of the wrong type or size raise, wherever no check names them first.
-_SYMPTOMS = (ValueError, TypeError, LookupError, ArithmeticError, RecursionError, MemoryError)
+_SYMPTOMS = (ValueError, TypeError, LookupError, ArithmeticError, RecursionError)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -28,7 +29,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     record = writer.fitted(model, f"the {type(model).__name__}")
     document = to_json(record, arrays)
     with _refusing("the model cannot be saved, since it would not load"):
-        read_model(Record(record, "model"))
+        read_model(Record(record, "model", rehearsal=True))
     for note in dict.fromkeys(writer.notes):
         warnings.warn(note, DataWarning, stacklevel=2)
     if contains_rows(model):
@@ -42,9 +43,15 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The model in a file that `save` wrote. Nothing in the file is run, and all is checked."""
-    document, arrays = archive.read(Path(path).expanduser())
-    with _refusing(f"{path} is damaged"):
-        return read_model(Record(from_json(document, arrays), "model"))
+    try:
+        document, arrays = archive.read(Path(path).expanduser())
+        verdict, release = f"{path} is damaged", document.get("written_by")
+        if release != fastmine.__version__:  # a later one may have more models and parameters
+            verdict += f", or needs the fastmine that wrote it, {release!s:.20}"
+        with _refusing(verdict):
+            return read_model(Record(from_json(document.get("model"), arrays), "model"))
+    except MemoryError:
+        raise DataError(f"{path} needs more memory to load than this process may have") from None
 
 
 @contextmanager

@@ -24,6 +24,7 @@ def write(model: FSMClassifier) -> Fields:
 
 def read(record: Record, model: FSMClassifier) -> None:
     model.coder_ = coder = read_coder(record.record("coder"), model.schema_)
+    record.require(coder.factor > 0, "coder.factor")
     n_classes, own = len(model.classes_), record.record("nodes")
     form = _read_form(record.record("form"), coder, n_classes)
     labels = own.indices("labels", None, below=n_classes, dtypes="i4")
@@ -51,7 +52,7 @@ def _read_form(record: Record, coder: Coder, n_classes: int) -> Form:
     return Form(
         membership=record.choice("membership", MEMBERSHIPS),
         rotated=record.flag("rotated"),
-        priors=record.floats("priors", n_classes, least=0),
+        priors=record.shares("priors", n_classes),
         sharpest=record.floats("sharpest", len(coder.numbers) + 1, dtypes="f4"),
         shares=np.append(coder.shares, 0).astype(np.float32),
         fixed=record.floats("fixed", len(coder.shares) + 1, dtypes="f4"),

@@ -1,6 +1,7 @@
 """The record of IncNet, with all that a stream needs to go on as if it had never stopped."""
 
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ def read(record: Record, model: Any) -> None:
         high=record.floats_or_number("high", n_numbers),
     )
     record.require(len(model.learner_.history) > 0, "history", "is empty")
+    np.random.SeedSequence(model.random_state)  # raises now, rather than when a stream goes on
     model.n_passes_ = model.learner_.n_passes
     model.watch_ = Watch(record.floats_or_number("far", n_numbers))
     model.warm_up_ = (
@@ -84,11 +86,15 @@ def _read_networks(record: Record, coder: Coder, labels: np.ndarray) -> Networks
     height = (2 + shape) * len(coder.numbers) + len(coder.shares)
     settings = Settings(*(own.number(name, 0) for name in Settings._fields))
     max_units, n = record.count("max_units", 1), len(labels)
-    # Zeros take no memory until they are written, and only arrays that the file holds are.
-    networks = Networks.empty(shape, height, record.flag("full"), max_units, settings, n)
+    build = partial(Networks.empty, shape, height, record.flag("full"), max_units, settings)
+    blank, arrays = build(0), {}  # nothing is allocated until the file has shown that it fills it
     for name in _ARRAYS.split():
-        array = getattr(networks, name)
-        array[:] = record.floats(name, *array.shape, dtypes=array.dtype.str[1:])
+        like = getattr(blank, name)
+        arrays[name] = record.floats(name, n, *like.shape[1:], dtypes=like.dtype.str[1:])
+    record.weights("weights", *arrays["weights"].shape)
+    networks = build(n)
+    for name, array in arrays.items():
+        getattr(networks, name)[:] = array
     networks.units[:] = record.table("units", networks.units.dtype, *networks.units.shape)
     own, states = record.record("states"), networks.states
     states["n_units"] = own.indices("n_units", n, below=max_units + 1)

@@ -170,8 +170,8 @@ def _read_unfitted(record: Record) -> Any:
     # Prediction reads these. `fit` checks the others.
     if own.has("n_threads"):
         own.count("n_threads", 1, _MAX_THREADS)
-    if own.has("verbose"):
-        own.get("verbose", int | np.integer | np.bool_)
+    for name in filter(own.has, ("verbose", "simplify")):
+        own.get(name, int | np.integer | np.bool_)
     for name, choices in (("voting", VOTINGS), ("weights", ("uniform", "distance"))):
         if name in parameters:
             own.choice(name, choices)

@@ -30,4 +30,5 @@ def read(record: Record, model: Any) -> None:
         model.target_ = Numbers(record.floats("targets", len(points)))
     model.n_neighbors_ = record.count("n_neighbors", 1, len(points))
     model.p_, model.feature_weights_ = distance.p, distance.weights.copy()
-    model.index_ = Index(distance, points, model.n_neighbors_, model.n_threads)
+    if not record.rehearsal:
+        model.index_ = Index(distance, points, model.n_neighbors_, model.n_threads)

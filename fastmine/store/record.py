@@ -11,6 +11,7 @@ from fastmine.errors import DataError
 Fields = dict[str, Any]
 Shape = tuple[int | None, ...]  # None is any length but 0
 _MAX_COUNT = 2**62
+_MAX_DEPTH = 32
 
 
 def fields_of(owner: Any, names: str) -> Fields:
@@ -24,14 +25,18 @@ def columns_of(records: np.ndarray, names: Iterable[str] | None = None) -> Field
 
 
 class Record:
-    def __init__(self, fields: Any, place: str) -> None:
+    """In a `rehearsal` the model is only checked, so that readers may skip what cannot fail."""
+
+    def __init__(self, fields: Any, place: str, rehearsal: bool = False) -> None:
         if not isinstance(fields, dict):
             raise DataError(f"{place} is not a record")
-        self.fields, self._place = fields, place
+        if place.count(".") > _MAX_DEPTH:
+            raise DataError(f"its records are nested more than {_MAX_DEPTH} deep")
+        self.fields, self._place, self.rehearsal = fields, place, rehearsal
 
     def require(self, holds: Any, name: str, problem: str = "is out of range") -> None:
         """`holds` may be an array, all of which must."""
-        if not np.all(holds):
+        if not (holds.all() if isinstance(holds, np.ndarray) else holds):
             raise DataError(f"{self._place}.{name} {problem}")
 
     def has(self, name: str) -> bool:
@@ -43,11 +48,11 @@ class Record:
         return self.fields[name]
 
     def record(self, name: str) -> "Record":
-        return Record(self.get(name), f"{self._place}.{name}")
+        return Record(self.get(name), f"{self._place}.{name}", self.rehearsal)
 
     def records(self, name: str) -> list["Record"]:
         items = enumerate(self.get(name, list))
-        return [Record(each, f"{self._place}.{name}[{i}]") for i, each in items]
+        return [Record(each, f"{self._place}.{name}[{i}]", self.rehearsal) for i, each in items]
 
     def texts(self, name: str) -> list[str]:
         """Names, which all differ."""
@@ -95,6 +100,18 @@ class Record:
         """Finite ones."""
         array = self.array(name, dtypes, *shape)
         self.require(np.isfinite(array) & (array >= least), name)
+        return array
+
+    def shares(self, name: str, *shape: int) -> np.ndarray:
+        """Probabilities along the last axis."""
+        array = self.floats(name, *shape, least=0)
+        self.require(np.abs(array.sum(axis=-1) - 1) < 1e-6, name, "do not add up to 1")
+        return array
+
+    def weights(self, name: str, *shape: int) -> np.ndarray:
+        """Of scaled inputs: so far from overflow that their sums stay finite."""
+        array = self.floats(name, *shape)
+        self.require(np.abs(array) < 1e150, name)
         return array
 
     def indices(

@@ -1,10 +1,13 @@
 """Records of crisp conditions and rule sets."""
 
 from collections.abc import Iterable
-from math import isinf, isnan
+from itertools import chain
+from math import inf
+from sys import float_info
 from typing import Any
 
-from fastmine.rules.conditions import Condition, Interval, Levels, Missing
+from fastmine.data.schema import Kind, Schema
+from fastmine.rules.conditions import Condition, Interval, Levels, Missing, names_in
 from fastmine.rules.rule import Rule
 from fastmine.rules.ruleset import RuleSet
 from fastmine.store.record import Fields, Record, fields_of
@@ -42,7 +45,19 @@ def read_rule_set(record: Record) -> RuleSet:
         Rule(read_conditions(each), each.get("label"), each.count("covered"), each.count("correct"))
         for each in record.records("rules")
     ]
-    return RuleSet(rules, record.get("fills", dict), read_schema(record.record("schema")))
+    schema = read_schema(record.record("schema"))
+    check_kinds(record, [rule.conditions for rule in rules], schema)
+    return RuleSet(rules, record.get("fills", dict), schema)
+
+
+def check_kinds(record: Record, premises: list[tuple[Condition, ...]], schema: Schema) -> None:
+    kinds = dict(zip(schema.names, schema.kinds, strict=True))
+    for condition in chain.from_iterable(premises):
+        found = {kinds.get(name) for name in names_in(condition)}
+        fits = None not in found
+        if isinstance(condition, Interval):
+            fits = found == {Kind.DATE if condition.dates else Kind.NUMBER}
+        record.require(fits, "rules", "do not suit their columns")
 
 
 def _read_condition(record: Record) -> Condition:
@@ -56,10 +71,9 @@ def _read_condition(record: Record) -> Condition:
     column: Any = record.get("column", str | tuple)
     if isinstance(column, tuple):
         column = tuple((float(weight), name) for weight, name in column)
-    dates, bounds = record.flag("dates"), []
-    for name in ("low", "high"):
-        bounds.append(bound := record.number(name, finite=False))
-        record.require(
-            not isnan(bound) and (not dates or isinf(bound) or abs(bound) <= MAX_DAYS), name
-        )
-    return Interval(column, bounds[0], bounds[1], or_missing, dates)
+    dates = record.flag("dates")
+    low, high = record.number("low", finite=False), record.number("high", finite=False)
+    limit = MAX_DAYS if dates else float_info.max
+    record.require(low == -inf or abs(low) <= limit, "low")
+    record.require(abs(high) <= limit or (high == inf and low > -inf), "high")
+    return Interval(column, low, high, or_missing, dates)

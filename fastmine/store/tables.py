@@ -30,11 +30,16 @@ def read_schema(record: Record) -> Schema:
     by_column = record.get("levels", list)
     record.require(len(names) == len(kinds) == len(by_column), "names", "has the wrong length")
     levels = {j: own for j, own in enumerate(by_column) if kinds[j] is Kind.SYMBOL}
-    distinct = all(isinstance(own, list) and len(set(own)) == len(own) for own in levels.values())
-    record.require(distinct, "levels", "are not lists of different values")
+    record.require(all(map(_are_levels, levels.values())), "levels", "repeat or lack a value")
     profile = _read_profile(record.record("profile"), len(names)) if record.has("profile") else None
     named, knows_all = record.flag("named"), record.flag("knows_all_levels")
     return Schema(tuple(names), named, kinds, levels, knows_all, profile)
+
+
+def _are_levels(levels: object) -> bool:
+    if not isinstance(levels, list):
+        return False
+    return len({each for each in levels if each is not None and each == each}) == len(levels)
 
 
 def _read_profile(record: Record, n: int) -> Profile:
@@ -89,6 +94,8 @@ def read_coder(record: Record, schema: Schema) -> Coder:
     starts = np.append(0, np.cumsum(2 + n_levels[symbols]))
     shares = record.floats("shares", record.length("shares"), least=0)
     record.require(len(shares) <= starts[-1] + MAX_LEVELS, "shares", "are too many")
+    slots = record.indices("slots", starts[-1], below=len(shares), dtypes="i4")
+    record.require(np.add.reduceat(shares[slots], starts[:-1]) > 0, "shares", "leave a symbol out")
     return Coder(
         numbers=numbers,
         centre=record.floats("centre", len(numbers)),
@@ -96,7 +103,7 @@ def read_coder(record: Record, schema: Schema) -> Coder:
         deviation=record.floats("deviation", len(numbers), least=0),
         symbols=symbols,
         starts=starts,
-        slots=record.indices("slots", starts[-1], below=len(shares), dtypes="i4"),
+        slots=slots,
         shares=shares,
         spread=record.number("spread", 0),
     )

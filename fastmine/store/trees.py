@@ -14,7 +14,7 @@ from fastmine.models.tree.simplify import RuleList
 from fastmine.rules.routing import Router, compile_rules
 from fastmine.rules.rule import Rule
 from fastmine.store.record import Fields, Record, columns_of, fields_of
-from fastmine.store.rules import read_conditions, write_conditions
+from fastmine.store.rules import check_kinds, read_conditions, write_conditions
 from fastmine.store.tables import MAX_DAYS, count_levels, read_cells
 
 _Partition = TypeVar("_Partition", bound=Partition)
@@ -60,6 +60,7 @@ def read_list(record: Record, kind: type, model: Any) -> Any:
     """The nodes are compiled from the rules again, so that what prints is what predicts."""
     premises = [read_conditions(each) for each in record.records("rules")]
     record.require(premises[-1:] == [()], "rules", "do not end in a default")
+    check_kinds(record, premises, model.schema_)
     router = compile_rules([Rule(each, None) for each in premises], model.schema_)
     partition: Any = _read_leaves(record, kind, router, model)
     partition.rules = partition.rule_set([partition.rule(*each) for each in enumerate(premises)])
@@ -83,7 +84,7 @@ def _read_leaves(record: Record, kind: type[_Partition], router: Router, model: 
     own.router, own.classes, own.schema = router, model.classes_, model.schema_
     own.fills = read_cells(record, "fills", model.schema_)
     own.covered, own.correct = (record.indices(name, n_leaves) for name in ("covered", "correct"))
-    own.probabilities = record.floats("probabilities", n_leaves, n_classes, least=0)
+    own.probabilities = record.shares("probabilities", n_leaves, n_classes)
     own.decisions = record.indices("decisions", n_leaves, below=n_classes)
     return own
 
@@ -103,6 +104,8 @@ def _check_nodes(record: Record, nodes: np.ndarray, schema: Schema) -> None:
     stays = (leaves["kind"] == Test.LEAF) & (leaves["threshold"] == -np.inf)
     record.require(stays & (leaves["missing_left"] == 0), "nodes", "have a leaf that rows pass")
     cuts = tests[tests["kind"] != Test.SYMBOL]
+    on_symbols = schema.mask(Kind.SYMBOL)[cuts["column"]] & (cuts["kind"] == Test.NUMBER)
+    record.require(~on_symbols | (cuts["threshold"] == np.inf), "nodes.column")
     dates = schema.mask(Kind.DATE)[cuts["column"]] & (cuts["kind"] == Test.NUMBER)
     within = np.abs(cuts["threshold"]) <= np.where(dates, MAX_DAYS, np.inf)
     record.require(within | (cuts["threshold"] == np.inf), "nodes.threshold")
@@ -116,6 +119,9 @@ def _check_terms(record: Record, router: Router, schema: Schema) -> None:
     record.require((firsts >= 0) & (sizes >= oblique) & (firsts + sizes <= len(terms)), "terms")
     record.require(sizes.sum() <= len(terms), "terms")
     record.require(oblique | schema.mask(Kind.SYMBOL)[tests["column"]], "nodes.column")
-    used = terms["index"][np.arange(sizes.sum()) + (firsts + sizes - sizes.cumsum()).repeat(sizes)]
+    used = terms[np.arange(sizes.sum()) + (firsts + sizes - sizes.cumsum()).repeat(sizes)]
     limits = np.where(oblique, len(schema), count_levels(schema)[tests["column"]])
-    record.require((used >= 0) & (used < limits.repeat(sizes)), "terms.index")
+    record.require((used["index"] >= 0) & (used["index"] < limits.repeat(sizes)), "terms.index")
+    summed = used[oblique.repeat(sizes)]
+    record.require(schema.mask(Kind.NUMBER)[summed["index"]], "terms.index")
+    record.require(np.isfinite(summed["weight"]), "terms.weight")

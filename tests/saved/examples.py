@@ -86,7 +86,9 @@ MODELS = {
 
 
 def fitted(name):
-    model, (X, labels, targets) = MODELS[name](), table()
+    model = MODELS[name]()
+    oblique = getattr(model, "splits", None) == "oblique"  # which small nodes never are
+    X, labels, targets = table(200 if oblique else 60)
     if name.endswith("stream"):
         return model.partial_fit(X[:40], labels[:40]).partial_fit(X[40:], labels[40:])
     X = distances(X) if name.endswith("precomputed") else X
