@@ -63,10 +63,12 @@ def test_a_row_counter_is_set_aside_and_a_giveaway_pointed_out(mine, wine):
     assert "column 'row' alone predicts the target almost perfectly" in notes
 
 
-def test_long_rule_sets_are_abridged_unless_asked_for(mine, dataset):
-    X, y = dataset("soybean")
-    assert "more rules for" in mine(X.assign(y=y))[1]
-    assert rules_in(mine(X.assign(y=y), "--all-rules")[1]) == SSVTreeClassifier().fit(X, y).rules_
+def test_long_rule_sets_are_abridged_unless_asked_for(mine):
+    y = np.arange(300) // 10 % 2
+    X = pd.DataFrame({"x": np.arange(300) // 10})
+    assert "5 more rules for" in mine(X.assign(y=y), "--folds=2")[1]
+    whole = mine(X.assign(y=y), "--folds=2", "--all-rules")[1]
+    assert rules_in(whole) == SSVTreeClassifier().fit(X, y).rules_
 
 
 @pytest.mark.parametrize(
@@ -93,6 +95,14 @@ def test_a_missing_label_is_an_error(mine, wine):
     assert "the target 'y' is missing" in error
 
 
+@pytest.mark.parametrize("command", ["mine", "evaluate", "train --out model"])
+def test_an_error_about_a_row_names_its_line(command, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data.csv").write_text('A title\na,b,y\n1,"two\nlines",x\n\n2,b,z\n3,b,\n4,c,x\n')
+    assert main([*command.split(), "data.csv"]) == 1
+    assert "'y' is missing (NaN) in 1 of 4 rows, first on line 7:" in capsys.readouterr().err
+
+
 def test_long_work_shows_a_bar_on_a_terminal(monkeypatch, capsys):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
@@ -117,6 +127,7 @@ def test_dates_in_other_forms_are_pointed_out(mine, wine):
 
 
 def test_a_numeric_target_gets_the_regressors(mine, wine):
+    assert "with a root mean squared error of 0." in mine(wine[0], "--target=flavanoids")[1]
     status, out, _ = mine(wine[0], "--target=flavanoids", "--json")
     results = json.loads(out)
     scores = {name: own["evaluation"]["score"] for name, own in results["models"].items()}

@@ -147,7 +147,7 @@ def test_the_command(wine, tmp_path):
 
     text = run("--by-class").stdout
     assert text.startswith("Target   kind (classification)")
-    assert "separator: ';'" in text
+    assert "separator ';'" in text
     assert "Class 3 (48)" in text
     assert json.loads(run("--json").stdout)["classes"] == {"1": 59, "2": 71, "3": 48}
     assert len(json.loads(run("--json", "--no-target").stdout)["columns"]) == 14

@@ -55,6 +55,14 @@ def test_units_and_members(wine):
     assert json.loads(json.dumps(found.to_dict()))["members"]["knn"]["cases"][0]["row"] == 100
 
 
+def test_a_row_has_the_same_explanation_alone_and_in_a_table():
+    model = fm.Committee().fit(TABLE, LABELS)
+    together = fm.explain(model, TABLE[:6])
+    assert list(map(str, together)) == [str(fm.explain(model, TABLE, i)) for i in range(6)]
+    with pytest.raises(fm.DataError, match="infinity, first at row index 3"):
+        fm.explain(model, TABLE.assign(age=np.inf), 3)
+
+
 def test_a_regressor_and_a_new_level():
     model = fm.IncNetRegressor().fit(TABLE[["town"]], np.arange(24) % 6)
     with pytest.warns(fm.DataWarning, match="never saw"):

@@ -186,8 +186,29 @@ def test_feature_weights_come_greatest_first(wine):
     X, y = wine
     model = fm.WeightedKNNClassifier(feature_weights=np.arange(13.0)).fit(X, y)
     ax = plot.feature_weights(model, ax=axes())
-    assert names(ax.yaxis) == list(X.columns[::-1])
-    assert_allclose([bar.get_width() for bar in ax.patches], model.feature_weights_[::-1])
+    assert names(ax.yaxis) == list(X.columns[:0:-1])
+    assert_allclose([bar.get_width() for bar in ax.patches], model.feature_weights_[:0:-1])
+    assert words(ax) == "Not used: 1 column."
+
+
+def test_long_names_keep_the_ends_that_tell_them_apart():
+    names = [f"How much do you agree with statement\x1b {i}" for i in (1, 2)]
+    assert style.labels_of(names) == [f"How much do you ag…atement {i}" for i in (1, 2)]
+
+
+def test_a_letter_that_the_font_lacks_comes_from_another(wine):
+    X, y = wine
+    # Of the fonts that come with matplotlib, only STIX has this script letter.
+    ax = plot.boxes(X, y.map({1: "\U0001d49c", 2: "é", 3: "c"}), "proline", ax=axes())
+    ax.figure.savefig(io.BytesIO())
+    assert [len(label.get_fontfamily()) for label in ax.get_yticklabels()] == [1, 1, 2]
+
+
+def test_the_names_of_many_classes_do_not_cover_each_other():
+    y = np.arange(200) % 10
+    X = np.c_[np.minimum(y, 2), np.minimum(y, 2)] * 100.5
+    ax = plot.projection(X, y, (0, 1), ax=axes())
+    assert words(ax) == "0 1 2"
 
 
 def test_the_confusion_matrix_has_true_classes_in_rows(wine):

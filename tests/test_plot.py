@@ -44,7 +44,7 @@ def test_a_large_map_keeps_its_rare_class_and_its_far_rows_in_sight(ax):
     X[0] = 1000
     fm.plot.map(fm.MDS(scale=None).fit(X), np.arange(40_000) < 50, ax=ax)
     assert [len(dots.get_offsets()) for dots in ax.collections] == [19_975, 50]
-    assert "far rows are drawn at the edge" in ax.get_title()
+    assert "Far out, and drawn at the edge" in ax.texts[-1].get_text().replace("\n", " ")
     assert ax.dataLim.width < 20
 
 

@@ -1,3 +1,4 @@
+import errno
 import json
 import re
 import shutil
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.naive_bayes import GaussianNB
 
 import fastmine as fm
-from fastmine.project import plan
+from fastmine.project import plan, portraits, report
 
 ROOT = Path(__file__).parents[1]
 WINE = ROOT / "examples" / "wine.csv"
@@ -68,13 +69,14 @@ def test_another_model_joins_on_the_same_folds(folder, tmp_path, wine):
         fm.Project(tmp_path / "copy", fm.read_table(WINE)[1:]).add("other", GaussianNB())
 
 
+def raising(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
 def test_a_run_resumes_and_outlives_a_failure(folder, tmp_path, monkeypatch):
-    def raising(error):
-        def fit(*_):
-            raise error
-
-        return fit
-
     with monkeypatch.context() as patch:
         patch.setattr(fm.IncNetClassifier, "fit", raising(KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
@@ -109,6 +111,58 @@ def test_nothing_is_overwritten_unasked(folder, tmp_path):
     assert set(fm.Project(tmp_path).comparison.evaluations) == {"mean", "linear", "knn", "incnet"}
 
 
+def contents(folder):
+    paths = (each for each in folder.rglob("*") if ".unfinished" not in each.parts)
+    return {each.relative_to(folder): each.read_bytes() for each in paths if each.is_file()}
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
+def test_an_earlier_project_stays_whole_until_its_successor_is(
+    folder, tmp_path, monkeypatch, error
+):
+    out = shutil.copytree(folder, tmp_path / "copy")
+    with monkeypatch.context() as patch:
+        patch.setattr(report, "render", raising(error))
+        with pytest.raises(type(error)):
+            fm.Project.mine(WINE, out, force=True, folds=2, target="hue")
+    assert contents(out) == contents(folder)
+    monkeypatch.setattr(fm.IncNetRegressor, "fit", raising(AssertionError("fitted again")))
+    fm.Project.mine(WINE, out, force=True, folds=2, target="hue")
+    assert {each.stem for each in out.glob("*/*")} == {"mean", "linear", "knn", "incnet"}
+    assert "Predicting hue" in (out / "report.html").read_text()
+
+
+def test_a_replacement_that_was_cut_short_ends_when_the_folder_is_opened(
+    folder, tmp_path, monkeypatch
+):
+    out, replace = shutil.copytree(folder, tmp_path / "copy"), Path.replace
+
+    def fail_midway(path, target):
+        if target == out / "map.png":
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", fail_midway)
+        with pytest.raises(KeyboardInterrupt):
+            fm.Project.mine(WINE, out, force=True, folds=2, target="hue")
+    project = fm.Project(out)
+    assert isinstance(project.model("knn"), fm.WeightedKNNRegressor)
+    assert len(contents(out)) == 8
+
+
+def test_many_classes_get_their_commonest_mistakes_in_the_place_of_a_matrix():
+    y = np.arange(300) % 30
+    evaluation = fm.evaluate(fm.SSVTreeClassifier(), np.minimum(y, 28)[:, None], y, cv=2)
+    table = portraits.account(evaluation).partition("Commonest mistakes")[2]
+    assert table.split() == ["taken", "for", "rows", "29", "28", "10"]
+
+
+def test_a_misspelt_task_is_refused():
+    with pytest.raises(ValueError, match="task must be one of"):
+        fm.Project.mine(WINE, task="regresion")
+
+
 def test_a_large_table_keeps_its_rare_class_and_noise_beats_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(plan, "_SAMPLE_ROWS", 300)
     monkeypatch.setattr(plan, "_MIN_SAMPLE_ROWS", 300)
@@ -121,6 +175,7 @@ def test_a_large_table_keeps_its_rare_class_and_noise_beats_nothing(tmp_path, mo
     page = (tmp_path / "report.html").read_text()
     assert "Nothing beats the baseline" in page
     assert "the plan is a cheaper one" in page
+    assert project.advice.endswith("--costs true:false=10")
 
 
 def test_a_project_of_the_first_format_opens_whole(tmp_path, wine):
@@ -137,7 +192,7 @@ def test_a_project_of_the_first_format_opens_whole(tmp_path, wine):
 def test_the_report_in_a_browser_keeps_text_as_text_and_holds_no_rows(tmp_path, wine):
     X, y = wine
     hostile = "<script>document.write('pwn' + 'ed')</script>"
-    frame = X.rename(columns={"proline": "<b>proline"}).assign(
+    frame = X.rename(columns={"proline": "<b>proline", "flavanoids": "العمر"}).assign(
         who=[f"patient-{i}" for i in y.index]
     )
     with pytest.warns(fm.DataWarning, match="identifier"):
@@ -154,8 +209,9 @@ def test_the_report_in_a_browser_keeps_text_as_text_and_holds_no_rows(tmp_path, 
     command += [f"--user-data-dir={tmp_path / 'browser'}", (tmp_path / "report.html").as_uri()]
     page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     page = re.sub(r'src="data:image/png;base64,[^"]+"', "picture", page)
-    assert page.count("picture") == 3
+    assert page.count("picture") == 1
     assert not re.search(r"<(script|b|i)>|pwned|patient-|src=|href=", page)
     assert "&lt;script&gt;" in page
+    assert "<bdi>العمر</bdi> &" in page
     assert re.findall(r' id="(\w+)"', page)[:4] == ["verdict", "best", "classes", "rules"]
     assert "The saved knn and committee models contain" in page

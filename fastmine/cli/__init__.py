@@ -1,8 +1,14 @@
 """The command line. Commands import the library when they run, so that --help is quick."""
 
+import atexit
+import gc
 import io
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import typer
@@ -26,6 +32,11 @@ def _root(context: typer.Context) -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. A warning becomes a note, and an error one line and a status."""
+    if arguments is None:
+        # The process is ours. Searching the libraries' objects for cycles, as they are imported
+        # and again at exit, took a quarter of a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     noted = set()
@@ -36,7 +47,7 @@ def main(arguments: list[str] | None = None) -> int:
             print(f"note: {message}", file=sys.stderr)
 
     try:
-        with warnings.catch_warnings(action="always", category=UserWarning):
+        with _tidy_termination(), warnings.catch_warnings(action="always", category=UserWarning):
             warnings.showwarning = note
             return app(arguments, prog_name="fastmine", standalone_mode=False) or 0
     except (KeyboardInterrupt, typer.Abort):
@@ -49,6 +60,19 @@ def main(arguments: list[str] | None = None) -> int:
         if not hasattr(error, "format_message"):  # Typer's errors of usage have no public base
             raise
         return _fail(error.format_message(), 2)
+
+
+@contextmanager
+def _tidy_termination() -> Iterator[None]:
+    """Take a job scheduler's SIGTERM as Ctrl-C, so that no draft of many gigabytes stays behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _fail(message: str, status: int) -> int:

@@ -1,6 +1,5 @@
 """`fastmine describe`: what a file holds."""
 
-import json
 from typing import Annotated, Any
 
 from typer import BadParameter, Option
@@ -26,14 +25,17 @@ def describe(
     sheet: options.Sheet = None,
 ) -> None:
     """Print the rows, the classes, and each column's type, range, mean, deviation and holes."""
-    from fastmine.cli import findings
+    from fastmine.cli import facts
+    from fastmine.cli.lines import naming_lines
     from fastmine.data import description
-    from fastmine.project.problem import find_column
+    from fastmine.data.lookup import find_column
+    from fastmine.data.reading import read_table
 
     for name, given in (("--target", target is not None), ("--by-class", by_class)):
         if given and no_target:
             raise BadParameter("it contradicts --no-target", param_hint=name)
-    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore, sheet)
+    choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
+    frame = read_table(data, **choices)
     names, layout = list(frame.columns), frame.attrs["layout"]
     if target is not None:
         target = find_column(target, names, "target")
@@ -42,14 +44,14 @@ def describe(
     if names == [target]:
         raise BadParameter("it is the only column: use --no-target", param_hint="--target")
     y = None if target is None else frame.pop(target)
-    found = description.describe(frame, y, task=task and task.value)
+    with naming_lines(data, choices):
+        found = description.describe(frame, y, task=task and task.value)
     if as_json:
-        whole = {"target_column": target, "layout": layout, **found.to_dict(by_class)}
-        print(json.dumps(whole, indent=2, default=str))
+        facts.show_json({"target_column": target, "layout": layout, **found.to_dict(by_class)})
         return
     text = found.text(by_class)
-    findings.show_target(target, "regression" if found.classes is None else "classification")
-    print(f"File     {', '.join(f'{key}: {value!r}' for key, value in layout.items())}")
+    facts.show_target(target, "regression" if found.classes is None else "classification")
+    facts.show_layout(layout)
     print(text)
 
 

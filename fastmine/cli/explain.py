@@ -1,17 +1,14 @@
 """`fastmine explain` and `fastmine rules`: looking into a saved model."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from fastmine.cli import options
 
-Saved = Annotated[Path, Argument(metavar="MODEL", help="A file from train, or from a project.")]
-
 
 def explain(
-    path: Saved,
+    path: options.Saved,
     data: options.Data,
     rows: Annotated[
         list[int] | None,
@@ -25,28 +22,31 @@ def explain(
     sheet: options.Sheet = None,
 ) -> None:
     """Show why a model decides as it does about a row."""
-    from fastmine.cli import findings
+    from fastmine.cli import facts
+    from fastmine.cli.lines import naming_lines
     from fastmine.project import explanation
     from fastmine.store import load
 
     model = load(path)
     if not hasattr(model, "predict"):
         raise ValueError(f"{path} holds {type(model).__name__}, which predicts nothing")
-    frame = options.read_for(model.schema_, data, separator, decimal, encoding, header, sheet)
-    found = {row: explanation.explain(model, frame, row) for row in rows or [0]}
+    choices = options.reading(separator, decimal, encoding, header, None, None, sheet)
+    frame = options.read_for(model.schema_, data, choices)
+    with naming_lines(data, choices):
+        found = {row: explanation.explain(model, frame, row) for row in rows or [0]}
     if as_json:
-        findings.show_json([{"row": row} | each.to_dict() for row, each in found.items()])
+        facts.show_json([{"row": row} | each.to_dict() for row, each in found.items()])
     else:
         print("\n\n".join(f"Row {row}\n{each}" for row, each in found.items()))
 
 
 def rules(
-    path: Saved,
+    path: options.Saved,
     sql: Annotated[bool, Option("--sql", help="One CASE expression, in place of text.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Print a model's rules."""
-    from fastmine.cli import findings
+    from fastmine.cli import facts
     from fastmine.rules.ruleset import RuleSet
     from fastmine.store import load
 
@@ -58,6 +58,6 @@ def rules(
     text = own.to_sql() if sql else str(own) if isinstance(own, RuleSet) else own.text()
     if as_json:
         listed = [vars(rule) | {"conditions": list(map(str, rule.conditions))} for rule in own]
-        findings.show_json({"sql" if sql else "text": text, "rules": listed})
+        facts.show_json({"sql" if sql else "text": text, "rules": listed})
     else:
         print(text)

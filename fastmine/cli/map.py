@@ -40,50 +40,61 @@ def map(
     sheet: options.Sheet = None,
 ) -> None:
     """Draw a map of the rows that keeps their distances, and write its coordinates."""
-    from fastmine.cli import findings
+    from fastmine.cli import facts
+    from fastmine.cli.lines import naming_lines
+    from fastmine.data.lookup import find_column
+    from fastmine.data.reading import read_table
+    from fastmine.data.schema import listed
     from fastmine.models.mds import MDS
-    from fastmine.project.problem import find_column, inputs_of
+    from fastmine.project.problem import inputs_of
 
     if target is not None and no_target:
         raise BadParameter("it contradicts --no-target", param_hint="--target")
     source = Path(data).expanduser()
-    stem = Path(source.name.removesuffix(".gz")).stem + "-map"
-    base = Path(out or "", stem)
+    paths = _paths(source, out)
+    output.check_free(paths, source, force)
+
+    choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
+    frame = read_table(data, **choices)
+    names, y = list(frame.columns), None
+    if not no_target:
+        y = frame[names[-1] if target is None else find_column(target, names, "target")]
+    with naming_lines(data, choices):
+        table = inputs_of(frame, [] if y is None else [y.name], keep or ())
+    if not as_json:
+        facts.show_target(None if y is None else y.name, "colours the map")
+        facts.show_table(table)
+        facts.show_layout(frame.attrs["layout"])
+    model = MDS(dimensions, stress=stress.value, verbose=True).fit(table)
+    _write(model, y, *paths)
+    if as_json:
+        found = {"rows": len(table), "stress": model.stress_, "outliers": model.outliers_}
+        facts.show_json(found | {"files": paths})
+        return
+    outliers = model.outliers_.tolist()
+    print(f"Stress   {model.stress_:.4g} ({stress}{', estimated' * model.stress_is_estimate_})")
+    print(f"Outliers {f'row index {listed(outliers, 10)}' if outliers else 'none'}")
+    print(f"Wrote    {paths[0]} and {paths[1]}")
+
+
+def _paths(source: Path, out: Path | None) -> list[Path]:
+    """Of the table and the picture."""
+    base = Path(out or "", Path(source.name.removesuffix(".gz")).stem + "-map")
     if out and out.suffix.lower() in (".csv", ".png"):
         base = out.with_suffix("")
     elif out and out.suffix.lower() in (".svg", ".pdf", ".jpg", ".jpeg", ".xlsx", ".parquet"):
         raise BadParameter("maps are written as .csv and .png", param_hint="--out")
-    paths = [Path(f"{base}{suffix}") for suffix in (".csv", ".png")]
-    output.check_free(paths, source, force)
-
-    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore, sheet)
-    names, y = list(frame.columns), None
-    if not no_target:
-        y = frame[names[-1] if target is None else find_column(target, names, "target")]
-    table = inputs_of(frame, [] if y is None else [y.name], keep or ())
-    if not as_json:
-        findings.show_target(None if y is None else y.name, "colours the map")
-        findings.show_table(table, frame.attrs["layout"])
-    model = MDS(dimensions, stress=stress.value, verbose=True).fit(table)
-    _write(model, y, *paths)
-    if as_json:
-        facts = {"rows": len(table), "stress": model.stress_, "outliers": model.outliers_}
-        findings.show_json(facts | {"files": paths})
-    else:
-        findings.show_map(model)
-        print(f"Wrote    {paths[0]} and {paths[1]}")
+    return [Path(f"{base}{suffix}") for suffix in (".csv", ".png")]
 
 
 def _write(model: Any, y: Any, table_path: Path, picture_path: Path) -> None:
     import numpy as np
     import pyarrow as pa
-    from matplotlib.figure import Figure
     from pyarrow import csv
 
-    from fastmine import plot
     from fastmine.data.columns import as_symbols
     from fastmine.data.tables import as_column
-    from fastmine.plot.style import SIZE
+    from fastmine.plot.pictures import map_png
 
     rows = np.arange(len(model.embedding_))
     names = ["row", *model.get_feature_names_out(), "stress", "outlier"]
@@ -93,8 +104,6 @@ def _write(model: Any, y: Any, table_path: Path, picture_path: Path) -> None:
         names.append(output.as_cell(y.name) + "_" * (y.name in names))
         cells = pa.array([output.as_cell(level) for level in levels] or [None])
         columns.append(cells.take(pa.array(codes, mask=codes < 0)))
-    figure = Figure(SIZE, dpi=150, layout="constrained")
-    plot.map(model, y, ax=figure.subplots())
     with output.whole_or_nothing(table_path) as table, output.whole_or_nothing(picture_path) as png:
         csv.write_csv(pa.table(columns, names), table)
-        figure.savefig(png)
+        png.write_bytes(map_png(model, y))

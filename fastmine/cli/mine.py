@@ -37,7 +37,8 @@ def mine(
     sheet: options.Sheet = None,
 ) -> None:
     """Find rules and models that predict a column, and estimate how well they do on new rows."""
-    from fastmine.cli import findings
+    from fastmine.cli import facts, findings
+    from fastmine.cli.lines import naming_lines
     from fastmine.project.project import Project
 
     def show(project: Any, name: str | None) -> None:
@@ -46,22 +47,23 @@ def mine(
         else:
             findings.show_rules(project, name, all_rules)
 
-    with options.cluster(scheduler):
+    choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
+    with naming_lines(data, choices), options.cluster(scheduler):
         project = Project.mine(
             data,
             out,
             costs=options.parse_costs(costs),
-            reading=options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet),
+            reading=choices,
             force=force,
             verbose=True,
             on_step=None if as_json else show,
             target=target,
             task=task and task.value,
             group=group,
-            keep=tuple(keep or ()),
+            keep=keep or (),
             folds=folds,
             seed=seed,
             scoring=scoring,
             max_rules=max_rules,
         )
-    findings.show_json(project.results) if as_json else findings.show_project(project, out)
+    facts.show_json(project.results) if as_json else findings.show_project(project, out)

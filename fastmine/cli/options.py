@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
@@ -14,6 +15,7 @@ class Task(StrEnum):
     REGRESSION = "regression"
 
 
+Saved = Annotated[Path, Argument(metavar="MODEL", help="A file from train, or from a project.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A CSV, TSV, xlsx, Parquet or ARFF file.")]
 Target = Annotated[
     str | None, Option(metavar="COLUMN", help="The column to predict.  [default: the last]")
@@ -91,32 +93,14 @@ def reading(
     return {name: value for name, value in zip(names, values, strict=True) if value is not None}
 
 
-def read(data: Data, *choices: Any) -> Any:
-    """With the arguments of `reading`."""
-    from fastmine.data.reading import read_table
-
-    return read_table(data, **reading(*choices))
-
-
-def read_for(
-    schema: Any,
-    data: Data,
-    separator: Separator,
-    decimal: Decimal,
-    encoding: Encoding,
-    header: Header,
-    sheet: Sheet,
-) -> Any:
+def read_for(schema: Any, data: Data, choices: dict[str, Any]) -> Any:
     """With a model's symbols as they are written, even where they all look like numbers."""
     from fastmine.data.columns import match
+    from fastmine.data.reading import read_table
 
-    frame = read(data, separator, decimal, encoding, header, None, None, sheet)
+    choices = {name: own for name, own in choices.items() if name not in ("symbolic", "ignore")}
+    frame = read_table(data, **choices)
     found = match([schema.names[j] for j in schema.levels], frame.columns)
-    symbolic = [
-        frame.columns[j] for j in found if j is not None and frame.dtypes.iloc[j].kind in "iuf"
-    ]
-    return (
-        read(data, separator, decimal, encoding, header, symbolic, None, sheet)
-        if symbolic
-        else frame
-    )
+    kinds = [each.kind for each in frame.dtypes]
+    symbolic = [frame.columns[j] for j in found if j is not None and kinds[j] in "iuf"]
+    return read_table(data, symbolic=symbolic, **choices) if symbolic else frame

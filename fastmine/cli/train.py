@@ -52,24 +52,25 @@ def train(
     sheet: options.Sheet = None,
 ) -> None:
     """Fit one model to all rows, and save it."""
-    from fastmine.cli import findings
+    from fastmine.cli import facts, findings
+    from fastmine.project.giveaways import point_out_giveaways
     from fastmine.project.portraits import portrait
-    from fastmine.project.problem import point_out_giveaways, pose
     from fastmine.store import contains_rows, save
 
     output.check_free([out], Path(data).expanduser(), force)
-    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore, sheet)
-    problem = pose(frame, target, task, group, keep or ())
+    choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
+    problem, layout = _pose(data, choices, target, task, group, keep or ())
     model = _make(name, problem.task, changes, seed, options.parse_costs(costs))
     if not as_json:
-        findings.show_problem(problem, frame.attrs["layout"])
+        findings.show_problem(problem, layout)
     save(model.fit(problem.table, problem.y), out)
     point_out_giveaways(problem)
     size, unit = model.size()
     if as_json:
-        facts = {"target": problem.target, "task": problem.task, "rows": len(frame), "model": name}
-        findings.show_json(
-            facts | {"size": [size, unit], "file": out, "contains_rows": contains_rows(model)}
+        facts.show_json(
+            {"target": problem.target, "task": problem.task, "rows": len(problem.table)}
+            | {"model": name, "size": [size, unit], "file": out}
+            | {"contains_rows": contains_rows(model)}
         )
     else:
         findings.show_section(f"{name}: {size:,} {unit}", portrait(model))
@@ -103,22 +104,24 @@ def evaluate(
     sheet: options.Sheet = None,
 ) -> None:
     """Estimate how well one kind of model does on new rows."""
-    from fastmine.cli import findings
+    from fastmine.cli import facts, findings
+    from fastmine.cli.lines import naming_lines
+    from fastmine.data.lookup import find_column
     from fastmine.evaluation import estimate
-    from fastmine.project.problem import find_column, point_out_giveaways, pose
+    from fastmine.project.giveaways import point_out_giveaways
+    from fastmine.project.portraits import account
     from fastmine.project.records import as_record
 
-    frame = options.read(data, separator, decimal, encoding, header, symbolic, ignore, sheet)
-    problem, mistakes = pose(frame, target, task, group, keep or ()), options.parse_costs(costs)
+    choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
+    problem, layout = _pose(data, choices, target, task, group, keep or ())
+    mistakes = options.parse_costs(costs)
     model, separate = _make(name, problem.task, changes, seed, mistakes), None
     if test is not None:
-        rows = options.read_for(
-            problem.table.schema, test, separator, decimal, encoding, header, sheet
-        )
-        separate = rows, rows[find_column(problem.target, list(rows.columns), "target")]
+        rows = options.read_for(problem.table.schema, test, choices)
+        separate = rows, rows[find_column(problem.target, rows.columns, "target")]
     if not as_json:
-        findings.show_problem(problem, frame.attrs["layout"])
-    with options.cluster(scheduler):
+        findings.show_problem(problem, layout)
+    with naming_lines(test or data, choices), options.cluster(scheduler):
         evaluation = estimate.evaluate(
             model,
             problem.table,
@@ -134,11 +137,22 @@ def evaluate(
         )
     point_out_giveaways(problem, [evaluation])
     if as_json:
-        findings.show_json(
+        facts.show_json(
             {"target": problem.target, "task": problem.task, "model": name} | as_record(evaluation)
         )
     else:
-        findings.show_section(f"{name} on new rows", str(evaluation))
+        findings.show_section(f"{name} on new rows", account(evaluation))
+
+
+def _pose(data: str, choices: dict[str, Any], *roles: Any) -> tuple[Any, dict[str, Any]]:
+    """The problem in a file, with the other arguments of `pose`, and how the file was read."""
+    from fastmine.cli.lines import naming_lines
+    from fastmine.data.reading import read_table
+    from fastmine.project.problem import pose
+
+    frame = read_table(data, **choices)
+    with naming_lines(data, choices):
+        return pose(frame, *roles), frame.attrs["layout"]
 
 
 def _make(name: str, task: str, changes: list[str] | None, seed: int, costs: Any) -> Any:

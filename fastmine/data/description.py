@@ -17,6 +17,7 @@ from fastmine.data.scaling import METHODS, learn_scaling
 from fastmine.data.schema import Encoded, Kind, learn_schema, listed
 from fastmine.data.tables import as_table
 from fastmine.data.target import as_target, class_sizes, name_of, rows_by_class
+from fastmine.data.wording import amount
 from fastmine.errors import DataError, DataWarning
 
 _MOMENTS = ("min", "max", "mean", "deviation")
@@ -226,7 +227,7 @@ def _spell(value: Any) -> str:
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, unit="auto"))
     if isinstance(value, float):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:z.5g}"
+        return amount(value)
     return "" if value is None else _printable(str(value))
 
 

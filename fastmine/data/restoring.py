@@ -1,5 +1,6 @@
 """From a schema's matrix back to a table, raw or scaled."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from fastmine.data.columns import MISSING
 from fastmine.data.scaling import Scaling
 from fastmine.data.schema import Kind, Schema
+
+NEW_LEVEL = "(a new level)"
 
 
 def as_dates(days: Any) -> np.ndarray:
@@ -29,6 +32,17 @@ def decode(schema: Schema, values: np.ndarray) -> Any:
             column = as_dates(column)
         columns[name] = np.full(len(values), np.nan) if kind is Kind.IGNORED else column
     return pd.DataFrame(columns)
+
+
+def decode_column(schema: Schema, j: int, column: np.ndarray) -> list[Any]:
+    """As Python's own values, with None for a hole and `NEW_LEVEL` for that."""
+    if schema.kinds[j] is Kind.DATE:
+        return as_dates(column).tolist()
+    values = [None if math.isnan(each) else each for each in column.tolist()]
+    if schema.kinds[j] is not Kind.SYMBOL:
+        return values
+    levels = dict(enumerate(schema.levels[j]))
+    return [None if code is None else levels.get(int(code), NEW_LEVEL) for code in values]
 
 
 def without_dates(schema: Schema) -> Schema:

@@ -13,8 +13,12 @@ MAX_NUMBERED_CLASSES = 20
 _TASKS = (None, "classification", "regression")
 
 
-def holds_classes(column: Column) -> bool:
-    """Anything but numbers does, and so do a few whole numbers."""
+def means_classes(column: Column, task: str | None) -> bool:
+    """Without a `task`, anything but numbers does, and so do a few whole numbers."""
+    if task not in _TASKS:
+        raise ValueError(f"task must be one of {', '.join(map(repr, _TASKS))}; got {task!r}")
+    if task is not None:
+        return task == "classification"
     if isinstance(column, Symbols) or column.dtype.kind not in "iuf":
         return True
     limit = max(MAX_NUMBERED_CLASSES, min(len(column) / 100, 50))
@@ -27,12 +31,10 @@ def holds_classes(column: Column) -> bool:
 
 def as_target(y: Any, n_rows: int, task: str | None = None) -> Column:
     """Sorted symbols for classes, and float64 for numbers. Without a `task`, the values decide."""
-    if task not in _TASKS:
-        raise ValueError(f"task must be one of {', '.join(map(repr, _TASKS))}; got {task!r}")
     column = Symbols(y.codes, y.classes.tolist()) if isinstance(y, Labels) else as_column(y)
     if (n := len(column.codes if isinstance(column, Symbols) else column)) != n_rows:
         raise DataError(f"y has {n} values for {n_rows} rows")
-    if task == "classification" or (task is None and holds_classes(column)):
+    if means_classes(column, task):
         return column if isinstance(y, Labels) else as_symbols(column).in_order()
     return as_numbers(column, name_of(y)).astype(np.float64, copy=False)
 

@@ -58,7 +58,8 @@ class Cloud:
         names: bool = True,
         **look: Any,
     ) -> None:
-        """With `names`, each of many classes is named where its rows are."""
+        """With `names`, each of many classes is named where its rows are, if there is room."""
+        centres = []
         for group, rows in zip(self.groups, self._shown, strict=True):
             points = np.column_stack([across[rows], up[rows]])
             marks = self._marks(len(group.rows), size) | look
@@ -71,9 +72,11 @@ class Cloud:
                 marks |= {"c": self.shades.to_rgba(self.target[rows])}
             ax.scatter(points[:, 0], points[:, 1], **marks)
             points = points[~np.isnan(points).any(axis=1)]
-            if names and self.crowded and len(points):
-                centre = np.median(points, axis=0)
-                style.write(ax, group.label, centre, group.look["color"], weight="bold")
+            if names and self.crowded and group.code != MISSING and len(points):
+                centres.append((group, np.median(points, axis=0)))
+        centres.sort(key=lambda pair: -len(pair[0].rows))
+        texts, colours = [g.label for g, _ in centres], [g.look["color"] for g, _ in centres]
+        style.write_apart(ax, texts, np.array([at for _, at in centres]), colours, weight="bold")
 
     def explain(self, ax: Axes) -> tuple[list[Any], list[str]]:
         """Add a colour bar for numbers. For classes, the handles and labels of a legend."""

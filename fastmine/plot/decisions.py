@@ -63,8 +63,8 @@ def borders(model: Any, X: Any, y: Any, columns: Any, *, ax: Axes | None = None)
     rim: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.4} if classes is None else {}
     size = 0.35 if cloud.crowded else 1
     cloud.draw(ax, across.spread(), up.spread(), size, names=False, **rim)
-    if cloud.crowded:
-        _name_regions(ax, regions, shown, cloud)
+    if classes is not None and cloud.crowded:
+        _name_regions(ax, regions, shown, style.labels_of(classes.tolist()))
     style.legend_beside(ax, *cloud.explain(ax))
     style.entitle(ax, type(model).__name__, _how_held(table, across.position, up.position), *notes)
     return ax
@@ -90,19 +90,19 @@ def _outlines(regions: Regions, parts: np.ndarray) -> list[np.ndarray]:
     return [np.stack([starts, stops, starts * np.nan], axis=1).reshape(-1, 2)]
 
 
-def _name_regions(ax: Axes, regions: Regions, shown: np.ndarray, cloud: Cloud) -> None:
+def _name_regions(ax: Axes, regions: Regions, shown: np.ndarray, labels: list[str]) -> None:
     """Each region that has room for it, and the widest one of every class."""
     xs, ys = (np.linspace(each[0], each[-1], 122)[1:-1] for each in (regions.across, regions.up))
     cells = np.ix_(np.searchsorted(regions.up, ys) - 1, np.searchsorted(regions.across, xs) - 1)
     answers = np.where(shown, regions.answers, -2)[cells]
-    for group in cloud.groups:
-        patches, _ = ndimage.label(own := answers == group.code)
+    for code in np.unique(answers[answers >= 0]):
+        patches, _ = ndimage.label(own := answers == code)
         depth = ndimage.distance_transform_edt(np.pad(own, 1))[1:-1, 1:-1]
         for patch in np.unique(patches[depth >= min(max(depth.max(), 1), 3)]):
             inside = np.where(patches == patch, depth, 0)
             deepest = np.argwhere(inside == inside.max())
             i, j = deepest[len(deepest) // 2]
-            style.write(ax, group.label, (xs[j], ys[i]), "black", weight="bold", fontsize=9)
+            style.write(ax, labels[code], (xs[j], ys[i]), "black", weight="bold", fontsize=9)
 
 
 def _how_held(table: Encoded, *shown: int) -> str:

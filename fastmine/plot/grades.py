@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastmine.data.columns import spelling
+from fastmine.data.lookup import find_column
 from fastmine.data.schema import Kind, listed
 from fastmine.errors import DataError
 from fastmine.models.fsm import FSMClassifier
 from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
 from fastmine.plot import style
-from fastmine.plot.variables import MAX_LEVELS, find_column, label_axis
+from fastmine.plot.variables import MAX_LEVELS, label_axis
 from fastmine.rules.conditions import Interval, Levels
 from fastmine.rules.fuzzy import About, Graded
 
@@ -29,7 +30,7 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     if not isinstance(model, FSMClassifier | IncNetClassifier | IncNetRegressor):
         raise TypeError(f"plot.memberships takes an FSM or an IncNet, not {type(model).__name__}")
     rules, schema = model.rules_, model.schema_
-    j = find_column(column, list(schema.names))
+    j = schema.names.index(find_column(column, schema.names))
     name, kind, levels = schema.names[j], schema.kinds[j], schema.levels.get(j, [])
     wanted = (Graded, Levels) if kind is Kind.SYMBOL else (About, Interval)
     found: dict[Any, list[tuple[Any, float]]] = {

@@ -8,6 +8,7 @@ import numpy as np
 from fastmine.data.columns import MISSING, Column, Symbols, as_days
 from fastmine.data.tables import as_column
 from fastmine.data.target import as_target, class_sizes, rows_by_class
+from fastmine.data.wording import amount
 from fastmine.plot import style
 
 MAX_CLASSES = 56
@@ -52,6 +53,6 @@ def groups_of(y: Any, n_rows: int, limit: int = 40) -> list[Group]:
         ends = np.unique(np.quantile(target[known], np.linspace(0, 1, 5), method="nearest"))
         ends = ends if len(ends) > 1 else ends.repeat(2)
         codes = np.where(known, np.searchsorted(ends[1:-1], target), MISSING)
-        spans = [f"{low:.5g} to {high:.5g}" for low, high in pairwise(ends)]
+        spans = [f"{amount(low)} to {amount(high)}" for low, high in pairwise(ends)]
         target = Symbols(codes, spans)
     return [group for group in by_class(target, limit) if len(group.rows)]

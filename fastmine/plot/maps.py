@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fastmine.data.columns import Symbols
 from fastmine.models.mds import MDS
 from fastmine.plot import style
 from fastmine.plot.cloud import MAX_POINTS, Cloud
@@ -17,8 +18,7 @@ def map(model: MDS, y: Any = None, *, rows: Any = None, ax: Axes | None = None) 
     """The first two dimensions of a fitted map, coloured by class or by a numeric target.
 
     The rows that it shows worst are ringed and given their index, or their entry in `rows`.
-    Of a large map, 20,000 rows are
-    drawn, and at least 100 of each class.
+    Of a large map, 20,000 rows are drawn, and at least 100 of each class.
     """
     if not hasattr(model, "point_stress_"):
         raise TypeError("plot.map takes a fitted MDS, such as MDS().fit(X)")
@@ -39,21 +39,17 @@ def map(model: MDS, y: Any = None, *, rows: Any = None, ax: Axes | None = None) 
         }
         handles += ax.plot(*points[outliers].T, linestyle="", markeredgewidth=0.8, zorder=3, **ring)
         labels.append("outlier (row index)")
-        for i, row in enumerate(outliers):  # where the number would not cover a worse one's
-            gaps = np.abs(points[outliers[:i]] - points[row]).max(axis=1)
-            if (gaps > np.ptp(points, axis=0).max() / 15).all():
-                style.write(
-                    ax,
-                    str(row if rows is None else rows[row]),
-                    points[row],
-                    "black",
-                    xytext=(0, 12),
-                    fontsize="small",
-                )
-    style.legend_beside(ax, handles, labels)
+        indices = [str(row if rows is None else rows[row]) for row in outliers]
+        black = ["black"] * len(indices)
+        style.write_apart(ax, indices, points[outliers], black, xytext=(0, 12), fontsize="small")
+    if isinstance(cloud.target, Symbols):
+        style.legend_beside(ax, handles, labels)
+    elif handles:  # the colour bar has the room beside the axes
+        ax.legend(handles, labels, loc="upper right", frameon=False)
     ax.set_aspect("equal", adjustable="datalim")
-    moved = f"; {n_moved:,} far rows are drawn at the edge" * bool(n_moved)
-    ax.set(title=_title(model) + moved, xlabel="dimension 1", ylabel="dimension 2")
+    ax.set(xlabel="dimension 1", ylabel="dimension 2")
+    moved = f"Far out, and drawn at the edge: {n_moved:,} row{'s' * (n_moved > 1)}." * bool(n_moved)
+    style.entitle(ax, _title(model), cloud.remark, moved)
     return ax
 
 

@@ -65,7 +65,8 @@ def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     """Each model's score with its 95% interval, the best on top."""
     if not isinstance(comparison, Comparison):
         raise TypeError("plot.comparison takes the result of compare(models, X, y)")
-    ax, names = style.axes_or_new(ax, height=_height(comparison)), comparison.ranking
+    names = comparison.ranking
+    ax = style.axes_or_new(ax, height=1.4 + 0.4 * len(names))
     results = [comparison.evaluations[name] for name in names]
     best, places = results[0], np.arange(len(names))
     sign = -1 if best.scoring.startswith("neg_") else 1
@@ -83,6 +84,7 @@ def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     ax.set(ylim=(len(names) - 0.5, -0.5), xlabel=f"{best.title.lower()}, with its 95% interval")
     if best.scoring == "accuracy":
         ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.locator_params(axis="x", nbins=6)
     ax.grid(axis="x", color=style.FAINT)
     ax.set_axisbelow(True)
     note = "Squares are worse than the best beyond chance." if worse.any() else ""
@@ -113,7 +115,3 @@ def complexity_curve(curve: ComplexityCurve, *, ax: Axes | None = None) -> Axes:
     least = values[np.nan_to_num(test, nan=np.inf).argmin()]
     style.entitle(ax, f"Least test error at {style.as_text(curve.parameter)} = {least}")
     return ax
-
-
-def _height(comparison: Comparison) -> float:
-    return 1.4 + 0.4 * len(comparison.evaluations)

@@ -1,5 +1,6 @@
 """Colours, marks and text that every figure shares."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.patheffects import withStroke
 
 from fastmine.data.columns import spelling
+from fastmine.plot.fonts import lend_fonts
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, less their pale yellow.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#444444")
@@ -17,6 +19,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 GREY, FAINT = "#BBBBBB", "#E6E6E6"
 SIZE = (8, 6)
 _MAX_LABEL = 28
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def axes_or_new(ax: Axes | None, height: float = SIZE[1]) -> Axes:
@@ -39,9 +42,14 @@ def pale(colour: str, strength: float) -> tuple[float, float, float]:
 
 
 def as_text(value: Any, limit: int = _MAX_LABEL) -> str:
-    """A user's name or label, shortened, which matplotlib will not take for mathematics."""
-    text = " ".join(str(value).split())
-    return (text if len(text) <= limit else f"{text[: limit - 1]}…").replace("$", r"\$")
+    """A user's name or label, which matplotlib will not take for mathematics.
+
+    A long one keeps its end, which is where a survey's questions or a sensor's channels differ.
+    """
+    text = " ".join(_CONTROLS.sub(" ", str(value)).split())
+    if len(text) > limit:
+        text = f"{text[: limit - limit // 3 - 1]}…{text[len(text) - limit // 3 :]}"
+    return text.replace("$", r"\$")
 
 
 def legend_beside(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
@@ -84,7 +92,7 @@ def name_ticks(ax: Axes, axis: str, names: Sequence[str], size: float = 10) -> N
 
 
 def entitle(ax: Axes, title: str, *notes: str) -> None:
-    """A title, and in small print below it what the figure leaves out."""
+    """A title, and in small print below it what the figure leaves out. The last step of each."""
     lines = textwrap.wrap(" ".join(filter(None, notes)), max(int(width_in_points(ax) / 4.6), 30))
     # A fixed height spares matplotlib from measuring every tick to place the title.
     ax.set_title(title, y=1, pad=6 + 11 * len(lines)).set_y(1)
@@ -92,6 +100,7 @@ def entitle(ax: Axes, title: str, *notes: str) -> None:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
         look: dict[str, Any] = {"ha": "center", "va": "bottom", "fontsize": 8.5, "color": "#555555"}
         ax.annotate("\n".join(lines), (0.5, 1), (0, 3), **place, **look)
+    lend_fonts(ax)
 
 
 def write(
@@ -106,6 +115,22 @@ def write(
         "va": "center",
     }
     ax.annotate(text, point, color=colour, path_effects=halo, zorder=5, **place, **font)
+
+
+def write_apart(
+    ax: Axes, texts: Sequence[str], points: np.ndarray, colours: Sequence[str], **look: Any
+) -> None:
+    """Write each text at its point, unless it would cover an earlier one."""
+    if not len(texts):
+        return
+    # In shares of the axes, on which about 55 letters or 25 lines fit.
+    places = points / [ax.dataLim.width or 1, ax.dataLim.height or 1]
+    half_widths, kept = np.array([len(text) + 1 for text in texts]) / 110, list[int]()
+    for i, place in enumerate(places):
+        across, up = np.abs(places[kept] - place).T
+        if not ((across < half_widths[kept] + half_widths[i]) & (up < 0.04)).any():
+            kept.append(i)
+            write(ax, texts[i], points[i], colours[i], **look)
 
 
 def name_ridges(ax: Axes, names: Sequence[str]) -> None:

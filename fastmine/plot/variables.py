@@ -1,15 +1,15 @@
 """A column as places along an axis."""
 
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from fastmine.data.columns import Symbols, as_days, as_numbers, match, spelling
-from fastmine.data.schema import Encoded, Kind, listed
+from fastmine.data.columns import Symbols, as_days, as_numbers, spelling
+from fastmine.data.lookup import find_column
+from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_table
 from fastmine.data.target import class_sizes
 from fastmine.errors import DataError
@@ -107,7 +107,7 @@ class Columns:
         return first, second
 
     def __getitem__(self, column: Any) -> Variable:
-        j = find_column(column, self.names)
+        j = self.names.index(find_column(column, self.names))
         if (variable := self.at(j)) is None:
             raise DataError(f"column {self.names[j]!r} is empty or ignored: it has nothing to draw")
         return variable
@@ -131,16 +131,6 @@ class Columns:
             )
         empty = kind is Kind.IGNORED or np.isnan(values).all()
         return None if empty else Variable(j, name, kind, values)
-
-
-def find_column(column: Any, names: list[str]) -> int:
-    """By name, or else by position."""
-    (j,) = match([column], names) if isinstance(column, str | Integral) else (None,)
-    if j is None and isinstance(column, Integral) and -len(names) <= int(column) < len(names):
-        return int(column) % len(names)
-    if j is None:
-        raise DataError(f"{column!r} is not among the columns {listed(names, 20)}")
-    return j
 
 
 def label_axis(

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fastmine.data.wording import count
 from fastmine.plot import style
 
 _MAX_COLUMNS = 20
 
 
 def feature_weights(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Bars of a model's `feature_weights_` or `feature_importances_`: the 20 greatest."""
+    """Bars of a model's `feature_weights_` or `feature_importances_`: the 20 greatest, if not 0."""
     for kind in ("weights", "importances"):
         if (weights := getattr(model, f"feature_{kind}_", None)) is not None:
             break
@@ -22,12 +23,15 @@ def feature_weights(model: Any, *, ax: Axes | None = None) -> Axes:
         )
     weights = np.asarray(weights, dtype=np.float64)
     names = getattr(model, "feature_names_in_", [f"x{j}" for j in range(len(weights))])
-    shown = np.argsort(-weights, kind="stable")[:_MAX_COLUMNS]
+    shown = np.argsort(-weights, kind="stable")
+    shown = shown[weights[shown] != 0][:_MAX_COLUMNS]
     ax = style.axes_or_new(ax, height=1.4 + 0.25 * len(shown))
     ax.barh(np.arange(len(shown)), weights[shown], color=style.COLOURS[0])
     style.name_ticks(ax, "y", [style.as_text(names[j]) for j in shown])
-    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel=kind.removesuffix("s"))
+    ax.set(ylim=(max(len(shown), 1) - 0.5, -0.5), xlabel=kind.removesuffix("s"))
     ax.set_xlim(left=min(weights.min(), 0))
-    cut = f"The {len(shown)} greatest of {len(weights):,}." * (len(shown) < len(weights))
-    style.entitle(ax, f"Feature {kind}", cut)
+    n_used = int(np.count_nonzero(weights))
+    cut = f"The {len(shown)} greatest of {n_used:,}." * (len(shown) < n_used)
+    unused = f"Not used: {count(len(weights) - n_used, 'column')}." * (n_used < len(weights))
+    style.entitle(ax, f"Feature {kind}", cut, unused)
     return ax

@@ -1,18 +1,20 @@
 """Why a model decides as it does about a row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from fastmine.data.schema import Encoded, Kind, Schema, listed
+from fastmine.data.restoring import NEW_LEVEL, decode_column
+from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.data.tables import take_rows
 from fastmine.errors import DataError
 from fastmine.evaluation.display import aligned
 from fastmine.models.base import Estimator
-from fastmine.project.records import plain
-from fastmine.rules.conditions import last_instant, names_in
+from fastmine.project.plain import plain
+from fastmine.rules.conditions import names_in
 from fastmine.rules.fuzzy import FuzzyRuleSet
 from fastmine.rules.rule import Rule
 from fastmine.rules.ruleset import RuleSet
@@ -21,6 +23,10 @@ from fastmine.rules.text import format_rule, format_value
 _MAX_UNITS = 3
 _MAX_CASES = 7
 _MAX_SHOWN = 12  # classes, columns or members
+_NEGLIGIBLE = 1e-3  # a unit's term, as a share of the greatest
+
+# For one row: the columns that count, the strongest first, and the other fields of its explanation.
+Evidence = tuple[list[int], dict[str, Any]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,9 +37,7 @@ class Explanation:
     missing: list[str]  # those of them that have no value, or a level that training never saw
     rule: Rule | None = None  # the crisp one that fired
     units: list[tuple[Rule, float]] = field(default_factory=list)  # fuzzy rules, with their terms
-    cases: list[dict[str, Any]] = field(
-        default_factory=list
-    )  # "row", "distance", "outcome", "values"
+    cases: list[dict[str, Any]] = field(default_factory=list)  # row, distance, outcome, values
     members: dict[str, "Explanation"] = field(default_factory=dict)
     agreement: float | None = None  # of a committee's members
     fills: dict[str, Any] = field(default_factory=dict)  # what the rule took for missing values
@@ -70,13 +74,8 @@ class Explanation:
             ]
             lines.append(f"Values         {listed(pairs, _MAX_SHOWN, str)}")
         if self.missing:
-            taken = (
-                f" (taken as {_spell(self.fills[n])})" if n in self.fills else ""
-                for n in self.missing
-            )
-            names = [
-                format_value(name) + fill for name, fill in zip(self.missing, taken, strict=True)
-            ]
+            taken = {name: f" (taken as {_spell(fill)})" for name, fill in self.fills.items()}
+            names = [format_value(name) + taken.get(name, "") for name in self.missing]
             lines.append(f"No evidence    {listed(names, _MAX_SHOWN, str)}")
         if self.cases:
             lines += ["", self._table()]
@@ -117,93 +116,107 @@ def explain(model: Any, X: Any, row: int | None = None) -> Any:
         X = pd.DataFrame([dict(X)])
     elif isinstance(X, list | tuple | np.ndarray) and len(X) and np.ndim(X[0]) == 0:
         X = [list(X)]
-    if row is not None and not 0 <= row < len(X):
+    if row is None:
+        found = _explain(model, X)
+        return found[0] if len(found) == 1 else found
+    if not 0 <= row < len(X):
         raise DataError(f"row {row} is not among the table's {len(X):,}, which count from 0")
-    rows = range(len(X)) if row is None else [row]
-    found = [_explain(model, take_rows(X, np.array([i]))) for i in rows]
-    return found[0] if len(found) == 1 else found
+    try:
+        return _explain(model, take_rows(X, np.array([row])))[0]
+    except DataError as error:  # the model has seen a table of one row
+        raise DataError(str(error).replace("row index 0", f"row index {row}")) from None
 
 
-def _explain(model: Any, X: Any) -> Explanation:
-    table = model._encode(X)
+def _explain(model: Any, X: Any) -> list[Explanation]:
+    table, rules = model._encode(X), getattr(model, "rules_", None)
     X, schema = table if model.takes_encoded() else X, table.schema
-    probabilities = None
+    predictions = model.predict(X).tolist()
+    probabilities: list[Any] = [None] * len(table)
     if hasattr(model, "predict_proba"):
-        probabilities = dict(
-            zip(model.classes_.tolist(), model.predict_proba(X)[0].tolist(), strict=True)
-        )
-    prediction = model.predict(X).tolist()[0]
-    columns, evidence = _evidence(model, X, table, prediction)
-    values = {schema.names[j]: _decode(schema, j, table.values[0, j]) for j in columns}
-    missing = [name for name, value in values.items() if value is None or value is _NEW]
-    fills = getattr(getattr(model, "rules_", None), "fills", {})
-    fills = {name: fills[name] for name in missing if name in fills and values[name] is None}
-    return Explanation(prediction, probabilities, values, missing, fills=fills, **evidence)
-
-
-def _evidence(
-    model: Any, X: Any, table: Encoded, prediction: Any
-) -> tuple[list[int], dict[str, Any]]:
-    """The columns that count for the row, the strongest first, and the other fields."""
-    schema, rules = table.schema, getattr(model, "rules_", None)
-    used = np.flatnonzero(~schema.mask(Kind.IGNORED)).tolist()
+        classes, shares = model.classes_.tolist(), model.predict_proba(X).tolist()
+        probabilities = [dict(zip(classes, each, strict=True)) for each in shares]
     if isinstance(rules, RuleSet):
-        (fired,) = rules.apply(table)
+        evidence = _fired_rules(rules, table)
+    elif isinstance(rules, FuzzyRuleSet):
+        evidence = _strongest_units(rules, table, predictions)
+    elif hasattr(model, "kneighbors"):
+        evidence = _nearest_cases(model, table)
+    else:
+        evidence = _members(model, X, table)
+
+    decoded = cache(lambda j: decode_column(schema, j, table.values[:, j]))
+    all_fills, found = getattr(rules, "fills", {}), []
+    for i, (columns, own) in enumerate(evidence):
+        values = {schema.names[j]: decoded(j)[i] for j in columns}
+        missing = [name for name, value in values.items() if value is None or value is NEW_LEVEL]
+        own["fills"] = {n: all_fills[n] for n in missing if n in all_fills and values[n] is None}
+        found.append(Explanation(predictions[i], probabilities[i], values, missing, **own))
+    return found
+
+
+def _fired_rules(rules: RuleSet, table: Encoded) -> Iterator[Evidence]:
+    @cache
+    def columns(fired: int) -> list[int]:
         # In a list, a rule also rests on the failure of those before it.
         tried = rules[fired::-1] if not rules[-1].conditions else [rules[fired]]
-        names = dict.fromkeys(
-            n for rule in tried for each in rule.conditions for n in names_in(each)
-        )
-        return [schema.names.index(name) for name in names], {"rule": rules[fired]}
-    if isinstance(rules, FuzzyRuleSet):
-        terms = rules.terms(table)[0]
-        own = [i for i, rule in enumerate(rules) if rule.conditions or rules.usual]
-        if not rules.usual:  # the other classes' networks speak of those
-            own = [i for i in own if rules[i].label in (prediction, None)]
-        units = [
-            (rules[i], terms.item(i))
-            for i in sorted(own, key=lambda i: -abs(terms[i]))[:_MAX_UNITS]
-        ]
-        shown = [getattr(each, "column", None) for rule, _ in units for each in rule.conditions[:3]]
-        first = [schema.names.index(name) for name in shown if name is not None]
-        return list(dict.fromkeys(first + used)), {"units": units}
-    if hasattr(model, "kneighbors"):
-        (distances,), (rows,) = model.kneighbors(table, min(model.n_neighbors_, _MAX_CASES))
-        outcomes = model.target_.y[rows]
-        outcomes = model.classes_[outcomes] if hasattr(model, "classes_") else outcomes
-        known, weights = model.cases(rows), model.feature_weights_
-        order = sorted(np.flatnonzero(weights).tolist(), key=lambda j: -weights[j])
-        cases = [
-            {"row": row, "distance": distances.item(i), "outcome": outcomes.tolist()[i]}
-            | {
-                "values": {
-                    schema.names[j]: _decode(schema, j, known[j][i]) for j in order if j in known
-                }
-            }
-            for i, row in enumerate(rows.tolist())
-        ]
-        return order, {"cases": cases}
-    evidence: dict[str, Any] = {}
-    if hasattr(model, "agreement"):
-        evidence["agreement"] = model.agreement(X).item()
-    named = getattr(model, "named_estimators_", {})
-    return used, evidence | {
-        "members": {n: _explain(m, X) for n, m in named.items() if isinstance(m, Estimator)}
-    }
+        names = (name for rule in tried for each in rule.conditions for name in names_in(each))
+        return list(map(table.schema.names.index, dict.fromkeys(names)))
+
+    for fired in rules.apply(table).tolist():
+        yield columns(fired), {"rule": rules[fired]}
 
 
-_NEW = "(a new level)"
+def _strongest_units(
+    rules: FuzzyRuleSet, table: Encoded, predictions: list[Any]
+) -> Iterator[Evidence]:
+    @cache
+    def candidates(label: Any) -> np.ndarray:
+        """All nodes of a density. Of networks, one for each class, only that class's units."""
+        own = [rules.usual or (rule.conditions and rule.label in (label, None)) for rule in rules]
+        return np.flatnonzero(list(map(bool, own)))
+
+    used, classifies = _used(table), any(rule.label is not None for rule in rules)
+    for terms, prediction in zip(rules.terms(table), predictions, strict=True):
+        own = candidates(prediction if classifies else None)
+        best = own[np.argsort(-np.abs(terms[own]), kind="stable")[:_MAX_UNITS]].tolist()
+        best = [i for i in best if abs(terms[i]) >= _NEGLIGIBLE * abs(terms[best[0]])]
+        shown = [getattr(each, "column", None) for i in best for each in rules[i].conditions[:3]]
+        first = [table.schema.names.index(name) for name in shown if name is not None]
+        units = [(rules[i], terms.item(i)) for i in best]
+        yield list(dict.fromkeys(first + used)), {"units": units}
 
 
-def _decode(schema: Schema, j: int, value: float) -> Any:
-    if np.isnan(value):
-        return None
-    if schema.kinds[j] is Kind.SYMBOL:
-        return schema.levels[j][int(value)] if value >= 0 else _NEW
-    return last_instant(value).item() if schema.kinds[j] is Kind.DATE else float(value)
+def _nearest_cases(model: Any, table: Encoded) -> Iterator[Evidence]:
+    schema, weights = table.schema, model.feature_weights_
+    distances, nearest = model.kneighbors(table, min(model.n_neighbors_, _MAX_CASES))
+    rows = nearest.ravel()
+    order = sorted(np.flatnonzero(weights).tolist(), key=lambda j: -weights[j])
+    known, outcomes = model.cases(rows), model.target_.y[rows]
+    outcomes = (model.classes_[outcomes] if hasattr(model, "classes_") else outcomes).tolist()
+    columns = {schema.names[j]: decode_column(schema, j, known[j]) for j in order if j in known}
+    cases = [
+        {"row": row, "distance": distances.item(i), "outcome": outcomes[i]}
+        | {"values": {name: column[i] for name, column in columns.items()}}
+        for i, row in enumerate(rows.tolist())
+    ]
+    for start in range(0, len(cases), k := nearest.shape[1]):
+        yield order, {"cases": cases[start : start + k]}
+
+
+def _members(model: Any, X: Any, table: Encoded) -> Iterator[Evidence]:
+    """Of a committee. Any other model has only the row's values to show."""
+    named, used = getattr(model, "named_estimators_", {}), _used(table)
+    members = {name: _explain(own, X) for name, own in named.items() if isinstance(own, Estimator)}
+    shares = model.agreement(X).tolist() if hasattr(model, "agreement") else [None] * len(table)
+    for i, share in enumerate(shares):
+        yield used, {"agreement": share, "members": {n: own[i] for n, own in members.items()}}
+
+
+def _used(table: Encoded) -> list[int]:
+    return np.flatnonzero(~table.schema.mask(Kind.IGNORED)).tolist()
 
 
 def _spell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
-    return "missing" if value is None else value if value is _NEW else format_value(value)
+    return "missing" if value is None else value if value is NEW_LEVEL else format_value(value)

@@ -1,19 +1,25 @@
 """What a project's results say, whether they have just been made or are read from a folder."""
 
+import shlex
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fastmine.data.wording import amount
 from fastmine.evaluation.comparison import LEVEL, Comparison
 from fastmine.evaluation.intervals import holm
 from fastmine.project.plan import RULES
+from fastmine.project.portraits import class_name
 from fastmine.project.records import as_evaluation
+
+_LOPSIDED = 0.9  # the share of the rows in one class from which accuracy misleads
 
 
 class Findings:
     results: dict[str, Any]
 
-    @property
+    @cached_property
     def comparison(self) -> Comparison:
         """Of the models that have been evaluated."""
         records, settings = self.results["models"], self.results["settings"]
@@ -35,7 +41,7 @@ class Findings:
     @property
     def best(self) -> str:
         """The name of the best model. Of equals, the constant or else the earlier one."""
-        comparison, constant = self.comparison, self._constant
+        comparison, constant = self.comparison, self.constant
         first, known = comparison.ranking[0], constant in comparison.evaluations
         return (
             constant if known and comparison.merit(constant) >= comparison.merit(first) else first
@@ -49,7 +55,7 @@ class Findings:
     @property
     def beats_constant(self) -> bool:
         """Whether any model does, allowing for how many were tried."""
-        comparison, constant = self.comparison, self._constant
+        comparison, constant = self.comparison, self.constant
         if constant not in comparison.evaluations:
             return False
         others = [name for name in comparison.evaluations if name != constant]
@@ -60,17 +66,50 @@ class Findings:
     @property
     def verdict(self) -> str:
         comparison, best = self.comparison, self.best
-        guess = "the mean" if self._constant == "mean" else "the commonest class"
+        guess = "the mean" if self.constant == "mean" else "the commonest class"
         guess = "the cheapest class" if comparison.by_cost else guess
         if not self.beats_constant:
             return f"Nothing beats the baseline: no model is clearly better than naming {guess}."
-        rivals = [
-            name for name in comparison.ranking if name != best and not comparison.beats(best, name)
-        ]
-        rivals = [name for name in rivals if name != self._constant]
-        close = f" Its lead over {', '.join(rivals)} could be chance." if rivals else ""
-        return f"The {'cheapest' if comparison.by_cost else 'best'} model is {best}.{close}"
+        others = [name for name in comparison.ranking if name not in (best, self.constant)]
+        rivals = [name for name in others if not comparison.beats(best, name)]
+        over = "the other models" if rivals == others and others[1:] else ", ".join(rivals)
+        close = f" Its lead over {over} could be chance." if rivals else ""
+        kind = "cheapest" if comparison.by_cost else "best"
+        return f"The {kind} model is {best}, with {self._merit_in_words}.{close}"
 
     @property
-    def _constant(self) -> str:
+    def advice(self) -> str | None:
+        """Where one class is so common that accuracy hides how the others fare."""
+        best, settings = self.comparison.evaluations[self.best], self.results["settings"]
+        if best.confusion is None or best.classes is None or settings["costs"]:
+            return None
+        sizes, labels = best.confusion.sum(axis=1), best.classes.tolist()
+        common, worst = sizes.argmax(), np.nanargmin(best.recall)
+        if sizes[common] < _LOPSIDED * sizes.sum() or best.recall[worst] >= _LOPSIDED:
+            return None
+        rare, usual = class_name(labels[worst]), class_name(labels[common])
+        return (
+            f"Class {usual} has {sizes[common] / sizes.sum():.1%} of the rows, and {self.best} "
+            f"finds {best.recall[worst]:.0%} of class {rare}. If missing that is worse than "
+            f"a false alarm, say by how much: --costs {shlex.quote(f'{rare}:{usual}=10')}"
+        )
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [str(self.comparison), self.verdict, self.advice]))
+
+    __repr__ = __str__
+
+    @property
+    def _merit_in_words(self) -> str:
+        best = self.comparison.evaluations[self.best]
+        if self.comparison.by_cost:
+            return f"a cost of {best.cost:.4g} for each new row"
+        if best.scoring == "neg_mean_squared_error" and best.baseline is not None:
+            own, constant = (amount((-each) ** 0.5, 4) for each in (best.score, best.baseline))
+            return f"a root mean squared error of {own} on new rows (the mean's is {constant})"
+        return f"{best.title.lower()} {best.spell(best.score)} on new rows"
+
+    @property
+    def constant(self) -> str:
+        """The name of the model that always says the same."""
         return "mean" if self.results["task"] == "regression" else "majority"

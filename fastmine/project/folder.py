@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +14,14 @@ from fastmine.output import whole_or_nothing
 
 FORMAT = 1
 RESULTS, REPORT, MAP, FOLDS = "results.json", "report.html", "map.png", "folds.npz"
+# A project that is to replace files grows in the first of these, and waits in the second.
+_UNFINISHED, _FINISHED = ".unfinished", ".finished"
 
 
 class Folder:
     def __init__(self, path: Any) -> None:
         self.path = Path(path).expanduser()
+        self._move_in()  # in case that was cut short
 
     def read_results(self) -> dict[str, Any] | None:
         """None if there is no project here."""
@@ -30,14 +35,12 @@ class Folder:
             raise DataError(f"{self.path} is a project of a newer fastmine: upgrade to open it")
         return results
 
-    def claim(self, names: list[str], source: Any, force: bool) -> None:
-        """Make sure that a new project would replace nothing, unless forced."""
+    def claim(self, names: Iterable[str], source: Any, force: bool) -> "Folder":
+        """Where a new project of these models is made: here, unless it has to replace files."""
         if self.path.exists() and not self.path.is_dir():
             raise DataError(f"{self.path} is a file: choose a folder with --out")
         old = self.read_results()
-        files = [RESULTS, REPORT, MAP, FOLDS, *map(model_file, names), *map(votes_file, names)]
-        files += [model_file(name) for name in (old["models"] if old else ())]
-        taken = [self.path / name for name in dict.fromkeys(files) if (self.path / name).exists()]
+        taken = self._existing([*names, *(old["models"] if old else ())])
         if source and (inputs := [each for each in taken if each.samefile(source)]):
             raise DataError(f"{inputs[0]} is the input: choose another folder with --out")
         if taken and not force:
@@ -45,15 +48,27 @@ class Folder:
             raise DataError(
                 f"{self.path} {cause}: choose another folder with --out, or give --force"
             )
-        for each in taken:
-            each.unlink()
+        return Folder(self.path / _UNFINISHED) if taken else self
+
+    def clear(self) -> None:
+        """Remove the files of the project that is here, and no others."""
+        if old := self.read_results():
+            for path in reversed(self._existing(old["models"])):
+                path.unlink()
+
+    def adopt(self, draft: "Folder") -> None:
+        """Put a finished project from `claim` in the place of the earlier one."""
+        # With this one step the new project counts: whoever opens the folder next does the rest.
+        draft.path.rename(self.path / _FINISHED)
+        self._move_in()
 
     def write(self, name: str, content: bytes) -> None:
         with whole_or_nothing(self.path / name) as draft:
             draft.write_bytes(content)
 
     def write_results(self, results: dict[str, Any]) -> None:
-        self.write(RESULTS, json.dumps(results, indent=1, allow_nan=False).encode())
+        # With an indent, json would leave its C encoder and be ten times as slow.
+        self.write(RESULTS, json.dumps(results, allow_nan=False).encode())
 
     def write_arrays(self, name: str, **arrays: Any) -> None:
         with whole_or_nothing(self.path / name) as draft:
@@ -62,6 +77,30 @@ class Folder:
     def read_arrays(self, name: str) -> dict[str, np.ndarray]:
         with np.load(self.path / name) as arrays:
             return dict(arrays)
+
+    def _existing(self, models: Iterable[str]) -> list[Path]:
+        """Those files of a project of these models that are here, with results.json first."""
+        own = [file(name) for name in dict.fromkeys(models) for file in (model_file, votes_file)]
+        paths = (self.path / name for name in (RESULTS, REPORT, MAP, FOLDS, *own))
+        return [path for path in paths if path.exists()]
+
+    def _move_in(self) -> None:
+        """Safe to repeat from any point, since results.json moves last."""
+        if not (self.path / _FINISHED).is_dir():
+            return
+        source = Folder(self.path / _FINISHED)
+        if new := source.read_results():
+            saved = {own.get("file") for own in new["models"].values()}
+            old = self.read_results() or {"models": {}}
+            for name in old["models"]:
+                if model_file(name) not in saved:
+                    (self.path / model_file(name)).unlink(missing_ok=True)
+                    (self.path / votes_file(name)).unlink(missing_ok=True)
+            for path in reversed(source._existing(new["models"])):
+                target = self.path / path.relative_to(source.path)
+                target.parent.mkdir(exist_ok=True)
+                path.replace(target)
+        shutil.rmtree(source.path)
 
 
 def model_file(name: str) -> str:

@@ -1,5 +1,6 @@
 """Which models a project tries, and on which rows."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -61,6 +62,13 @@ class Settings:
     scoring: str | None = None
     max_rules: int | None = None
 
+    @classmethod
+    def of(
+        cls, costs: Mapping[Any, float] | None, keep: str | Iterable[str] = (), **rest: Any
+    ) -> "Settings":
+        triples = None if costs is None else tuple((a, b, c) for (a, b), c in costs.items())
+        return cls(costs=triples, keep=(keep,) if isinstance(keep, str) else tuple(keep), **rest)
+
     @property
     def cost_mapping(self) -> dict[tuple[Any, Any], float] | None:
         return None if self.costs is None else {(a, b): cost for a, b, cost in self.costs}
@@ -112,7 +120,11 @@ class Plan(NamedTuple):
         return np.flatnonzero(self.sampled) if slow and not self.sampled.all() else None
 
     @property
-    def note(self) -> str | None:
+    def record(self) -> dict[str, Any]:
+        return {"folds": self.description, "n_distinct": self.n_distinct, "note": self._note}
+
+    @property
+    def _note(self) -> str | None:
         if self.sampled.all():
             return None
         return (

@@ -8,20 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.columns import match
 from fastmine.data.folds import as_generator, encode_groups
 from fastmine.data.labels import Labels, encode_labels, encode_targets
+from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind, learn_schema, listed
 from fastmine.data.tables import as_column
-from fastmine.data.target import MAX_NUMBERED_CLASSES, holds_classes
+from fastmine.data.target import MAX_NUMBERED_CLASSES, means_classes
 from fastmine.errors import DataError, DataWarning
-from fastmine.models.tree import SSVTreeClassifier
 
 _RARE_SHARE = 20  # a class is rare if it would fill no more than one part in so many of a sample
 _MIN_COUNTER_ROWS = 10
-_SUSPICIOUS_ACCURACY = 0.95
-_GIVEAWAY_ROWS = 2000
-_GIVEAWAY_ERROR = 0.03  # as a share of the error of always naming the commonest class
 
 
 @dataclass(frozen=True)
@@ -73,7 +69,7 @@ def pose(
     table = inputs_of(frame, [target, group], keep)
 
     column = frame[target]
-    if task == "regression" or (task is None and not holds_classes(as_column(column))):
+    if not means_classes(as_column(column), task):
         y: Labels | np.ndarray = encode_targets(column, len(frame))
     else:
         y = labels = encode_labels(column, len(frame))
@@ -103,44 +99,6 @@ def inputs_of(frame: Any, reserved: Collection[str | None], keep: Collection[str
     if table is None or table.schema.mask(Kind.IGNORED).all():
         raise DataError("no column is left to learn from")
     return table
-
-
-def point_out_giveaways(problem: Problem, evaluations: Collection[Any] = ()) -> str | None:
-    """Warn of columns that give the classes away, unless no evaluation is suspiciously good."""
-    if not isinstance(problem.y, Labels) or len(problem.table.schema) < 2:
-        return None
-    accuracies = [each.confusion.trace() / each.confusion.sum() for each in evaluations]
-    if max(accuracies, default=1) < _SUSPICIOUS_ACCURACY:
-        return None
-    if not (names := _find_giveaways(problem.table, problem.y)):
-        return None
-    message = (
-        f"column {listed(names)} alone predicts the target almost perfectly: if it will not be "
-        "known for new rows, leave it out with --ignore"
-    )
-    warnings.warn(message, DataWarning, stacklevel=2)
-    return f"The {message}."
-
-
-def _find_giveaways(table: Encoded, labels: Labels) -> list[str]:
-    """The columns that each predict almost perfectly alone, as a copy of the target would."""
-    rows = as_generator(0).permutation(len(table))[:_GIVEAWAY_ROWS]
-    sample, y, found = table.values[rows], labels.take(rows), []
-    for j, name in enumerate(table.schema.names):
-        symbolic = [0] if table.schema.kinds[j] is Kind.SYMBOL else "auto"
-        tree = SSVTreeClassifier(categorical_features=symbolic).fit(sample[:, [j]], y)
-        errors = tree.pruning_curve_.cv_error if tree.pruning_curve_ else [0]
-        # Even a perfect column loses the rows next to its cuts.
-        if min(errors) < min(_GIVEAWAY_ERROR * errors[0] + 1 / len(rows), errors[0] / 10):
-            found.append(name)
-    return found
-
-
-def find_column(name: str, names: list[str], role: str) -> str:
-    (position,) = match([name], names)
-    if position is None:
-        raise DataError(f"the {role} {name!r} is not among the columns {listed(names, 20)}")
-    return names[position]
 
 
 def _counts_rows(column: np.ndarray) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmine.data.columns import as_label_array
 from fastmine.evaluation.result import Evaluation
+from fastmine.project.plain import plain
 
 _BY_ROW: dict[str, Any] = {"predictions": np.empty(0), "probabilities": None, "partitions": []}
 _ARRAYS = {
@@ -17,19 +18,6 @@ _ARRAYS = {
     "confusion": int,
     "cost_matrix": float,
 }
-
-
-def plain(value: Any) -> Any:
-    """As strict JSON holds it: lists, null for NaN, and text for a date."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    if isinstance(value, float):
-        return value if np.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
 
 
 def as_record(evaluation: Evaluation) -> dict[str, Any]:

@@ -1,99 +1,145 @@
-"""A project's results as one page that needs no other file, and holds no training row."""
+"""A project's results as one page that needs no other file, and holds no training row.
+
+Only the map is a picture. The browser draws the rest at once, in any script.
+"""
 
 import base64
-import io
-from collections.abc import Callable
+import re
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from fastmine.data.labels import Labels
+from fastmine.data.wording import amount
+from fastmine.evaluation.comparison import Comparison
 from fastmine.evaluation.result import Evaluation
+from fastmine.models.mds import MDS
+from fastmine.project import portraits
 from fastmine.project.findings import Findings
-from fastmine.rules.ruleset import RuleSet
-from fastmine.rules.text import format_fills, format_value
+from fastmine.project.plain import plain
+from fastmine.project.problem import Problem
+from fastmine.rules.text import format_fills
 
 _MAX_COLUMNS = 200
+_MAPPED_ROWS = 5000
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc][\\w ]*(?<! )")
 
 
-def rule_records(rules: RuleSet, evaluation: Evaluation, limit: int) -> dict[str, Any]:
-    shown = rules[:limit]
-    return {
-        "count": len(rules),
-        "fills": format_fills(rules.fills) if rules.fills else None,
-        "first": [
-            {
-                "conditions": list(map(str, rule.conditions)),
-                "label": format_value(rule.label).strip('"'),
-                "covered": rule.covered,
-                "correct": rule.correct,
-                "stability": share,
-            }
-            for rule, share in zip(shown, evaluation.stability(shown), strict=True)
-        ],
-    }
+def model_record(model: Any, evaluation: Evaluation) -> dict[str, Any]:
+    """What the report needs of a final model, so that it never has to load one."""
+    record: dict[str, Any] = {"portrait": portraits.quick_portrait(model)}
+    if evaluation.partitions:
+        rules = model.rules_
+        shown = rules[: portraits.MAX_RULES]
+        record["rules"] = {
+            "count": len(rules),
+            "fills": format_fills(rules.fills) if rules.fills else None,
+            "first": [
+                {
+                    "conditions": list(map(str, rule.conditions)),
+                    "label": portraits.class_name(rule.label),
+                    "covered": rule.covered,
+                    "correct": rule.correct,
+                    "stability": share,
+                }
+                for rule, share in zip(shown, evaluation.stability(shown), strict=True)
+            ],
+        }
+    return record
 
 
-def map_picture(model: Any, y: np.ndarray, rows: np.ndarray) -> bytes:
-    from fastmine import plot
+def draw_map(problem: Problem, seed: int, verbose: bool) -> tuple[bytes, dict[str, Any]]:
+    """The picture, and its facts."""
+    from fastmine.plot.pictures import map_png
 
-    return _png(lambda ax: plot.map(model, y, rows=rows, ax=ax), (8, 5.5))
+    rows, y = np.flatnonzero(problem.sample(_MAPPED_ROWS, seed)), problem.y
+    model = MDS(random_state=seed, verbose=verbose).fit(problem.table.take(rows))
+    facts = {"rows": len(rows), "stress": model.stress_, "outliers": rows[model.outliers_][:10]}
+    target = y.take(rows) if isinstance(y, Labels) else pd.Series(y[rows], name=problem.target)
+    return map_png(model, target, rows, with_axes=False), plain(facts)
 
 
 def render(project: Findings, map_png: bytes) -> str:
-    import jinja2
-
-    from fastmine import plot
-
-    results, comparison = project.results, project.comparison
+    results, comparison, rules = project.results, project.comparison, project.best_rules
     best = comparison.evaluations[project.best]
-    height = 1 + 0.32 * len(comparison.evaluations)
-    pictures = {
-        "map": map_png,
-        "comparison": _png(lambda ax: plot.comparison(comparison, ax=ax), (8, height)),
-    }
-    classes = []
-    if best.confusion is not None:
-        side = float(np.clip(2.5 + 0.25 * len(best.confusion), 4, 9))
-        pictures["confusion"] = _png(lambda ax: plot.confusion(best, ax=ax), (side + 1.2, side))
-        counts = zip(best.confusion.sum(axis=1), best.confusion.diagonal(), strict=True)
-        classes = [
-            (row[0], *own, *row[-2:])
-            for row, own in zip(best.confusion_cells()[1:], counts, strict=True)
-        ]
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"number": _number, "inline": _inline}
-    template = environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
-    rules = project.best_rules
-    return template.render(
+    return _template().render(
         results=results,
         project=project,
         comparison=comparison,
+        bars=_bars(comparison, project.constant),
         best=best,
-        classes=classes,
+        classes=_classes(best),
+        mistakes=portraits.commonest_mistakes(best),
+        account=portraits.account,
         rules=rules and results["models"][rules]["rules"],
-        pictures=pictures,
+        map=base64.b64encode(map_png).decode(),
         columns=results["description"]["columns"][:_MAX_COLUMNS],
         holders=[name for name, own in results["models"].items() if own.get("contains_rows")],
     )
 
 
-def _png(draw: Callable[[Any], Any], size: tuple[float, float]) -> bytes:
-    from matplotlib.figure import Figure
+def _bars(comparison: Comparison, constant: str) -> list[dict[str, Any] | None]:
+    """By rank: a score and its interval, in per cent of the span of all. Right is better.
 
-    figure, buffer = Figure(size, dpi=120, layout="constrained"), io.BytesIO()
-    draw(figure.subplots())
-    figure.savefig(buffer, format="png", metadata={"Software": None})
-    return buffer.getvalue()
+    A constant that is clearly worse has none, since it would squeeze the others into a corner.
+    """
+    ranking = comparison.ranking
+    results = [comparison.evaluations[name] for name in ranking]
+    places = np.array([[own.score, *own.interval()] for own in results])
+    known = np.isfinite(places).all(axis=1)
+    if constant in ranking and comparison.beats(ranking[0], constant):
+        known[ranking.index(constant)] = False
+    if known.any():
+        places = 100 * (places - places[known].min()) / (np.ptp(places[known]) or 1)
+    return [
+        {"score": score, "low": low, "high": high, "worse": comparison.beats(ranking[0], name)}
+        if drawn
+        else None
+        for name, (score, low, high), drawn in zip(ranking, places.round(1), known, strict=True)
+    ]
 
 
-def _inline(png: bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+def _classes(evaluation: Evaluation) -> list[dict[str, Any]]:
+    """Each class's row of the confusion matrix; of many, those with the lowest recall."""
+    if (confusion := evaluation.confusion) is None:
+        return []
+    shown = np.argsort(evaluation.recall, kind="stable")[: portraits.MAX_CLASSES]
+    cells = evaluation.confusion_cells()[1:]
+    return [
+        {
+            "name": cells[i][0],
+            "rows": int(confusion[i].sum()),
+            "found": int(confusion[i, i]),
+            "recall": cells[i][-2],
+            "precision": cells[i][-1],
+            "counts": confusion[i].tolist(),
+        }
+        for i in sorted(shown)
+    ]
+
+
+@cache
+def _template() -> Any:
+    import jinja2
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"number": _number, "in_order": _in_order}
+    return environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
+
+
+def _in_order(text: str) -> str:
+    """Beside an Arabic or Hebrew name, a browser would show `<= -1` backwards, as `1- =>`."""
+    from markupsafe import Markup, escape
+
+    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escape(text))))
 
 
 def _number(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+        return amount(value, 4)
     return "" if value is None else value if isinstance(value, str) else f"{value:,}"

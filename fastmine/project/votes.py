@@ -46,10 +46,8 @@ def joint_outcomes(
 ) -> list[Outcome]:
     assert study.labels
     shares = Tally.of(each[:2] for each in members).probabilities(voting)
-    seconds, ends = (
-        np.sum([each.seconds for each in members], axis=0),
-        np.cumsum([len(f.test) for f in splitting.folds]),
-    )
+    seconds = np.sum([each.seconds for each in members], axis=0)
+    ends = np.cumsum([len(fold.test) for fold in splitting.folds])
     outcomes = []
     for fold, own, times in zip(splitting.folds, np.split(shares, ends[:-1]), seconds, strict=True):
         decisions = decide(own, study.cost_matrix)

@@ -1,0 +1,10 @@
+"""Numbers as messages, tables and figures spell them."""
+
+
+def amount(value: float, digits: int = 5) -> str:
+    """Whole from 10,000 up, where an exponent would be harder to read."""
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:z.{digits}g}"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}" if n else f"no {noun}s"
