@@ -198,6 +198,15 @@ def test_map_writes_coordinates_and_a_picture_and_overwrites_nothing(wine, tmp_p
     assert "is the input" in is_input
 
 
+def test_letters_that_no_font_has_get_one_note(wine, tmp_path, capsys):
+    X, y = wine
+    unassigned = {1: "\u0378", 2: "\u0379", 3: "c"}
+    X.assign(y=y.map(unassigned)).to_parquet(tmp_path / "data.parquet")
+    assert main(["map", str(tmp_path / "data.parquet"), "--out", str(tmp_path)]) == 0
+    (note,) = capsys.readouterr().err.splitlines()
+    assert "no installed font" in note
+
+
 def test_a_map_is_named_after_its_whole_file(wine, tmp_path):
     wine[0].to_csv(tmp_path / "sales.2024.csv.gz", index=False)
     assert main(["map", str(tmp_path / "sales.2024.csv.gz"), "--out", str(tmp_path)]) == 0

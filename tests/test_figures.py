@@ -204,6 +204,19 @@ def test_a_letter_that_the_font_lacks_comes_from_another(wine):
     assert [len(label.get_fontfamily()) for label in ax.get_yticklabels()] == [1, 1, 2]
 
 
+def test_a_colour_bar_borrows_letters_too(wine):
+    X, _ = wine
+    ax = plot.projection(X, X.hue.rename("\U0001d49c"), PAIR, ax=axes())
+    assert len(ax.figure.axes[1].yaxis.label.get_fontfamily()) == 2
+
+
+def test_a_legend_of_many_long_names_leaves_the_axes_room():
+    y = [f"a rather long name of the class number {i}" for i in range(50)]
+    ax = plot.projection(np.random.default_rng(0).normal(size=(50, 2)), y, (0, 1), ax=axes())
+    ax.figure.draw_without_rendering()
+    assert ax.get_position().width > 0.5
+
+
 def test_the_names_of_many_classes_do_not_cover_each_other():
     y = np.arange(200) % 10
     X = np.c_[np.minimum(y, 2), np.minimum(y, 2)] * 100.5

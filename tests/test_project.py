@@ -112,7 +112,7 @@ def test_nothing_is_overwritten_unasked(folder, tmp_path):
 
 
 def contents(folder):
-    paths = (each for each in folder.rglob("*") if ".unfinished" not in each.parts)
+    paths = (each for each in folder.rglob("*") if ".fastmine-unfinished" not in each.parts)
     return {each.relative_to(folder): each.read_bytes() for each in paths if each.is_file()}
 
 
@@ -152,10 +152,10 @@ def test_a_replacement_that_was_cut_short_ends_when_the_folder_is_opened(
 
 
 def test_many_classes_get_their_commonest_mistakes_in_the_place_of_a_matrix():
-    y = np.arange(300) % 30
-    evaluation = fm.evaluate(fm.SSVTreeClassifier(), np.minimum(y, 28)[:, None], y, cv=2)
+    y = np.arange(400) % 40
+    evaluation = fm.evaluate(fm.SSVTreeClassifier(), np.minimum(y, 38)[:, None], y, cv=2)
     table = portraits.account(evaluation).partition("Commonest mistakes")[2]
-    assert table.split() == ["taken", "for", "rows", "29", "28", "10"]
+    assert table.split() == ["taken", "for", "rows", "39", "38", "10"]
 
 
 def test_a_misspelt_task_is_refused():

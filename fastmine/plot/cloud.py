@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from fastmine.data.columns import MISSING, Symbols
 from fastmine.data.target import name_of
 from fastmine.plot import style
+from fastmine.plot.fonts import lend_fonts
 from fastmine.plot.groups import by_class, target_of
 
 MAX_POINTS = 20_000
@@ -81,7 +82,8 @@ class Cloud:
     def explain(self, ax: Axes) -> tuple[list[Any], list[str]]:
         """Add a colour bar for numbers. For classes, the handles and labels of a legend."""
         if not isinstance(self.target, Symbols):
-            ax.figure.colorbar(self.shades, ax=ax, label=style.as_text(name_of(self._y)))
+            label = style.as_text(name_of(self._y))
+            lend_fonts(ax.figure.colorbar(self.shades, ax=ax, label=label).ax)
         elif self._y is not None:
             groups = sorted(self.groups, key=lambda group: group.code != MISSING)
             handles = [Line2D([], [], linestyle="", **group.look) for group in groups]

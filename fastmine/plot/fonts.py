@@ -4,13 +4,16 @@ from contextlib import suppress
 from functools import cache
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.text import Text
 
 
 def lend_fonts(ax: Axes) -> None:
     """Give each text on the axes the installed fonts that it needs, after its own."""
-    for text in ax.findobj(Text):
+    # Looking into an axis makes its ticks, which is slow, and of no use if it is hidden.
+    parts = [each for each in ax.get_children() if ax.axison or not isinstance(each, Axis)]
+    for text in (text for part in parts for text in part.findobj(Text)):
         if not (content := text.get_text()).isascii():
             own = findfont(text.get_fontproperties())
             lacking = [each for each in content if each.isprintable() and not _has(own, each)]

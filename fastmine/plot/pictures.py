@@ -18,8 +18,9 @@ def map_png(model: MDS, y: Any, rows: Any = None, with_axes: bool = True) -> byt
     """Axes only help where the coordinates are at hand, and they take most of the time."""
     layout, buffer = ConstrainedLayoutEngine(), io.BytesIO()
     figure = Figure(style.SIZE, dpi=120, layout=layout)
-    ax = maps.map(model, y, rows=rows, ax=figure.subplots())
+    ax = figure.subplots()
     ax.axison = with_axes
+    maps.map(model, y, rows=rows, ax=ax)
     with warnings.catch_warnings(record=True, action="always") as caught:
         layout.execute(figure)
         figure.set_layout_engine(None)  # or savefig would draw everything twice

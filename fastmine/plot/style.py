@@ -19,6 +19,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 GREY, FAINT = "#BBBBBB", "#E6E6E6"
 SIZE = (8, 6)
 _MAX_LABEL = 28
+_LEGEND_ROWS = 24
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -55,14 +56,17 @@ def as_text(value: Any, limit: int = _MAX_LABEL) -> str:
 def legend_beside(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
     if not handles:
         return
+    look: dict[str, Any] = {"fontsize": "small"} if len(handles) > 10 else {}
+    if len(handles) > _LEGEND_ROWS:  # two tight columns, or the axes would be left no room
+        look = {"fontsize": 7.5, "ncols": 2, "columnspacing": 0.5, "handletextpad": 0.2}
+        labels = [as_text(label.replace(r"\$", "$"), 19) for label in labels]
     legend = ax.legend(
         handles,
         [""] * len(handles),  # set below, since matplotlib hides labels that start with _
         loc="upper left",
         bbox_to_anchor=(1.01, 1),
         frameon=False,
-        ncols=1 + len(handles) // 22,
-        fontsize="small" if len(handles) > 10 else None,
+        **look,
     )
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)
@@ -114,7 +118,9 @@ def write(
         "ha": "center",
         "va": "center",
     }
-    ax.annotate(text, point, color=colour, path_effects=halo, zorder=5, **place, **font)
+    ax.annotate(
+        text, point, color=colour, path_effects=halo, zorder=5, in_layout=False, **place, **font
+    )
 
 
 def write_apart(

@@ -15,7 +15,7 @@ from fastmine.output import whole_or_nothing
 FORMAT = 1
 RESULTS, REPORT, MAP, FOLDS = "results.json", "report.html", "map.png", "folds.npz"
 # A project that is to replace files grows in the first of these, and waits in the second.
-_UNFINISHED, _FINISHED = ".unfinished", ".finished"
+_UNFINISHED, _FINISHED = ".fastmine-unfinished", ".fastmine-finished"
 
 
 class Folder:

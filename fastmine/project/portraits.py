@@ -14,10 +14,10 @@ from fastmine.rules.ruleset import RuleSet
 from fastmine.rules.text import LEGEND, format_value
 
 MAX_RULES = 25
-MAX_CLASSES = 25  # in a confusion matrix that can still be read
+MAX_CLASSES = 30  # in a confusion matrix that can still be read
 _MAX_FUZZY_RULES = 8
 _MAX_MISTAKES = 10
-_QUICK_CONDITIONS = 1000  # units times columns; reading so many out of a network takes 10 ms
+_QUICK_CONDITIONS = 400  # units times columns; each takes some 50 microseconds to read out
 
 
 def portrait(model: Any, all_rules: bool = False) -> str:
