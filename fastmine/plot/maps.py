@@ -41,7 +41,7 @@ def map(model: MDS, y: Any = None, *, rows: Any = None, ax: Axes | None = None) 
         labels.append("outlier (row index)")
         indices = [str(row if rows is None else rows[row]) for row in outliers]
         black = ["black"] * len(indices)
-        style.write_apart(ax, indices, points[outliers], black, xytext=(0, 12), fontsize="small")
+        style.write_apart(ax, indices, points[outliers], black, xytext=(0, 12))
     if isinstance(cloud.target, Symbols):
         style.legend_beside(ax, handles, labels)
     elif handles:  # the colour bar has the room beside the axes

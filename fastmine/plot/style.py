@@ -118,9 +118,7 @@ def write(
         "ha": "center",
         "va": "center",
     }
-    ax.annotate(
-        text, point, color=colour, path_effects=halo, zorder=5, in_layout=False, **place, **font
-    )
+    ax.annotate(text, point, color=colour, path_effects=halo, zorder=5, **place, **font)
 
 
 def write_apart(
@@ -129,14 +127,14 @@ def write_apart(
     """Write each text at its point, unless it would cover an earlier one."""
     if not len(texts):
         return
-    # In shares of the axes, on which about 55 letters or 25 lines fit.
+    # In shares of the axes, on which about 40 letters or 16 lines fit.
     places = points / [ax.dataLim.width or 1, ax.dataLim.height or 1]
-    half_widths, kept = np.array([len(text) + 1 for text in texts]) / 110, list[int]()
+    half_widths, kept = np.array([len(text) + 1 for text in texts]) / 80, list[int]()
     for i, place in enumerate(places):
         across, up = np.abs(places[kept] - place).T
-        if not ((across < half_widths[kept] + half_widths[i]) & (up < 0.04)).any():
+        if not ((across < half_widths[kept] + half_widths[i]) & (up < 0.06)).any():
             kept.append(i)
-            write(ax, texts[i], points[i], colours[i], **look)
+            write(ax, texts[i], points[i], colours[i], fontsize="small", **look)
 
 
 def name_ridges(ax: Axes, names: Sequence[str]) -> None:
