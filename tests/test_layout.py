@@ -37,6 +37,7 @@ def test_importing_loads_no_heavy_library():
 
     assert not loaded("fastmine") & {"pandas", "matplotlib", "typer", "rich"}
     assert not loaded("fastmine.cli") & {"numpy", "pandas", "sklearn"}
+    assert "sklearn" not in loaded("fastmine.cli.facts, fastmine.data.description")
 
 
 def test_every_public_name_exists():

@@ -53,6 +53,13 @@ def test_the_committee_from_its_members_folds_is_the_committee(wine, options):
     assert_array_equal(committee.predict_proba(X), committee.fit(X.iloc[:, :3], y).predict_proba(X))
 
 
+def test_a_model_that_fails_to_save_is_not_passed_over(folder, tmp_path, monkeypatch):
+    shutil.copytree(folder, tmp_path / "copy")
+    monkeypatch.setattr("fastmine.store.archive.MAX_DOCUMENT_BYTES", 10)
+    with pytest.raises(fm.DataError, match="the limit is 10"):
+        fm.Project(tmp_path / "copy").add("stump", fm.SSVTreeClassifier(max_depth=1))
+
+
 def test_another_model_joins_on_the_same_folds(folder, tmp_path, wine):
     shutil.copytree(folder, tmp_path / "copy")
     fm.Project(tmp_path / "copy").add("Naive Bayes", GaussianNB()).add(

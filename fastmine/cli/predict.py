@@ -1,10 +1,6 @@
 """`fastmine predict`: a file's rows with a saved model's predictions."""
 
 import json
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +10,7 @@ from fastmine.cli import options
 
 
 def predict(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A saved model.")],
+    model: options.Saved,
     data: Annotated[
         Path, Argument(metavar="DATA", help="A table of any size, or a folder of Parquet files.")
     ],
@@ -45,7 +41,7 @@ def predict(
 
     if scheduler and not data.expanduser().is_dir():
         raise BadParameter("DATA should be a folder of Parquet files", param_hint="--scheduler")
-    with _tidy_termination(), options.cluster(scheduler):
+    with options.cluster(scheduler):
         summary = predict_file(
             model,
             data,
@@ -67,16 +63,3 @@ def predict(
     shown = [probabilities[0], "...", probabilities[-1]] if probabilities[3:] else probabilities
     print(f"Added    {', '.join([prediction, *shown, doubt])}")
     print(f"Wrote    {out}")
-
-
-@contextmanager
-def _tidy_termination() -> Iterator[None]:
-    """Take a job scheduler's SIGTERM as Ctrl-C, so that no draft of many gigabytes stays behind."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

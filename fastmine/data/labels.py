@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 
 from fastmine.data.columns import MISSING, Column, as_label_array, as_numbers, as_symbols, match
 from fastmine.data.schema import listed
@@ -150,6 +149,9 @@ def _as_column(y: Any, n_rows: int, keep_objects: bool = False) -> Column:
     if shape[0] != n_rows:
         raise DataError(f"{_title(y)} has {shape[0]} values for {n_rows} rows")
     if len(shape) == 2:
+        # Imported here, so that `describe` does not wait for scikit-learn.
+        from sklearn.exceptions import DataConversionWarning
+
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected.",
             DataConversionWarning,

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from fastmine.data.schema import listed
-from fastmine.errors import DataError, DataWarning
+from fastmine.errors import DataError, DataWarning, ForeignModelError
 from fastmine.evaluation.study import Study
 from fastmine.project import origin, report
 from fastmine.project.findings import Findings
@@ -173,7 +173,7 @@ class Project(Findings):
             record |= report.model_record(final, evaluation)
             # Another library's model cannot be saved. The report says which files contain rows.
             with (
-                suppress(DataError),
+                suppress(ForeignModelError),
                 warnings.catch_warnings(action="ignore", category=DataWarning),
             ):
                 save(final, self._folder.path / model_file(name))
