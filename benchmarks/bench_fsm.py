@@ -9,6 +9,7 @@ from benchmarks import accuracy, cases, datasets, weka
 from benchmarks.harness import tables
 from benchmarks.harness.contender import Contender, grid
 from benchmarks.harness.timing import Measurement
+from benchmarks.shapes import SHAPES
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 GAUSSIAN = Contender("Gaussian", lambda: fm.FSMClassifier())
@@ -35,10 +36,13 @@ def bench_fsm_crisp(record, case, contender):
     record(accuracy.cross_validate(contender.make(), case, n_nodes))
 
 
+AWKWARD = [each for each in SHAPES if each.name in ("500 x 5,000", "99:1 classes", "30% missing")]
+
+
 @pytest.mark.skipif(not weka.JAR.exists(), reason="needs Debian's weka package")
 @pytest.mark.table(layout=lambda results: tables.speed(results)[:1])
 @grid(
-    map(cases.real, ["dna", "satellite", "letter", "shuttle"]),
+    [*map(cases.real, ["dna", "satellite", "letter", "shuttle"]), *AWKWARD],
     [CRISP, Contender("RIPPER", distribution=None)],
 )
 def bench_fsm_ripper(measure, record, case, contender):

@@ -20,7 +20,7 @@ def ripper(X, y, X_test, y_test):
         command = ["java", "-cp", str(JAR), "weka.classifiers.rules.JRip"]
         for flag, rows, labels in (("-t", X, y), ("-T", X_test, y_test)):
             lines = [
-                ",".join(map(repr, [*a, b]))
+                ",".join(map(repr, [*a, b])).replace("nan", "?")
                 for a, b in zip(rows.tolist(), labels.tolist(), strict=True)
             ]
             path = Path(folder, f"{len(command)}.arff")
