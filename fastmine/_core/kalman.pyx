@@ -9,13 +9,13 @@ from libc.math cimport M_PI, exp, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from fastmine._core.bits cimport prefetch
-from fastmine._core.covariance cimport Covariance, downdate, padded, project
+from fastmine._core.covariance cimport DEPTH, Covariance, downdate, is_due, padded, project, settle
 from fastmine._core.lanes cimport TILE
 from fastmine._core.membership cimport Layout, Row, Rows, as_rows, make_layout, prefetch_row, row_at
 from fastmine._core.memory cimport reserve
 from fastmine._core.network cimport Network, Settings, State, Unit, correct, output, output_variance
 from fastmine._core.readout cimport BLOCK, Readout, read_out
-from fastmine._core.structure cimport add_unit, review, settle
+from fastmine._core.structure cimport add_unit, review
 
 import numpy as np
 
@@ -72,12 +72,14 @@ cdef class _View:
         for i in range(n_threads):
             net = self.workspaces + i
             memory = <char*>reserve(
-                self.keep, 3 * vector + lanes * (self.layout.first_slot + 2) * sizeof(float)
+                self.keep,
+                (2 + DEPTH) * vector + lanes * (self.layout.first_slot + 2) * sizeof(float),
             )
             net.jacobian = <double*>memory
-            net.covariance.pending = <double*>(memory + vector)
-            net.covariance.product = <double*>(memory + 2 * vector)
-            net.activations = <float*>(memory + 3 * vector)
+            net.covariance.product = <double*>(memory + vector)
+            net.covariance.pending = <double*>(memory + 2 * vector)
+            net.covariance.stride = self.vector_size
+            net.activations = <float*>(memory + (2 + DEPTH) * vector)
             net.slopes = net.activations + lanes
 
     cdef inline Network network(self, Py_ssize_t i, int thread) noexcept nogil:
@@ -140,11 +142,15 @@ cdef Py_ssize_t _learn(Network net, const Pass* job, Py_ssize_t start) noexcept 
     cdef State* home = net.state
     cdef State state = home[0]
     cdef const int64_t* order = job.order
-    cdef Py_ssize_t k = start, i, ahead, step = -1 if state.label % 2 == 1 else 1
+    cdef Py_ssize_t k = start, next_look = start, i, ahead, step = -1 if state.label % 2 == 1 else 1
     net.state = &state
     if step < 0:  # two classes' networks would mirror each other
         order += job.n_rows - 1
-    while k < job.n_rows and (k == start or k % 8 or monotonic() < job.deadline):
+    while k < job.n_rows:
+        if k > next_look and is_due(&net.covariance):
+            if monotonic() > job.deadline:
+                break
+            next_look = k + (8 if net.stride == 1 else 0)
         i = order[k * step]
         if k + 8 < job.n_rows:
             ahead = order[(k + 8) * step]
@@ -154,7 +160,7 @@ cdef Py_ssize_t _learn(Network net, const Pass* job, Py_ssize_t start) noexcept 
         if job.folds[i] != state.held_out:
             _step(&net, row_at(&job.rows, i), job.targets[i])
         k += 1
-    settle(&net)
+    settle(&net.covariance, net.jacobian)
     home[0] = state
     return k
 
@@ -223,7 +229,6 @@ cdef void _variances(
     Network net, const Rows* rows, Py_ssize_t start, Py_ssize_t n_rows, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i
-    net.covariance.pending = NULL
     for i in range(start, min(start + 256, n_rows)):
         output(&net, row_at(rows, i))
         out[i] = output_variance(&net, row_at(rows, i))
@@ -236,8 +241,8 @@ def filter_linear(
     """The full filter alone, on a linear model. Rows of `jacobians` are padded to whole blocks."""
     cdef Py_ssize_t i, j, n = jacobians.shape[1]
     cdef list keep = []
-    cdef double* memory = <double*>reserve(keep, 3 * n * sizeof(double))
-    cdef Covariance P = Covariance(&blocks[0], n, memory, &memory[n])
+    cdef double* memory = <double*>reserve(keep, (2 + DEPTH) * n * sizeof(double))
+    cdef Covariance P = Covariance(&blocks[0], n, &memory[2 * n], 0, n, &memory[n])
     cdef double error, precision
     with nogil:
         for i in range(jacobians.shape[0]):
@@ -248,4 +253,4 @@ def filter_linear(
             for j in range(n):
                 parameters[j] += error * precision * P.product[j]
             downdate(&P, precision)
-        project(&P, &memory[2 * n])
+        settle(&P, memory)

@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs
 
-from fastmine._core.covariance cimport Covariance, entry, padded, project, set_entry
+from fastmine._core.covariance cimport Covariance, entry, project, set_entry, settle
 from fastmine._core.membership cimport BICENTRAL, Layout, Row
 from fastmine._core.network cimport Network, Unit, correct_coupled, place, variance_of
 
@@ -67,20 +67,12 @@ cdef inline void add_unit(Network* net, Row row) noexcept nogil:
     net.state.last_birth = net.state.n_steps
 
 
-cdef inline void settle(Network* net) noexcept nogil:
-    """Apply the pending downdate, so that the covariance's entries can be read."""
-    cdef Py_ssize_t j
-    for j in range(padded(net.covariance.size)):
-        net.jacobian[j] = 0
-    project(&net.covariance, net.jacobian)
-
-
 cdef inline void review(Network* net) noexcept nogil:
     """Merge and prune what the tests allow, and add the process noise of the steps since."""
     cdef double drift = min(net.settings.drift * (net.state.n_steps - net.state.last_review), 1)
     cdef double variance
     cdef Py_ssize_t unit, line, i
-    settle(net)
+    settle(&net.covariance, net.jacobian)
     _merge_twins(net)
     while _prune_weakest(net):
         pass
@@ -111,7 +103,7 @@ cdef inline bint _prune_weakest(Network* net) noexcept nogil:
     net.jacobian[i] = 1
     variance = project(&net.covariance, net.jacobian)
     correct_coupled(net, -net.weights[1 + weakest] / variance, 1 / variance)
-    settle(net)
+    settle(&net.covariance, net.jacobian)
     _remove(net, weakest)
     net.state.n_pruned += 1
     return True

@@ -131,8 +131,7 @@ class Distance:
             np.copyto(numeric, scaling.mean[numbers], where=missing)
             apart = self._lengths(missing)
         if self.metric in ("canberra", "cosine"):
-            numeric -= scaling.centre[numbers]
-            numeric *= scaling.factor[numbers]
+            numeric[:] = (numeric / 2 - scaling.centre[numbers] / 2) * scaling.factor[numbers] * 2
         return self._directions(rows) if self.metric == "cosine" else Points(rows, apart)
 
     def doubts(self) -> np.ndarray:

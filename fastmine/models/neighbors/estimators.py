@@ -17,7 +17,7 @@ from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Estimator, decide
 from fastmine.models.neighbors.index import Index, batches
 from fastmine.models.neighbors.search import MAX_K, Search
-from fastmine.models.neighbors.votes import Classes, Numbers, Target, vote_weights
+from fastmine.models.neighbors.votes import Classes, Numbers, Target, Voting
 from fastmine.models.parameters import check_choice, check_count, check_power, is_auto
 from fastmine.progress import track
 
@@ -144,7 +144,7 @@ class _Neighbours(Estimator):
         rows, curve = self._sample(_MAX_SCORED_ROWS), np.zeros(k)
         for part in batches(len(rows), k + self.target_.width) if k else ():
             distances, neighbours = self.index_.search_own(rows[part], k, self.n_threads)
-            votes = vote_weights(distances, self.weights == "distance")
+            votes = self._voting.weights(distances)
             curve += self.target_.by_k(rows[part], neighbours, votes)[0] * len(votes) / len(rows)
         return curve
 
@@ -163,6 +163,12 @@ class _Neighbours(Estimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "index_")
+
+    @property
+    def _voting(self) -> Voting:
+        """With a given k, ties go as they do in scikit-learn."""
+        breaks_ties = is_auto(self.n_neighbors) and isinstance(self.target_, Classes)
+        return Voting(self.weights == "distance", breaks_ties)
 
     def _learn_target(self, y: Any, n_rows: int) -> Target:
         raise NotImplementedError
@@ -193,8 +199,7 @@ class _Neighbours(Estimator):
 
         groups = find_copies(table.values, self.n_threads)
         order = as_generator(self.random_state).permutation(len(table))
-        by_distance = self.weights == "distance"
-        search = Search(table, self.target_, groups, order, k, by_distance, self.n_threads)
+        search = Search(table, self.target_, groups, order, k, self._voting, self.n_threads)
         trial = None
         if weighs:
             sampled = search.sampled()
@@ -236,7 +241,7 @@ class _Neighbours(Estimator):
 
     def _votes(self, X: Any) -> Iterator[np.ndarray]:
         for _, distances, neighbours in self._find(self._encode(X), self.n_neighbors_):
-            weights = vote_weights(distances, self.weights == "distance")
+            weights = self._voting.weights(distances)
             yield self.target_.combine(neighbours, weights)
 
 

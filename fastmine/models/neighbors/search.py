@@ -10,7 +10,7 @@ from fastmine.data.relevance import MAX_RANKED_ROWS, relevance
 from fastmine.data.schema import Encoded
 from fastmine.models.neighbors import weights as proposals
 from fastmine.models.neighbors.index import Index
-from fastmine.models.neighbors.votes import Target, vote_weights
+from fastmine.models.neighbors.votes import Target, Voting
 
 MAX_K = 31  # or four times as many, if the best k comes close to that
 _MAX_QUERIES = 4000
@@ -47,7 +47,7 @@ class Search:
     groups: np.ndarray | None  # of identical rows, which must not vouch for each other
     order: np.ndarray  # the rows, shuffled
     k: int | None  # if it is given
-    by_distance: bool
+    voting: Voting
     n_threads: int | None
     n_queries: int = _MAX_QUERIES
 
@@ -123,7 +123,7 @@ class Search:
         distances, neighbours = index.search_own(
             self.queries, n_neighbours, self.n_threads, self.groups
         )
-        votes = vote_weights(distances, self.by_distance)
+        votes = self.voting.weights(distances)
         losses = self.target.by_k(self.queries, neighbours, votes)[1]
         k = min(self.k, n_neighbours) if self.k else int(losses.mean(axis=1).argmin()) + 1
         return Trial(index, neighbours, k, losses[k - 1])

@@ -8,13 +8,19 @@ from fastmine.data.relevance import strata_of
 from fastmine.models.base import decide
 
 
-def vote_weights(distances: np.ndarray, by_distance: bool) -> np.ndarray:
-    """1 each, or in proportion to 1 / distance, where exact matches leave the others no say."""
-    weights = np.ones(distances.shape)
-    if by_distance:
-        nearest = distances[:, :1]
-        np.divide(nearest, distances, out=weights, where=distances > nearest)
-    return weights
+class Voting(NamedTuple):
+    by_distance: bool
+    breaks_ties: bool  # in favour of the class whose neighbours are nearer
+
+    def weights(self, distances: np.ndarray) -> np.ndarray:
+        """1 each, or in proportion to 1 / distance, where exact matches leave the others no say."""
+        weights = np.ones(distances.shape)
+        if self.by_distance:
+            nearest = distances[:, :1]
+            np.divide(nearest, distances, out=weights, where=distances > nearest)
+        elif self.breaks_ties:
+            weights += 2.0**-40 * np.rint(256 / np.arange(1, distances.shape[1] + 1))
+        return weights
 
 
 class Classes(NamedTuple):
