@@ -23,6 +23,7 @@ _SECONDS_WORTH_THREADS = 0.05
 _SECONDS_WORTH_PROCESSES = 6
 # Each thread holds a fold of its own. Kernels share out larger tables well enough by themselves.
 _MAX_CELLS_ON_THREADS = 2**23
+_MAX_CELLS_OF_FEW_TASKS = 2**17  # which seldom end together
 
 
 class Workers:
@@ -72,15 +73,16 @@ class Workers:
         if self._n_cells is None and seconds > _SECONDS_WORTH_PROCESSES:
             yield from self._elsewhere(rest)
             return
-        if seconds > _SECONDS_WORTH_THREADS and (n_threads := self._count_threads()) > 1:
+        if seconds > _SECONDS_WORTH_THREADS and (n_threads := self._count_threads(len(rest))) > 1:
             # The odd tasks at the end would leave cores idle: their own threads take those.
             n_shared = len(rest) // n_threads * n_threads
             yield from on_threads(job, rest[:n_shared], n_threads)
             rest = rest[n_shared:]
         yield from map(job, rest)
 
-    def _count_threads(self) -> int:
-        if self._n_cells is None or self._n_cells > _MAX_CELLS_ON_THREADS:
+    def _count_threads(self, n_tasks: int) -> int:
+        most = _MAX_CELLS_ON_THREADS if n_tasks > 3 else _MAX_CELLS_OF_FEW_TASKS
+        if self._n_cells is None or self._n_cells > most:
             return 1
         n_cores = usable_threads()
         return min(n_cores, self._n_jobs) if self._n_jobs > 0 else n_cores + 1 + self._n_jobs

@@ -7,7 +7,7 @@ import fastmine
 
 LAYERS = [
     "errors progress _core",
-    "cluster parallel output",
+    "cluster parallel output limits",
     "data config",
     "rules",
     "models",

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastmine import MDS, DataError, DataWarning, WeightedKNNClassifier, evaluate, stress
-from fastmine.models.mds import estimator, pairs, scoring
+from fastmine.models.mds import estimator, scoring
 
 POWERS = {"global": 0, "sammon": 1, "local": 2}
 
@@ -171,12 +171,6 @@ def test_the_sampled_method_is_nearly_as_good_and_says_that_it_estimates(monkeyp
     assert_array_equal(sampled.embedding_[:1500], sampled.embedding_[1500:])
     monkeypatch.setattr(scoring, "MAX_EXACT_ROWS", 2000)
     assert stress(X, sampled.embedding_) == pytest.approx(true, 0.01)
-
-
-def test_the_exact_method_is_refused_beyond_the_memory(monkeypatch):
-    monkeypatch.setattr(pairs, "available_bytes", lambda: 10**9)
-    with pytest.raises(DataError, match=r"needs 20\.0 GB .* 100,000 rows, and 1\.0 GB"):
-        MDS(method="exact").fit(np.arange(100_000)[:, None])
 
 
 def test_threads_and_batches_change_nothing():

@@ -225,3 +225,20 @@ def test_a_row_whose_distances_overflow_is_named(metric):
     model = WeightedKNNClassifier(3, metric=metric, feature_weights=None).fit(X, X[:, 0] > 0)
     with pytest.raises(DataError, match=r"row index 1 .* overflow"):
         model.predict([[0, 0], [1.7e308, 0]])
+
+
+def test_with_its_own_k_a_tie_goes_to_the_nearer_class_whatever_its_name():
+    x = np.array([0, 1, 10, 11, 20, 21.0])[:, None]
+    for y in (list("ababab"), list("bababa")):
+        model = WeightedKNNClassifier().fit(x, y)
+        model.n_neighbors_ = 2
+        assert model.predict([[0.4], [0.6]]).tolist() == y[:2]
+        assert_allclose(model.predict_proba([[0.4]]), 0.5)
+        assert WeightedKNNClassifier(2).fit(x, y).predict([[0.4], [0.6]]).tolist() == ["a", "a"]
+
+
+@pytest.mark.parametrize("metric", ["cosine", "canberra"])
+def test_scaled_metrics_span_all_of_float64(metric):
+    X = np.c_[[-1.7e308] * 5 + [1.7e308] * 2, np.arange(7)]
+    y = X[:, 0] > 0
+    assert WeightedKNNClassifier(1, metric=metric).fit(X, y).score(X, y) == 1

@@ -112,7 +112,7 @@ def test_a_size_that_the_file_cannot_fill_is_damage(path):
 def test_sizes_beyond_the_memory_are_refused_before_reading(path, monkeypatch):
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as members:
         members.writestr("model.json", bytes(10**7))
-    monkeypatch.setattr(archive, "available_bytes", lambda: 10**8)
+    monkeypatch.setattr("fastmine.limits.available_bytes", lambda: 10**8)
     with pytest.raises(fm.DataError, match=r"needs 0\.5 GB of memory"):
         load(path)
 

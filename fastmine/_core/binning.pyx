@@ -14,6 +14,13 @@ cdef enum:
     MAX_CUTS = 254
     MISSING = 255
 
+cdef struct Column:
+    Layout layout
+    const Word* words
+    const Matrix* X
+    Py_ssize_t j, n, n_distinct     # of the values that are present
+    double low, span                # halved
+
 
 def cut_columns(SortedColumns columns, int n_threads):
     """Each column's thresholds, and their number.
@@ -36,21 +43,38 @@ cdef Py_ssize_t _cut(
     Layout layout, const Word* words, const Matrix* X, Py_ssize_t j, Py_ssize_t n_distinct,
     double* thresholds,
 ) noexcept nogil:
-    cdef Py_ssize_t n = count_present(layout, words, X.n_rows), rank, stop = 0, n_cuts = 0
-    cdef double value, progress, due = 1, low = cell(X, row_of(layout, words[0]), j) / 2
+    cdef Py_ssize_t n = count_present(layout, words, X.n_rows), start = 0, n_cuts = 0
+    cdef Py_ssize_t leap = n // 4096 if n_distinct > MAX_CUTS + 1 else 0
+    cdef double progress, due = 1, low = cell(X, row_of(layout, words[0]), j) / 2
     cdef double span = max(cell(X, row_of(layout, words[max(n - 1, 0)]), j) / 2 - low, 1e-300)
-    for rank in range(1, n_distinct):
-        stop = end_of_run(layout, words, stop, n)
-        value = cell(X, row_of(layout, words[stop]), j)
-        progress = (MAX_CUTS + 1) * (
-            0.4 * stop / n + 0.4 * rank / n_distinct + 0.2 * ((value / 2 - low) / span)
-        )
-        if n_cuts < MAX_CUTS and (n_distinct <= MAX_CUTS + 1 or progress >= due):
-            thresholds[n_cuts] = threshold_between(
-                cell(X, row_of(layout, words[stop - 1]), j), value
-            )
-            n_cuts, due = n_cuts + 1, <int>progress + 1
+    cdef Column column = Column(layout, words, X, j, n, n_distinct, low, span)
+    while n and n_cuts < MAX_CUTS:
+        # Each value that is read misses the cache, so stretches where no cut is due are leapt over.
+        while leap and start + leap < n and _progress(&column, start + leap) < due:
+            start += leap
+        for _ in range(leap + 1):
+            start = end_of_run(layout, words, start, n)
+            if start == n:
+                return n_cuts
+            progress = _progress(&column, start)
+            if n_distinct <= MAX_CUTS + 1 or progress >= due:
+                thresholds[n_cuts] = threshold_between(
+                    _value(&column, start - 1), _value(&column, start)
+                )
+                n_cuts, due = n_cuts + 1, <int>progress + 1
+                break
     return n_cuts
+
+
+cdef inline double _progress(const Column* column, Py_ssize_t position) noexcept nogil:
+    """In bins."""
+    cdef double rank = column.words[position] >> column.layout.rank_shift
+    cdef double way = (_value(column, position) / 2 - column.low) / column.span
+    return (MAX_CUTS + 1) * (0.4 * position / column.n + 0.4 * rank / column.n_distinct + 0.2 * way)
+
+
+cdef inline double _value(const Column* column, Py_ssize_t position) noexcept nogil:
+    return cell(column.X, row_of(column.layout, column.words[position]), column.j)
 
 
 def find_bins(

@@ -13,9 +13,12 @@ from fastmine._core.memory cimport reserve
 
 import numpy as np
 
+from fastmine._core.threads import allow_interrupt
+
 cdef enum:
     MISSING = 255
-    BATCH_CELLS = 1 << 23   # of a thread between two looks for Ctrl-C
+    BATCH_CELLS = 1 << 23   # of a thread, before it hands its trees over
+    SIGNAL_CELLS = 1 << 23  # between two looks for Ctrl-C
 
 cdef struct Item:           # a row of the sample
     uint32_t row
@@ -40,6 +43,7 @@ cdef struct Problem:
     const int32_t* seats    # by row: where its presence in a sample is noted, or -1
     const uint8_t* symbolic
     const int32_t* columns  # those that vary; `n_columns` counts them
+    bint* interrupted
 
 cdef struct Worker:
     Item* items
@@ -54,6 +58,7 @@ cdef struct Worker:
     float* histogram        # by bin and class of the node; all 0 between uses
     Twig* twigs
     Py_ssize_t n_twigs
+    Py_ssize_t n_cells      # counted since the last look for Ctrl-C
     uint64_t random
     double weight, squares  # of the node: the sum of `totals`, and of their squares
     char padding[128]       # keeps two workers off one cache line
@@ -69,16 +74,16 @@ def grow(
     `seated`, by tree and seat, is set where a sample has a row with that seat.
     """
     cdef const int32_t[::1] columns = np.append(np.ptp(codes, axis=0).nonzero(), 0).astype("i4")
+    cdef bint interrupted = False
     cdef Problem problem = Problem(
         Codes(&codes[0, 0], codes.strides[0], codes.strides[1]), codes.shape[0],
         columns.shape[0] - 1, n_classes, max_features, &labels[0], &seats[0], &symbolic[0],
-        &columns[0],
+        &columns[0], &interrupted,
     )
     cdef list keep = []
     cdef Worker* workers = <Worker*>reserve(keep, n_threads * sizeof(Worker))
     cdef Py_ssize_t i, first, n = problem.n_rows
-    cdef Py_ssize_t n_cells = n * (max_features + 4) * (1 + n_classes // 32)
-    cdef Py_ssize_t batch = n_threads * min(max(BATCH_CELLS // n_cells, 1), 32)
+    cdef Py_ssize_t batch = n_threads * min(max(BATCH_CELLS // (n * (max_features + 4)), 4), 32)
     cdef double[:, ::1] gains = np.zeros((seeds.shape[0], codes.shape[1] + 8))
     for i in range(n_threads):
         _equip(workers + i, &problem, keep)
@@ -127,9 +132,18 @@ cdef inline uint32_t _below(Worker* w, uint64_t n) noexcept nogil:
     return (scramble(w.random) >> 32) * n >> 32
 
 
-cdef void _grow_tree(
+cdef int _listen(const Problem* problem) except -1 with gil:
+    try:
+        allow_interrupt()
+    except BaseException:
+        problem.interrupted[0] = True   # for the other threads
+        raise
+    return 0
+
+
+cdef int _grow_tree(
     const Problem* problem, Worker* w, uint64_t seed, uint8_t* seated, double* gains
-) noexcept nogil:
+) except -1 nogil:
     cdef Py_ssize_t i, n = 0, n_buds = 1, k, middle, first_class
     cdef Bud bud, left, right
     cdef Cut cut
@@ -146,9 +160,12 @@ cdef void _grow_tree(
         w.lineage[i], w.twigs[i] = i, Twig(i, 0, 255, PURE)
     memcpy(w.columns, problem.columns, problem.n_columns * sizeof(int32_t))
     w.buds[0] = Bud(problem.n_classes, 0, n, 0, problem.n_classes)
-    while n_buds:
+    while n_buds and not problem.interrupted[0]:
         n_buds -= 1
         bud = w.buds[n_buds]
+        w.n_cells += (bud.stop - bud.start) * problem.max_features * (1 + bud.n_classes // 32)
+        if w.n_cells > SIGNAL_CELLS:
+            w.n_cells = _listen(problem)
         # A waiting bud's classes lie just above those of the one below it, or in the same place.
         first_class = w.buds[n_buds - 1].first_class + problem.n_classes if n_buds else 0
         k = _count_classes(w, &bud, first_class)
@@ -163,6 +180,7 @@ cdef void _grow_tree(
             left, right = right, left
         w.buds[n_buds], w.buds[n_buds + 1] = left, right
         n_buds += 2
+    return 0
 
 
 cdef inline Py_ssize_t _count_classes(Worker* w, const Bud* bud, Py_ssize_t first) noexcept nogil:

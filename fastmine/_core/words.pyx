@@ -15,7 +15,7 @@ from fastmine._core.threads import allow_interrupt
 
 cdef enum:
     BLOCK = 256                 # rows that stay in cache while their columns are read one by one
-    SIGNAL_CELLS = 1 << 24      # cells that a thread sorts between two looks for Ctrl-C
+    SIGNAL_CELLS = 1 << 22      # cells that a thread sorts between two looks for Ctrl-C
 
 
 def fits_in_words(n_rows, n_classes):

@@ -21,6 +21,7 @@ from fastmine.data.columns import match
 from fastmine.data.scaling import Scaling, learn_scaling
 from fastmine.data.schema import Encoded, Kind, Schema
 from fastmine.errors import DataError
+from fastmine.limits import require_memory
 
 METRICS = ("minkowski", "chebyshev", "canberra", "cosine")
 _MAX_POWER = 1000
@@ -152,7 +153,12 @@ class Distance:
 
     def _directions(self, rows: np.ndarray) -> Points:
         """Weighted rows of length 1, with a column for each level of a symbol."""
-        n = len(self.numbers)
+        n, width = len(self.numbers), len(self.factors)
+        require_memory(
+            24 * len(rows) * width,
+            f"the cosine of {len(rows):,} rows over {width:,} numbers and levels",
+            "use another metric",
+        )
         parts = [rows[:, :n] * self.weights[self.numbers]]
         for j, codes in zip(self.symbols, rows[:, n:].T, strict=True):
             parts.append(self.weights[j] * (codes[:, None] == np.arange(self.n_levels[j])))

@@ -10,6 +10,7 @@ from fastmine.data.columns import MISSING, Column, as_label_array, as_numbers, a
 from fastmine.data.schema import listed
 from fastmine.data.tables import as_array, as_column, as_table
 from fastmine.errors import DataError
+from fastmine.limits import MAX_CLASSES
 
 # Larger weights, such as a survey's, would pass for far more evidence than there is.
 _MAX_MEAN_COPIES = 4
@@ -40,6 +41,11 @@ def encode_labels(y: Any, n_rows: int) -> Labels:
         raise DataError(
             f"Unknown label type: {title} holds continuous values such as {fractions[0]}, "
             "not classes"
+        )
+    if len(levels) > MAX_CLASSES:
+        raise DataError(
+            f"{title} has {len(levels):,} classes, and the limit is {MAX_CLASSES:,}: is it an "
+            "identifier, or an amount for a regressor?"
         )
     if len({isinstance(level, str) for level in levels}) > 1:
         raise DataError(f"Unknown label type: {title} mixes text and numbers: {listed(levels)}")

@@ -26,6 +26,7 @@ from fastmine.data.columns import (
 from fastmine.data.profile import Profile, profile_of
 from fastmine.data.tables import as_table
 from fastmine.errors import DataError, DataWarning
+from fastmine.limits import MAX_ROWS
 
 NEW_LEVEL = -1.0
 
@@ -209,6 +210,8 @@ def learn_schema(
     n_rows, n_columns = table.shape
     if not n_rows:
         raise DataError("the table has no rows")
+    if n_rows > MAX_ROWS:
+        raise DataError(f"the table has {n_rows:,} rows, and the limit is {MAX_ROWS:,}")
     if not n_columns:
         raise DataError(
             f"the table has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."

@@ -10,7 +10,7 @@ import numpy as np
 
 import fastmine
 from fastmine.errors import DataError
-from fastmine.models.mds.pairs import available_bytes
+from fastmine.limits import require_memory
 from fastmine.output import whole_or_nothing
 
 FORMAT = "fastmine model"
@@ -21,7 +21,6 @@ MAX_DOCUMENT_BYTES = 250_000_000
 _CHUNK_BYTES = 2**20
 _SAMPLE_BYTES = 2**14
 _MAX_INFLATION = 1032  # the most bytes that one of deflate's can stand for
-_SAFE_BYTES = 2**27
 # Bytes of memory that loading may need, for each one of JSON and of an array.
 _JSON_GROWTH = 50
 _ARRAY_GROWTH = 3
@@ -103,11 +102,7 @@ def _check_sizes(path: Path, document: ZipInfo, arrays: list[ZipInfo]) -> None:
     _check_document_size(path, document.file_size)
     needed = _JSON_GROWTH * document.file_size
     needed += _ARRAY_GROWTH * sum(info.file_size for info in arrays)
-    if needed > _SAFE_BYTES and needed > (available := available_bytes()):
-        raise DataError(
-            f"{path} needs {needed / 1e9:,.1f} GB of memory to load, "
-            f"and {available / 1e9:,.1f} GB is available"
-        )
+    require_memory(needed, f"loading {path}")
 
 
 def _check_document_size(path: Path, size: int) -> None:

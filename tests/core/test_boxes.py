@@ -3,6 +3,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 
 from fastmine._core.boxes import BOX, BoxList
 
@@ -68,3 +69,21 @@ def test_boxes_that_split_one_region_become_one():
     own.start(halves)
     own.improve(1, 0.25)
     assert (own.to_array()["n_sides"].tolist(), own.mistakes()[2]) == ([1], 0)
+
+
+def test_shards_and_threads_change_nothing():
+    rng = np.random.default_rng(0)
+    bins = rng.integers(5, size=(17_000, 32), dtype=np.uint8)
+    concept = (bins[:, 0] > 2) & (bins[:, 9] < 2)
+    labels = (concept ^ (rng.random(17_000) < 0.1)).astype(np.int32)
+    costs, lists = np.array([[0, 0.3], [1.7, 0]]), []
+    for n_threads in (1, 3):
+        columns = [5] * 32, [False] * 32, [False] * 32
+        own = BoxList(bins, labels, 16_500, *columns, costs, bins.T[:0], n_threads)
+        own.start(np.zeros(0, BOX))
+        while own.improve(20, 5):
+            pass
+        lists.append(decide(own.to_array(), own.default, bins))
+        true = costs[labels, lists[-1]]
+        assert_allclose(own.mistakes()[:2], (true[:16_500].sum(), true[16_500:].sum()), 1e-6)
+    assert (np.array(lists) == concept).all()

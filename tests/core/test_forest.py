@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastmine import BootstrapCommittee
 from fastmine._core import ballots, forest
 from fastmine.data.bins import Bins
 from fastmine.data.schema import learn_schema
@@ -88,3 +89,26 @@ def test_bins(seed, n):
     filled, _, new = bins.code(np.array([[np.nan, 1, -1]]), 1)[0]
     assert (filled, new) == (np.sort(codes[:, 0])[(n - 1) // 2], 254)
     assert np.bincount(codes[:, 2]).argmax() == 0
+
+
+@given(st.integers(0, 2**32), st.sampled_from([300, 20_000]), st.sampled_from([1, 3]))
+def test_cuts_go_evenly_by_rows_values_and_distance(seed, n, digits):
+    x = np.sort(np.random.default_rng(seed).lognormal(3, 2, n).round(digits))
+    values, starts = np.unique(x, return_index=True)
+    way = (values - x[0]) / np.ptp(x)
+    due = (255 * (0.4 * starts / n + 0.4 * np.arange(len(values)) / len(values) + 0.2 * way)) // 1
+    expected = np.flatnonzero(np.diff(due) if len(values) > 255 else np.diff(values)) + 1
+    keys = Bins.learn(learn_schema(x[:, None]), 1).keys_of(0)
+    assert_array_equal(values.searchsorted(keys, "right"), expected[:254])
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0, 0.3]))
+def test_values_vote_as_their_bins_do(seed, holes):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(4, size=(90, 5)) * np.array([1.0, 1, 1, 0, 0])
+    X[:60, 1::2][rng.random((60, 2)) < holes] = np.nan
+    X[60:] += rng.choice([np.nan, -9, 0, 0.5, 9], (30, 5))
+    own = BootstrapCommittee(n_estimators=5).fit(X[:60], rng.integers(2, size=60)).forest_
+    by_codes = ballots.vote(own.twigs, own.roots, own.bins.code(X, 1), own.n_classes, False, 1)
+    by_values = ballots.vote(own.twigs, own.roots, X, own.n_classes, False, 1, bins=own.bins)
+    assert_array_equal(by_values, by_codes)

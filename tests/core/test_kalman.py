@@ -105,7 +105,7 @@ def test_a_step_is_the_textbooks_with_finite_differences(shape, full, n_units, l
         assert np.count_nonzero(new_P) >= ((1 + n_units) ** 2 if not full else len(P) ** 2 / 2)
 
 
-@given(st.integers(1, 6), st.integers(1, 60), st.integers(0, 99))
+@given(st.sampled_from([1, 2, 3, 6, 51]), st.integers(1, 60), st.integers(0, 99))
 def test_the_linear_filter_is_ridge_regression(n_blocks, n_rows, seed):
     rng = np.random.default_rng(seed)
     D, y = rng.normal(size=(n_rows, 8 * n_blocks)), rng.normal(size=n_rows)
@@ -168,3 +168,15 @@ def test_identical_units_and_endless_repeats_leave_the_covariance_positive(shape
     assert (P == P.T).all()
     np.linalg.cholesky(P)
     assert_allclose(net.readout().outputs(rows.take(slice(2)), 1), [[1, -1]], atol=1e-2)
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_slices_of_time_and_threads_change_nothing(full):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700 if full else 20_000, 10))
+    y, outputs = np.sin(X[:, 0] * X[:, 1]), []
+    for n_threads in (1, 2, 3):
+        nets = Networks.empty(0, 20, full, 24, NUMBERS._replace(**EAGER), 3)
+        nets.learn(numbers(X), y, np.zeros(len(y), np.int32), np.arange(len(y)), n_threads)
+        outputs += list(nets.readout().outputs(numbers(X[:50]), 1))
+    assert (np.array(outputs) == outputs[0]).all()

@@ -98,7 +98,9 @@ class Search:
         lists, n_threads = [], self.training.n_threads
         for fold, examples in zip(range(plan.n_sets), more or repeat(None), strict=False):
             learnt, held_out = rows[plan.folds[rows] != fold], np.flatnonzero(plan.folds == fold)
-            lists.append(self._list(learnt, held_out, examples, 1 if plan.n_sets > 1 else n_threads))
+            lists.append(
+                self._list(learnt, held_out, examples, 1 if plan.n_sets > 1 else n_threads)
+            )
             lists[-1].start(self._first_boxes(plan.folds[self.order[: len(self.clusters)]] != fold))
         prices, boxes, costs = [], [], []
         for price in track(list(_prices(len(rows), target)), "Searching", verbose):

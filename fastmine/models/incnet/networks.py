@@ -11,6 +11,7 @@ from fastmine._core.arrays import TILE, aligned_zeros
 from fastmine._core.threads import usable_threads
 from fastmine.data.inputs import Inputs
 from fastmine.errors import DataError
+from fastmine.limits import require_memory
 from fastmine.models.incnet.settings import Settings
 
 TRANSFERS = ("gaussian", "bicentral")
@@ -50,6 +51,11 @@ class Networks:
                 f"and the limit is {MAX_COUPLED:,}: lower max_units{', or use kalman=fast' * full}"
             )
         n_tiles, n_blocks = -(-max_units // TILE), -(-(1 + max_units * stride) // 8)
+        require_memory(  # with the copy that training keeps of the best
+            2 * n * (8 * n_tiles * TILE * height + 256 * n_blocks * (n_blocks + 1)),
+            f"IncNet with {n:,} networks of up to {max_units:,} units",
+            "lower max_units",
+        )
         networks = cls(
             shape,
             stride,

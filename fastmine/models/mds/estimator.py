@@ -13,7 +13,7 @@ from fastmine.errors import DataError, DataWarning
 from fastmine.models.base import Estimator
 from fastmine.models.mds import descent, scoring
 from fastmine.models.mds.exact import Optimiser, random_start, typical_distance
-from fastmine.models.mds.pairs import POWERS, Pairs, check_memory
+from fastmine.models.mds.pairs import POWERS, Pairs
 from fastmine.models.mds.rulers import (
     BATCH_ROWS,
     MetricRuler,
@@ -202,7 +202,6 @@ class MDS(TransformerMixin, Estimator):
             masses[shuffled],
             self.point_of_key_[point_of_row],
         )
-        check_memory(len(first))
         power = POWERS[self.stress]
         pairs = Pairs(ruler, items.take(first), masses.astype(float), power, self.n_threads)
 

@@ -1,8 +1,6 @@
 """All pairs of some rows, and the stress of a map over them."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +8,7 @@ import numpy as np
 from fastmine._core import dispatch
 from fastmine._core.arrays import TILE
 from fastmine._core.threads import usable_threads
-from fastmine.errors import DataError
+from fastmine.limits import require_memory
 from fastmine.models.mds.rulers import Items, Ruler, row_starts
 
 POWERS = {"sammon": 1, "global": 0, "local": 2}  # a pair's weight is 1 / R^power
@@ -19,7 +17,6 @@ POWERS = {"sammon": 1, "global": 0, "local": 2}  # a pair's weight is 1 / R^powe
 _RESOLUTION = 2e-6
 _MAX_ANCHORS = 16_384
 _CHUNK_BYTES = 2**23  # of distances, which then stay in cache until they are used
-_SAFE_BYTES = 2**28  # no look at the free memory is needed below this
 
 
 class Value(NamedTuple):
@@ -45,6 +42,11 @@ class Pairs:
         self, ruler: Ruler, items: Items, masses: np.ndarray, power: int, n_threads: int | None
     ) -> None:
         self.ruler, self.items, self.masses, self.power = ruler, items, masses, power
+        require_memory(
+            4 * row_starts(len(items)),
+            f"the exact map of {len(items):,} rows",
+            "use the sampled method",
+        )
         self.triangle = np.empty(row_starts(len(items)), dtype=np.float32)
         ruler.measure(None, items, _resolution(power), self.triangle, n_threads)
         self._n_threads = usable_threads(n_threads, self.triangle.size / 4)
@@ -155,23 +157,3 @@ class Anchors(NamedTuple):
 
 def _resolution(power: int) -> float:
     return _RESOLUTION if power else 0
-
-
-def check_memory(n_points: int) -> None:
-    needed = 4 * row_starts(n_points)
-    if needed > _SAFE_BYTES and needed > 0.9 * (available := available_bytes()):
-        raise DataError(
-            f"the exact method needs {needed / 1e9:,.1f} GB for the pairs of {n_points:,} rows, "
-            f"and {available / 1e9:,.1f} GB of memory is available: use the sampled method"
-        )
-
-
-def available_bytes() -> int:
-    import psutil
-
-    available = psutil.virtual_memory().available
-    for limit in ("memory.max", "memory/memory.limit_in_bytes"):  # a container's, if any
-        with suppress(OSError, ValueError):
-            ceiling = int(Path("/sys/fs/cgroup", limit).read_text())
-            available = min(available, ceiling - psutil.Process().memory_info().rss)
-    return available

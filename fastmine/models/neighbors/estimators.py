@@ -14,6 +14,7 @@ from fastmine.data.folds import as_generator, find_copies
 from fastmine.data.labels import encode_targets
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
+from fastmine.limits import require_memory
 from fastmine.models.base import Classifier, Estimator, decide
 from fastmine.models.neighbors.index import Index, batches
 from fastmine.models.neighbors.search import MAX_K, Search
@@ -110,6 +111,7 @@ class _Neighbours(Estimator):
         )
         if k > available:
             raise DataError(f"n_neighbors is {k}, but a row has only {available} to choose from")
+        require_memory(16 * n_rows * k, f"a list of {k:,} neighbours of {n_rows:,} rows")
         distances, indices = np.empty((n_rows, k)), np.empty((n_rows, k), dtype=np.int64)
         for rows, *found in self._find(table, k):
             distances[rows], indices[rows] = found

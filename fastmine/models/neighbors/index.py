@@ -131,7 +131,7 @@ class Index:
 
 def batches(n_rows: int, cells_per_row: int) -> Iterator[slice]:
     """Runs of rows whose working memory stays at some tens of megabytes."""
-    size = max(1024, 2**21 // cells_per_row)
+    size = max(2**21 // cells_per_row, min(1024, 2**25 // cells_per_row + 1))
     return (slice(start, start + size) for start in range(0, max(n_rows, 1), size))
 
 

@@ -244,7 +244,11 @@ class SSVTreeClassifier(Classifier):
         if self._simplifies:
             max_leaves = min(max_leaves, simplify.MAX_LEAVES)
         self.pruning_curve_ = None
-        seed = int(as_generator(self.random_state).integers(2**63)) if self.max_features is not None else 0
+        seed = (
+            int(as_generator(self.random_state).integers(2**63))
+            if self.max_features is not None
+            else 0
+        )
         if not folds and max_leaves == n_rows and self.search == "best_first":
             return Router(*self._grower(columns, training, seed).grow(columns)), [], 0
 

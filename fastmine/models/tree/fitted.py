@@ -10,6 +10,7 @@ import numpy as np
 from fastmine._core.nodes import Kind as Test
 from fastmine.data.columns import days_of
 from fastmine.data.schema import Encoded, Kind
+from fastmine.limits import require_memory
 from fastmine.models.base import decide
 from fastmine.models.tree.training import Training
 from fastmine.rules import text
@@ -51,6 +52,11 @@ class Partition:
     def _count(self, training: Training, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The training rows of each leaf and class, and their weight."""
         shape = (len(leaves), training.n_classes)
+        require_memory(
+            24 * shape[0] * shape[1],
+            f"a tree of {shape[0]:,} leaves for {shape[1]:,} classes",
+            "set max_leaf_nodes",
+        )
         plain = training.weights is None and training.costs is None
         if plain and leaves["weight"].all() and not leaves["cost"].any():
             counts = np.zeros(shape, dtype=np.intp)  # pure leaves, which the grower has counted
