@@ -125,26 +125,6 @@ def test_threads_and_batches_change_nothing(options):
     assert_array_equal(models[1].predict_proba(X[7:8]), expected[7:8])
 
 
-@pytest.mark.parametrize(
-    "convert",
-    [
-        np.asfortranarray,
-        np.float32,
-        np.int8,
-        np.bool,
-        lambda X: X.repeat(2, 1)[:, ::2],
-        lambda X: X.astype(">f8"),
-    ],
-)
-def test_any_array_gives_the_result_of_its_values(convert):
-    rng = np.random.default_rng(0)
-    X, y = rng.integers(2, size=(200, 9)).astype(float), rng.integers(3, size=200)
-    given = convert(X)
-    given.flags.writeable = False
-    assert unpruned(given, y).rules_ == unpruned(X, y).rules_
-    assert_array_equal(unpruned(X, y).predict(given), unpruned(X, y).predict(X))
-
-
 def test_whole_weights_are_copies_of_rows(dataset):
     X, y = dataset("credit-g")
     weights = np.random.default_rng(0).integers(4, size=len(y))

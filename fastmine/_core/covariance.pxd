@@ -9,6 +9,8 @@
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
+from fastmine._core.lanes cimport dot, sum_of_eight
+
 cdef enum:
     SIDE = 8
     BLOCK = SIDE * SIDE
@@ -66,10 +68,10 @@ cdef inline double project(Covariance* P, const double* d) noexcept nogil:
     cdef double share
     _sweep_all(P, d, is_due(P))
     for k in range(P.n_pending):
-        share = _dot(P.pending + k * P.stride, d, n)
+        share = dot(P.pending + k * P.stride, d, n)
         for j in range(n):
             P.product[j] -= share * P.pending[k * P.stride + j]
-    return max(_dot(P.product, d, n), 0)
+    return max(dot(P.product, d, n), 0)
 
 
 cdef inline void settle(Covariance* P, double* zeros) noexcept nogil:
@@ -78,17 +80,6 @@ cdef inline void settle(Covariance* P, double* zeros) noexcept nogil:
     for j in range(padded(P.size)):
         zeros[j] = 0
     _sweep_all(P, zeros, True)
-
-
-cdef inline double _dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
-    cdef double total[SIDE]
-    cdef Py_ssize_t row, j
-    for j in range(SIDE):
-        total[j] = 0
-    for row in range(n // SIDE):
-        for j in range(SIDE):
-            total[j] += a[row * SIDE + j] * b[row * SIDE + j]
-    return sum_of_side(total)
 
 
 cdef inline void _sweep_all(Covariance* P, const double* d, bint writes) noexcept nogil:
@@ -131,11 +122,7 @@ cdef inline void _sweep_row(
         block += BLOCK
     # The block on the diagonal is whole, so its sums across are all that it adds.
     for i in range(SIDE):
-        product[top + i] = sum_of_side(across + i * SIDE)
-
-
-cdef inline double sum_of_side(const double* v) noexcept nogil:
-    return ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]))
+        product[top + i] = sum_of_eight(across + i * SIDE)
 
 
 cdef inline void _sweep(

@@ -1,4 +1,4 @@
-# Float32 arithmetic for loops over the lanes of a tile. All of it vectorises.
+# Arithmetic for loops over lanes, mostly the 32 floats of a tile. All of it vectorises.
 
 from libc.math cimport fabsf
 from libc.stdint cimport int32_t
@@ -115,8 +115,7 @@ cdef inline double add_up(const float* values, Py_ssize_t n, Addends addends) no
         for i in range(n // 8):
             for lane in range(8):
                 totals[lane] += _addend(values[8 * i + lane], addends)
-        for lane in range(4):
-            total += totals[lane] + totals[lane + 4]
+        total = sum_of_eight(totals)
     for i in range(n - n % 8 if n >= 16 else 0, n):
         total += _addend(values[i], addends)
     return total
@@ -125,3 +124,21 @@ cdef inline double add_up(const float* values, Py_ssize_t n, Addends addends) no
 cdef inline double _addend(float value, Addends addends) noexcept nogil:
     cdef double own = only_if(fabsf(value) if addends == SIZES else value, value == value)
     return own * own if addends == SQUARES else own
+
+
+cdef inline double dot(const double* x, const double* y, Py_ssize_t n) noexcept nogil:
+    cdef double sums[8]
+    cdef double rest = 0
+    cdef Py_ssize_t i, lane
+    for lane in range(8):
+        sums[lane] = 0
+    for i in range(n // 8):
+        for lane in range(8):
+            sums[lane] += x[8 * i + lane] * y[8 * i + lane]
+    for i in range(n - n % 8, n):
+        rest += x[i] * y[i]
+    return sum_of_eight(sums) + rest
+
+
+cdef inline double sum_of_eight(const double* v) noexcept nogil:
+    return ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]))

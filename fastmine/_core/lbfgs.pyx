@@ -1,10 +1,11 @@
 """The memory of L-BFGS. SciPy's takes longer over a step than a small map's whole stress does."""
 
+from fastmine._core.lanes cimport dot
+
 import numpy as np
 
 cdef enum:
     DEPTH = 8
-    LANES = 8
 
 
 cdef class Memory:
@@ -23,7 +24,7 @@ cdef class Memory:
     def record(self, const double[::1] step, const double[::1] change):
         """Remember a step and the gradient's change over it, unless the curve bends down there."""
         cdef Py_ssize_t n = step.shape[0], slot = self.n_seen % DEPTH, i
-        cdef double curvature = _dot(&step[0], &change[0], n), scaled = 0
+        cdef double curvature = dot(&step[0], &change[0], n), scaled = 0
         if not curvature > 0:
             return
         for i in range(n):
@@ -41,33 +42,17 @@ cdef class Memory:
         cdef double[::1] out = result
         for age in range(min(self.n_seen, DEPTH)):
             slot = (self.n_seen - 1 - age) % DEPTH
-            shares[slot] = _dot(&self.steps[slot, 0], &out[0], n) / self.curvatures[slot]
+            shares[slot] = dot(&self.steps[slot, 0], &out[0], n) / self.curvatures[slot]
             _add(&out[0], -shares[slot], &self.changes[slot, 0], n)
         for i in range(n):
             out[i] *= self.gain * self.scaling[i]
         for age in range(min(self.n_seen, DEPTH) - 1, -1, -1):
             slot = (self.n_seen - 1 - age) % DEPTH
-            share = _dot(&self.changes[slot, 0], &out[0], n) / self.curvatures[slot]
+            share = dot(&self.changes[slot, 0], &out[0], n) / self.curvatures[slot]
             _add(&out[0], shares[slot] - share, &self.steps[slot, 0], n)
-        return result, _dot(&out[0], &gradient[0], n)
+        return result, dot(&out[0], &gradient[0], n)
 
 
 cdef inline void _add(double* out, double factor, const double* x, Py_ssize_t n) noexcept:
     for i in range(n):
         out[i] += factor * x[i]
-
-
-cdef inline double _dot(const double* x, const double* y, Py_ssize_t n) noexcept:
-    cdef double sums[LANES]
-    cdef double total = 0
-    cdef Py_ssize_t i, lane
-    for lane in range(LANES):
-        sums[lane] = 0
-    for i in range(n // LANES):
-        for lane in range(LANES):
-            sums[lane] += x[i * LANES + lane] * y[i * LANES + lane]
-    for i in range(n - n % LANES, n):
-        total += x[i] * y[i]
-    for lane in range(LANES):
-        total += sums[lane]
-    return total

@@ -5,8 +5,8 @@
 
 from libc.stdint cimport int64_t
 
-from fastmine._core.covariance cimport Covariance, downdate, entry, project, sum_of_side
-from fastmine._core.lanes cimport TILE, lane_sum, least, most
+from fastmine._core.covariance cimport Covariance, downdate, entry, project
+from fastmine._core.lanes cimport TILE, lane_sum, least, most, sum_of_eight
 from fastmine._core.membership cimport BICENTRAL, SKIRT, Layout, One, Row, activate, differentiate
 
 cdef struct Settings:
@@ -72,7 +72,7 @@ cdef inline double output(const Network* net, Row row) noexcept nogil:
             sums[lane] += net.weights[1 + t * TILE + lane] * activations[lane]
     for lane in range(8):
         sums[lane] = (sums[lane] + sums[lane + 16]) + (sums[lane + 8] + sums[lane + 24])
-    return net.weights[0] + sum_of_side(sums)
+    return net.weights[0] + sum_of_eight(sums)
 
 
 cdef inline double output_variance(Network* net, Row row) noexcept nogil:

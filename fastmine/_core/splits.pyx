@@ -2,23 +2,25 @@
 
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, M_LN2, floor, isfinite, log
-from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from fastmine._core.bits cimport scramble
-from fastmine._core.decimals cimport threshold_between
-from fastmine._core.matrix cimport cell
-from fastmine._core.nodes cimport NUMBER, OBLIQUE, SYMBOL, make_leaf, project
+from fastmine._core.buds cimport (
+    AUTO, GINI_INDEX, HYPERPLANE, allocate, apply_subset, apply_threshold, describe, projections_of,
+    take_other_side,
+)
+from fastmine._core.matrix cimport Matrix
+from fastmine._core.nodes cimport Term, project
 from fastmine._core.oblique cimport MAX_CANDIDATES, fit_hyperplane
 from fastmine._core.subsets cimport cut_symbols, gather_levels
 from fastmine._core.tally cimport (
-    ENTROPY, GINI, PAIRS, Cut, Level, count_classes, entropy_after, x_log_x,
+    ENTROPY, GINI, PAIRS, Cut, Sample, Search, Tally, count_classes, entropy_after,
 )
 from fastmine._core.thresholds cimport cut_numbers
-from fastmine._core.words cimport Layout, count_present, row_of, same_value, sort_by
+from fastmine._core.words cimport Layout, Word, row_of, same_value, sort_by
 
 cdef enum:
-    CHUNK = 1 << 16
     # Accuracy is flat from 8 to 32 probes and from 2 to 4 nats.
     N_PROBES = 16
     PROBE_MARGIN = 3
@@ -240,12 +242,8 @@ cdef bint _find_hyperplane(
         worker.projections[row] = project(&problem.X, row, worker.hyperplane, worker.n_terms)
         if not isfinite(worker.projections[row]):
             return False
-    cdef Matrix projections = _projections(problem, worker)
+    cdef Matrix projections = projections_of(problem, worker)
     return sort_by(sample.layout, worker.spare, bud.n_rows, &projections, 0) > 1
-
-
-cdef inline Matrix _projections(const Problem* problem, const Worker* worker) noexcept nogil:
-    return Matrix(<const char*>worker.projections, problem.X.n_rows, 1, sizeof(double), 0, False)
 
 
 cdef bint apply_test(
@@ -258,7 +256,7 @@ cdef bint apply_test(
     cdef Py_ssize_t max_terms = (
         worker.tally.n_levels if symbolic else worker.n_terms if column == HYPERPLANE else 0
     )
-    cdef Bud* children = <Bud*>_allocate(worker, 2 * sizeof(Bud) + max_terms * sizeof(Term))
+    cdef Bud* children = <Bud*>allocate(worker, 2 * sizeof(Bud) + max_terms * sizeof(Term))
     if not children:
         return False
     bud.left, bud.right, bud.terms = children, children + 1, <Term*>(children + 2)
@@ -266,156 +264,14 @@ cdef bint apply_test(
     cdef const Word* words = _line(problem, worker, bud, column)
     cdef Py_ssize_t n_left
     if symbolic:
-        n_left = _apply_subset(problem, worker, bud, words)
+        n_left = apply_subset(problem, worker, bud, words)
     else:
-        n_left = _apply_threshold(problem, worker, bud, words, column, cut)
+        n_left = apply_threshold(problem, worker, bud, words, column, cut)
 
     cdef Py_ssize_t line = worker.hyperplane[0].index if column == HYPERPLANE else column
-    _describe(problem, worker, bud.left, bud.start, n_left, line, bud.depth + 1)
-    _take_other_side(worker)
-    _describe(
+    describe(problem, worker, bud.left, bud.start, n_left, line, bud.depth + 1)
+    take_other_side(worker)
+    describe(
         problem, worker, bud.right, bud.start + n_left, bud.n_rows - n_left, line, bud.depth + 1
     )
     return True
-
-
-cdef Py_ssize_t _apply_threshold(
-    const Problem* problem, Worker* worker, Bud* bud, const Word* words, Py_ssize_t column, Cut cut
-) noexcept nogil:
-    cdef Layout layout = worker.sample.layout
-    cdef Py_ssize_t n = count_present(layout, words, bud.n_rows)
-    cdef Matrix X = problem.X
-    bud.node.kind, bud.node.threshold = NUMBER, INFINITY
-    if column == HYPERPLANE:
-        X = _projections(problem, worker)
-        bud.node.kind, bud.node.n_terms = OBLIQUE, worker.n_terms
-        memcpy(bud.terms, worker.hyperplane, worker.n_terms * sizeof(Term))
-    if cut.position < n:
-        bud.node.threshold = threshold_between(
-            cell(&X, row_of(layout, words[cut.position - 1]), bud.node.column),
-            cell(&X, row_of(layout, words[cut.position]), bud.node.column),
-        )
-    bud.node.missing_left = (
-        cut.missing_left if n < bud.n_rows else 2 * worker.tally.weight > worker.sample.weight
-    )
-    _mark(worker, words, cut.position, True)
-    _mark(worker, words + cut.position, n - cut.position, False)
-    _mark(worker, words + n, bud.n_rows - n, cut.missing_left)
-    return cut.position + (bud.n_rows - n) * cut.missing_left
-
-
-cdef Py_ssize_t _apply_subset(
-    const Problem* problem, Worker* worker, Bud* bud, const Word* words
-) noexcept nogil:
-    # The test lists the lighter side, so that a level which the node never saw takes the heavier.
-    # Only "is missing" lists nothing, whatever its weight.
-    cdef Layout layout = worker.sample.layout
-    cdef Py_ssize_t n = count_present(layout, words, bud.n_rows), n_left = 0, i
-    cdef Level* level
-    cdef bint any_listed = False, any_other = False
-    for i in range(worker.tally.n_levels):
-        level = worker.tally.levels + i
-        any_listed |= level.start < n and level.left
-        any_other |= level.start < n and not level.left
-    cdef bint swap = not any_other or any_listed and 2 * worker.tally.weight > worker.sample.weight
-    if swap:
-        _take_other_side(worker)
-    bud.node.kind = SYMBOL
-    for i in range(worker.tally.n_levels):
-        level = worker.tally.levels + i
-        _mark(worker, words + level.start, level.n_rows, level.left != swap)
-        if level.left == swap:
-            continue
-        n_left += level.n_rows
-        if level.start == n:
-            bud.node.missing_left = True
-        else:
-            bud.terms[bud.node.n_terms] = Term(
-                <int64_t>cell(&problem.X, row_of(layout, words[level.start]), bud.node.column), 0
-            )
-            bud.node.n_terms += 1
-    return n_left
-
-
-cdef inline void _mark(Worker* worker, const Word* words, Py_ssize_t n, bint left) noexcept nogil:
-    cdef Layout layout = worker.sample.layout
-    cdef uint8_t* goes_left = worker.goes_left
-    cdef Py_ssize_t i
-    for i in range(n):
-        goes_left[row_of(layout, words[i])] = left
-
-
-cdef inline void _take_other_side(Worker* worker) noexcept nogil:
-    cdef Py_ssize_t i, label
-    for i in range(worker.sample.n_classes):
-        label = worker.sample.classes[i]
-        worker.tally.left[label] = worker.sample.totals[label] - worker.tally.left[label]
-
-
-cdef Bud* new_root(const Problem* problem, Worker* worker, Py_ssize_t depth) noexcept nogil:
-    cdef Bud* root = <Bud*>_allocate(worker, sizeof(Bud))
-    if root:
-        worker.sample.n_rows = problem.n_rows
-        count_classes(&worker.sample, &worker.tally, problem.words, problem.n_classes)
-        _describe(problem, worker, root, 0, problem.n_rows, 0, depth)
-    return root
-
-
-cdef void _describe(
-    const Problem* problem, const Worker* worker, Bud* bud,
-    Py_ssize_t start, Py_ssize_t n_rows, Py_ssize_t line, Py_ssize_t depth,
-) noexcept nogil:
-    """Make the bud a leaf for the classes on the tally's left side."""
-    cdef const Sample* sample = &worker.sample
-    cdef const double* counts = worker.tally.left
-    cdef Node* node = &bud.node
-    cdef double most = 0, cost
-    cdef Py_ssize_t label, i
-    memset(bud, 0, sizeof(Bud))
-    make_leaf(node)
-    for i in range(sample.n_classes):
-        label = sample.classes[i]
-        node.weight += counts[label]
-        node.entropy -= x_log_x(sample, counts[label])
-        if counts[label] > most:
-            most, node.label = counts[label], label
-    node.entropy += x_log_x(sample, node.weight)
-    node.cost = node.weight - most
-    bud.start, bud.n_rows, bud.line, bud.depth = start, n_rows, line, depth
-    bud.open = node.cost > 0 and n_rows >= 2 * sample.min_leaf and depth < problem.max_depth
-    if not problem.costs:
-        return
-    node.cost = INFINITY
-    for label in range(problem.n_classes):
-        cost = 0
-        for i in range(sample.n_classes):
-            cost += (
-                counts[sample.classes[i]]
-                * problem.costs[sample.classes[i] * problem.n_classes + label]
-            )
-        if cost < node.cost:
-            node.cost, node.label = cost, label
-
-
-cdef void* _allocate(Worker* worker, size_t size) noexcept nogil:
-    """Memory that lasts until `release`. How much a tree needs is known only once it is grown."""
-    cdef size_t capacity = max(<size_t>CHUNK, size + sizeof(char*))
-    cdef char* chunk
-    if worker.used + size > worker.capacity:
-        chunk = <char*>malloc(capacity)
-        if not chunk:
-            worker.out_of_memory = True
-            return NULL
-        (<char**>chunk)[0] = worker.chunk
-        worker.chunk, worker.used, worker.capacity = chunk, sizeof(char*), capacity
-    worker.used += size
-    return worker.chunk + worker.used - size
-
-
-cdef void release(Worker* worker) noexcept nogil:
-    cdef char* earlier
-    while worker.chunk:
-        earlier = (<char**>worker.chunk)[0]
-        free(worker.chunk)
-        worker.chunk = earlier
-    worker.used = worker.capacity = 0

@@ -5,13 +5,13 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
+from fastmine._core.buds cimport (
+    AUTO, GINI_INDEX, SSV, Bud, Candidate, Problem, Worker, new_root, release
+)
 from fastmine._core.matrix cimport as_matrix
 from fastmine._core.memory cimport reserve
 from fastmine._core.nodes cimport Node, Term
-from fastmine._core.splits cimport (
-    AUTO, GINI_INDEX, SSV, Bud, Candidate, Problem, Worker, apply_test, new_root, rate_tests,
-    release, split,
-)
+from fastmine._core.splits cimport apply_test, rate_tests, split
 from fastmine._core.tally cimport BANKS, Level, Sample, Share, rounded_x_log_x
 from fastmine._core.words cimport SortedColumns, Word
 

@@ -33,6 +33,8 @@ NEW_LEVEL = -1.0
 # Text that differs in nine rows of ten names the rows. Fewer rows than this prove nothing.
 _IDENTIFIER_SHARE = 0.9
 _IDENTIFIER_ROWS = 20
+_BATCH_CELLS = 2**22
+_BATCH_ROWS = 2**17  # which a forest answers in a fifth of a second, deaf to Ctrl-C
 
 
 class Kind(StrEnum):
@@ -180,8 +182,9 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.values)
 
-    def batches(self, size: int) -> Iterator["Encoded"]:
-        """Views of so many rows each. An empty table is one batch."""
+    def batches(self, n_outputs: int) -> Iterator["Encoded"]:
+        """Views to predict for, with so many more cells a row. An empty table is one batch."""
+        size = min(_BATCH_CELLS // (len(self.schema) + n_outputs) + 1, _BATCH_ROWS)
         if len(self) <= size:
             yield self
             return

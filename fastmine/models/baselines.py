@@ -17,8 +17,6 @@ from fastmine.models.base import Classifier, Estimator, decide
 from fastmine.models.foreign import as_matrix
 from fastmine.models.parameters import check_choice
 
-_BATCH_CELLS = 2**21
-
 
 class _Baseline(Estimator):
     """Keeps only `weights_`, by column of the matrix and output, and `intercepts_`."""
@@ -48,7 +46,7 @@ class _Baseline(Estimator):
         # Not through BLAS, whose rounding depends on the number of rows.
         parts = [
             np.einsum("rj,jo->ro", as_matrix(part, self.coder_, True).astype(float), self.weights_)
-            for part in table.batches(_BATCH_CELLS // len(self.weights_) + 1)
+            for part in table.batches(len(self.weights_))
         ]
         return np.concatenate(parts) + self.intercepts_
 

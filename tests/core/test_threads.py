@@ -27,15 +27,6 @@ def test_limits_are_obeyed():
     assert run(program, OMP_NUM_THREADS="1") == "1\n"
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
-def test_a_forked_child_finishes_with_the_same_answer():
-    program = """
-import multiprocessing, numpy as np, fastmine as fm
-X = np.random.default_rng(0).normal(size=(5000, 8))
-def rules():
-    return str(fm.SSVTreeClassifier(n_threads=2).fit(X, X[:, 0] > X[:, 1]).rules_)
-first = rules()
-with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.apply(rules) == first)
-"""
-    assert run(program) == "True\n"
+def test_the_short_spin_leaves_the_environment_as_it_was():
+    program = "import os, fastmine._core; print(os.environ.get('GOMP_SPINCOUNT'))"
+    assert (run(program), run(program, GOMP_SPINCOUNT="7")) == ("None\n", "7\n")

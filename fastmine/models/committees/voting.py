@@ -12,8 +12,6 @@ from fastmine.models.committees.members import Rows, opinion, shares_of
 from fastmine.models.foreign import answers, needs_own_table
 
 VOTINGS = ("majority", "soft")
-_BATCH_CELLS = 2**23
-_BATCH_ROWS = 2**17  # which a forest answers in a fifth of a second, deaf to Ctrl-C
 
 
 class Tally(NamedTuple):
@@ -93,8 +91,7 @@ class Assembly(Classifier):
             return
         if table.own_rows is not None and not self._members_have_all_rows:
             table = replace(table, own_rows=None)
-        size = _BATCH_CELLS // (len(self.schema_) + 4 * len(self.classes_)) + 1
-        yield from (Rows(part, None) for part in table.batches(min(size, _BATCH_ROWS)))
+        yield from (Rows(part, None) for part in table.batches(4 * len(self.classes_)))
 
 
 class Voters(Assembly):

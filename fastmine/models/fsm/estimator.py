@@ -21,7 +21,6 @@ from fastmine.rules.fuzzy import FuzzyRuleSet
 from fastmine.rules.ruleset import RuleSet
 
 MEMBERSHIPS = ("gaussian", "triangular", "trapezoidal", "rectangular")
-_BATCH_CELLS = 2**21
 
 
 class FSMClassifier(Classifier):
@@ -207,8 +206,7 @@ class FSMClassifier(Classifier):
         return float(np.mean(decisions == labels))
 
     def _evaluate(self, table: Encoded) -> Iterator[tuple[np.ndarray, ...]]:
-        width = len(table.schema) + len(self.classes_) + self.tiled_.tiles.size // 2000
-        for part in table.batches(_BATCH_CELLS // width + 1):
+        for part in table.batches(len(self.classes_) + self.tiled_.tiles.size // 1000):
             yield self.tiled_.evaluate(
                 self.coder_.code(part, self.n_threads, np.nan), self.n_threads
             )

@@ -27,7 +27,6 @@ from fastmine.models.units import lines_by_unit, read_unit
 from fastmine.rules.fuzzy import About, FuzzyRuleSet
 from fastmine.rules.rule import Rule
 
-_BATCH_CELLS = 2**21  # of inputs and outputs, when predicting
 _DOC = """
 
     Parameters
@@ -220,9 +219,8 @@ class _IncNet(Estimator):
 
     def _read_out(self, X: Any, read: Callable[[Inputs], np.ndarray]) -> np.ndarray:
         """What `read` makes of the rows, batch by batch."""
-        table = self._encode(X)
-        size = _BATCH_CELLS // (len(table.schema) + len(self.learner_.networks)) + 1
-        parts = [read(self.coder_.code(part, self.n_threads)) for part in table.batches(size)]
+        batches = self._encode(X).batches(len(self.learner_.networks))
+        parts = [read(self.coder_.code(part, self.n_threads)) for part in batches]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _outputs(self, inputs: Inputs) -> np.ndarray:
