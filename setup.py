@@ -1,9 +1,10 @@
 """Build the Cython kernels.
 
-Two environment variables change the build:
+Three environment variables change the build:
 
-    FASTMINE_BOUNDSCHECK=1   check every memoryview index
     FASTMINE_OPENMP=0        build serial kernels, as a compiler without OpenMP does
+    FASTMINE_BOUNDSCHECK=1   check every memoryview index
+    FASTMINE_SANITIZE=1      add AddressSanitizer and UBSan to those checks, for `make sanitize`
 """
 
 import os
@@ -17,7 +18,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
-BOUNDSCHECK = os.environ.get("FASTMINE_BOUNDSCHECK") == "1"
+SANITIZE = os.environ.get("FASTMINE_SANITIZE") == "1"
+BOUNDSCHECK = SANITIZE or os.environ.get("FASTMINE_BOUNDSCHECK") == "1"
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": BOUNDSCHECK,
@@ -25,9 +27,14 @@ DIRECTIVES = {
     "wraparound": False,
     "cdivision": True,
     "auto_pickle": False,
+    "show_performance_hints": not BOUNDSCHECK,
 }
 # No contraction: a fused multiply-add rounds differently, and a model must not depend on the CPU.
-FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-ffp-contract=off"]
+ARITHMETIC = ["-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-ffp-contract=off"]
+SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+FLAGS = ["-O1", "-g1", *SANITIZERS] if SANITIZE else ["-O3", "-g0"]
+# Cython's memoryview code, which is most of a small kernel, is compiled once into this module.
+RUNTIME = "fastmine._core.runtime"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 
 # These sources are built once for each level, as knn_avx2 and so on; dispatch.py picks one. Their
@@ -50,8 +57,8 @@ class BuildKernels(build_ext):
     def build_extensions(self):
         compile_flags, link_flags = self.openmp_flags()
         for extension in self.extensions:
-            extension.extra_compile_args = FLAGS + compile_flags + extension.extra_compile_args
-            extension.extra_link_args = link_flags
+            extension.extra_compile_args[:0] = FLAGS + ARITHMETIC + compile_flags
+            extension.extra_link_args = FLAGS + link_flags
         super().build_extensions()
 
     def openmp_flags(self):
@@ -76,23 +83,27 @@ class BuildKernels(build_ext):
         return True
 
 
-def kernels(names, level=None):
+def translated(extensions, level=None):
     suffix, flags = (f"_{level}", [*LEVELS[level], "-ffp-contract=fast"]) if level else ("", [])
     extensions = cythonize(
-        [
-            Extension(f"fastmine._core.{n}{suffix}", [f"fastmine/_core/{n}.pyx"])
-            for n in sorted(names)
-        ],
+        extensions,
         build_dir=f"build/{'checked' if BOUNDSCHECK else 'fast'}{suffix}",
         compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=RUNTIME,
     )
     for extension in extensions:  # only now, since Cython would pool the flags of one source
-        extension.extra_compile_args = flags
+        extension.extra_compile_args = list(flags)
     return extensions
 
 
+def kernels(names, suffix=""):
+    return [
+        Extension(f"fastmine._core.{n}{suffix}", [f"fastmine/_core/{n}.pyx"]) for n in sorted(names)
+    ]
+
+
 plain = {source.stem for source in Path("fastmine/_core").glob("*.pyx")} - VECTORISED
-setup(
-    cmdclass={"build_ext": BuildKernels},
-    ext_modules=kernels(plain) + [each for level in LEVELS for each in kernels(VECTORISED, level)],
-)
+modules = translated([Extension(RUNTIME, ["fastmine/_core/runtime.c"]), *kernels(plain)])
+for level in LEVELS:
+    modules += translated(kernels(VECTORISED, f"_{level}"), level)
+setup(cmdclass={"build_ext": BuildKernels}, ext_modules=modules)
