@@ -3,7 +3,7 @@ BIN := .venv/bin
 KERNELS := $(wildcard fastmine/_core/*.pyx fastmine/_core/*.pxd)
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest benchmarks -k "$(ONLY)"
 
-.PHONY: build demo test lint bench bench-save bench-compare clean
+.PHONY: build demo test lint sanitize install-check bench bench-save bench-compare clean
 
 build: .venv/built
 
@@ -18,6 +18,12 @@ lint: build
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint $(KERNELS)
 	$(BIN)/mypy
+
+sanitize: .venv/installed
+	.ci/sanitize $(BIN)/python $(TESTS)
+
+install-check:
+	.ci/install-check $(CASES)
 
 bench: build .venv/peers
 	$(BENCH) --benchmark-quiet --write-docs
@@ -34,7 +40,7 @@ clean:
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade "setuptools>=77" "Cython>=3.1"
-	$(BIN)/pip install --quiet --no-build-isolation --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-build-isolation --editable ".[dev,test]"
 	touch $@ .venv/built
 
 .venv/built: .venv/installed setup.py $(KERNELS)
