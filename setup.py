@@ -30,7 +30,9 @@ DIRECTIVES = {
     "show_performance_hints": not BOUNDSCHECK,
 }
 # No contraction: a fused multiply-add rounds differently, and a model must not depend on the CPU.
-ARITHMETIC = ["-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-ffp-contract=off"]
+ARITHMETIC = ["-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+# Python's own flags make integers wrap, and from 3.12 pointers too, which hinders vectorising.
+ARITHMETIC += ["-fno-wrapv", "-fstrict-overflow"]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 FLAGS = ["-O1", "-g1", *SANITIZERS] if SANITIZE else ["-O3", "-g0"]
 # Cython's memoryview code, which is most of a small kernel, is compiled once into this module.
