@@ -9,6 +9,7 @@ Three environment variables change the build:
 
 import os
 import platform
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -35,6 +36,9 @@ ARITHMETIC = ["-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 ARITHMETIC += ["-fno-wrapv", "-fstrict-overflow"]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 FLAGS = ["-O1", "-g1", *SANITIZERS] if SANITIZE else ["-O3", "-g0"]
+# clang unrolls a loop over 32 lanes before it can vectorise it, and gives up on one that touches
+# many arrays. With these, its maps take a quarter of the time.
+LLVM = ["-mllvm", "-unroll-full-max-count=16", "-mllvm", "-runtime-memory-check-threshold=64"]
 # Cython's memoryview code, which is most of a small kernel, is compiled once into this module.
 RUNTIME = "fastmine._core.runtime"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
@@ -58,6 +62,9 @@ class BuildKernels(build_ext):
 
     def build_extensions(self):
         compile_flags, link_flags = self.openmp_flags()
+        is_clang = b"clang" in subprocess.check_output([*self.compiler.compiler, "--version"])
+        if is_clang and self.builds("int main(void) { return 0; }\n", LLVM, []):
+            compile_flags += LLVM
         for extension in self.extensions:
             extension.extra_compile_args[:0] = FLAGS + ARITHMETIC + compile_flags
             extension.extra_link_args = FLAGS + link_flags
