@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastmine.config import show_config
     from fastmine.data.description import Description, describe
-    from fastmine.data.reading import read_table
+    from fastmine.data.files.reading import read_table
     from fastmine.errors import DataError, DataWarning
     from fastmine.evaluation.comparison import Comparison, compare
     from fastmine.evaluation.curves import complexity_curve
@@ -100,7 +100,7 @@ _HOMES = {
     "WeightedKNNClassifier": "models.neighbors",
     "WeightedKNNRegressor": "models.neighbors",
     "evaluate": "evaluation.estimate",
-    "read_table": "data.reading",
+    "read_table": "data.files.reading",
     "show_config": "config",
     "stress": "models.mds",
 }

@@ -15,7 +15,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fastmine import DataError, DataWarning, read_table
-from fastmine.data.streaming import open_batches
+from fastmine.data.files.streaming import open_batches
 
 TABLE = pd.DataFrame({"size": [1.5, 2.25, -3], "count": [10, 2000, 30], "kind": ["a b", "c", "c"]})
 ROWS = [list(TABLE), *TABLE.to_numpy().tolist()]

@@ -12,8 +12,8 @@ from pandas.testing import assert_frame_equal
 
 from fastmine import DataError, read_table
 from fastmine._core import fields
-from fastmine.data import files, regular
-from fastmine.data.records import lines, written_rows
+from fastmine.data.files import regular, source
+from fastmine.data.files.records import lines, written_rows
 
 FAMILIES = [
     ["1", "-20", "0", "-0", " 7 ", '"8"', "123456789012345"],
@@ -65,7 +65,7 @@ def test_the_kernel_changes_no_result(tmp_path_factory, table, decimal, symbolic
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(regular, "_BLOCK", block - (width << 11))
         patch.setattr(regular, "_SAMPLE", block)
-        patch.setattr(files, "_MAPPED", 1)
+        patch.setattr(source, "_MAPPED", 1)
         frame, said = outcome(path, **options)
         patch.setattr(regular, "_LARGEST_BLOCK", 0)
         expected, expected_said = outcome(path, **options)

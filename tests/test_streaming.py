@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastmine import DataError, read_table
-from fastmine.data import delimited
-from fastmine.data.streaming import numbers_of, open_batches
+from fastmine.data.files import delimited
+from fastmine.data.files.streaming import numbers_of, open_batches
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine.data.cells import MISSING
 from fastmine.data.columns import Column, Symbols, as_instant, is_number
+from fastmine.data.files.cells import MISSING
+from fastmine.data.files.streaming import numbers_of
 from fastmine.data.schema import Kind, Schema
-from fastmine.data.streaming import numbers_of
 from fastmine.data.tables import as_column
 from fastmine.errors import DataError
 

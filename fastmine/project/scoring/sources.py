@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from fastmine.data.columns import match
-from fastmine.data.delimited import OnBadRow
+from fastmine.data.files.delimited import OnBadRow
+from fastmine.data.files.streaming import Batches, open_batches
 from fastmine.data.schema import Kind, Schema
-from fastmine.data.streaming import Batches, open_batches
 from fastmine.errors import DataError
 from fastmine.project.scoring.inputs import Inputs
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from fastmine.data.cells import MISSING
-from fastmine.data.records import Record, Text, excerpt, lines, records, width_error
+from fastmine.data.files.cells import MISSING
+from fastmine.data.files.records import Record, Text, excerpt, lines, records, width_error
 from fastmine.errors import DataError
 
 # In order of preference: a comma is the likeliest to be part of a cell.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine.data.decoding import Decoder
-from fastmine.data.grid import unique_names
-from fastmine.data.records import excerpt, lines
+from fastmine.data.files.decoding import Decoder
+from fastmine.data.files.grid import unique_names
+from fastmine.data.files.records import excerpt, lines
 from fastmine.errors import DataError
 
 # As in Weka, commas and spaces both divide tokens. A quote that is left over is not closed.

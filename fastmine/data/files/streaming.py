@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from fastmine.data.cells import numbers_of
-from fastmine.data.delimited import Blocks, OnBadRow
-from fastmine.data.files import Options, Source, naming, open_source
+from fastmine.data.files.cells import numbers_of
+from fastmine.data.files.delimited import Blocks, OnBadRow
+from fastmine.data.files.source import Options, Source, naming, open_source
 
 __all__ = ["Batches", "numbers_of", "open_batches"]
 
@@ -51,20 +51,20 @@ class Batches:
             self.layout = blocks.layout.describe(blocks.decoder.encoding, decimal)
             return self._text_batches(blocks)
         if source.format == "parquet":
-            from fastmine.data.parquet import Parquet
+            from fastmine.data.files.parquet import Parquet
 
             parquet = Parquet(source.path)
             self.names, self.layout = parquet.names, {"format": "parquet", "decimal": "."}
             return parquet.batches()
         if source.format == "xlsx":
-            from fastmine.data.sheets import read_sheet
+            from fastmine.data.files.sheets import read_sheet
 
             grid, self.layout = read_sheet(source.read(-1), options)
             self.names = list(grid.cells)
             self.layout["decimal"] = self.layout["decimal"] or grid.read(None)[1]
             table = pa.table(self._batch(grid.cells.values()))
         else:
-            from fastmine.data.arff import read_arff
+            from fastmine.data.files.arff import read_arff
 
             table, layout, _ = read_arff(source.read(-1), options.encoding)
             self.names, self.layout = table.column_names, layout | {"decimal": "."}

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastmine._core.threads import usable_threads
-from fastmine.data.cells import Column, read_column, stripped
-from fastmine.data.layout import Layout
-from fastmine.data.records import Record, excerpt
+from fastmine.data.files.cells import Column, read_column, stripped
+from fastmine.data.files.layout import Layout
+from fastmine.data.files.records import Record, excerpt
 from fastmine.errors import DataError
 
 # In shorter columns the time goes to Python, and threads only fight for its lock.

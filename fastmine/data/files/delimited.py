@@ -6,11 +6,10 @@ from functools import partial
 import pyarrow as pa
 
 from fastmine._core.fields import count_lines
-from fastmine.data.decoding import Decoder
-from fastmine.data.files import Options, Source
-from fastmine.data.grid import Grid, is_empty
-from fastmine.data.layout import find_layout, holds_sample
-from fastmine.data.records import (
+from fastmine.data.files.decoding import Decoder
+from fastmine.data.files.grid import Grid, is_empty
+from fastmine.data.files.layout import find_layout, holds_sample
+from fastmine.data.files.records import (
     Record,
     columns_of,
     lines,
@@ -19,7 +18,8 @@ from fastmine.data.records import (
     width_error,
     written_rows,
 )
-from fastmine.data.regular import Regular
+from fastmine.data.files.regular import Regular
+from fastmine.data.files.source import Options, Source
 
 OnBadRow = Callable[[int | None, str, str], object]
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from fastmine._core import fields
 from fastmine._core.threads import usable_threads
-from fastmine.data.cells import MISSING
-from fastmine.data.records import Text
+from fastmine.data.files.cells import MISSING
+from fastmine.data.files.records import Text
 
 _HOLES = np.array([int.from_bytes(mark.encode()) for mark in sorted(MISSING)], np.uint64)
 _BLOCK = 2**21

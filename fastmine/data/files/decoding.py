@@ -7,7 +7,7 @@ import chardet
 import pyarrow as pa
 
 from fastmine._core.fields import ascii_length, count_lines
-from fastmine.data.records import Text
+from fastmine.data.files.records import Text
 from fastmine.errors import DataError
 
 AnyText = TypeVar("AnyText", bound=Text)

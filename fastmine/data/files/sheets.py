@@ -7,10 +7,10 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from fastmine.data.columns import match
-from fastmine.data.files import Options
-from fastmine.data.grid import Grid
-from fastmine.data.layout import SAMPLE_ROWS, place_table
-from fastmine.data.records import Record, columns_of
+from fastmine.data.files.grid import Grid
+from fastmine.data.files.layout import SAMPLE_ROWS, place_table
+from fastmine.data.files.records import Record, columns_of
+from fastmine.data.files.source import Options
 from fastmine.data.schema import listed
 from fastmine.errors import DataError
 

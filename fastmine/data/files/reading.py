@@ -12,11 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine.data.arff import read_arff
 from fastmine.data.columns import match
-from fastmine.data.delimited import read_delimited
-from fastmine.data.files import Options, Source, naming, open_source
-from fastmine.data.grid import Grid
+from fastmine.data.files.arff import read_arff
+from fastmine.data.files.delimited import read_delimited
+from fastmine.data.files.grid import Grid
+from fastmine.data.files.source import Options, Source, naming, open_source
 from fastmine.data.schema import listed
 from fastmine.errors import DataError, DataWarning
 
@@ -68,7 +68,7 @@ def _read(
         data, decimal = _from_grid(grid, options.decimal, choose, doubts)
         return data, grid.layout.describe(encoding, decimal)
     if source.format == "xlsx":
-        from fastmine.data.sheets import read_sheet
+        from fastmine.data.files.sheets import read_sheet
 
         grid, layout = read_sheet(source.read(-1), options)
         data, layout["decimal"] = _from_grid(grid, layout["decimal"], choose, doubts)
@@ -78,7 +78,7 @@ def _read(
         as_text, left_out = choose(written)
         kept = [name for name in written if name not in left_out]
         return {n: _to_pandas(written[n] if n in as_text else table[n]) for n in kept}, layout
-    from fastmine.data.parquet import Parquet, plain_column
+    from fastmine.data.files.parquet import Parquet, plain_column
 
     parquet = Parquet(source.path)
     as_text, left_out = choose(parquet.names)
