@@ -104,9 +104,7 @@ def bench_project_study(record, case, contender, tmp_path):
 def bench_project_large(record, case, contender, tmp_path):
     X, y, *_ = case.make()
     pd.DataFrame(X).add_prefix("x").assign(y=y).to_parquet(tmp_path / "data.parquet")
-    seconds, peak = run(
-        "-m", "fastmine", "mine", tmp_path / "data.files.parquet", "--out", tmp_path
-    )
+    seconds, peak = run("-m", "fastmine", "mine", tmp_path / "data.parquet", "--out", tmp_path)
     project = fm.Project(tmp_path)
     best = f"{project.best}, {project.comparison.evaluations[project.best].score:.2%}"
     record(
