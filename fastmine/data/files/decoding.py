@@ -1,9 +1,9 @@
 """From a file's bytes to UTF-8."""
 
 import codecs
+import re
 from typing import TypeVar
 
-import chardet
 import pyarrow as pa
 
 from fastmine._core.fields import ascii_length, count_lines
@@ -12,10 +12,10 @@ from fastmine.errors import DataError
 
 AnyText = TypeVar("AnyText", bound=Text)
 
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp932")
-# On a few Western words cp1250 scored up to 1.7 times cp1252; on Polish or Czech, 5 times or more.
-_PRIORS: dict[str | None, float] = {"cp1252": 2.5}
+# A sign that stands alone, such as the pound's, says nothing about the language.
+_WORD = re.compile(rb"[@-\xff]{2,}")
 _SAMPLE = 2**16
 _BINARY = "line {} holds binary data, not text; correct it, or save the table as CSV"
 
@@ -76,14 +76,22 @@ def _is_utf8(data: Text) -> bool:
 
 
 def _guess(data: Text, plain: int) -> str | None:
-    """From the first line that is not ASCII on, since the lines before it say nothing."""
-    start = data.rfind(b"\n", 0, plain) + 1
-    start = max(start, (plain - 1000) & ~1)
-    guesses = chardet.detect_all(
-        data[start : start + 2 * _SAMPLE],
-        ignore_threshold=True,
-        max_bytes=_SAMPLE,
+    import chardet
+
+    return chardet.detect(
+        _evidence(data, plain),
         include_encodings=_UNICODE + _CODE_PAGES,
         compat_names=False,
-    )
-    return max(guesses, key=lambda g: g["confidence"] * _PRIORS.get(g["encoding"], 1))["encoding"]
+        empty_input_encoding="cp1252",
+    )["encoding"]
+
+
+def _evidence(data: Text, plain: int) -> bytes:
+    """The words beyond ASCII that follow `plain` bytes of it. Whole rows would drown them."""
+    start = max(0, (plain - 100) & ~1)
+    sample = data[start : start + _SAMPLE]
+    if b"\0" in sample:  # UTF-16, whose bytes are no letters
+        return sample
+    words = [word for word in dict.fromkeys(_WORD.findall(sample)) if not word.isascii()]
+    # Only the last word can be cut inside a letter.
+    return b" ".join(words) + b" " * (bool(words) and sample[-1:].isascii())
