@@ -15,6 +15,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fastmine import DataError, DataWarning, read_table
+from fastmine.data.files import records, source
 from fastmine.data.files.streaming import open_batches
 
 TABLE = pd.DataFrame({"size": [1.5, 2.25, -3], "count": [10, 2000, 30], "kind": ["a b", "c", "c"]})
@@ -91,6 +92,7 @@ FILES = {
     .replace(",", " ,\t")
     .replace("\n", " % it's a remark\n")
     .encode(),
+    "arff with remarks": ARFF.replace("c\n-", "c\n% 1,2,c\n-").encode() + b"%\n%",
     "arff sparse": (HEADER + "@data\n{0 1.5,1 10}\n{0 2.25, 1 2000, 2 c}\n-3,30,c,{1}").encode(),
 }
 
@@ -272,3 +274,27 @@ def test_refusals_are_one_line_with_the_cause(read, content, options, message):
     with pytest.raises(DataError, match=message) as error:
         read(content, **options)
     assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize("opening", [read_table, lambda path: list(open_batches(path))])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: b"a," * records.MOST_COLUMNS + b"z", "250,001 columns"),
+        (lambda: b"a" * (records.LONGEST_LINE + 1), "longer than the limit of 32 MB"),
+        (lambda: gzip.compress(ARFF.encode() + b"%" * 5000), "unpacks to more than"),
+        (lambda: workbook(data=ROWS), "workbook unpacks to more than"),
+        (
+            lambda: (
+                b"@relation r\n" + b"@attribute a real\n" * 2000 + b"@data\n" + b"{}\n" * 60_000
+            ),
+            "60,000 sparse rows of 2,000 attributes",
+        ),
+    ],
+)
+def test_limits(path, monkeypatch, opening, content, message):
+    monkeypatch.setattr(source, "_MOST_UNPACKED", 5000)
+    monkeypatch.setattr(source, "_MOST_IN_WORKBOOK", 5000)
+    path.write_bytes(content())
+    with pytest.raises(DataError, match=message):
+        opening(path)

@@ -50,6 +50,9 @@ SAVED_FORMS = {
     "thousands commas": CLEAN.replace("2000", '"2,000"'),
     "typographic minus": CLEAN.replace("-", "\u2212"),
     "sep line": "sep=;\n" + EUROPEAN,
+    "full-width digits": CLEAN.replace("2.25,2000", "\uff12\uff0e\uff12\uff15,\uff12000"),
+    "spaces at both ends": " "
+    + CLEAN.replace("a b", '"a b"').replace(",", " ").replace("\n", " \n "),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": QUOTED.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
@@ -109,10 +112,16 @@ def test_encodings(read, word, encoding, n_plain):
 
 
 @pytest.mark.parametrize(
-    ("word", "encoding"), [("żółty Łódź", "cp1250"), ("Москва", "cp1251"), ("とうきょう", "cp932")]
+    ("word", "encoding"),
+    [
+        *[(word, "cp1250") for word in ("żółty Łódź", "Plzeň Příbram", "Gdańsk")],
+        ("Москва", "cp1251"),
+        ("とうきょう", "cp932"),
+    ],
 )
 def test_other_code_pages(read, word, encoding):
-    assert cells(read(f"name,x\n{word},2\n".encode(encoding))) == [[word, 2]]
+    text = f"name,x\n{word},2\n" + "London,1\n" * 100
+    assert cells(read(text.encode(encoding)))[0] == [word, 2]
 
 
 @pytest.mark.parametrize(
@@ -160,6 +169,7 @@ def test_no_row_or_column_is_lost(read, text, names, n_rows):
         (['"a,\n""b"""', '5" nail'], "O", ['a,\n"b"', '5" nail']),
         (["2024-02-29", "NA"], "M", [pd.Timestamp("2024-02-29"), None]),
         (["2024-01-02T03:04+01:00"], "M", [pd.Timestamp("2024-01-02 02:04")]),
+        (["\uff101", "\uff11"], "O", ["\uff101", "\uff11"]),
         (["2023-02-29"], "O", ["2023-02-29"]),
         (["01/02/2024"], "O", ["01/02/2024"]),
     ],
@@ -194,6 +204,30 @@ def test_a_column_with_the_other_decimal_mark_is_pointed_out(read):
 def test_ledger_rows_are_kept_and_pointed_out(read, row, message):
     with pytest.warns(DataWarning, match=f"line 4 has {message}"):
         assert len(read(f"name,x\na,1\nb,2\n{row}\n")) == 3
+
+
+@pytest.mark.parametrize(
+    "odd",
+    ["45292", "2023-02-29", "2024-01-02T03:04Z", "1/2/24", "01.02.24", "2-Jan-24", "2024-1-2"],
+)
+def test_dates_that_stay_text_are_pointed_out(read, odd):
+    with pytest.warns(DataWarning, match=f"line 5 has '{odd}' in column 'day'"):
+        read(f"n,day\n1,2024-01-01\n2,NA\n3,2024-01-03\n4,{odd}\n5,2024-01-05\n")
+    if not odd.isdigit() and ":" not in odd:
+        with pytest.warns(DataWarning, match=f"line 3 has '{odd}' in column 'day'"):
+            read(f"n,day\n1,?\n2,{odd}\n")
+
+
+def test_many_doubts_are_summed_up(read):
+    with pytest.warns(DataWarning) as caught:
+        read("a," * 30 + "\n" + "1/2/2024," * 30)
+    assert len(caught) == 11
+    assert "20 more of its columns" in str(caught[-1].message)
+
+
+def test_a_cell_may_hold_a_long_document(read):
+    document = "words, words\n" * 20_000 + "end"
+    assert cells(read(f'n,text\n1,"{document}"\n2,b\n')) == [[1, document], [2, "b"]]
 
 
 def test_overrides(read):

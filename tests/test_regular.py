@@ -26,6 +26,7 @@ FAMILIES = [
 ]
 RARE = ["007", "0x1F", "+3", "inf", "1e", "1e999", "9007199254740993", "(3.5)", "\u22121", "\u00a0"]
 RARE += ["1,5", "1 234", '"x\ny"', '"a" ', ' "a"', '"a"b', '"', "1.2.3", "1\t", "00.5", "1" * 120]
+RARE += ["\uff11", "\u3000", "a\u2003", "\u6771", "2023-02-29"]
 
 
 @st.composite
@@ -35,7 +36,7 @@ def tables(draw):
     rows = draw(st.lists(st.tuples(*map(cell, kinds)).map(list), min_size=1, max_size=12))
     for odd in draw(st.lists(cell(RARE) | cell(FAMILIES).flatmap(cell), max_size=2)):
         draw(cell(rows))[draw(cell(range(len(kinds))))] = odd
-    separator, end = draw(cell(",;\t")), draw(cell(["\n", "\r\n", "\r", "\n\n"]))
+    separator, end = draw(cell(",;\t ")), draw(cell(["\n", "\r\n", "\r", "\n\n"]))
     rows.insert(0, list("abcd"[: len(kinds)]))
     return end.join(map(separator.join, rows)) + draw(cell(["", end])), separator, len(kinds)
 
@@ -67,7 +68,7 @@ def test_the_kernel_changes_no_result(tmp_path_factory, table, decimal, symbolic
         patch.setattr(regular, "_SAMPLE", block)
         patch.setattr(source, "_MAPPED", 1)
         frame, said = outcome(path, **options)
-        patch.setattr(regular, "_LARGEST_BLOCK", 0)
+        patch.setattr(regular.Regular, "_split", lambda *_: None)
         expected, expected_said = outcome(path, **options)
     assert said == expected_said
     if expected is not None:
@@ -84,6 +85,13 @@ def test_cells_are_those_of_the_csv_module(text, width):
             [c.strip() or None for c in row[1]] for row in written_rows(lines(text), ",", 1)
         ]
         assert list(map(list, zip(*(c.to_pylist() for c in columns), strict=True))) == expected
+
+
+def test_cells_of_several_lines_are_split_in_blocks(monkeypatch):
+    monkeypatch.setattr(regular, "_BLOCK", 50 - (2 << 11))
+    _, words = regular.Regular(b'1,"a\nb\n""c"""\n' * 100, 0, ",", 2).cells(range(2))
+    assert words.to_pylist() == ['a\nb\n"c"'] * 100
+    assert words.num_chunks > 10
 
 
 def test_numbers_are_correctly_rounded():

@@ -60,11 +60,16 @@ def test_a_late_cell_in_an_unnamed_empty_column_is_not_lost(stream):
 
 
 def test_the_first_letter_beyond_ascii_settles_the_encoding(stream):
-    text = "a,b\n" + "1,x\n" * 300 + "2,café\n"
+    text = "a,b\n" + "1,x\n" * 300 + "2,Genève\n"
     batches, rows = stream(text.encode("cp1252"))
-    assert (rows[-1], batches.layout["encoding"]) == (["2", "café"], "cp1252")
-    with pytest.raises(DataError, match="line 604 has the byte 0xe9, which is not utf-8"):
+    assert (rows[-1], batches.layout["encoding"]) == (["2", "Genève"], "cp1252")
+    with pytest.raises(DataError, match="line 604 has the byte 0xe8, which is not utf-8"):
         stream(text.encode() + text.encode("cp1252"))
+
+
+def test_a_block_may_end_inside_the_first_letter_beyond_ascii(stream):
+    text = "a,b\n" + "1,x\n" * 62 + "12,é\n"
+    assert stream(text, block=text.index("é") + 1)[1][-1] == ["12", "é"]
 
 
 def test_parquet_comes_in_batches_of_its_own_types(tmp_path):

@@ -15,9 +15,12 @@ from libc.string cimport memcpy
 cdef extern from *:
     """
     #define high_product(a, b) ((uint64_t)(((unsigned __int128)(a) * (b)) >> 64))
+    #define little_endian(a) (PY_LITTLE_ENDIAN ? (a) : __builtin_bswap64(a))
     """
     uint64_t high_product(uint64_t, uint64_t) nogil
+    uint64_t little_endian(uint64_t) nogil
     int __builtin_clzll(uint64_t) nogil
+    int __builtin_ctzll(uint64_t) nogil
 
 
 # What was seen in a column.
@@ -42,8 +45,14 @@ cdef enum:
     QUOTE = 34
     MAX_POWER = 280
     LONGEST_NUMBER = 100
-    # A cell of several lines that is longer may be a stray quote swallowing rows.
+
+# A cell of several lines that is longer may be a stray quote swallowing rows.
+cpdef enum:
     LONGEST_CELL = 100_000
+
+ctypedef fused offset_t:
+    int32_t
+    int64_t
 
 cdef double EXACT_POWERS[23]
 # Ten to the power i - MAX_POWER is LEADING_BITS[i] * 2**BINARY_POWERS[i], cut off after 64 bits.
@@ -169,6 +178,30 @@ cdef struct Cell:
     bint escaped
 
 
+cdef inline const uint8_t* next_stop(
+    const uint8_t* p, const uint8_t* end, uint8_t wanted
+) noexcept nogil:
+    """The first byte from `p` on that is `wanted` or a line end."""
+    cdef uint64_t word, other, marks, ones = 0x0101010101010101ULL
+    # Eight at a time, since a loop over bytes mispredicts the length of nearly every cell.
+    while p + 8 <= end:
+        memcpy(&word, p, 8)
+        word = little_endian(word)
+        other = word ^ (ones * wanted)
+        # The lowest mark is on the first byte that is `wanted`, or at most CR.
+        marks = ((other - ones) & ~other | (word - ones * (CR + 1)) & ~word) & (ones << 7)
+        if not marks:
+            p += 8
+            continue
+        p += __builtin_ctzll(marks) >> 3
+        if ends_cell(p[0], wanted):
+            return p
+        p += 1
+    while not ends_cell(p[0], wanted):
+        p += 1
+    return p
+
+
 cdef inline const uint8_t* find_cell(
     const uint8_t* p, const uint8_t* end, uint8_t separator, Cell* cell
 ) noexcept nogil:
@@ -177,22 +210,27 @@ cdef inline const uint8_t* find_cell(
     while p[0] == SPACE:
         p += 1
     if p[0] != QUOTE:
-        while not ends_cell(p[0], separator):
-            p += 1
-        cell.stop = p
-        return p
-    p += 1
-    cell.start = p
+        cell.stop = next_stop(p, end, separator)
+        return cell.stop
+    cell.start = p + 1
+    p = next_stop(p + 1, end, QUOTE)
     while p[0] != QUOTE or p[1] == QUOTE:
-        if (p[0] == LF or p[0] == CR) and (p + 1 == end or p - cell.start > LONGEST_CELL):
+        if p[0] != QUOTE and (p + 1 == end or p - cell.start > LONGEST_CELL or separator == SPACE):
             return NULL
         cell.escaped |= p[0] == QUOTE
-        p += 1 + (p[0] == QUOTE)
+        p = next_stop(p + 1 + (p[0] == QUOTE), end, QUOTE)
     cell.stop = p
     p += 1
-    while p[0] == SPACE:
+    while p[0] == SPACE and separator != SPACE:
         p += 1
     return p if ends_cell(p[0], separator) else NULL
+
+
+cdef inline const uint8_t* after_run(const uint8_t* p) noexcept nogil:
+    """The last of the spaces at `p`, or the line end that follows them."""
+    while p[0] == SPACE and ends_cell(p[1], SPACE):
+        p += 1
+    return p
 
 
 cdef inline Cell trimmed(Cell cell) noexcept nogil:
@@ -218,9 +256,22 @@ cdef bint is_hole(Cell cell, const uint64_t* holes, Py_ssize_t n_holes) noexcept
     return False
 
 
+cdef inline bint may_be_sign(const uint8_t* p) noexcept nogil:
+    """Whether this character may be one of Unicode's spaces, its minus or a full-width digit."""
+    return (
+        p[0] == 0xC2 or p[0] == 0xE1 or p[0] == 0xE2 or p[0] == 0xEF
+        or (p[0] == 0xE3 and p[1] == 0x80)
+    )
+
+
 cdef inline bint may_be_more_than_text(Cell cell) noexcept nogil:
-    cdef uint8_t first = cell.start[0]
-    return c"(" <= first <= c"9" or first > 127 or (cell.stop - 1)[0] > 127
+    cdef const uint8_t* last = cell.stop - 1
+    if (cell.start[0] | last[0]) > 127:
+        while last > cell.start and last[0] >> 6 == 2:
+            last -= 1
+        if may_be_sign(cell.start) or may_be_sign(last):
+            return True
+    return <uint8_t>(cell.start[0] - c"(") <= c"9" - c"("
 
 
 def split(
@@ -238,7 +289,7 @@ def split(
 
     Column j goes to `numbers[number_slots[j]]`, or to `spans[text_slots[j]]` as start and stop,
     or nowhere if both slots are -1. The start is inverted where quotes are doubled. `holes` are
-    the missing marks in lower case, as big-endian integers.
+    the missing marks in lower case, as big-endian integers. A run of spaces is one separator.
     """
     cdef Py_ssize_t width = seen.shape[0], row = 0, j
     cdef Py_ssize_t capacity = min(numbers.shape[1], spans.shape[1])
@@ -260,6 +311,8 @@ def split(
             if q[0] == LF or q[0] == CR:
                 p = q + 1
                 continue
+            if separator == SPACE:
+                p = q
             filled = False
             for j in range(width if row < capacity else 0):
                 slot = number_slots[j]
@@ -272,8 +325,8 @@ def split(
                         filled = False
                         break
                     core = trimmed(cell)
-                    # 0xC2 may start a no-break space.
-                    filled |= core.start < core.stop and core.start[0] != 0xC2
+                    # A row of Unicode's spaces is blank.
+                    filled |= core.start < core.stop and not may_be_sign(core.start)
                     found = 0
                     if slot >= 0:
                         if is_hole(core, &holes[0], holes.shape[0]):
@@ -292,6 +345,8 @@ def split(
                 if slot >= 0:
                     numbers[slot, row] = value
                 seen[j] |= found
+                if separator == SPACE:
+                    q = after_run(q)
                 if (q[0] == separator) != (j < width - 1):
                     filled = False
                     break
@@ -303,34 +358,47 @@ def split(
     return row
 
 
-def gather(const uint8_t[::1] block, const int32_t[:, ::1] spans):
-    """The validity bits, offsets and characters of an Arrow string array. Empty cells are null."""
-    cdef Py_ssize_t n = spans.shape[0], i, size = 0, at, stop
+def gather(
+    const uint8_t[::1] block,
+    const int32_t[:, :, ::1] spans,
+    Py_ssize_t n_rows,
+    offset_t[::1] offsets,
+):
+    """The validity bits and characters of one Arrow string array, column after column.
+
+    Fills `offsets`. Empty cells are null.
+    """
+    cdef Py_ssize_t j, row, i = 0, size = 0, at, stop
+    cdef const uint8_t* text = &block[0]
+    cdef uint8_t bits = 0
     with nogil:
-        for i in range(n):
-            size += spans[i, 1] - max(spans[i, 0], ~spans[i, 0])
-    arrays = np.zeros(n // 8 + 1, "u1"), np.empty(n + 1, "i4"), np.empty(size + 16, "u1")
-    cdef uint8_t[::1] valid = arrays[0], characters = arrays[2]
-    cdef int32_t[::1] offsets = arrays[1]
+        for j in range(spans.shape[0]):
+            for row in range(n_rows):
+                size += spans[j, row, 1] - max(spans[j, row, 0], ~spans[j, row, 0])
+    arrays = np.empty(offsets.shape[0] // 8 + 1, np.uint8), np.empty(size + 16, np.uint8)
+    cdef uint8_t[::1] valid = arrays[0], characters = arrays[1]
     with nogil:
         size = offsets[0] = 0
-        for i in range(n):
-            at, stop = spans[i, 0], spans[i, 1]
-            if at < 0:
-                at = ~at
-                while at < stop:
-                    characters[size] = block[at]
-                    size += 1
-                    at += 1 + (block[at] == QUOTE)
-            elif stop - at <= 16 and at + 16 <= block.shape[0]:
-                # A copy of fixed length needs no call.
-                memcpy(&characters[size], &block[at], 16)
-                size += stop - at
-            else:
-                memcpy(&characters[size], &block[at], stop - at)
-                size += stop - at
-            offsets[i + 1] = size
-            valid[i >> 3] |= (size > offsets[i]) << (i & 7)
+        for j in range(spans.shape[0]):
+            for row in range(n_rows):
+                at, stop = spans[j, row, 0], spans[j, row, 1]
+                bits = (bits if i & 7 else 0) | (stop > max(at, ~at)) << (i & 7)
+                if at < 0:
+                    at = ~at
+                    while at < stop:
+                        characters[size] = text[at]
+                        size += 1
+                        at += 1 + (text[at] == QUOTE)
+                elif stop - at <= 16 and at + 16 <= block.shape[0]:
+                    # A copy of fixed length needs no call.
+                    memcpy(&characters[size], text + at, 16)
+                    size += stop - at
+                else:
+                    memcpy(&characters[size], text + at, stop - at)
+                    size += stop - at
+                valid[i >> 3] = bits
+                i += 1
+                offsets[i] = size
     return arrays
 
 
@@ -361,6 +429,16 @@ def count_lines(const uint8_t[::1] text):
         for i in range(done, n):
             total += text[i] == LF or (text[i] == CR and (i + 1 == n or text[i + 1] != LF))
     return total
+
+
+def has_open_quote(const uint8_t[::1] text):
+    """Whether the number of quotes is odd."""
+    cdef Py_ssize_t i
+    cdef uint8_t odd = 0
+    with nogil:
+        for i in range(text.shape[0]):
+            odd ^= text[i] == QUOTE
+    return odd == 1
 
 
 def ascii_length(const uint8_t[::1] text):

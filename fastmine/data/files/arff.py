@@ -1,17 +1,20 @@
 """Weka's attribute-relation file format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain, islice
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastmine._core.fields import count_lines
 from fastmine.data.files.decoding import Decoder
 from fastmine.data.files.grid import unique_names
-from fastmine.data.files.records import excerpt, lines
+from fastmine.data.files.records import Text, check_width, columns_of, excerpt, lines, offset_of
+from fastmine.data.files.regular import Regular
 from fastmine.errors import DataError
 
 # As in Weka, commas and spaces both divide tokens. A quote that is left over is not closed.
@@ -19,6 +22,8 @@ _TOKEN = re.compile(
     r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{}'"]|[^ \t\r\n,{}%'"][^ \t\r\n,{}%]*"""
 )
 _NEEDS_TOKENS = re.compile(r"""['"%{}]""").search
+_ONE_TOKEN = r"^('([^'\\]|\\.)*'|[^ \t{}%'][^ \t{}%]*)$"
+_MOST_SPARSE_CELLS = 10**8
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3]?[0-7]{1,2}|.)")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _ISO = "yyyy-MM-dd'T'HH:mm:ss"
@@ -50,27 +55,66 @@ class Arff(NamedTuple):
     written: dict[str, pa.Array]
 
 
-def read_arff(data: bytes, encoding: str | None) -> Arff:
+def read_arff(data: Text, encoding: str | None) -> Arff:
     decoder = Decoder(encoding)
-    rows = _token_rows(decoder.decode(data))
+    text = decoder.decode(data)
+    rows = _token_rows(text)
     relation, attributes = _read_header(rows)
-    zeros = [attribute.zero for attribute in attributes]
-    line_numbers, cells = [], []
-    for line, tokens in rows:
-        line_numbers.append(line)
-        cells += _dense(line, tokens, zeros)
-    if not cells:
+    check_width(len(attributes))
+    if not (first := next(rows, None)):
         raise DataError("there are no rows below @data")
-    columns, written = {}, {}
-    for position, name in enumerate(unique_names([a.name for a in attributes])):
-        tokens = pa.array(cells[position :: len(attributes)], pa.string())
-        written[name] = _texts(tokens)
-        columns[name] = _values(written[name], attributes[position], line_numbers)
+    first_line = first[0]
+    body = text[offset_of(text, first_line) :]
+    tokens = _plain_tokens(body, len(attributes))
+    if not tokens:
+        _check_size(body, len(attributes))
+        tokens = _any_tokens(chain([first], rows), attributes)
+
+    def line_of(row: int) -> int:
+        return next(islice((n for n, _ in _token_rows(text) if n >= first_line), row, None))
+
+    names = unique_names([attribute.name for attribute in attributes])
+    written = dict(zip(names, map(_texts, tokens), strict=True))
+    columns = [_values(written[n], a, line_of) for n, a in zip(names, attributes, strict=True)]
     layout = {"format": "arff", "encoding": decoder.encoding, "relation": relation}
-    return Arff(pa.table(columns), layout | {"first_data_line": line_numbers[0]}, written)
+    return Arff(pa.table(columns, names), layout | {"first_data_line": first_line}, written)
 
 
-def _token_rows(text: bytes) -> Iterator[tuple[int, list[str]]]:
+def _plain_tokens(body: bytes, width: int) -> list[pa.Array] | None:
+    """The tokens by column, from the kernel, if commas alone divide them as in a CSV file."""
+    if b"%" in body:
+        body = re.sub(rb"(?<=[\r\n])%[^\r\n]*", b"", body)
+    if b'"' in body or not (cells := Regular(body, 0, ",", width).cells(range(width))):
+        return None
+    columns = [column.combine_chunks() for column in cells]
+    if any(column.null_count for column in columns):
+        return None
+    if any(sign in body for sign in b" \t'%{}"):
+        for column in columns:
+            if pc.match_substring_regex(column, _ONE_TOKEN).false_count:
+                return None
+    return columns
+
+
+def _check_size(body: bytes, width: int) -> None:
+    """A table has a cell for every value that sparse rows leave out."""
+    n_rows = count_lines(body)
+    if n_rows * width > max(_MOST_SPARSE_CELLS, len(body)):
+        raise DataError(
+            f"{n_rows:,} sparse rows of {width:,} attributes are more than the limit of "
+            f"{_MOST_SPARSE_CELLS:,} cells; keep fewer attributes"
+        )
+
+
+def _any_tokens(
+    rows: Iterator[tuple[int, list[str]]], attributes: list[_Attribute]
+) -> list[pa.Array]:
+    zeros = [attribute.zero for attribute in attributes]
+    dense = (_dense(line, tokens, zeros) for line, tokens in rows)
+    return [column.combine_chunks() for column in columns_of(dense, len(attributes))]
+
+
+def _token_rows(text: Text) -> Iterator[tuple[int, list[str]]]:
     for line, source in enumerate(lines(text), 1):
         if source.isascii() and not _NEEDS_TOKENS(source):
             tokens = source.replace(",", " ").split()
@@ -158,20 +202,20 @@ def _dense(line: int, tokens: list[str], zeros: list[str]) -> list[str]:
 
 def _texts(tokens: pa.Array) -> pa.Array:
     """Only a bare ? is missing: in quotes it is text."""
-    if pc.any(pc.match_substring_regex(tokens, "^['\"]")).as_py():
+    if any(pc.starts_with(tokens, quote).true_count for quote in "'\""):
         levels = tokens.dictionary_encode()
         texts = [None if t == "?" else _unquoted(t) for t in levels.dictionary.to_pylist()]
         return pa.array(texts, pa.string()).take(levels.indices)
-    return pc.if_else(pc.equal(tokens, "?"), None, tokens)
+    missing = pc.equal(tokens, "?")
+    return pc.if_else(missing, None, tokens) if missing.true_count else tokens
 
 
-def _values(cells: pa.Array, attribute: _Attribute, line_numbers: list[int]) -> pa.Array:
+def _values(cells: pa.Array, attribute: _Attribute, line_of: Callable[[int], int]) -> pa.Array:
     if attribute.kind == "string":
         return cells
     if attribute.kind == "numeric":
         with suppress(pa.ArrowInvalid):
-            whole = pc.all(pc.match_substring_regex(cells, r"^-?\d{1,18}$")).as_py()
-            return cells.cast(pa.int64() if whole and not cells.null_count else pa.float64())
+            return cells.cast(pa.int64() if _are_whole(cells) else pa.float64())
     levels = cells.dictionary_encode()
     declared = set(attribute.levels)
     values: list[object] = []
@@ -183,12 +227,18 @@ def _values(cells: pa.Array, attribute: _Attribute, line_numbers: list[int]) -> 
         except (ValueError, re.error):
             expected = {"numeric": "a number", "date": "a date in the declared format"}
             raise DataError(
-                f"line {line_numbers[pc.index(cells, text).as_py()]} has {excerpt(text)} in column "
+                f"line {line_of(pc.index(cells, text).as_py())} has {excerpt(text)} in column "
                 f"{attribute.name!r}, which is not "
                 f"{expected.get(attribute.kind, 'among its declared levels')}"
             ) from None
     types = {"numeric": pa.float64(), "date": pa.timestamp("us"), "nominal": pa.string()}
     return pa.array(values, types[attribute.kind]).take(levels.indices)
+
+
+def _are_whole(cells: pa.Array) -> bool:
+    if cells.null_count or "." in cells[0].as_py():
+        return False
+    return not pc.match_substring_regex(cells, r"^-?\d{1,18}$").false_count
 
 
 def _value(text: str, attribute: _Attribute) -> object:

@@ -23,7 +23,9 @@ _NUMBER = {
     for mark, thousands in _THOUSANDS.items()
 }
 _LEDGER_NEGATIVE = r"^(\([\d.,]+\)|[\d.,]+-)$"
-_ISO_DATE = r"^\d{4}-\d\d-\d\d"
+ISO_DATE = re.compile(r"^\d{4}-\d\d-\d\d")
+_CODE = re.compile(r"0\d+")
+_SAMPLE = 1000
 _INTEGER = re.compile(r"-?\d+")
 # A number whose point cannot be a mark of thousands, as that of 1.234 can.
 _FRACTION = re.compile(r"-?(?![1-9]\d?\d?\.\d\d\d$)\d*\.\d+([eE][-+]?\d+)?")
@@ -41,28 +43,36 @@ class Column(NamedTuple):
     def stray_under(self, mark: str) -> str | None:
         if not self.values or mark in self.values:
             return self.stray
-        misfits = pc.invert(pc.match_substring_regex(self.cells, _NUMBER[mark]))
-        marked = pc.match_substring_regex(self.cells, r"\d[.,]|[.,]\d")
+        cells = _narrowed(self.cells)
+        misfits = pc.invert(pc.match_substring_regex(cells, _NUMBER[mark]))
+        marked = pc.match_substring_regex(cells, r"\d[.,]|[.,]\d")
         return self.cells.filter(pc.and_(misfits, marked))[0].as_py()
 
 
 def read_column(cells: pa.ChunkedArray, marks: str) -> Column:
     """Try the cells as numbers, with each of the decimal `marks`, and as dates."""
-    if values := _plain_numbers(cells, marks):
+    # A cast that fails takes ten times as long as one that works, so look before trying.
+    head = [cell for cell in cells[:12].to_pylist() if cell]
+    if any(map(_CODE.fullmatch, head)) and pc.all(pc.ascii_is_decimal(cells)).as_py():
+        return Column(cells, {})
+    if values := _plain_numbers(cells, head, marks):
         return Column(cells, values)
+    if head and all(map(ISO_DATE.match, head)) and (dates := as_dates(cells)) is not None:
+        return Column(cells, dict.fromkeys(marks, dates.to_numpy()))
     cells = stripped(cells)
+    if len(cells) > _SAMPLE and _is_wordy(cells[:_SAMPLE].unique()):
+        return Column(cells, {})
     levels = cells.unique().drop_null()
     if not len(levels):
         return Column(cells, dict.fromkeys(marks, np.full(len(cells), np.nan)))
-    levels = levels.filter(pc.invert(_is_hole(levels)))
-    if not _count(levels, r"\d"):
+    levels = levels.filter(pc.invert(is_hole(levels)))
+    if not _count(levels, r"\pN"):
         return Column(cells, {})
-    if _count(levels, _ISO_DATE) == len(levels):
-        for zone in (None, "UTC"):
-            with suppress(pa.ArrowInvalid):
-                dates = _spread(levels.cast(pa.timestamp("us", zone)), levels, cells)
-                return Column(cells, dict.fromkeys(marks, dates))
-    fits = {mark: pc.match_substring_regex(levels, _NUMBER[mark]) for mark in marks}
+    dated = pc.match_substring_regex(levels, ISO_DATE.pattern)
+    if not dated.false_count and (dates := as_dates(levels)) is not None:
+        return Column(cells, dict.fromkeys(marks, _spread(dates, levels, cells)))
+    narrow = _narrowed(levels)
+    fits = {mark: pc.match_substring_regex(narrow, _NUMBER[mark]) for mark in marks}
     if fitting := [mark for mark in marks if not fits[mark].false_count]:
         return Column(cells, _numbers(levels, cells, fitting))
     best = max(fits.values(), key=lambda fit: fit.true_count)
@@ -70,6 +80,14 @@ def read_column(cells: pa.ChunkedArray, marks: str) -> Column:
     if best.true_count >= max(1, 9 * (len(strays) - _count(strays, _LEDGER_NEGATIVE))):
         return Column(cells, {}, strays[0].as_py())
     return Column(cells, {})
+
+
+def as_dates(cells: pa.Array) -> pa.Array | None:
+    """ISO dates, in UTC if they have offsets; None unless all cells are such."""
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            return _cast(cells, pa.timestamp("us", zone))
+    return None
 
 
 def numbers_of(cells: pa.Array, decimal: str) -> tuple[np.ndarray, np.ndarray]:
@@ -80,9 +98,10 @@ def numbers_of(cells: pa.Array, decimal: str) -> tuple[np.ndarray, np.ndarray]:
     if (values := _cast_floats(cells, decimal)) is not None:
         return values, np.zeros(len(cells), bool)
     cells = pc.utf8_trim_whitespace(cells).fill_null("")
-    holes = _is_hole(cells)
+    holes = is_hole(cells)
     if (values := _cast_floats(pc.if_else(holes, None, cells), decimal)) is not None:
         return values, np.zeros(len(cells), bool)
+    cells = _narrowed(cells)
     fits = pc.match_substring_regex(cells, _NUMBER[decimal])
     numbers = _plain(pc.if_else(fits, cells, None), decimal).cast(pa.float64())
     unread = pc.invert(pc.or_(fits, holes))
@@ -95,10 +114,8 @@ def stripped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells
 
 
-def _plain_numbers(cells: pa.ChunkedArray, marks: str) -> dict[str, np.ndarray]:
+def _plain_numbers(cells: pa.ChunkedArray, head: list[str], marks: str) -> dict[str, np.ndarray]:
     """A short cut for cells that Arrow can cast as they are; empty where it does not apply."""
-    # A cast that fails takes ten times as long as one that works, so look before trying.
-    head = [cell for cell in cells[:12].to_pylist() if cell]
     with suppress(pa.ArrowInvalid):
         if "." in marks and any(map(_FRACTION.fullmatch, head)):
             return {".": cells.cast(pa.float64()).to_numpy()}
@@ -114,11 +131,13 @@ def _plain_numbers(cells: pa.ChunkedArray, marks: str) -> dict[str, np.ndarray]:
 
 def _numbers(levels: pa.Array, cells: pa.ChunkedArray, marks: list[str]) -> dict[str, np.ndarray]:
     """Empty for codes, which a number would not give back as they were written."""
-    if _count(levels, r"^\+?0\d") and not _count(levels, "[.,]"):
+    narrow = _narrowed(levels)
+    marked = _count(narrow, "[.,]")
+    if _count(narrow, r"^\+?0\d") and not marked:
         return {}
     values: dict[str, np.ndarray] = {}
-    for mark in marks if _count(levels, "[.,]") else marks[:1]:
-        plain = _plain(levels, mark)
+    for mark in marks if marked else marks[:1]:
+        plain = _plain(narrow, mark)
         numbers = plain.cast(pa.float64())
         if _count(plain, r"^-?\d+$") == len(plain):
             complete = pc.all(pc.is_in(cells, levels)).as_py()
@@ -140,10 +159,27 @@ def _cast_floats(cells: pa.Array, mark: str) -> np.ndarray | None:
     if pc.any(empty).as_py():
         cells = pc.if_else(empty, None, cells)
     with suppress(pa.ArrowInvalid):
-        # A cast that fails is slow, so try a few cells first.
-        cells[:100].cast(pa.float64())
-        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return _cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
     return None
+
+
+def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    """A cast that fails is slow, so try a few cells first."""
+    cells[:100].cast(kind)
+    return cells.cast(kind)
+
+
+def _is_wordy(levels: pa.Array) -> bool:
+    """Whether these are too many words for a column of numbers with a few slips."""
+    return _count(levels, r"\pL.*\pL.*\pL") > _SAMPLE // 2
+
+
+def _narrowed(cells: pa.Array) -> pa.Array:
+    """East Asian keyboards type full-width digits and signs."""
+    wide = pc.match_substring_regex(cells, "[\uff10-\uff19]")
+    if not pc.any(wide).as_py():
+        return cells
+    return pc.if_else(wide, pc.utf8_normalize(cells, "NFKC"), cells)
 
 
 def _plain(numbers: pa.Array, mark: str) -> pa.Array:
@@ -152,7 +188,7 @@ def _plain(numbers: pa.Array, mark: str) -> pa.Array:
     return pc.replace_substring(pc.replace_substring(plain, mark, "."), "\u2212", "-")
 
 
-def _is_hole(cells: pa.Array) -> pa.Array:
+def is_hole(cells: pa.Array) -> pa.Array:
     return pc.is_in(pc.ascii_lower(cells), _MISSING)
 
 

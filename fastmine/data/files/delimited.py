@@ -10,9 +10,11 @@ from fastmine.data.files.decoding import Decoder
 from fastmine.data.files.grid import Grid, is_empty
 from fastmine.data.files.layout import find_layout, holds_sample
 from fastmine.data.files.records import (
+    LONGEST_LINE,
     Record,
     columns_of,
     lines,
+    long_line,
     offset_of,
     records,
     width_error,
@@ -63,17 +65,21 @@ class Blocks:
     def _next_lines(self) -> bytes:
         data = self._read(_BLOCK)
         self._ended = len(data) < _BLOCK
+        if not data[-1:].isascii():  # half a word would mislead the guess of the encoding
+            data += self._read(100)
         line = self._line + count_lines(self._rest)
         text = self._rest + self.decoder.decode(data, self._ended, line)
         # A last "\r" may be half of a line end.
         end = len(text) if self._ended else (text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1)
         self._rest = text[end:]
+        if len(self._rest) > LONGEST_LINE:
+            raise long_line()
         return text[:end]
 
     def _split(self, text: bytes) -> list[pa.ChunkedArray]:
         unfinished: list[str] = []
         regular = Regular(text, 0, self.layout.separator, self._width)
-        columns = regular.cells(range(self._width), trim=False)
+        columns = regular.cells(range(self._width), as_written=True)
         if not columns or not all(map(is_empty, columns[self._used :])):
             rows = self._good_rows(text, None if self._ended else unfinished)
             columns = columns_of(rows, self._width)

@@ -60,7 +60,8 @@ class Grid:
 
         kept = [name for name in self.cells if name not in left_out]
         self._forget([name for name in kept if name in as_text and self._known.get(name)])
-        if all(len(column) < _ROWS_FOR_THREADS for column in self.cells.values()):
+        n_long = sum(len(self.cells[n]) >= _ROWS_FOR_THREADS for n in kept if n not in self._known)
+        if n_long < 2:
             columns = {name: read(name) for name in kept}
         else:
             with ThreadPoolExecutor(usable_threads()) as pool:
@@ -69,6 +70,11 @@ class Grid:
         outvoted = [name for name in kept if decimal not in (self._known.get(name) or marks)]
         self._forget(outvoted)
         return columns | {name: read(name) for name in outvoted}, decimal
+
+    def texts(self) -> list[pa.ChunkedArray]:
+        """The cells of all columns, also of those known to hold numbers."""
+        self._forget([name for name, values in self._known.items() if values])
+        return list(self.cells.values())
 
     def _forget(self, names: list[str]) -> None:
         if names:
@@ -80,7 +86,9 @@ class Grid:
 
     def locate(self, name: str, cell: str) -> str:
         position = list(self.cells).index(name)
-        line = next(row.line for row in self._rows() if row.cells[position:][:1] == [cell])
+        line = next(
+            row.line for row in self._rows() if row.cells[position : position + 1] == [cell]
+        )
         return f"line {line} has {excerpt(cell)} in column {name!r}"
 
     def _find_decimal(self, columns: dict[str, Column]) -> str:
@@ -108,12 +116,14 @@ def is_empty(cells: pa.ChunkedArray) -> bool:
 def unique_names(written: list[str]) -> list[str]:
     """A blank name becomes x0, x1, ... by position; a second `a` becomes `a_2`."""
     taken = set(written)
+    if len(taken) == len(written) and "" not in taken:
+        return written
     names: dict[str, None] = {}
+    copies: Counter[str] = Counter()
     for position, given in enumerate(written):
         name = stem = given or f"x{position}"
-        copy = 1
         while name in names or (name != given and name in taken):
-            copy += 1
-            name = f"{stem}_{copy}"
+            copies[stem] += 1
+            name = f"{stem}_{copies[stem] + 1}"
         names[name] = None
     return list(names)

@@ -9,13 +9,22 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from fastmine.data.files.cells import MISSING
-from fastmine.data.files.records import Record, Text, excerpt, lines, records, width_error
+from fastmine.data.files.records import (
+    Record,
+    Text,
+    check_width,
+    excerpt,
+    lines,
+    records,
+    width_error,
+)
 from fastmine.errors import DataError
 
 # In order of preference: a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;|,"
 # What a name seldom looks like: a number in any spelling, an amount, a date or a time.
 _VALUE = re.compile(r"[-+\u2212$€£]*[.,]?\d[-+\d.,:/'\seETZ]*[%€]?|[-+]?(?i:inf|infinity)")
+_HINT_OF_VALUE = re.compile(r"\d|[iI][nN][fF]")
 SAMPLE_ROWS = 200
 _FEWEST_ROWS = 20
 _SAMPLE_BYTES = 100_000
@@ -43,7 +52,10 @@ def find_layout(
     head = _head(text)
     hint = re.fullmatch(r'"?sep=(.)"?[\s,;]*', head[0], re.IGNORECASE) if head else None
     separator = separator or (hint[1] if hint else _guess_separator(head))
-    rows = list(islice(records(text, separator, 2 if hint else 1, whole), len(head)))
+    rows = []
+    for row in islice(records(text, separator, 2 if hint else 1, whole), len(head)):
+        check_width(len(row.cells))
+        rows.append(row)
     if not rows:
         raise DataError("the file is empty")
     return place_table(rows, separator, header)
@@ -99,25 +111,35 @@ def _usual_width(rows: Iterable[list[str]]) -> int:
 def _guess_separator(head: list[str]) -> str:
     """The separator that gives the most even rows and the most cells that look like values."""
 
-    def score(separator: str) -> float:
-        rows: list[list[str]] = []
-        source = map(str.strip, head) if separator == " " else head
-        with suppress(csv.Error):
-            rows.extend(csv.reader(source, delimiter=separator, skipinitialspace=True))
-        width = _usual_width(rows)
-        even = [row for row in rows if len(row) == width]
-        if width < 2:
-            return 0
-        cells = [cell.strip() for row in even for cell in row[:50]]
-        values = sum(bool(_VALUE.fullmatch(cell)) for cell in cells) / len(cells)
-        if separator == " " and (width < 3 or values < 0.5):
-            return 0
-        return len(even) / len(rows) + values / 2
+    start = "".join(head)
+    tables = {mark: _even_rows(head, mark) for mark in _SEPARATORS if mark in start}
+    if candidates := {mark: table for mark, table in tables.items() if table.rows}:
+        if len(candidates) == 1:
+            return next(iter(candidates))
+        return max(candidates, key=lambda s: candidates[s].share + candidates[s].values() / 2)
+    spaced = _even_rows(map(str.strip, head), " ")
+    return " " if spaced.rows and len(spaced.rows[0]) > 2 and spaced.values() >= 0.5 else ","
 
-    scores = {separator: score(separator) for separator in _SEPARATORS}
-    if any(scores.values()):
-        return max(scores, key=scores.__getitem__)
-    return " " if score(" ") else ","
+
+class _EvenRows(NamedTuple):
+    """The rows of the usual width, if that is over one cell, and their share of all rows."""
+
+    rows: list[list[str]]
+    share: float
+
+    def values(self) -> float:
+        """The share of cells that look like values."""
+        cells = [cell.strip() for row in self.rows for cell in row[:50]]
+        return _count_values(cells) / len(cells)
+
+
+def _even_rows(head: Iterable[str], separator: str) -> _EvenRows:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(csv.reader(head, delimiter=separator, skipinitialspace=True))
+    width = _usual_width(rows)
+    even = [row for row in rows if len(row) == width > 1]
+    return _EvenRows(even, len(even) / max(len(rows), 1))
 
 
 class _Sample:
@@ -127,10 +149,11 @@ class _Sample:
         self.rows = rows
         self.width = _usual_width(row.cells for row in rows)
         # Equal rows count once, so that a repeated header does not look like data.
-        body = {tuple(row.cells) for row in rows if len(row.cells) == self.width}
-        self.counts = [Counter(column) for column in zip(*body, strict=True)]
-        self.typed = [i for i, counts in enumerate(self.counts) if _mostly_values(counts)]
-        self.used = max(i for i, counts in enumerate(self.counts) if any(counts)) + 1
+        body = dict.fromkeys(tuple(row.cells) for row in rows if len(row.cells) == self.width)
+        self.columns = list(zip(*body, strict=True))
+        self.typed = [i for i, column in enumerate(self.columns) if _mostly_values(column)]
+        self.used = next(i + 1 for i in reversed(range(self.width)) if any(self.columns[i]))
+        self._kinds: dict[int, tuple[list[str], list[str]]] = {}
 
     def find_top(self) -> Record:
         """The header if there is one, or else an early row of data."""
@@ -147,7 +170,7 @@ class _Sample:
     def is_header(self, row: Record) -> bool:
         words, values = self._words(row), self._values(row)
         if not words and not values:
-            recurring = sum(self.counts[i][c] > 1 for i, c in enumerate(row.cells) if c)
+            recurring = sum(self.columns[i].count(c) > 1 for i, c in enumerate(row.cells) if c)
             holes = any(row.cells[i] in ("?", "NA") for i in self.typed)
             return not holes and 2 * recurring <= sum(map(bool, row.cells))
         steps = _steps(values)
@@ -215,18 +238,38 @@ class _Sample:
 
         return len(self.rows) > 4 and rises(row) and sum(map(rises, self.rows)) == 1
 
-    def _values(self, row: Record) -> list[str]:
-        return [row.cells[i] for i in self.typed if _VALUE.fullmatch(row.cells[i])]
-
     def _words(self, row: Record) -> list[str]:
-        cells = (row.cells[i] for i in self.typed if self.counts[i][row.cells[i]] <= 1)
-        return [c for c in cells if c.lower() not in MISSING and not _VALUE.fullmatch(c)]
+        return self._sorted(row)[0]
+
+    def _values(self, row: Record) -> list[str]:
+        return self._sorted(row)[1]
+
+    def _sorted(self, row: Record) -> tuple[list[str], list[str]]:
+        """Of the row's cells in columns of values, the words that occur once, and the values."""
+        if row.line not in self._kinds:
+            words, values = self._kinds[row.line] = [], []
+            for i in self.typed:
+                if _VALUE.fullmatch(cell := row.cells[i]):
+                    values.append(cell)
+                elif cell.lower() not in MISSING and self.columns[i].count(cell) <= 1:
+                    words.append(cell)
+        return self._kinds[row.line]
 
 
-def _mostly_values(counts: Counter[str]) -> bool:
-    present = [cell for cell in counts if cell.lower() not in MISSING]
-    values = sum(counts[cell] for cell in present if _VALUE.fullmatch(cell))
-    return values > 0 and 2 * values >= sum(counts[cell] for cell in present)
+def _mostly_values(column: tuple[str, ...]) -> bool:
+    """Whether values are at least half of the cells that are not missing."""
+    # One scan of the whole column settles the usual cases: plain numbers, and no number at all.
+    below = "".join(column[1:]).encode()
+    if below.strip(b".-") and not below.translate(None, b"0123456789.-"):
+        return True
+    if not _HINT_OF_VALUE.search("".join(column)):
+        return False
+    values = _count_values(column)
+    return values > 0 and 2 * values >= sum(cell.lower() not in MISSING for cell in column)
+
+
+def _count_values(cells: Iterable[str]) -> int:
+    return sum(map(bool, map(_VALUE.fullmatch, cells)))
 
 
 def _names(row: Record) -> set[str]:

@@ -1,7 +1,6 @@
 """A table file, as people save it, to a data frame."""
 
 import os
-import re
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,19 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fastmine.data.columns import match
 from fastmine.data.files.arff import read_arff
 from fastmine.data.files.delimited import read_delimited
+from fastmine.data.files.doubts import find_doubts
 from fastmine.data.files.grid import Grid
 from fastmine.data.files.source import Options, Source, naming, open_source
 from fastmine.data.schema import listed
 from fastmine.errors import DataError, DataWarning
 
-_OTHER_DATE = re.compile(
-    r"(\d\d?[./ -]+(\d\d?|[^\W\d]{3,9})[./ -]+|[^\W\d]{3,9} \d\d?, )\d{4}\b|\d{4}[./]\d\d?[./]\d"
-)
+# Python objects before pandas 3.
+_TEXT = pa.array([], pa.string()).to_pandas().dtype
 
 # From a file's column names to those that stay text and those that are left out.
 _Choose = Callable[[Iterable[str]], tuple[set[str], set[str]]]
@@ -70,11 +68,11 @@ def _read(
     if source.format == "xlsx":
         from fastmine.data.files.sheets import read_sheet
 
-        grid, layout = read_sheet(source.read(-1), options)
+        grid, layout = read_sheet(source.whole(), options)
         data, layout["decimal"] = _from_grid(grid, layout["decimal"], choose, doubts)
         return data, layout
     if source.format == "arff":
-        table, layout, written = read_arff(source.read(-1), options.encoding)
+        table, layout, written = read_arff(source.whole(), options.encoding)
         as_text, left_out = choose(written)
         kept = [name for name in written if name not in left_out]
         return {n: _to_pandas(written[n] if n in as_text else table[n]) for n in kept}, layout
@@ -92,38 +90,26 @@ def _from_grid(
 ) -> tuple[dict[str, Any], str]:
     as_text, left_out = choose(grid.cells)
     columns, decimal = grid.read(decimal, as_text, left_out)
-    data = {}
-    for name, column in columns.items():
-        if stray := column.stray_under(decimal):
-            doubts.append(
-                f"{grid.locate(name, stray)}, which is no number with the decimal mark "
-                f"{decimal!r}, so the column is text; correct it, or list it in symbolic"
-            )
-        if decimal in column.values:
-            data[name] = _writeable(column.values[decimal])
-        else:
-            data[name] = _to_pandas(column.cells)
-            if name not in as_text and (sample := _other_date(column.cells)):
-                doubts.append(
-                    f"{grid.locate(name, sample)}, so the column is text; for its dates to have "
-                    "an order, write them as 2024-12-31"
-                )
-    name, cells = next(iter(grid.cells.items()))
-    if label := _total_label(cells):
-        doubts.append(
-            f"{grid.locate(name, label)} and is read as data; "
-            "delete it if it sums up the other rows"
-        )
-    return data, decimal
+    doubts += find_doubts(grid, columns, decimal, as_text)
+    return {
+        name: _writeable(values[decimal]) if decimal in values else _to_pandas(cells)
+        for name, (cells, values, _) in columns.items()
+    }, decimal
 
 
 def _to_pandas(column: pa.Array | pa.ChunkedArray) -> Any:
+    # The way through a Series takes 30 microseconds, which adds up in a wide table.
+    kind = column.type
+    if kind in (pa.string(), pa.large_string()) and isinstance(_TEXT, pd.StringDtype):
+        return _TEXT.__from_arrow__(column)
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        return _writeable(np.asarray(column))
     values = column.to_pandas().values
     return _writeable(values) if isinstance(values, np.ndarray) else values
 
 
 def _writeable(values: np.ndarray) -> np.ndarray:
-    return np.require(values, requirements=["WRITEABLE"])
+    return values if values.flags.writeable else values.copy()
 
 
 def _as_list(names: str | Iterable[str]) -> list[str]:
@@ -137,7 +123,9 @@ def _choose(
 
 
 def _chosen(names: list[str], known: list[str], option: str) -> set[str]:
-    chosen = set()
+    chosen: set[str] = set()
+    if not names:
+        return chosen
     for name, position in zip(names, match(names, known), strict=True):
         if position is None:
             raise DataError(
@@ -145,18 +133,3 @@ def _chosen(names: list[str], known: list[str], option: str) -> set[str]:
             )
         chosen.add(known[position])
     return chosen
-
-
-def _other_date(cells: pa.ChunkedArray) -> str | None:
-    """The first cell, if the first hundred look like dates in some country's form."""
-    start = cells[:100].drop_null().to_pylist()
-    return start[0] if start and all(map(_OTHER_DATE.match, start)) else None
-
-
-def _total_label(column: pa.ChunkedArray) -> str | None:
-    """The last cell, if it alone in its column announces totals."""
-    label = str(column[-1].as_py()) if len(column) else ""
-    announces = label.lower().strip(": ") in ("total", "totals", "grand total", "sum")
-    return (
-        label.strip() if announces and pc.index(column, label).as_py() == len(column) - 1 else None
-    )

@@ -13,6 +13,11 @@ from fastmine.errors import DataError
 
 Text = bytes | mmap
 
+LONGEST_LINE = 2**25
+MOST_COLUMNS = 250_000
+# The module's own limit on a cell, which the whole process shares, is below a long document.
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+
 
 class Record(NamedTuple):
     line: int
@@ -20,7 +25,11 @@ class Record(NamedTuple):
 
 
 def lines(text: Text) -> Iterator[str]:
-    return io.TextIOWrapper(pa.BufferReader(text), "utf-8", newline="")
+    file = io.TextIOWrapper(pa.BufferReader(text), "utf-8", newline="")
+    while line := file.readline(LONGEST_LINE + 1):
+        if len(line) > LONGEST_LINE:
+            raise long_line()
+        yield line
 
 
 def offset_of(text: Text, line: int) -> int:
@@ -33,7 +42,7 @@ def records(
     """The rows from `first_line` on that hold anything, with their cells stripped."""
     sources = islice(lines(text), first_line - 1, None)
     for line, cells, _ in written_rows(sources, separator, first_line, None if whole else []):
-        yield Record(line, [cell.strip() for cell in cells])
+        yield Record(line, list(map(str.strip, cells)))
 
 
 def written_rows(
@@ -48,7 +57,7 @@ def written_rows(
     def remembered_lines() -> Iterator[str]:
         for source in sources:
             pending.append(source)
-            yield source.strip(" \r\n") if separator == " " else source
+            yield source.strip(" \r\n") + "\n" if separator == " " else source
         if unfinished is not None:
             unfinished.extend(pending)
 
@@ -67,8 +76,8 @@ def written_rows(
             pending.clear()
     except csv.Error:
         raise DataError(
-            f"line {line} ({excerpt(pending[0])}) has a quote that is not closed, or a cell of "
-            f"over {csv.field_size_limit():,} characters; close the quote or remove it"
+            f"line {line} ({excerpt(pending[0])}) has a quote that is not closed; "
+            "close the quote or remove it"
         ) from None
 
 
@@ -76,7 +85,7 @@ def columns_of(rows: Iterable[list[str]], width: int) -> list[pa.ChunkedArray]:
     """Rows of equal width as columns, null where a cell is empty."""
     rows = iter(rows)
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while batch := list(islice(rows, 10_000)):
+    while batch := list(islice(rows, min(10_000, 500 + 2**21 // width))):
         for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
             column.append(pa.array([cell or None for cell in cells], pa.string()))
     return [pa.chunked_array(column, pa.string()) for column in chunks]
@@ -89,6 +98,20 @@ def width_error(row: Record, model: Record, separator: str) -> DataError:
         f"cell{'s' * (count != 1)}, but line {model.line} has {len(model.cells)}; "
         f"correct or delete it, or set separator if that is not {separator!r}"
     )
+
+
+def long_line() -> DataError:
+    return DataError(
+        f"a line is longer than the limit of {LONGEST_LINE >> 20} MB; is this a table?"
+    )
+
+
+def check_width(n_columns: int) -> None:
+    if n_columns > MOST_COLUMNS:
+        raise DataError(
+            f"there are {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}; "
+            "a table has a row for each case"
+        )
 
 
 def excerpt(text: str) -> str:

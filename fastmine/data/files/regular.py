@@ -1,5 +1,6 @@
 """Delimited text in which every row has the right width and sound quotes, split by the kernel."""
 
+import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
@@ -11,13 +12,12 @@ import pyarrow as pa
 from fastmine._core import fields
 from fastmine._core.threads import usable_threads
 from fastmine.data.files.cells import MISSING
-from fastmine.data.files.records import Text
+from fastmine.data.files.records import LONGEST_LINE, Text, long_line
 
 _HOLES = np.array([int.from_bytes(mark.encode()) for mark in sorted(MISSING)], np.uint64)
 _BLOCK = 2**21
 _SAMPLE = 2**16
-# The kernel has 32-bit offsets.
-_LARGEST_BLOCK = 2**31 - 1
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Split(NamedTuple):
@@ -34,9 +34,14 @@ class Regular:
     def __init__(self, text: Text, start: int, separator: str, width: int) -> None:
         self._text, self._start, self._separator, self._width = text, start, separator, width
 
-    def cells(self, positions: Iterable[int], trim: bool = True) -> list[pa.ChunkedArray] | None:
-        """Text cells, null where empty."""
-        split = self._split_all([], list(positions), trim)
+    def cells(
+        self, positions: Iterable[int], as_written: bool = False
+    ) -> list[pa.ChunkedArray] | None:
+        """Text cells, null where empty.
+
+        They are stripped and of the type that pandas holds, or else `as_written` and compact.
+        """
+        split = self._split_all([], list(positions), as_written)
         return split and list(split.cells.values())
 
     def columns(self, marks: str) -> tuple[list[pa.ChunkedArray], dict[int, dict]] | None:
@@ -45,13 +50,12 @@ class Regular:
         A column that is known to hold numbers comes without its cells.
         """
         everything = range(self._width)
-        sample = self._split([self._block(self._start, _SAMPLE)], everything, [])
+        sample = self._split([self._block(self._start, _SAMPLE, True)], everything, [], False)
         # Any other separator could be part of a number.
-        hopeless = fields.OTHER | fields.CODE if self._separator in ",;|:\t" else -1
-        numeric = [
-            j for j in everything if not (sample.seen[j] if sample else fields.NUMBER) & hopeless
-        ]
-        split = self._split_all(numeric, sorted(set(everything) - set(numeric)))
+        hopeless = fields.OTHER | fields.CODE if self._separator in ",;|:\t " else -1
+        seen = sample.seen if sample else [fields.NUMBER] * self._width
+        numeric = [j for j in everything if not seen[j] & hopeless]
+        split = self._split_all(numeric, [j for j in everything if seen[j] & hopeless])
         if not split:
             return None
         known: dict[int, dict] = {
@@ -67,44 +71,57 @@ class Regular:
         unread = pa.chunked_array([], pa.string())
         return [split.cells.get(j, unread) for j in everything], known
 
-    def _block(self, start: int, size: int) -> bytes | memoryview:
-        stop = self._text.find(b"\n", start + size) + 1 or len(self._text)
-        block = memoryview(self._text)[start:stop]
-        return block if block[-1:] == b"\n" else b"".join([block, b"\n"])
+    def _block(self, start: int, size: int, count_quotes: bool) -> bytes | memoryview:
+        """Whole lines of at least `size` bytes, and with `count_quotes` whole rows."""
+        text, stop = memoryview(self._text), self._line_end(start + size)
+        if count_quotes and fields.has_open_quote(text[start:stop]):
+            limit = min(stop + fields.LONGEST_CELL, len(text))
+            while stop < limit:
+                line, stop = stop, self._line_end(stop)
+                if fields.has_open_quote(text[line:stop]):
+                    break
+        block = text[start:stop]
+        return block if block[-1:] in (b"\n", b"\r") else b"".join([block, b"\n"])
 
-    def _blocks(self) -> list[bytes | memoryview]:
+    def _line_end(self, start: int) -> int:
+        if found := _LINE_END.search(self._text, start, start + LONGEST_LINE):
+            return found.end()
+        if start + LONGEST_LINE < len(self._text):
+            raise long_line()
+        return len(self._text)
+
+    def _blocks(self, count_quotes: bool) -> list[bytes | memoryview]:
         # Every block makes a chunk of every text column, so a wide table needs large blocks.
-        size = _BLOCK + min(self._width << 11, 2**28)
+        size = _BLOCK + min(self._width << 11, 2**27)
         blocks: list[bytes | memoryview] = []
         start = self._start
         while start < len(self._text) or not blocks:
-            blocks.append(self._block(start, size))
+            blocks.append(self._block(start, size, count_quotes))
             start += len(blocks[-1])
         return blocks
 
     def _split_all(
-        self, numeric: Sequence[int], textual: Sequence[int], trim: bool = True
+        self, numeric: Sequence[int], textual: Sequence[int], as_written: bool = False
     ) -> Split | None:
-        blocks = self._blocks()
-        split = self._split(blocks, numeric, textual, trim)
-        if split or len(blocks) == 1:
-            return split
-        # A block may have ended inside a cell of several lines.
-        return self._split([self._block(self._start, len(self._text))], numeric, textual, trim)
+        blocks = self._blocks(False)
+        # Counting quotes takes a pass of its own, and only cells of several lines need it.
+        if not any(map(fields.has_open_quote, blocks[: min(8, len(blocks) - 1)])):
+            split = self._split(blocks, numeric, textual, as_written)
+            if split or len(blocks) == 1:
+                return split
+        return self._split(self._blocks(True), numeric, textual, as_written)
 
     def _split(
         self,
         blocks: list[bytes | memoryview],
         numeric: Sequence[int],
         textual: Sequence[int],
-        trim: bool = True,
+        as_written: bool,
     ) -> Split | None:
-        if self._separator == " " or max(map(len, blocks)) > _LARGEST_BLOCK:
-            return None
         slots = np.full((2, self._width), -1, np.int32)
         slots[0, numeric], slots[1, textual] = range(len(numeric)), range(len(textual))
         seen = np.zeros((len(blocks), self._width), np.uint8)
-        separator = ord(self._separator)
+        separator, trim = ord(self._separator), not as_written
 
         def split(i: int) -> tuple[int, list[pa.Array]]:
             block, room = blocks[i], numbers[:, starts[i] : starts[i + 1]]
@@ -113,12 +130,12 @@ class Regular:
             flags = np.zeros(self._width + 128, np.uint8)[64:-64]
             n = fields.split(block, separator, slots[0], slots[1], _HOLES, trim, room, spans, flags)
             seen[i] = flags
-            return n, [_strings(block, column[:n]) for column in spans] if n >= 0 else []
+            return n, _strings(block, spans, n, as_written) if n >= 0 else []
 
         def capacity(block: bytes | memoryview) -> int:
             return min(fields.count_lines(block), len(block) // self._width)
 
-        n_threads = min(usable_threads(), len(blocks))
+        n_threads = min(usable_threads(), len(blocks)) if len(blocks) > 1 else 1
         with ThreadPoolExecutor(n_threads) as pool:
             run = pool.map if n_threads > 1 else map
             starts = [0, *accumulate(run(capacity, blocks))]
@@ -138,9 +155,17 @@ class Regular:
         )
 
 
-def _strings(block: bytes | memoryview, spans: np.ndarray) -> pa.Array:
-    buffers = [pa.py_buffer(array) for array in fields.gather(block, spans)]
-    return pa.Array.from_buffers(pa.string(), len(spans), buffers)
+def _strings(
+    block: bytes | memoryview, spans: np.ndarray, n_rows: int, compact: bool
+) -> list[pa.Array]:
+    """A block's text columns, as slices of one array."""
+    n_columns = len(spans)
+    kind, offset = (pa.string(), np.int32) if compact else (pa.large_string(), np.int64)
+    offsets = np.empty(n_columns * n_rows + 1, offset)
+    valid, characters = fields.gather(block, spans, n_rows, offsets)
+    buffers = [pa.py_buffer(array) for array in (valid, offsets, characters)]
+    cells = pa.Array.from_buffers(kind, n_columns * n_rows, buffers)
+    return [cells.slice(j * n_rows, n_rows) for j in range(n_columns)]
 
 
 def _values(numbers: np.ndarray, seen: int, marks: str) -> dict[str, np.ndarray]:

@@ -1,21 +1,26 @@
 """A sheet of a workbook as text cells, so that it is read by the rules for delimited text."""
 
 import io
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from itertools import islice
+from types import NoneType
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from fastmine.data.columns import match
 from fastmine.data.files.grid import Grid
 from fastmine.data.files.layout import SAMPLE_ROWS, place_table
-from fastmine.data.files.records import Record, columns_of
+from fastmine.data.files.records import Record, Text
 from fastmine.data.files.source import Options
 from fastmine.data.schema import listed
 from fastmine.errors import DataError
 
 
-def read_sheet(data: bytes, options: Options) -> tuple[Grid, dict[str, Any]]:
+def read_sheet(data: Text, options: Options) -> tuple[Grid, dict[str, Any]]:
     """The chosen sheet, or else the largest visible one, and its layout.
 
     The decimal mark in that is None if only the sheet's text can tell it.
@@ -25,28 +30,67 @@ def read_sheet(data: bytes, options: Options) -> tuple[Grid, dict[str, Any]]:
         names = _candidates(book, options.sheet)
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-        stored = sheet.to_python()
+        stored = sheet.to_python(empty_as_none=True)
     except CalamineError as error:
         raise DataError(f"this cannot be read as a workbook: {error}") from None
     fractions = any(isinstance(value, float) and value % 1 for row in stored for value in row)
     decimal = options.decimal or ("." if fractions else None)
-    rows = [
-        Record(line, cells)
-        for line, values in enumerate(stored, sheet.start[0] + 1 if sheet.start else 1)
-        if any(cells := [_written(value, decimal or ".") for value in values])
-    ]
+    numbered = enumerate(stored, sheet.start[0] + 1 if sheet.start else 1)
+    rows = {line: row for line, row in numbered if not _is_blank(row)}
     if not rows:
         raise DataError(f"the sheet {sheet.name!r} is empty")
-    layout = place_table(rows[:SAMPLE_ROWS], ",", options.header)
-    rows = rows[rows.index(layout.header or layout.first) :]
-    # A title may start further left than the table.
-    if indent := min(next(i for i, cell in enumerate(row.cells) if cell) for row in rows):
-        rows = [Record(line, cells[indent:]) for line, cells in rows]
-        layout = place_table(rows[:SAMPLE_ROWS], ",", layout.header is not None)
-    rows = rows[rows.index(layout.first) :]
-    columns = columns_of((row.cells for row in rows), len(layout.first.cells))
+    grid = _grid(rows, options.header, decimal)
     found = {"format": "xlsx", "sheet": sheet.name, "sheets": book.sheet_names, "decimal": decimal}
-    return Grid(columns, layout, lambda: rows), found | layout.lines()
+    return grid, found | grid.layout.lines()
+
+
+def _grid(rows: dict[int, list[Any]], header: bool | None, decimal: str | None) -> Grid:
+    """From the rows that hold anything, by their numbers."""
+    mark = decimal or "."
+
+    def records(first_line: int) -> Iterator[Record]:
+        for line, row in rows.items():
+            if line >= first_line:
+                yield Record(line, [_written(value, mark) for value in row])
+
+    layout = place_table(list(islice(records(0), SAMPLE_ROWS)), ",", header)
+    top = (layout.header or layout.first).line
+    # A title may start further left than the table.
+    rows = {line: row for line, row in rows.items() if line >= top}
+    width = len(layout.first.cells)
+    if indent := next(j for j in range(width) if not _is_blank(r[j] for r in rows.values())):
+        rows = {line: row[indent:] for line, row in rows.items()}
+        layout = place_table(list(islice(records(0), SAMPLE_ROWS)), ",", layout.header is not None)
+    stored = list(zip(*(row for line, row in rows.items() if line >= layout.start), strict=True))
+
+    def fetch(positions: list[int]) -> list[pa.ChunkedArray]:
+        return [_cells(stored[j], mark) for j in positions]
+
+    known = {
+        j: dict.fromkeys(".,", numbers)
+        for j, column in enumerate(stored)
+        if (numbers := _numbers(column)) is not None
+    }
+    columns = [_cells(() if j in known else column, mark) for j, column in enumerate(stored)]
+    return Grid(columns, layout, lambda: records(layout.start), known, fetch)
+
+
+def _is_blank(values: Iterable[Any]) -> bool:
+    return all(value is None or (isinstance(value, str) and not value.strip()) for value in values)
+
+
+def _numbers(column: Sequence[Any]) -> np.ndarray | None:
+    """The column, if it holds only numbers and holes, and none so large that it may be a code."""
+    if set(map(type, column)) - {NoneType} not in ({float}, {int}, {float, int}):
+        return None
+    numbers = np.array(column, np.float64)
+    if np.nanmax(np.abs(numbers)) >= 1e15:
+        return None
+    return numbers if (numbers % 1).any() else numbers.astype(np.int64)
+
+
+def _cells(column: Sequence[Any], decimal: str) -> pa.ChunkedArray:
+    return pa.chunked_array([[_written(value, decimal) or None for value in column]], pa.string())
 
 
 def _candidates(book: CalamineWorkbook, sheet: str | int | None) -> list[str]:
@@ -61,8 +105,12 @@ def _candidates(book: CalamineWorkbook, sheet: str | int | None) -> list[str]:
 
 
 def _written(value: object, decimal: str) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if value is None:
+        return ""
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", decimal)
     if isinstance(value, bool):
         return str(value).upper()
-    return value.isoformat() if isinstance(value, date) else str(value).strip()
+    return value.isoformat() if isinstance(value, date) else str(value)

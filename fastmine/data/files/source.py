@@ -20,6 +20,10 @@ from fastmine.errors import DataError
 
 _START = 2**18
 _MAPPED = 2**24
+_PIECE = 2**22
+# A small file can unpack to more than any memory holds.
+_MOST_UNPACKED = 2**32
+_MOST_IN_WORKBOOK = 2**31
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,
@@ -79,11 +83,23 @@ class Source(NamedTuple):
     packed: bool
 
     def whole(self) -> bytes | mmap.mmap:
+        if self.packed:
+            return self._unpacked()
         # Mapping spares a copy, which takes a third as long as all the parsing.
-        if self.packed or not self.path.is_file() or self.path.stat().st_size < _MAPPED:
+        if not self.path.is_file() or self.path.stat().st_size < _MAPPED:
             return self.read(-1)
         with self.path.open("rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def _unpacked(self) -> bytes:
+        whole = io.BytesIO()
+        while whole.write(self.read(_PIECE)):
+            if whole.tell() > _MOST_UNPACKED:
+                raise DataError(
+                    f"this unpacks to more than the limit of {_MOST_UNPACKED >> 30} GB; "
+                    "unpack it first"
+                )
+        return whole.getvalue()
 
 
 @contextmanager
@@ -140,6 +156,11 @@ def _unpacked(file: Any) -> Any:
         return file
     archive = zipfile.ZipFile(file)
     if _WORKBOOK_PARTS.intersection(archive.namelist()):
+        if sum(member.file_size for member in archive.infolist()) > _MOST_IN_WORKBOOK:
+            raise DataError(
+                f"this workbook unpacks to more than the limit of {_MOST_IN_WORKBOOK >> 30} GB; "
+                "save the table as CSV"
+            )
         file.seek(0)
         return file
     # The archiver of macOS adds a hidden twin of every file.

@@ -59,14 +59,14 @@ class Batches:
         if source.format == "xlsx":
             from fastmine.data.files.sheets import read_sheet
 
-            grid, self.layout = read_sheet(source.read(-1), options)
+            grid, self.layout = read_sheet(source.whole(), options)
             self.names = list(grid.cells)
             self.layout["decimal"] = self.layout["decimal"] or grid.read(None)[1]
-            table = pa.table(self._batch(grid.cells.values()))
+            table = pa.table(self._batch(grid.texts()))
         else:
             from fastmine.data.files.arff import read_arff
 
-            table, layout, _ = read_arff(source.read(-1), options.encoding)
+            table, layout, _ = read_arff(source.whole(), options.encoding)
             self.names, self.layout = table.column_names, layout | {"decimal": "."}
         return iter(table.to_batches(max(1, _BATCH_CELLS // len(self.names))))
 

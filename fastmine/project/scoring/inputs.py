@@ -1,7 +1,6 @@
 """Batches of a file as a model's matrix. The model's types decide, never the file's looks."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastmine.data.columns import Column, Symbols, as_instant, is_number
-from fastmine.data.files.cells import MISSING
-from fastmine.data.files.streaming import numbers_of
+from fastmine.data.files.cells import MISSING, as_dates, is_hole, numbers_of
 from fastmine.data.schema import Kind, Schema
 from fastmine.data.tables import as_column
 from fastmine.errors import DataError
@@ -82,12 +80,10 @@ class Inputs:
 def _dates_of(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     codes, texts = _distinct(cells)
     texts = pc.utf8_trim_whitespace(texts)
-    texts = pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING)), None, texts)
+    texts = pc.if_else(is_hole(texts), None, texts)
     unreadable = np.zeros(len(texts), dtype=bool)
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            instants = texts.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False)
-            return instants[codes], unreadable[codes]
+    if (dates := as_dates(texts)) is not None:
+        return dates.to_numpy(zero_copy_only=False)[codes], unreadable[codes]
     instants = np.full(len(texts), "NaT", dtype="datetime64[us]")
     for i, text in enumerate(texts.to_pylist()):
         try:
