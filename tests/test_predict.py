@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastmine as fm
 from fastmine.cli import main
 from fastmine.output import as_cell
-from fastmine.project.scoring import pipeline, predict_file, run, scorer
+from fastmine.project.scoring import inputs, pipeline, predict_file, run, scorer
 from fastmine.store import save
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*contains training rows")
@@ -187,6 +187,13 @@ def test_doubtful_rows_say_why(predict):
     counts = {"rows_in": 4, "rows_out": 4, "rejected": 0, "doubtful": 3}
     assert status == 0
     assert json.loads(out).items() >= counts.items()
+
+
+def test_forgetting_the_codes_of_levels_changes_no_answer(predict, model, monkeypatch):
+    monkeypatch.setattr(inputs, "_MOST_REMEMBERED", 1)
+    X, _ = people(200)
+    predict(X)
+    assert_array_equal(pd.read_csv("out.csv").prediction, model.predict(X))
 
 
 def test_new_levels_are_noted_once(predict):

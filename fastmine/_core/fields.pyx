@@ -7,6 +7,7 @@ reported, for slower code to judge.
 import numpy as np
 
 from cpython.conversion cimport PyOS_string_to_double
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
@@ -448,6 +449,10 @@ def ascii_length(const uint8_t[::1] text):
     cdef uint8_t bits = 0
     with nogil:
         while done + 1024 <= n:
+            # This is the first pass over a mapped file, so it waits for the disk.
+            if done and not done & (2**24 - 1):
+                with gil:
+                    PyErr_CheckSignals()
             p = &text[done]
             for i in range(1024):
                 bits |= p[i] | <uint8_t>(p[i] - 1)

@@ -172,6 +172,8 @@ def match(wanted: Iterable[Any], offered: Iterable[Any]) -> list[int | None]:
             return found
     # Text also stands for the number, boolean or date that it spells.
     typed = {_meaning(value): i for i, value in enumerate(offered) if not isinstance(value, str)}
+    if not typed:
+        return found
     return [typed.get(_meaning(w)) if f is None else f for w, f in zip(wanted, found, strict=True)]
 
 

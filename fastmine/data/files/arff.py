@@ -57,7 +57,7 @@ class Arff(NamedTuple):
 
 def read_arff(data: Text, encoding: str | None) -> Arff:
     decoder = Decoder(encoding)
-    text = decoder.decode(data)
+    text = decoder.whole(data)
     rows = _token_rows(text)
     relation, attributes = _read_header(rows)
     check_width(len(attributes))

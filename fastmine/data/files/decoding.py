@@ -1,8 +1,8 @@
 """From a file's bytes to UTF-8."""
 
 import codecs
+import io
 import re
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -10,13 +10,12 @@ from fastmine._core.fields import ascii_length, count_lines
 from fastmine.data.files.records import Text
 from fastmine.errors import DataError
 
-AnyText = TypeVar("AnyText", bound=Text)
-
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp932")
 # A sign that stands alone, such as the pound's, says nothing about the language.
 _WORD = re.compile(rb"[@-\xff]{2,}")
 _SAMPLE = 2**16
+_PIECE = 2**18
 _BINARY = "line {} holds binary data, not text; correct it, or save the table as CSV"
 
 
@@ -30,20 +29,29 @@ class Decoder:
         if encoding:
             self._settle(encoding)
 
-    def decode(self, data: AnyText, final: bool = True, line: int = 1) -> AnyText | bytes:
-        """UTF-8 without a byte-order mark. `line` is the one that `data` starts in."""
-        at_start, self._at_start = self._at_start, False
-        if not self._decoder:
-            if (plain := ascii_length(data)) == len(data):
-                return data
-            if not (guess := _guess(data, plain)):
-                raise DataError(_BINARY.format(line + count_lines(data[:plain])))
-            self._settle(guess)
-        if at_start and final and self.encoding in ("utf-8", "utf-8-sig") and _is_utf8(data):
+    def whole(self, data: Text) -> Text:
+        """UTF-8 without a byte-order mark: `data` itself where possible."""
+        if self._is_ascii(data, 1):
+            return data
+        if self.encoding in ("utf-8", "utf-8-sig") and _is_utf8(data):
             return data[3:] if data[:3] == codecs.BOM_UTF8 else data
+        # Pieces stay in the cache, and Ctrl-C is heard between them.
+        text, line = io.BytesIO(), 1
+        for start in range(0, len(data), _PIECE):
+            stop = start + _PIECE
+            piece = self.piece(data[start:stop], stop >= len(data), line)
+            line += count_lines(piece) - (piece.endswith(b"\r") and data[stop : stop + 1] == b"\n")
+            text.write(piece)
+        return text.getvalue()
+
+    def piece(self, data: bytes, final: bool, line: int) -> bytes:
+        """The next piece as UTF-8. `line` is the one that it starts in."""
+        at_start, self._at_start = self._at_start, False
+        if self._is_ascii(data, line):
+            return data
         assert self._decoder
         try:
-            text = self._decoder.decode(data[:], final)
+            text = self._decoder.decode(data, final)
         except UnicodeDecodeError as error:
             before = error.object[: error.start].decode(error.encoding, "replace")
             raise DataError(
@@ -56,6 +64,14 @@ class Decoder:
         if (zero := text.find("\0")) >= 0:
             raise DataError(_BINARY.format(line + count_lines(text[:zero].encode())))
         return (text.removeprefix("\ufeff") if at_start else text).encode()
+
+    def _is_ascii(self, data: Text, line: int) -> bool:
+        """Whether the encoding is still open after `data`."""
+        if not self._decoder and (plain := ascii_length(data)) < len(data):
+            if not (guess := _guess(data, plain)):
+                raise DataError(_BINARY.format(line + count_lines(data[:plain])))
+            self._settle(guess)
+        return not self._decoder
 
     def _settle(self, encoding: str) -> None:
         try:

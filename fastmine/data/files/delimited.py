@@ -68,7 +68,7 @@ class Blocks:
         if not data[-1:].isascii():  # half a word would mislead the guess of the encoding
             data += self._read(100)
         line = self._line + count_lines(self._rest)
-        text = self._rest + self.decoder.decode(data, self._ended, line)
+        text = self._rest + self.decoder.piece(data, self._ended, line)
         # A last "\r" may be half of a line end.
         end = len(text) if self._ended else (text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1)
         self._rest = text[end:]
@@ -104,7 +104,7 @@ class Blocks:
 def read_delimited(source: Source, options: Options) -> tuple[Grid, str]:
     """All the cells, and the encoding."""
     decoder = Decoder(options.encoding)
-    text = decoder.decode(source.whole())
+    text = decoder.whole(source.whole())
     separator, _, start, first = layout = find_layout(text, options.separator, options.header)
     width, rows = len(first.cells), partial(records, text, separator, start)
     regular = Regular(text, offset_of(text, start), separator, width)

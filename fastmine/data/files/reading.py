@@ -50,62 +50,57 @@ def read_table(
     choose = partial(_choose, _as_list(symbolic), _as_list(ignore))
     doubts: list[str] = []
     with naming(path), open_source(path, options) as source:
-        data, layout = _read(source, options, choose, doubts)
+        frame, layout = _read(source, options, choose, doubts)
     for doubt in doubts:
         warnings.warn(f"{os.fspath(path)}: {doubt}", DataWarning, stacklevel=2)
-    frame = pd.DataFrame(data, copy=False)
     frame.attrs["layout"] = layout
     return frame
 
 
 def _read(
     source: Source, options: Options, choose: _Choose, doubts: list[str]
-) -> tuple[dict[str, Any], dict[str, object]]:
+) -> tuple[pd.DataFrame, dict[str, object]]:
     if source.format == "text":
         grid, encoding = read_delimited(source, options)
-        data, decimal = _from_grid(grid, options.decimal, choose, doubts)
-        return data, grid.layout.describe(encoding, decimal)
+        frame, decimal = _from_grid(grid, options.decimal, choose, doubts)
+        return frame, grid.layout.describe(encoding, decimal)
     if source.format == "xlsx":
         from fastmine.data.files.sheets import read_sheet
 
         grid, layout = read_sheet(source.whole(), options)
-        data, layout["decimal"] = _from_grid(grid, layout["decimal"], choose, doubts)
-        return data, layout
+        frame, layout["decimal"] = _from_grid(grid, layout["decimal"], choose, doubts)
+        return frame, layout
     if source.format == "arff":
         table, layout, written = read_arff(source.whole(), options.encoding)
         as_text, left_out = choose(written)
         kept = [name for name in written if name not in left_out]
-        return {n: _to_pandas(written[n] if n in as_text else table[n]) for n in kept}, layout
+        columns = [written[name] if name in as_text else table[name] for name in kept]
+        return pa.table(columns, kept).to_pandas(), layout
     from fastmine.data.files.parquet import Parquet, plain_column
 
     parquet = Parquet(source.path)
     as_text, left_out = choose(parquet.names)
     table = parquet.read([name for name in parquet.names if name not in left_out])
-    data = {n: _to_pandas(plain_column(n, table[n], n in as_text)) for n in table.column_names}
-    return data, {"format": "parquet"}
+    columns = {n: plain_column(n, table[n], n in as_text) for n in table.column_names}
+    return pa.table(columns).to_pandas(), {"format": "parquet"}
 
 
 def _from_grid(
     grid: Grid, decimal: str | None, choose: _Choose, doubts: list[str]
-) -> tuple[dict[str, Any], str]:
+) -> tuple[pd.DataFrame, str]:
     as_text, left_out = choose(grid.cells)
     columns, decimal = grid.read(decimal, as_text, left_out)
     doubts += find_doubts(grid, columns, decimal, as_text)
-    return {
-        name: _writeable(values[decimal]) if decimal in values else _to_pandas(cells)
+    data = {
+        name: _writeable(values[decimal]) if decimal in values else _text(cells)
         for name, (cells, values, _) in columns.items()
-    }, decimal
+    }
+    return pd.DataFrame(data, copy=False), decimal
 
 
-def _to_pandas(column: pa.Array | pa.ChunkedArray) -> Any:
-    # The way through a Series takes 30 microseconds, which adds up in a wide table.
-    kind = column.type
-    if kind in (pa.string(), pa.large_string()) and isinstance(_TEXT, pd.StringDtype):
-        return _TEXT.__from_arrow__(column)
-    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
-        return _writeable(np.asarray(column))
-    values = column.to_pandas().values
-    return _writeable(values) if isinstance(values, np.ndarray) else values
+def _text(cells: pa.ChunkedArray) -> Any:
+    # Arrow's own way goes through a Series, which is most of the time for a wide table.
+    return _TEXT.__from_arrow__(cells) if isinstance(_TEXT, pd.StringDtype) else cells.to_numpy()
 
 
 def _writeable(values: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """From a file name to its format and its unpacked bytes."""
 
 import bz2
-import gzip
 import io
 import lzma
 import mmap
@@ -25,7 +24,7 @@ _PIECE = 2**22
 _MOST_UNPACKED = 2**32
 _MOST_IN_WORKBOOK = 2**31
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
-    rb"\x1f\x8b": gzip.open,
+    rb"\x1f\x8b": lambda file: pa.CompressedInputStream(file, "gzip"),
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
     rb"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),

@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine.data.columns import Column, Symbols, as_instant, is_number
+from fastmine.data.columns import Symbols, as_instant, is_number
 from fastmine.data.files.cells import MISSING, as_dates, is_hole, numbers_of
 from fastmine.data.schema import Kind, Schema
 from fastmine.data.tables import as_column
 from fastmine.errors import DataError
 
 _EXPECTED = {Kind.NUMBER: "numbers", Kind.DATE: "ISO dates"}
+_MOST_REMEMBERED = 100_000
 
 
 class Inputs:
@@ -33,6 +34,8 @@ class Inputs:
                 f"the file has no header and {len(names)} columns, but the model has {len(schema)}"
             ) from None
         self._positions = found or range(len(schema))
+        # By column, the code of each text that was met: matching thousands of levels is slow.
+        self._codes: dict[int, dict[str, float]] = {}
 
     def read(self, columns: Sequence[pa.Array]) -> tuple[np.ndarray, dict[int, str]]:
         """The matrix, and for each row that cannot be read the first reason."""
@@ -42,31 +45,41 @@ class Inputs:
             if kind is Kind.IGNORED:
                 continue
             cells = columns[self._positions[j]]
-            column, unreadable = self._column(j, cells)
-            values[:, j] = schema.encode_column(j, column)
+            values[:, j], unreadable = self._column(j, cells)
             for row in np.flatnonzero(unreadable | np.isinf(values[:, j])).tolist():
                 found = "infinity" if np.isinf(values[row, j]) else repr(cells[row].as_py())
                 reason = f"column {name!r} should hold {_EXPECTED[kind]}, but holds {found}"
                 problems.setdefault(row, reason)
         return values, problems
 
-    def _column(self, j: int, cells: pa.Array) -> tuple[Column, Any]:
-        """The cells as the schema takes them, and a mask of those that are not of its kind."""
+    def _column(self, j: int, cells: pa.Array) -> tuple[Any, Any]:
+        """The cells' values, and a mask of those that are not of the column's kind."""
+        schema = self._schema
         if cells.null_count == len(cells):
-            return np.full(len(cells), np.nan), False
+            return np.nan, False
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         if cells.type not in (pa.string(), pa.large_string(), pa.string_view()):
-            return as_column(pa.chunked_array([cells])), False
+            return schema.encode_column(j, as_column(pa.chunked_array([cells]))), False
         cells = cells.cast(pa.string())
-        if self._schema.kinds[j] is Kind.NUMBER:
+        if schema.kinds[j] is Kind.NUMBER:
             return numbers_of(cells, self._decimal)
-        if self._schema.kinds[j] is Kind.DATE:
-            return _dates_of(cells)
-        return self._symbols(cells, self._schema.levels[j]), False
+        if schema.kinds[j] is Kind.DATE:
+            instants, unreadable = _dates_of(cells)
+            return schema.encode_column(j, instants), unreadable
+        return self._coded(j, cells), False
 
-    def _symbols(self, cells: pa.Array, known: list[Any]) -> Symbols:
-        codes, texts = _distinct(cells)
+    def _coded(self, j: int, cells: pa.Array) -> np.ndarray:
+        indices, distinct = _distinct(cells)
+        texts, codes = distinct.to_pylist(), self._codes.setdefault(j, {})
+        if new := [text for text in texts if text not in codes]:
+            symbols = self._symbols(pa.array(new, pa.string()), self._schema.levels[j])
+            codes.update(zip(new, self._schema.encode_column(j, symbols).tolist(), strict=True))
+        if len(codes) > _MOST_REMEMBERED:
+            self._codes[j] = {}  # another thread may still read the old one
+        return np.array([codes[text] for text in texts])[indices]
+
+    def _symbols(self, texts: pa.Array, known: list[Any]) -> Symbols:
         exact, levels = set(known), texts.to_pylist()
         levels = [text if text in exact else text.strip() for text in levels]
         if all(map(is_number, known)):
@@ -74,7 +87,7 @@ class Inputs:
             levels = np.where(words, np.array(levels, dtype=object), numbers).tolist()
         elif not any(isinstance(level, str) for level in known):
             levels = [None if text.lower() in MISSING else text for text in levels]
-        return Symbols(codes, levels).without_blanks()
+        return Symbols(np.arange(len(levels)), levels).without_blanks()
 
 
 def _dates_of(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
