@@ -60,13 +60,14 @@ def prepare(folder, n_rows):
         peer = DecisionTreeClassifier(max_leaf_nodes=tree.n_leaves_, random_state=0)
         (folder / "tree.pickle").write_bytes(pickle.dumps(peer.fit(*training)))
     block = pa.Table.from_pandas(X[N_TRAINING:], preserve_index=False)
-    csv.write_csv(pa.concat_tables([block] * (n_rows // N_DISTINCT)), folder / "rows.csv")
+    rows = pa.concat_tables([block] * (n_rows // N_DISTINCT + 1))[:n_rows]
+    csv.write_csv(rows, folder / "rows.csv")
     return np.resize(y[N_TRAINING:], n_rows)
 
 
 @pytest.mark.table(layout=tables.speed)
 @grid(
-    ["500,000 x 20", "5,000,000 x 20"],
+    ["1,000 x 20", "50,000 x 20", "500,000 x 20", "5,000,000 x 20"],
     [
         Contender("fastmine", lambda: OURS),
         Contender("pandas and scikit-learn", lambda: THEIRS, "pandas"),
