@@ -5,6 +5,7 @@ import lzma
 import zipfile
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -148,6 +149,16 @@ def test_types_in_a_sheet(read):
         read(workbook(data=[["x"], *([i] for i in range(20)), ["about 3"]]))
 
 
+@pytest.mark.parametrize("name", ["table.xls", "table.ods"])
+def test_other_workbooks(name):
+    frame = read_table(Path(__file__).parent / "workbooks" / name)
+    assert list(frame) == ["size", "n", "kind", "day", "flag"]
+    assert cells(frame) == [
+        [1.5, 10, "é b", pd.Timestamp("2024-02-29"), "TRUE"],
+        [None, 2000, "007", pd.Timestamp("2024-03-01 10:30"), "FALSE"],
+    ]
+
+
 def test_types_in_parquet(read):
     columns = {
         "holes": [1, None],
@@ -259,6 +270,7 @@ def test_arff_dates(read, pattern, written, expected):
         (ARFF + "1,,c\n", {}, r"line 9 .* write \? for a missing value"),
         (ARFF + "1,2,d\n", {}, "line 9 has 'd' in column 'kind', .* declared levels"),
         (ARFF + "1,x,c\n", {}, "line 9 has 'x' in column 'count', which is not a number"),
+        (ARFF + "1_0,2,c\n", {}, "line 9 has '1_0' in column 'size', which is not a number"),
         (ARFF + "1,2,'a b\n", {}, "line 9 .* quote that is not closed"),
         (ARFF + "{3 1}\n", {}, "line 9 .* indices from 0 to 2"),
         (ARFF + "1,2,c,{5}\n", {}, "line 9 .* weight 5"),

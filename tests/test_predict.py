@@ -228,6 +228,22 @@ def test_a_stopped_run_leaves_nothing(predict, monkeypatch, stop):
     assert files() == ["in.csv", "model"]
 
 
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+def test_a_full_disk_leaves_the_old_output(predict, out):
+    resource = pytest.importorskip("resource")
+    people(1000)[0].to_csv("in.csv", index=False)
+    Path(out).write_text("old")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, before[1]))
+    try:
+        status, _, error = predict("in.csv", "--out", out, "--overwrite")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert (status, Path(out).read_text()) == (1, "old")
+    assert "too large" in error
+    assert sorted(os.listdir()) == ["in.csv", "model", out]
+
+
 def test_unreadable_rows_can_be_set_aside(predict, model):
     X = people(150)[0]
     lines = X.to_csv(index=False).splitlines()

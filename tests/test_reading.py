@@ -133,6 +133,9 @@ def test_other_code_pages(read, word, encoding):
         ("a,,\nb,1,2\nc,3,4\n", ["x0", "x1", "x2"], 3),
         ("y,n,a\nn,n,b\ny,y,a\n", ["x0", "x1", "x2"], 3),
         ("Survey\n1,2,a\n3,4,b\n", ["x0", "x1", "x2"], 2),
+        ("x y\n1 100\n2 200\n", ["x", "y"], 2),
+        ("1.5 a\n2.5 b\n3.5 a\n", ["x0", "x1"], 3),
+        ("price\n1 100\n2 200\n", ["price"], 2),
         ("1.5\n2.5\n", ["x0"], 2),
         ("name\nAnn Lee\nBo\n", ["name"], 2),
         ("Survey,,\np,q,r\ny,n,a\nn,n,b\n", ["p", "q", "r"], 2),
@@ -170,6 +173,7 @@ def test_no_row_or_column_is_lost(read, text, names, n_rows):
         (["2024-02-29", "NA"], "M", [pd.Timestamp("2024-02-29"), None]),
         (["2024-01-02T03:04+01:00"], "M", [pd.Timestamp("2024-01-02 02:04")]),
         (["\uff101", "\uff11"], "O", ["\uff101", "\uff11"]),
+        (["2024-01-02 03:04:05.1234567"], "M", [pd.Timestamp("2024-01-02 03:04:05.123456")]),
         (["2023-02-29"], "O", ["2023-02-29"]),
         (["01/02/2024"], "O", ["01/02/2024"]),
     ],
@@ -216,6 +220,12 @@ def test_dates_that_stay_text_are_pointed_out(read, odd):
     if not odd.isdigit() and ":" not in odd:
         with pytest.warns(DataWarning, match=f"line 3 has '{odd}' in column 'day'"):
             read(f"n,day\n1,?\n2,{odd}\n")
+
+
+@pytest.mark.parametrize("amount", ["12%", "$1,200", "-3,5 €"])
+def test_amounts_stay_text_and_are_pointed_out(read, amount):
+    with pytest.warns(DataWarning, match="line 3 .* remove the signs"):
+        assert read(f"n;x\n1;\n2;{amount}\n")["x"][1] == amount
 
 
 def test_many_doubts_are_summed_up(read):

@@ -244,7 +244,8 @@ def _are_whole(cells: pa.Array) -> bool:
 def _value(text: str, attribute: _Attribute) -> object:
     if attribute.kind == "date":
         return datetime.strptime(text, attribute.pattern)
-    return float(text) if attribute.kind == "numeric" else text
+    # Python's float would take 1_0 for ten.
+    return pa.scalar(text).cast(pa.float64()).as_py() if attribute.kind == "numeric" else text
 
 
 def _unquoted(token: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -84,9 +85,9 @@ def read_column(cells: pa.ChunkedArray, marks: str) -> Column:
 
 def as_dates(cells: pa.Array) -> pa.Array | None:
     """ISO dates, in UTC if they have offsets; None unless all cells are such."""
-    for zone in (None, "UTC"):
+    for unit, zone in product(("us", "ns"), (None, "UTC")):
         with suppress(pa.ArrowInvalid):
-            return _cast(cells, pa.timestamp("us", zone))
+            return _cast(cells, pa.timestamp(unit, zone)).cast(pa.timestamp("us"), safe=False)
     return None
 
 

@@ -19,6 +19,15 @@ _OTHER_DATE = re.compile(
     rf"|\d\d?(/\d\d?/|[ -]{_MONTH}[ -])\d\d\b|\d\d[.-]\d\d[.-]\d\d$"
     r"|\d{4}([./\u5e74]\d\d?[./\u6708]\d|-(\d-\d|\d\d-\d\b))"
 )
+_SIGN = "[$%\u00a3\u00a5\u20ac]"
+_AMOUNT = re.compile(rf"-?({_SIGN}\s?-?\d[\d.,\s]*|\d[\d.,\s]*{_SIGN})")
+
+_NO_NUMBER = (
+    ", which is no number with the decimal mark {!r}, so the column is text; "
+    "correct it, or list it in symbolic"
+)
+_NO_AMOUNT = ", so the column is text; for its amounts to have an order, remove the signs"
+_NO_DATE = ", so the column is text; for its dates to have an order, write them as 2024-12-31"
 
 
 def find_doubts(
@@ -44,28 +53,25 @@ def _doubtful_cells(
     for name, column in columns.items():
         if decimal in column.values or name in as_text:
             continue
+        start = _start(column.cells)
         if cell := column.stray_under(decimal):
-            why = (
-                f", which is no number with the decimal mark {decimal!r}, so the column is text; "
-                "correct it, or list it in symbolic"
-            )
-            yield name, cell, why
-        elif cell := _odd_date(column.cells):
-            why = (
-                ", so the column is text; for its dates to have an order, write them as 2024-12-31"
-            )
-            yield name, cell, why
+            yield name, cell, _NO_NUMBER.format(decimal)
+        elif start and all(map(_AMOUNT.fullmatch, start)):
+            yield name, start[0], _NO_AMOUNT
+        elif 2 * sum(bool(ISO_DATE.match(c) or _OTHER_DATE.match(c)) for c in start) > len(start):
+            yield name, _odd_date(column.cells), _NO_DATE
 
 
-def _odd_date(cells: pa.ChunkedArray) -> str | None:
-    """If the column starts with dates, a cell that is no ISO date."""
+def _start(cells: pa.ChunkedArray) -> list[str]:
+    """The first cells that are not missing; none if the very first is a plain word."""
     first = cells[0].as_py() if len(cells) else ""
     if first and not any(map(str.isdigit, first)) and first.lower() not in MISSING:
-        return None
-    start = [cell for cell in cells[:100].to_pylist() if cell and cell.lower() not in MISSING]
-    n_dates = sum(1 for cell in start if ISO_DATE.match(cell) or _OTHER_DATE.match(cell))
-    if 2 * n_dates <= len(start):
-        return None
+        return []
+    return [cell for cell in cells[:20].to_pylist() if cell and cell.lower() not in MISSING]
+
+
+def _odd_date(cells: pa.ChunkedArray) -> str:
+    """A cell that keeps the column from being read as dates."""
     dated = pc.match_substring_regex(cells, ISO_DATE.pattern)
     odd = cells.filter(pc.invert(pc.or_(dated, is_hole(cells))))
     return odd[0].as_py() if len(odd) else _first_invalid(cells.filter(dated).unique())

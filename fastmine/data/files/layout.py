@@ -118,7 +118,10 @@ def _guess_separator(head: list[str]) -> str:
             return next(iter(candidates))
         return max(candidates, key=lambda s: candidates[s].share + candidates[s].values() / 2)
     spaced = _even_rows(map(str.strip, head), " ")
-    return " " if spaced.rows and len(spaced.rows[0]) > 2 and spaced.values() >= 0.5 else ","
+    if not spaced.rows or (len(spaced.rows[0]) == 2 and spaced.share < 1):
+        return ","
+    # With few values, this is one column of phrases.
+    return " " if spaced.values() >= (1 / 3 if spaced.share == 1 else 0.5) else ","
 
 
 class _EvenRows(NamedTuple):

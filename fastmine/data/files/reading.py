@@ -74,8 +74,8 @@ def _read(
         table, layout, written = read_arff(source.whole(), options.encoding)
         as_text, left_out = choose(written)
         kept = [name for name in written if name not in left_out]
-        columns = [written[name] if name in as_text else table[name] for name in kept]
-        return pa.table(columns, kept).to_pandas(), layout
+        columns = {name: written[name] if name in as_text else table[name] for name in kept}
+        return pa.table(columns).to_pandas(), layout
     from fastmine.data.files.parquet import Parquet, plain_column
 
     parquet = Parquet(source.path)
