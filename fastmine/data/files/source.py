@@ -18,7 +18,7 @@ import pyarrow as pa
 from fastmine.errors import DataError
 
 _START = 2**18
-_MAPPED = 2**24
+_MAPPED = 2**20
 _PIECE = 2**22
 # A small file can unpack to more than any memory holds.
 _MOST_UNPACKED = 2**32
