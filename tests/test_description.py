@@ -25,7 +25,7 @@ def mixed():
     return pd.DataFrame(
         {
             "size": [1, np.nan, 3, 8],
-            "colour": ["red", "blue", None, "red"],
+            "colour": ["red", "blue", np.nan, "red"],
             "day": pd.to_datetime(["2020-01-01", "2020-01-03", "2020-01-05", None]),
             "same": 7.0,
             "blank": np.nan,

@@ -135,7 +135,7 @@ def test_a_bad_matrix_is_refused(R, message):
 @pytest.mark.parametrize("kind", POWERS)
 @pytest.mark.parametrize("size", [1e-9, 1, 1e9])
 def test_any_embedding_is_scored_at_its_best_size(wine, kind, size):
-    X = zscore(wine[0])
+    X = zscore(wine[0].to_numpy())
     X[1] = X[0]
     embedding = np.random.default_rng(0).normal(size=(178, 2)) / 9 + X[:, :2]
     embedding[5] *= 1000 if size < 1 else 1

@@ -56,6 +56,6 @@ def test_a_shepard_diagram_has_every_pair(wine, ax):
 
 
 def test_dates_colour_a_map_by_year(wine, ax):
-    days = np.datetime64("2020-01-01") + np.linspace(0, 731, 178).astype(int)
+    days = np.datetime64("2020-01-01") + np.linspace(0, 731, 178).astype("m8[D]")
     fm.plot.map(fm.MDS().fit(wine[0]), days, ax=ax)
     assert_allclose(ax.figure.axes[1].get_ylim(), (2020, 2022), atol=0.01)

@@ -31,7 +31,7 @@ def people(n, seed=1):
         {
             "weight": rng.uniform(50, 100, n).round(1),
             "code": rng.choice(["01", "1", "NA"], n),
-            "seen": np.datetime64("2020-01-01") + rng.integers(300, size=n),
+            "seen": np.datetime64("2020-01-01") + rng.integers(300, size=n).astype("m8[D]"),
             "gappy": np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n).round(2)),
         }
     )
@@ -293,7 +293,7 @@ def test_sorted_files_and_later_dates_are_not_refused(predict):
 
 
 def test_an_empty_part_keeps_its_types(predict):
-    X = people(10)[0]
+    X = people(10)[0].astype({"code": "string"})
     for name, rows in {"none": X[:0], "some": X}.items():
         rows.to_parquet(f"{name}.parquet")
         printed = predict(f"{name}.parquet", "--out", f"{name}.pq")[1]

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.naive_bayes import GaussianNB
 
 import fastmine as fm
-from fastmine.project import plan, portraits, report
+from fastmine.project import plan, report
 
 ROOT = Path(__file__).parents[1]
 WINE = ROOT / "examples" / "wine.csv"
@@ -161,7 +161,7 @@ def test_a_replacement_that_was_cut_short_ends_when_the_folder_is_opened(
 def test_many_classes_get_their_commonest_mistakes_in_the_place_of_a_matrix():
     y = np.arange(400) % 40
     evaluation = fm.evaluate(fm.SSVTreeClassifier(), np.minimum(y, 38)[:, None], y, cv=2)
-    table = portraits.account(evaluation).partition("Commonest mistakes")[2]
+    table = str(evaluation).partition("Commonest mistakes")[2]
     assert table.split() == ["taken", "for", "rows", "39", "38", "10"]
 
 

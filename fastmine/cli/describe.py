@@ -28,8 +28,8 @@ def describe(
     from fastmine.cli import facts
     from fastmine.cli.lines import naming_lines
     from fastmine.data import description
+    from fastmine.data.files.reading import read_table
     from fastmine.data.lookup import find_column
-    from fastmine.data.reading import read_table
 
     for name, given in (("--target", target is not None), ("--by-class", by_class)):
         if given and no_target:

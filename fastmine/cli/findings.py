@@ -11,7 +11,7 @@ from fastmine.data.schema import listed
 from fastmine.data.wording import count
 from fastmine.project.folder import REPORT
 from fastmine.project.plan import RULES
-from fastmine.project.portraits import account, portrait
+from fastmine.project.portraits import portrait
 from fastmine.project.problem import Problem
 from fastmine.rules.text import format_value
 
@@ -43,7 +43,7 @@ def show_project(project: Any, out: Path | None) -> None:
     notes = filter(None, [project.results["plan"]["note"]])
     show_section("All models on new rows", "\n".join([str(project), *notes]))
     best = project.comparison.evaluations[project.best]
-    show_section(f"{project.best} on new rows", account(best))
+    show_section(f"{project.best} on new rows", str(best))
     if out is None:
         print("\nGive --out DIR to keep the models and get a report.")
         return

@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fastmine.data.decoding import Decoder
-from fastmine.data.files import Options, open_source
-from fastmine.data.layout import find_layout
-from fastmine.data.records import records
+from fastmine.data.files.decoding import Decoder
+from fastmine.data.files.layout import find_layout
+from fastmine.data.files.records import records
+from fastmine.data.files.source import Options, open_source
 from fastmine.errors import DataError
 
 
@@ -34,7 +34,7 @@ def _find_line(path: str, reading: Mapping[str, Any], row: int) -> int | None:
     with open_source(path, options) as source:
         if source.format != "text":
             return None
-        text = Decoder(options.encoding).decode(source.whole())
+        text = Decoder(options.encoding).whole(source.whole())
     layout = find_layout(text, options.separator, options.header)
     rows = records(text, layout.separator, layout.start)
     return next((each.line for each in islice(rows, row, None)), None)

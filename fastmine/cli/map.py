@@ -42,8 +42,8 @@ def map(
     """Draw a map of the rows that keeps their distances, and write its coordinates."""
     from fastmine.cli import facts
     from fastmine.cli.lines import naming_lines
+    from fastmine.data.files.reading import read_table
     from fastmine.data.lookup import find_column
-    from fastmine.data.reading import read_table
     from fastmine.data.schema import listed
     from fastmine.models.mds import MDS
     from fastmine.project.problem import inputs_of

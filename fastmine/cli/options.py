@@ -96,7 +96,7 @@ def reading(
 def read_for(schema: Any, data: Data, choices: dict[str, Any]) -> Any:
     """With a model's symbols as they are written, even where they all look like numbers."""
     from fastmine.data.columns import match
-    from fastmine.data.reading import read_table
+    from fastmine.data.files.reading import read_table
 
     choices = {name: own for name, own in choices.items() if name not in ("symbolic", "ignore")}
     frame = read_table(data, **choices)

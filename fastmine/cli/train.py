@@ -53,6 +53,7 @@ def train(
 ) -> None:
     """Fit one model to all rows, and save it."""
     from fastmine.cli import facts, findings
+    from fastmine.data.wording import sized
     from fastmine.project.giveaways import point_out_giveaways
     from fastmine.project.portraits import portrait
     from fastmine.store import contains_rows, save
@@ -73,7 +74,7 @@ def train(
             | {"contains_rows": contains_rows(model)}
         )
     else:
-        findings.show_section(f"{name}: {size:,} {unit}", portrait(model))
+        findings.show_section(f"{name}: {sized(size, unit)}", portrait(model))
         print(f"\nWrote    {out}")
 
 
@@ -109,7 +110,6 @@ def evaluate(
     from fastmine.data.lookup import find_column
     from fastmine.evaluation import estimate
     from fastmine.project.giveaways import point_out_giveaways
-    from fastmine.project.portraits import account
     from fastmine.project.records import as_record
 
     choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
@@ -141,13 +141,13 @@ def evaluate(
             {"target": problem.target, "task": problem.task, "model": name} | as_record(evaluation)
         )
     else:
-        findings.show_section(f"{name} on new rows", account(evaluation))
+        findings.show_section(f"{name} on new rows", str(evaluation))
 
 
 def _pose(data: str, choices: dict[str, Any], *roles: Any) -> tuple[Any, dict[str, Any]]:
     """The problem in a file, with the other arguments of `pose`, and how the file was read."""
     from fastmine.cli.lines import naming_lines
-    from fastmine.data.reading import read_table
+    from fastmine.data.files.reading import read_table
     from fastmine.project.problem import pose
 
     frame = read_table(data, **choices)

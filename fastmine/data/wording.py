@@ -8,3 +8,8 @@ def amount(value: float, digits: int = 5) -> str:
 
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}" if n else f"no {noun}s"
+
+
+def sized(size: float, plural: str) -> str:
+    singular = "leaf" if plural == "leaves" else plural.removesuffix("s")
+    return f"{size:,.0f} {singular if round(size) == 1 else plural}"

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from fastmine.data.schema import listed
+from fastmine.data.wording import sized
 from fastmine.evaluation.display import aligned, as_frame, duration, frame_text, html_table
 from fastmine.evaluation.estimate import summarise
 from fastmine.evaluation.intervals import holm, paired_p_value
@@ -83,7 +84,7 @@ class Comparison:
                     *(f"{own.cost:.4g}" for _ in priced),
                     "" if own is best or np.isnan(p) else f"{p:.3f}" if p >= 0.001 else "<0.001",
                     duration(own.fit_seconds),
-                    f"{own.size[0]:,.0f} {own.size[1]}" if own.size else "",
+                    sized(*own.size) if own.size else "",
                 ]
             )
         return rows

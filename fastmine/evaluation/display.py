@@ -3,6 +3,8 @@
 from html import escape
 from typing import Any
 
+from fastmine.rules.text import format_value
+
 
 def as_frame(data: Any, **options: Any) -> Any:
     import pandas as pd
@@ -34,3 +36,7 @@ def html_table(rows: list[list[str]]) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def class_name(label: Any) -> str:
+    return format_value(label).strip('"')

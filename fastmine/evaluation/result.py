@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.evaluation.display import aligned, html_table
+from fastmine.evaluation.display import aligned, class_name, html_table
 from fastmine.evaluation.intervals import t_interval, wilson_interval
 from fastmine.evaluation.stability import StableRule, shares_of, stable_rules
 from fastmine.rules.rule import Rule
-from fastmine.rules.text import format_value
 
+MAX_CLASSES_SHOWN = 30  # in a confusion matrix that can still be read
 _LINE_WIDTH = 100
 
 
@@ -165,17 +165,40 @@ class Evaluation:
         lines = self.summary()
         width = max(len(title) for title, _ in lines)
         text = "\n".join(f"{title:{width}}  {value}" for title, value in lines)
-        return text if self.confusion is None else f"{text}\n\n{self._confusion_text()}"
+        if self.confusion is None:
+            return text
+        many = len(self.confusion) > MAX_CLASSES_SHOWN
+        return f"{text}\n\n{aligned(self._mistake_cells()) if many else self._confusion_text()}"
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
         html = html_table([[title, value] for title, value in self.summary()])
-        return html if self.confusion is None else html + html_table(self.confusion_cells())
+        if self.confusion is None:
+            return html
+        many = len(self.confusion) > MAX_CLASSES_SHOWN
+        return html + html_table(self._mistake_cells() if many else self.confusion_cells())
+
+    def commonest_mistakes(self) -> list[tuple[str, str, int]]:
+        """Up to ten: the true class, the predicted one and the rows."""
+        if self.confusion is None or self.classes is None:
+            return []
+        counts, labels = self.confusion.copy(), self.classes.tolist()
+        np.fill_diagonal(counts, 0)
+        first = np.argsort(-counts, axis=None, kind="stable")[:10]
+        return [
+            (class_name(labels[true]), class_name(labels[guess]), int(counts[true, guess]))
+            for true, guess in zip(*np.unravel_index(first, counts.shape), strict=True)
+            if counts[true, guess]
+        ]
+
+    def _mistake_cells(self) -> list[list[str]]:
+        rows = [[true, guess, f"{n:,}"] for true, guess, n in self.commonest_mistakes()]
+        return [["Commonest mistakes", "taken for", "rows"], *(rows or [["none", "", ""]])]
 
     def confusion_cells(self) -> list[list[str]]:
         assert self.classes is not None
-        names = [format_value(label).strip('"') for label in self.classes.tolist()]
+        names = list(map(class_name, self.classes.tolist()))
         shares = [
             ["" if np.isnan(each) else f"{each:.1%}" for each in own]
             for own in (self.recall, self.precision)

@@ -76,8 +76,8 @@ class Splitter:
         rare = labels.classes[np.bincount(self.strata) < n_folds].tolist() if labels else []
         if rare and n_folds < study.n_rows:
             warnings.warn(
-                f"class {listed(rare)} has fewer rows than there are folds ({n_folds}), so little "
-                "can be learnt or said about it",
+                f"{'each ' * (len(rare) > 1)}class {listed(rare)} has fewer rows than there are "
+                f"folds ({n_folds}), so little can be learnt or said about it",
                 DataWarning,
                 stacklevel=3,
             )

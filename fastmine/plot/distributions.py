@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cbook import boxplot_stats
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -81,6 +82,8 @@ def histogram_3d(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes
     space.set_box_aspect((4, 6, 1.2) if many else (4, 3.5, 2.2), zoom=0.95)
     space.view_init(42 if many else 30, -65)
     style.entitle(space, _title(variable, y), "Heights are rows.", *remarks(variable))
+    # Up to matplotlib 3.11.0 at least, the layout misplaces ticks that were never projected.
+    space.draw(RendererAgg(1, 1, space.figure.dpi))
     return space
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from fastmine.data.wording import amount
 from fastmine.evaluation.comparison import LEVEL, Comparison
+from fastmine.evaluation.display import class_name
 from fastmine.evaluation.intervals import holm
 from fastmine.project.plan import RULES
-from fastmine.project.portraits import class_name
 from fastmine.project.records import as_evaluation
 
 _LOPSIDED = 0.9  # the share of the rows in one class from which accuracy misleads

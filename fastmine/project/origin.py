@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fastmine.data.description import describe
-from fastmine.data.reading import read_table
+from fastmine.data.files.reading import read_table
 from fastmine.data.schema import Kind, listed
 from fastmine.errors import DataError
 from fastmine.project.folder import FORMAT

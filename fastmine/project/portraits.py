@@ -1,4 +1,4 @@
-"""A fitted model or its estimate in a few lines, for the terminal and the report."""
+"""A fitted model in a few lines, for the terminal and the report."""
 
 from itertools import groupby
 from typing import Any
@@ -7,16 +7,12 @@ import numpy as np
 
 from fastmine.data.schema import listed
 from fastmine.data.wording import count
-from fastmine.evaluation.display import aligned
-from fastmine.evaluation.result import Evaluation
 from fastmine.rules.fuzzy import FuzzyRuleSet
 from fastmine.rules.ruleset import RuleSet
 from fastmine.rules.text import LEGEND, format_value
 
 MAX_RULES = 25
-MAX_CLASSES = 30  # in a confusion matrix that can still be read
 _MAX_FUZZY_RULES = 8
-_MAX_MISTAKES = 10
 _QUICK_CONDITIONS = 400  # units times columns; each takes some 50 microseconds to read out
 
 
@@ -40,36 +36,6 @@ def quick_portrait(model: Any) -> str:
     if fuzzy and model.size()[0] * len(model.schema_) > _QUICK_CONDITIONS:
         return "`fastmine rules` prints the fuzzy rules of the saved model."
     return portrait(model)
-
-
-def account(evaluation: Evaluation) -> str:
-    """As it prints, but with the commonest mistakes in the place of a huge confusion matrix."""
-    if evaluation.confusion is None or len(evaluation.confusion) <= MAX_CLASSES:
-        return str(evaluation)
-    lines = evaluation.summary()
-    width = max(len(title) for title, _ in lines)
-    text = "\n".join(f"{title:{width}}  {value}" for title, value in lines)
-    rows = [[true, guess, f"{n:,}"] for true, guess, n in commonest_mistakes(evaluation)]
-    table = aligned([["Commonest mistakes", "taken for", "rows"], *rows])
-    return f"{text}\n\n{table}" if rows else text
-
-
-def commonest_mistakes(evaluation: Evaluation) -> list[tuple[str, str, int]]:
-    """The true class, the predicted one and the rows."""
-    if evaluation.confusion is None or evaluation.classes is None:
-        return []
-    counts, labels = evaluation.confusion.copy(), evaluation.classes.tolist()
-    np.fill_diagonal(counts, 0)
-    first = np.argsort(-counts, axis=None, kind="stable")[:_MAX_MISTAKES]
-    return [
-        (class_name(labels[true]), class_name(labels[guess]), int(counts[true, guess]))
-        for true, guess in zip(*np.unravel_index(first, counts.shape), strict=True)
-        if counts[true, guess]
-    ]
-
-
-def class_name(label: Any) -> str:
-    return format_value(label).strip('"')
 
 
 def _heaviest(weights: np.ndarray, model: Any) -> str:

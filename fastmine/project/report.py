@@ -15,7 +15,8 @@ import pandas as pd
 from fastmine.data.labels import Labels
 from fastmine.data.wording import amount
 from fastmine.evaluation.comparison import Comparison
-from fastmine.evaluation.result import Evaluation
+from fastmine.evaluation.display import class_name
+from fastmine.evaluation.result import MAX_CLASSES_SHOWN, Evaluation
 from fastmine.models.mds import MDS
 from fastmine.project import portraits
 from fastmine.project.findings import Findings
@@ -40,7 +41,7 @@ def model_record(model: Any, evaluation: Evaluation) -> dict[str, Any]:
             "first": [
                 {
                     "conditions": list(map(str, rule.conditions)),
-                    "label": portraits.class_name(rule.label),
+                    "label": class_name(rule.label),
                     "covered": rule.covered,
                     "correct": rule.correct,
                     "stability": share,
@@ -72,8 +73,7 @@ def render(project: Findings, map_png: bytes) -> str:
         bars=_bars(comparison, project.constant),
         best=best,
         classes=_classes(best),
-        mistakes=portraits.commonest_mistakes(best),
-        account=portraits.account,
+        mistakes=best.commonest_mistakes(),
         rules=rules and results["models"][rules]["rules"],
         map=base64.b64encode(map_png).decode(),
         columns=results["description"]["columns"][:_MAX_COLUMNS],
@@ -106,7 +106,7 @@ def _classes(evaluation: Evaluation) -> list[dict[str, Any]]:
     """Each class's row of the confusion matrix; of many, those with the lowest recall."""
     if (confusion := evaluation.confusion) is None:
         return []
-    shown = np.argsort(evaluation.recall, kind="stable")[: portraits.MAX_CLASSES]
+    shown = np.argsort(evaluation.recall, kind="stable")[:MAX_CLASSES_SHOWN]
     cells = evaluation.confusion_cells()[1:]
     return [
         {

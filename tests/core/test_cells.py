@@ -44,7 +44,7 @@ def test_ranges_and_shares_of_holes_are_found_by_column(dtype, view, seed, n_thr
 
 def test_rows_hash_alike_exactly_when_they_are_equal():
     X = np.random.default_rng(0).choice([0.0, -0.0, 1, -1, 2, np.nan, -np.nan], (3000, 4))
-    rows = np.unique(np.nan_to_num(X, nan=9) + 0, axis=0, return_inverse=True)[1]
+    rows = np.unique(np.nan_to_num(X, nan=9) + 0, axis=0, return_inverse=True)[1].ravel()
     hashes = hash_rows(X, 2)
     assert len(set(zip(rows, hashes, strict=True))) == len(set(rows)) == len(set(hashes))
 

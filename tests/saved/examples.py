@@ -31,7 +31,7 @@ def table(n_rows=60, seed=0):
             "depth": depth,
             "gappy": np.where(noise > 1, np.nan, gappy),
             "colour": colour,
-            "day": np.datetime64("2020-01-01") + days,
+            "day": np.datetime64("2020-01-01") + days.astype("m8[D]"),
         }
     )
     X = pd.concat([X[:-6], X[:6]], ignore_index=True)  # copies with other labels make mixed leaves
