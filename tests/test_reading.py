@@ -115,6 +115,7 @@ def test_encodings(read, word, encoding, n_plain):
     ("word", "encoding"),
     [
         *[(word, "cp1250") for word in ("żółty Łódź", "Plzeň Příbram", "Gdańsk")],
+        *[(word, "cp1252") for word in ("città", "Niccolò Cantù", "Genève")],
         ("Москва", "cp1251"),
         ("とうきょう", "cp932"),
     ],

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
 
 from fastmine._core.threads import serial_blas
 from fastmine.data.inputs import Coder
@@ -73,6 +72,8 @@ class Baseline(_Baseline, Classifier):
         counts = np.bincount(labels, minlength=len(self.classes_))
         self.weights_, intercepts = np.zeros((0, len(counts))), np.log(counts + 1e-300)
         if self.kind == "linear" and len(present := np.flatnonzero(counts)) > 1:
+            from sklearn.linear_model import LogisticRegression  # slow to import
+
             with (
                 serial_blas(),
                 warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
@@ -117,6 +118,8 @@ class BaselineRegressor(RegressorMixin, _Baseline):
         targets = encode_targets(y, len(table))
         self.weights_, intercept = np.zeros((0, 1)), targets.mean()
         if self.kind == "linear":
+            from sklearn.linear_model import Ridge
+
             with serial_blas():
                 linear = Ridge().fit(self._learn_matrix(table), targets)
             self.weights_, intercept = linear.coef_[:, None], linear.intercept_

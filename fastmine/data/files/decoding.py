@@ -103,11 +103,15 @@ def _guess(data: Text, plain: int) -> str | None:
 
 
 def _evidence(data: Text, plain: int) -> bytes:
-    """The words beyond ASCII that follow `plain` bytes of it. Whole rows would drown them."""
+    """The words beyond ASCII that follow `plain` bytes of it. Whole rows would drown them.
+
+    A few plain words keep a lone accent, as in città, from passing for a Slovak letter.
+    """
     start = max(0, (plain - 100) & ~1)
     sample = data[start : start + _SAMPLE]
     if b"\0" in sample:  # UTF-16, whose bytes are no letters
         return sample
     words = [word for word in dict.fromkeys(_WORD.findall(sample)) if not word.isascii()]
+    words[:0] = list(dict.fromkeys(_WORD.findall(data[: min(plain, 1000)])))[:8] if words else []
     # Only the last word can be cut inside a letter.
     return b" ".join(words) + b" " * (bool(words) and sample[-1:].isascii())
