@@ -141,7 +141,7 @@ def _distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray | None]:
     Copies tie, so each would need an exact look. They are only sought if a sample has many.
     """
     n = len(points)
-    if n < 1024 or not _has_many_copies(points.rows[:: 1 + n // 1024]):
+    if n < 1024 or not _has_many_copies(points.rows):
         return np.arange(n, dtype=np.int32), None
     records = points.rows if points.apart is None else np.c_[points.rows, points.apart]
     codes, first = factorize_records(records.view(np.uint32))
@@ -152,5 +152,7 @@ def _distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def _has_many_copies(rows: np.ndarray) -> bool:
-    hashes = np.sort(hash_rows(rows, 1))
-    return bool(np.count_nonzero(hashes[1:] == hashes[:-1]) >= len(hashes) / 20)
+    """A sample has the square of its share of the pairs."""
+    hashes = np.sort(hash_rows(rows[:: 1 + len(rows) // 1024], 1))
+    n_pairs = np.count_nonzero(hashes[1:] == hashes[:-1])
+    return bool(n_pairs >= max(len(hashes) ** 2 / len(rows) / 20, 3))
