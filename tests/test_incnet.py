@@ -9,6 +9,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastmine import DataError, DataWarning, IncNetClassifier, IncNetRegressor, evaluate
+from fastmine._core import dispatch
 
 FORMS = [{"transfer": t, "kalman": k} for t in ("gaussian", "bicentral") for k in ("fast", "full")]
 
@@ -196,3 +197,10 @@ def test_trimming_keeps_an_outlier_from_setting_the_scale():
 def test_classes_of_one_row_are_learnt():
     X = np.random.default_rng(0).normal(size=(30, 5))
     assert IncNetClassifier().fit(X, np.arange(30)).score(X, np.arange(30)) > 0.9
+
+
+def test_a_prediction_during_a_batch_leaves_no_old_network_behind(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    model = IncNetClassifier().fit(X[:200], X[:200, 0] > 0)
+    monkeypatch.setattr(dispatch.kalman, "allow_interrupt", lambda: model.predict(X[:1]))
+    assert model.partial_fit(X, X[:, 0] < 0).score(X, X[:, 0] < 0) > 0.9

@@ -203,3 +203,9 @@ def test_a_schema_remembers_ranges_and_holes_also_of_a_stream():
     whole = first.extended(X[3:], [1], 9, "the model").profile
     assert_array_equal(whole[:3], [[-2, 5, 0], [3, 5, 2], [0.25, 0.75, 0]])
     assert whole.n_rows == 4
+
+
+@pytest.mark.parametrize("labels", [[int, str], [pd.NA, "a"], [("a", 1), ("a", 2)], [True, False]])
+def test_any_labels_name_a_frames_columns(labels):
+    frame = pd.DataFrame([[2.5, "x"], [1.5, "y"]], columns=labels)
+    assert learn_schema(frame).values.tolist() == [[2.5, 0], [1.5, 1]]

@@ -43,3 +43,11 @@ def test_a_few_telling_columns_are_found_among_noise(model, tmp_path):
 def test_columns_that_each_say_a_little_all_stay(model):
     X, y = table(0.1)
     assert len(model().fit(X[:400], y[:400]).coder_.numbers) == 1500
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns", "shift"), [(1100, 300, 2), (400, 1500, 0)])
+def test_no_column_goes_where_rows_are_many_or_none_stands_out(n_rows, n_columns, shift):
+    X, _ = table(0)
+    X, y = X[:n_rows, :n_columns], X[:n_rows, 1] * X[:n_rows, 2] > 0
+    X[:, 0] += shift * y
+    assert len(fm.IncNetClassifier(max_units=2).fit(X, y).coder_.numbers) == n_columns

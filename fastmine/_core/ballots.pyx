@@ -166,7 +166,10 @@ cdef inline void _descend(
 
 
 cdef inline uint8_t _bin_near(const Job* job, Py_ssize_t row, Twig twig) noexcept nogil:
-    """A bin on the same side of the twig's threshold as the row's own."""
+    """A bin on the same side of the twig's threshold as the row's own.
+
+    A test adds its `sort`, 0 or 1, to the bin: so that much comes off the threshold's key.
+    """
     cdef double value = cell(&job.X, row, twig.column)
     cdef Py_ssize_t start = job.starts[twig.column], stop = job.starts[twig.column + 1]
     cdef Py_ssize_t key = max(min(twig.threshold - twig.sort, stop - start - 1), 0)

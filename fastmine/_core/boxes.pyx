@@ -177,15 +177,15 @@ cdef class BoxList:
 
     cdef void assign(self, Shard* s) noexcept nogil:
         cdef Py_ssize_t k
-        shards.clear(s, Task(NULL, 0, self.default, NULL))
+        shards.clear(s, _on_rows(place=0, label=self.default))
         for k in range(self.n_boxes - 1, -1, -1):
-            shards.claim(s, Task(&self.boxes[k], k, 0, NULL))
-        shards.confirm(s, Task(NULL, 0, 0, NULL))
+            shards.claim(s, _on_box(&self.boxes[k], k))
+        shards.confirm(s, _on_rows(place=0, label=0))
 
     cdef void choose_default(self) noexcept nogil:
         cdef float cost, least = 3e38
         cdef Py_ssize_t label, truth
-        self.run(shards.count_unowned, Task(NULL, 0, 0, NULL), self.n)
+        self.run(shards.count_unowned, _on_rows(place=0, label=0), self.n)
         cdef const float* counts = self.add_sums(self.n_classes)
         for label in range(self.n_classes):
             cost = 0
@@ -193,7 +193,7 @@ cdef class BoxList:
                 cost += counts[truth] * self.costs[label, truth]
             if cost < least:
                 least, self.default = cost, label
-        self.run(shards.decide_unowned, Task(NULL, 0, self.default, NULL), self.n)
+        self.run(shards.decide_unowned, _on_rows(place=0, label=self.default), self.n)
 
     cdef float price(self, const Box* box) noexcept nogil:
         """A prior rule stays until the rows speak against it. Narrowed, it must earn its sides."""
@@ -236,7 +236,7 @@ cdef class BoxList:
 
         Returns whether a new side could pay. If not, only the columns with a side are counted.
         """
-        cdef Task task = Task(box, place, 0, NULL)
+        cdef Task task = _on_box(box, place)
         cdef double good = 0, bad = 0
         self.run(shards.list_inside, task, self.n)
         cdef Py_ssize_t count = self.count_listed(&good, &bad)
@@ -253,17 +253,17 @@ cdef class BoxList:
         cdef Py_ssize_t k, first = self.n_boxes
         cdef Box* box
         self.choose_default()
-        self.run(shards.clear, Task(NULL, 0, self.default, NULL), self.n)
+        self.run(shards.clear, _on_rows(place=0, label=self.default), self.n)
         for k in range(self.n_boxes - 1, -1, -1):
             self.listen()
             box = self.boxes + k
             if self.adapt(box, k) > self.price(box):
                 first -= 1
                 self.boxes[first] = box[0]
-                self.run(shards.claim, Task(box, first, 0, NULL), self.n)
+                self.run(shards.claim, _on_box(box, first), self.n)
         self.n_boxes -= first
         memmove(self.boxes, self.boxes + first, self.n_boxes * sizeof(Box))
-        self.run(shards.confirm, Task(NULL, first, 0, NULL), self.n)
+        self.run(shards.confirm, _on_rows(place=first, label=0), self.n)
         self.choose_default()
         return 0
 
@@ -279,12 +279,12 @@ cdef class BoxList:
         if self.n_boxes == self.max_boxes:
             return False
         box.label, box.given, box.n_sides = label, -1, 0
-        self.run(shards.list_all, Task(NULL, place, label, NULL), self.n)
+        self.run(shards.list_all, _on_rows(place=place, label=label), self.n)
         cdef Py_ssize_t count = self.count_listed(&good, &bad)
         best = box
         while good > self.box_price + self.premise_price * box.n_sides and box.n_sides < MAX_SIDES:
             stride = max(count // SAMPLED_LOSSES, 1)
-            self.run(shards.tally_apart, Task(NULL, stride, 0, NULL), count)
+            self.run(shards.tally_apart, _sampled(stride), count)
             counts, information = self.add_sums(2 * self.n_bins), 1e-3
             for j in range(self.n_columns):
                 value = purest_side(
@@ -294,7 +294,7 @@ cdef class BoxList:
                     information, chosen = value, side
             if information <= <float>1e-3:
                 break
-            self.run(shards.keep_passing, Task(NULL, 0, 0, &chosen), count)
+            self.run(shards.keep_passing, _on_side(&chosen), count)
             before, count = count, self.count_listed(&good, &bad)
             if count == before:
                 break
@@ -312,7 +312,7 @@ cdef class BoxList:
         memmove(self.boxes + place + 1, self.boxes + place, (self.n_boxes - place) * sizeof(Box))
         self.boxes[place] = best
         self.n_boxes += 1
-        self.run(shards.insert, Task(&best, place, 0, NULL), self.n)
+        self.run(shards.insert, _on_box(&best, place), self.n)
         return True
 
     cdef void narrow(self, Box* box, Side* side) noexcept nogil:
@@ -328,7 +328,7 @@ cdef class BoxList:
         """Where in the list a new box saves most, and how much."""
         cdef float saving = 0, best = -3e38
         cdef Py_ssize_t k
-        self.run(shards.weigh_places, Task(box, self.n_boxes, 0, NULL), self.n)
+        self.run(shards.weigh_places, _on_box(box, self.n_boxes), self.n)
         cdef const float* gains = self.add_sums(self.n_boxes + 1)
         for k in range(self.n_boxes, -1, -1):
             saving += gains[k]
@@ -353,3 +353,19 @@ cdef inline void _set_side(Box* box, const Side* side) noexcept nogil:
     elif k < box.n_sides:
         box.n_sides -= 1
         memmove(&box.sides[k], &box.sides[k + 1], (box.n_sides - k) * sizeof(Side))
+
+
+cdef inline Task _on_box(const Box* box, int32_t place) noexcept nogil:
+    return Task(box, NULL, 0, place, 1)
+
+
+cdef inline Task _on_side(const Side* side) noexcept nogil:
+    return Task(NULL, side, 0, 0, 1)
+
+
+cdef inline Task _on_rows(int32_t place, int32_t label) noexcept nogil:
+    return Task(NULL, NULL, label, place, 1)
+
+
+cdef inline Task _sampled(int32_t stride) noexcept nogil:
+    return Task(NULL, NULL, 0, 0, stride)

@@ -22,6 +22,7 @@ import numpy as np
 from fastmine._core.threads import allow_interrupt
 
 cdef double SLICE_SECONDS = 0.003
+cdef Py_ssize_t ROWS_BETWEEN_LOOKS = 8     # at the clock, for the fast filter
 
 cdef struct Pass:
     Rows rows
@@ -147,10 +148,11 @@ cdef Py_ssize_t _learn(Network net, const Pass* job, Py_ssize_t start) noexcept 
     if step < 0:  # two classes' networks would mirror each other
         order += job.n_rows - 1
     while k < job.n_rows:
+        # Only where no downdate would be applied early: its rounding must not depend on the clock.
         if k > next_look and is_due(&net.covariance):
             if monotonic() > job.deadline:
                 break
-            next_look = k + (8 if net.stride == 1 else 0)
+            next_look = k + (ROWS_BETWEEN_LOOKS if net.stride == 1 else 0)
         i = order[k * step]
         if k + 8 < job.n_rows:
             ahead = order[(k + 8) * step]

@@ -44,8 +44,10 @@ cdef struct Shard:
 
 cdef struct Task:               # what a step needs, of these:
     const Box* box
-    int32_t place, label
     const Side* side
+    int32_t label               # a class
+    int32_t place               # in the list
+    int32_t stride              # of a sample
 
 ctypedef void (*Step)(Shard*, Task) noexcept nogil
 
@@ -164,7 +166,7 @@ cdef inline void tally_sides(Shard* s, Task task) noexcept nogil:
 
 
 cdef inline void tally_apart(Shard* s, Task task) noexcept nogil:
-    """By bin, the listed gains and losses. Of the losses, one in `place` stands for the others."""
+    """By bin, the listed gains and losses. Of the losses, one in `stride` stands for the others."""
     cdef Py_ssize_t i, due = 0
     memset(s.sums, 0, 2 * s.n_bins * sizeof(float))
     for i in range(s.count):
@@ -173,8 +175,8 @@ cdef inline void tally_apart(Shard* s, Task task) noexcept nogil:
         elif due:
             due -= 1
         else:
-            _tally_row(s, i, s.sums + 1, 2, -task.place * s.gains[i])
-            due = task.place - 1
+            _tally_row(s, i, s.sums + 1, 2, -task.stride * s.gains[i])
+            due = task.stride - 1
 
 
 cdef inline void _tally_row(

@@ -48,16 +48,17 @@ class Coder:
         scale: str | None,
         n_threads: int | None,
         n_spare: int | None = None,
-        wanted: np.ndarray | bool = True,
+        selected: np.ndarray | None = None,
     ) -> "Coder":
         """Whatever the `scale`, the typical column ends up with a deviation of 1.
 
         With `n_spare` it leaves room for a stream: so many slots, and the constant columns.
-        `wanted` marks the columns to use.
+        It uses the columns that are `selected`, or all.
         """
         schema, scaling = table.schema, learn_scaling(table.values, scale, n_threads)
         if scale in ("standard", "trimmed"):
             scaling = _without_wild_values(table.values, scaling, scale == "standard")
+        wanted = True if selected is None else selected
         numeric = (schema.mask(Kind.NUMBER) | schema.mask(Kind.DATE)) & wanted
         factor = np.where(numeric & (scaling.deviation > 0), scaling.factor, 0)
         deviation = scaling.deviation * factor

@@ -8,7 +8,7 @@ from fastmine.data.schema import Encoded
 
 MAX_RANKED_ROWS = 5000
 _MIN_KEPT = 64
-_MAX_SCORE = 4
+_CLEAR = 8  # a score that chance seldom reaches, even among thousands of columns
 _LEAN = 3  # standard errors
 
 
@@ -16,16 +16,13 @@ class Relevance(NamedTuple):
     gains: np.ndarray  # the share of the Gini impurity that a column removes beyond chance
     scores: np.ndarray  # that gain in standard deviations of chance; 0 for a constant column
 
-    def promising(self) -> np.ndarray:
-        """A mask of the best columns, or of all if their scores lean high as a whole.
-
-        They do if many columns say something, however little each one says.
-        """
-        lean = np.minimum(self.scores, _MAX_SCORE).sum()
-        if lean > _LEAN * np.sqrt(np.count_nonzero(self.scores)):
-            return np.ones(len(self.scores), dtype=bool)
-        n_kept = max(2 * int((self.scores > 2 * _MAX_SCORE).sum()), _MIN_KEPT)
-        return (-self.scores).argsort(kind="stable").argsort() < n_kept
+    def promising(self) -> np.ndarray | None:
+        """A mask of the best columns, if a few stand out and the others together say nothing."""
+        n_clear = int((self.scores > _CLEAR).sum())
+        lean = np.minimum(self.scores, _CLEAR / 2).sum()
+        if not n_clear or lean > _LEAN * np.sqrt(np.count_nonzero(self.scores)):
+            return None
+        return (-self.scores).argsort(kind="stable").argsort() < max(2 * n_clear, _MIN_KEPT)
 
 
 def relevance(table: Encoded, strata: np.ndarray) -> Relevance:

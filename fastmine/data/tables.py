@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Protocol
 
 import narwhals.stable.v2 as nw
@@ -109,13 +110,17 @@ class _PandasTable:
 
     def __init__(self, frame: Any) -> None:
         self._frame, self.shape = frame, frame.shape
-        labels = frame.columns.tolist()
-        self.names = None if labels == list(range(len(labels))) else list(map(str, labels))
+        self._labels = labels = frame.columns.tolist()
+        numbered = set(map(type, labels)) <= {int, float} and labels == list(range(len(labels)))
+        self.names = None if numbered else list(map(str, labels))
+
+    @cached_property
+    def _has_plain_names(self) -> bool:
+        return set(map(type, self._labels)) == {str} and self._frame.columns.is_unique
 
     def column(self, position: int) -> Column:
-        labels = self._frame.columns
-        if labels.is_unique and labels.nlevels == 1:  # by label it takes a third of the time
-            return _from_pandas(self._frame[labels[position]])
+        if self._has_plain_names:  # by name it takes a third of the time
+            return _from_pandas(self._frame[self._labels[position]])
         return _from_pandas(self._frame.iloc[:, position])
 
     def numbers(self, positions: Sequence[int] | None = None) -> np.ndarray | None:

@@ -19,7 +19,7 @@ from fastmine.models.fsm.growth import MAX_SAMPLE, Grown, Growth, shuffled
 from fastmine.models.fsm.nodes import Form, Nodes, Tiled
 from fastmine.models.fsm.rectangles import ROWS_FOR_ONE_CLUSTER, Examples, Rectangles, Search
 from fastmine.models.holdout import NEVER_HELD_OUT, Plan
-from fastmine.models.screening import screen
+from fastmine.models.selection import select_columns
 from fastmine.models.tree.training import Training
 from fastmine.rules.rule import Rule
 
@@ -45,8 +45,8 @@ class Lesson:
         self.plan = Plan.none(len(self.table))
         if self.target is None:
             self.plan = Plan.make(self.table, self.labels, self.generator, self.n_threads)
-        wanted = bool(self.given) or screen(self.table, self.labels, self.plan)
-        self.coder = Coder.learn(self.table, "standard", self.n_threads, wanted=wanted)
+        selected = None if self.given else select_columns(self.table, self.labels, self.plan)
+        self.coder = Coder.learn(self.table, "standard", self.n_threads, selected=selected)
         self.inputs = self.coder.code(self.table, self.n_threads, np.nan)
 
     def fuzzy_nodes(self, membership: str, rotations: Collection[bool]) -> Grown:

@@ -22,7 +22,7 @@ from fastmine.models.incnet.networks import TRANSFERS, Networks
 from fastmine.models.incnet.stream import WARM_UP_ROWS, WarmUp, Watch
 from fastmine.models.incnet.training import HISTORY, Learner
 from fastmine.models.parameters import check_choice, check_count
-from fastmine.models.screening import screen
+from fastmine.models.selection import select_columns
 from fastmine.models.units import lines_by_unit, read_unit
 from fastmine.rules.fuzzy import About, FuzzyRuleSet
 from fastmine.rules.rule import Rule
@@ -154,10 +154,9 @@ class _IncNet(Estimator):
         generator = as_generator(self.random_state)
         strata, labels, biases = self._prepare(y)
         plan = Plan.make(table, strata, generator, self.n_threads)
-        wanted = streams or screen(
-            table, y if labels[0] >= 0 else strata_of(self._targets(y)), plan
-        )
-        coder = Coder.learn(table, self.scale, self.n_threads, n_spare, wanted)
+        classes = y if isinstance(self, Classifier) else strata_of(self._targets(y))
+        selected = None if streams else select_columns(table, classes, plan)
+        coder = Coder.learn(table, self.scale, self.n_threads, n_spare, selected)
         height = (2 + shape) * len(coder.numbers) + len(coder.shares)
         max_units = 128 if streams or len(table) >= 20_000 else 64
         max_units = self.max_units or min(max_units, max(600 // (1 + full * height), 4))

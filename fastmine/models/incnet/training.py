@@ -1,7 +1,6 @@
 """Passes over the rows, until rows that are held out stop gaining from them."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,10 +36,10 @@ class Learner:
     doubt_factor: float = 1.0  # how much d'P d counts
     low: Any = np.inf  # by number: the range of the rows learnt
     high: Any = -np.inf
+    readout: Readout = field(init=False)  # of the networks as the last learning left them
 
-    @cached_property
-    def readout(self) -> Readout:
-        return self.networks.readout()
+    def __post_init__(self) -> None:
+        self.readout = self.networks.readout()
 
     def train(
         self, inputs: Inputs, targets: np.ndarray, plan: Plan, n_threads: int | None, verbose: bool
@@ -86,6 +85,7 @@ class Learner:
             self.doubt_factor = min(self.n_passes, _MAX_DOUBT * least / doubt)
             self.networks.states["noise"] = least - self.doubt_factor * doubt
         self.networks.settings["pruning"] = _STREAM_PRUNING
+        self.readout = self.networks.readout()
         self._note_range(inputs)
 
     def absorb(self, inputs: Inputs, targets: np.ndarray, n_threads: int | None) -> None:
@@ -95,10 +95,12 @@ class Learner:
         order = self.generator.permutation(len(targets))
         judged = order[:_MAX_JUDGED]
         outputs = self.readout.outputs(inputs.take(judged), n_threads)
-        del self.readout
         self.softmax, *scores = self._judge(self.softmax, outputs, targets[judged])
         folds = np.full(len(order), NEVER_HELD_OUT, dtype=np.int32)
-        self.networks.learn(inputs, targets, folds, order, n_threads)
+        try:
+            self.networks.learn(inputs, targets, folds, order, n_threads)
+        finally:
+            self.readout = self.networks.readout()
         self._note_range(inputs)
 
         # An entry spans a fiftieth of the rows so far, or more, so the history stays short.

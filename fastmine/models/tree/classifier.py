@@ -1,7 +1,6 @@
 """The estimator."""
 
-from functools import cached_property
-from math import gcd
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,16 +23,11 @@ from fastmine.models.parameters import (
     is_count,
 )
 from fastmine.models.tree import pruning, simplify
-from fastmine.models.tree.beam import Beam
 from fastmine.models.tree.fitted import Tree
+from fastmine.models.tree.teams import Teams
 from fastmine.models.tree.training import Training
-from fastmine.parallel import on_threads
-from fastmine.progress import track
 from fastmine.rules.routing import Router
 from fastmine.rules.ruleset import RuleSet
-
-_MIN_CELLS_IN_TEAMS = 20_000
-_MAX_CELLS_IN_TEAMS = 2**24  # each team has a copy of the sorted columns
 
 
 class SSVTreeClassifier(Classifier):
@@ -244,38 +238,15 @@ class SSVTreeClassifier(Classifier):
         if self._simplifies:
             max_leaves = min(max_leaves, simplify.MAX_LEAVES)
         self.pruning_curve_ = None
-        seed = (
-            int(as_generator(self.random_state).integers(2**63))
-            if self.max_features is not None
-            else 0
-        )
+        draws = self.max_features is not None
+        seed = int(as_generator(self.random_state).integers(2**63)) if draws else 0
+        make_grower = partial(self._grower, columns, seed)
         if not folds and max_leaves == n_rows and self.search == "best_first":
-            return Router(*self._grower(columns, training, seed).grow(columns)), [], 0
+            return Router(*make_grower(training).grow(columns)), [], 0
 
-        n_teams = self._count_teams(training, len(folds) + 1)
-        own = training._replace(n_threads=training.n_threads // n_teams)
-        idle = [
-            (self._grower(columns, own, seed), np.empty(columns.words.size, dtype=np.uint64))
-            for _ in range(n_teams)
-        ]
-
-        def climb(fold: Fold | None) -> Any:
-            """The ladder of all rows, or a fold's strengths and held-out costs."""
-            grower, buffer = tools = idle.pop()
-            rows = fold.train if fold else np.arange(n_rows)
-            if self.search == "beam":
-                beam = Beam(grower, columns, own, rows, self.beam_width, max_leaves)
-                ladder = beam.ladder(self.pruning)
-            else:
-                part = columns  # which the last tree may use up
-                if fold or n_teams > 1:
-                    part = columns.subset(own.mask(rows), own.n_threads, buffer)
-                ladder = pruning.Ladder(Router(*grower.grow(part)), self.pruning)
-            idle.append(tools)
-            return (ladder.strengths, ladder.held_out_costs(own, fold.test)) if fold else ladder
-
-        climbs = on_threads(climb, [*folds, None], n_teams)
-        *trials, ladder = track(climbs, "Pruning", self.verbose, len(folds) + 1)
+        beam = (self.beam_width, max_leaves) if self.search == "beam" else None
+        teams = Teams(columns, training, folds, make_grower, self.pruning, beam)
+        trials, ladder = teams.grow(self.verbose)
         n_leaves = min(len(ladder), max_leaves)
         if not folds:
             return ladder.tree(n_leaves), ladder.alternatives(n_leaves), 0
@@ -288,14 +259,7 @@ class SSVTreeClassifier(Classifier):
         leaf_price = self.pruning_curve_.level[n_leaves - 1] if 1 < n_leaves < max_leaves else 0
         return tree, ladder.alternatives(n_leaves), leaf_price
 
-    def _count_teams(self, training: Training, n_trees: int) -> int:
-        """How many trees grow at once. Threads that share one wait at each of its large nodes."""
-        n_cells = training.table.values.size
-        if not _MIN_CELLS_IN_TEAMS <= n_cells <= _MAX_CELLS_IN_TEAMS:
-            return 1
-        return gcd(training.n_threads, n_trees)
-
-    def _grower(self, columns: SortedColumns, training: Training, seed: int) -> Grower:
+    def _grower(self, columns: SortedColumns, seed: int, training: Training) -> Grower:
         schema, n_rows = training.table.schema, len(training.labels)
         summable = None
         if self.splits == "oblique":

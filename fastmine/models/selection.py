@@ -9,16 +9,16 @@ from fastmine.data.relevance import MAX_RANKED_ROWS, relevance
 from fastmine.data.schema import Encoded
 from fastmine.models.holdout import Plan
 
-_NARROW = 256  # columns
-_ROWS_FOR_A_COLUMN = (
-    4  # with more, a model can tell for itself, and find columns that work in pairs
-)
+_MIN_COLUMNS = 256
+# With fewer, the models can still find two columns that say nothing alone and much together.
+_MIN_COLUMNS_PER_ROW = 2
 
 
-def screen(table: Encoded, strata: np.ndarray, plan: Plan) -> np.ndarray | bool:
-    """A mask, or True for all. The plan's held-out rows have no say, so they still judge fairly."""
-    if plan.n_folds != 1 or len(table.schema) <= max(_NARROW, len(table) / _ROWS_FOR_A_COLUMN):
-        return True
+def select_columns(table: Encoded, strata: np.ndarray, plan: Plan) -> np.ndarray | None:
+    """A mask, or None for all. The plan's held-out rows have no say, so they still judge fairly."""
+    is_wide = len(table.schema) >= max(_MIN_COLUMNS, _MIN_COLUMNS_PER_ROW * len(table))
+    if not is_wide or plan.n_folds != 1:
+        return None
     rows = np.flatnonzero(plan.folds < 0)
     rows = rows[:: 1 + len(rows) // MAX_RANKED_ROWS]
     return relevance(table.take(rows), strata[rows]).promising()
