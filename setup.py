@@ -35,7 +35,7 @@ ARITHMETIC = ["-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 # Python's own flags make integers wrap, and from 3.12 pointers too, which hinders vectorising.
 ARITHMETIC += ["-fno-wrapv", "-fstrict-overflow"]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-FLAGS = ["-O1", "-g1", *SANITIZERS] if SANITIZE else ["-O3", "-g0"]
+FLAGS = ["-O2", "-g1", *SANITIZERS] if SANITIZE else ["-O3", "-g0"]
 # clang unrolls a loop over 32 lanes before it can vectorise it, and gives up on one that touches
 # many arrays. With these, its maps take a quarter of the time.
 LLVM = ["-mllvm", "-unroll-full-max-count=16", "-mllvm", "-runtime-memory-check-threshold=64"]
