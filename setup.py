@@ -39,6 +39,7 @@ FLAGS = ["-O2", "-g1", *SANITIZERS] if SANITIZE else ["-O3", "-g0"]
 # clang unrolls a loop over 32 lanes before it can vectorise it, and gives up on one that touches
 # many arrays. With these, its maps take a quarter of the time.
 LLVM = ["-mllvm", "-unroll-full-max-count=16", "-mllvm", "-runtime-memory-check-threshold=64"]
+LLVM += ["-Qunused-arguments"]  # -fno-wrapv has done the work of -fstrict-overflow
 # Cython's memoryview code, which is most of a small kernel, is compiled once into this module.
 RUNTIME = "fastmine._core.runtime"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
