@@ -40,6 +40,8 @@ FLAGS = ["-O2", "-g1", *SANITIZERS] if SANITIZE else ["-O3", "-g0"]
 # many arrays. With these, its maps take a quarter of the time.
 LLVM = ["-mllvm", "-unroll-full-max-count=16", "-mllvm", "-runtime-memory-check-threshold=64"]
 LLVM += ["-Qunused-arguments"]  # -fno-wrapv has done the work of -fstrict-overflow
+# gcc fuses two rounds of a loop over lanes, and then fails to vectorise it.
+GCC = ["-fno-loop-unroll-and-jam"]
 # Cython's memoryview code, which is most of a small kernel, is compiled once into this module.
 RUNTIME = "fastmine._core.runtime"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
@@ -66,6 +68,8 @@ class BuildKernels(build_ext):
         is_clang = b"clang" in subprocess.check_output([*self.compiler.compiler, "--version"])
         if is_clang and self.builds("int main(void) { return 0; }\n", LLVM, []):
             compile_flags += LLVM
+        elif not is_clang:
+            compile_flags += GCC
         for extension in self.extensions:
             extension.extra_compile_args[:0] = FLAGS + ARITHMETIC + compile_flags
             extension.extra_link_args = FLAGS + link_flags

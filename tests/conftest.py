@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import matplotlib
@@ -42,3 +43,11 @@ def wine(dataset):
 def simd(request, monkeypatch):
     """Runs a test at every level of vector instructions that the processor has."""
     monkeypatch.setattr(dispatch, "level", request.param)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def heed_sigint():
+    """Even in a shell's background job, which starts out ignoring it."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)

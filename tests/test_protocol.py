@@ -30,7 +30,9 @@ def test_the_figures_by_class_are_scikit_learns(dataset):
     X, y = dataset("pima")
     result = fm.evaluate(GaussianNB(), X, y, cv=FOLDS)
     probabilities = cross_val_predict(GaussianNB(), X, y, cv=FOLDS, method="predict_proba")
-    precision, recall, *_ = metrics.precision_recall_fscore_support(y, result.predictions)
+    precision, recall, *_ = metrics.precision_recall_fscore_support(
+        y, result.predictions, average=None
+    )
     assert_allclose([result.precision, result.recall], [precision, recall])
     assert_allclose(result.probabilities, probabilities)
     assert result.balanced_accuracy == pytest.approx(recall.mean())
@@ -203,7 +205,7 @@ def test_ways_to_a_leak_are_refused_or_pointed_out(wine):
 
 def test_tuning_takes_fixed_folds_and_a_model_that_knows_only_numbers(dataset):
     X, y = dataset("vote")
-    folds, grid = PredefinedSplit(np.arange(len(y)) % 3), {"C": [1e-5, 1]}
+    folds, grid = PredefinedSplit(np.arange(len(y)) % 3), {"tol": [1e3, 1e-4]}
     tuned = fm.tune(LogisticRegression(), grid, X.assign(n=np.arange(len(y)) / 400), y, cv=folds)
     assert tuned.model.score(X.assign(n=0), y) > 0.95
     assert tuned.model.coef_.shape == (1, 49)

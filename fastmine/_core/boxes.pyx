@@ -71,8 +71,9 @@ cdef class BoxList:
         self.n_threads = min(n_threads, self.n_shards)
         self.shards = <Shard*>reserve(self.keep, (self.n_shards + 1) * sizeof(Shard))
         # A spare row leaves no array empty.
-        tables = [np.pad(each, (0, 1)) for each in (bins.T, outside, labels)]
-        tables = [np.ascontiguousarray(each) for each in (np.append(bins, bins[:1], 0), *tables)]
+        tables = [np.pad(bins, ((0, 1), (0, 0)))]
+        tables += [np.pad(each, (0, 1)) for each in (bins.T, outside, labels)]
+        tables = [np.ascontiguousarray(each) for each in tables]
         self.keep += tables
         ends = [self.n * j // self.n_shards for j in range(self.n_shards + 1)] + [len(bins)]
         for j in range(self.n_shards + 1):

@@ -73,7 +73,7 @@ def grow(
 
     `seated`, by tree and seat, is set where a sample has a row with that seat.
     """
-    cdef const int32_t[::1] columns = np.append(np.ptp(codes, axis=0).nonzero(), 0).astype("i4")
+    cdef const int32_t[::1] columns = np.r_[np.ptp(codes, axis=0).nonzero()[0], 0].astype("i4")
     cdef bint interrupted = False
     cdef Problem problem = Problem(
         Codes(&codes[0, 0], codes.strides[0], codes.strides[1]), codes.shape[0],

@@ -38,7 +38,7 @@ class Bins:
             if np.count_nonzero(sizes) > _LAST_BIN + 1:
                 schema.warn_of_pooling(j)
             counts[j] = np.clip(np.count_nonzero(sizes), 1, _LAST_BIN + 1)
-            ranks = np.append(_LAST_BIN, np.argsort(-sizes, kind="stable").argsort())
+            ranks = np.r_[_LAST_BIN, np.argsort(-sizes, kind="stable").argsort()]
             keys[j] = np.where(ranks < counts[j], ranks, _LAST_BIN)
         starts = np.cumsum([0, *map(len, keys)])
         fills = typical_values(columns, table)

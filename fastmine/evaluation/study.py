@@ -221,7 +221,7 @@ def _joined(first: Any, second: Any) -> Any:
         return np.concatenate([first, second])
     classes = [each.classes.tolist() for each in (first, second)]
     both = encode_labels(classes[0] + classes[1], sum(map(len, classes)))
-    return Labels(both.classes, both.codes[np.append(first.codes, len(classes[0]) + second.codes)])
+    return Labels(both.classes, both.codes[np.r_[first.codes, len(classes[0]) + second.codes]])
 
 
 def _try_encoding(X: Any, encode: Callable[[Any], Encoded]) -> Encoded | None:

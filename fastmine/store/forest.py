@@ -41,7 +41,7 @@ def _check_descents(
     record: Record, words: np.ndarray, roots: np.ndarray, n_columns: int, n_classes: int
 ) -> None:
     """Follows every path of all trees, a level at a time: each stays in its tree, and ends."""
-    twigs, shares, ends = words.view(_TWIG), words.view(_SHARE), np.append(roots[1:], len(words))
+    twigs, shares, ends = words.view(_TWIG), words.view(_SHARE), np.r_[roots[1:], len(words)]
     n_left = len(words)  # no twig is reached twice, so paths that join or circle use this up
 
     def visit(places: np.ndarray, trees: np.ndarray) -> None:

@@ -46,7 +46,7 @@ def read(record: Record, model: FSMClassifier) -> None:
 
 
 def _read_form(record: Record, coder: Coder, n_classes: int) -> Form:
-    bounds = np.append(coder.slots[coder.starts[:-1]], len(coder.shares)).astype(np.int64)
+    bounds = np.r_[coder.slots[coder.starts[:-1]], len(coder.shares)].astype(np.int64)
     in_order = bounds[0] == 0 and (np.diff(bounds) > 0).all()
     record.require(in_order, "bounds", "of the coder's symbols are not in order")
     return Form(
@@ -54,7 +54,7 @@ def _read_form(record: Record, coder: Coder, n_classes: int) -> Form:
         rotated=record.flag("rotated"),
         priors=record.shares("priors", n_classes),
         sharpest=record.floats("sharpest", len(coder.numbers) + 1, dtypes="f4"),
-        shares=np.append(coder.shares, 0).astype(np.float32),
+        shares=np.r_[coder.shares, 0].astype(np.float32),
         fixed=record.floats("fixed", len(coder.shares) + 1, dtypes="f4"),
         bounds=bounds,
     )

@@ -91,7 +91,7 @@ def read_coder(record: Record, schema: Schema) -> Coder:
     record.require(np.diff(numbers) > 0, "numbers", "are not in order")
     record.require(np.diff(symbols) > 0, "symbols", "are not in order")
     n_levels = np.where(schema.mask(Kind.SYMBOL), count_levels(schema), 1)
-    starts = np.append(0, np.cumsum(2 + n_levels[symbols]))
+    starts = np.r_[0, np.cumsum(2 + n_levels[symbols])]
     shares = record.floats("shares", record.length("shares"), least=0)
     record.require(len(shares) <= starts[-1] + MAX_LEVELS, "shares", "are too many")
     slots = record.indices("slots", starts[-1], below=len(shares), dtypes="i4")

@@ -18,14 +18,6 @@ from fastmine import parallel
 from fastmine.progress import track
 
 
-@pytest.fixture(autouse=True)
-def heed_sigint():
-    """Even in a shell's background job, which starts out ignoring it."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, previous)
-
-
 @contextmanager
 def interrupt_at(n_calls, function=None):
     """Counts calls of fastmine's functions, and raises at one of them."""

@@ -46,15 +46,15 @@ class Form:
         gaps = np.sort(np.where(gaps > 0, gaps, np.nan), axis=0)
         typical = np.fmin(gaps[(gaps > 0).sum(axis=0) // 2, np.arange(gaps.shape[1])], 2)
         sharpest = np.log(unit_sharpness(membership) / np.maximum(_RESOLUTION * typical, 1e-4))
-        bounds = np.append(coder.slots[coder.starts[:-1]], len(coder.shares)).astype(np.int64)
+        bounds = np.r_[coder.slots[coder.starts[:-1]], len(coder.shares)].astype(np.int64)
         fixed = np.full(len(coder.shares) + 1, np.log(counts.sum() + 1), dtype=np.float32)
         fixed[bounds] = 0  # a missing symbol, where training saw none
         return cls(
             membership,
             rotated,
             counts / counts.sum(),
-            np.append(sharpest, 0).astype(np.float32),
-            np.append(coder.shares, 0).astype(np.float32),
+            np.r_[sharpest, 0].astype(np.float32),
+            np.r_[coder.shares, 0].astype(np.float32),
             fixed,
             bounds,
         )

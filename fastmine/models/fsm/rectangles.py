@@ -50,8 +50,8 @@ class Rectangles(Partition):
             premises.append(merge([*own, *(_condition(side, bins, schema) for side in sides)]))
         premises.append(())
         # A prior rule counts as a few rows. The trace decides a rule that no row reaches.
-        belief = np.append(np.where(boxes["given"] >= 0, _USUAL_PRICE, 1e-9), 1e-9)
-        self._beliefs[np.arange(len(belief)), np.append(boxes["label"], default)] = belief
+        belief = np.r_[np.where(boxes["given"] >= 0, _USUAL_PRICE, 1e-9), 1e-9]
+        self._beliefs[np.arange(len(belief)), np.r_[boxes["label"], default]] = belief
         del premises[premises.index(()) + 1 :]
         router = compile_rules([Rule(each, None) for each in premises], schema)
         super().__init__(router, training, classes, bins.fills)

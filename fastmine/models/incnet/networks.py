@@ -111,7 +111,7 @@ class Networks:
         place = np.arange(len(unit))
         tiles = aligned_zeros((len(unit) // TILE + 1, *self.tiles.shape[2:]), np.float32)
         tiles[place // TILE, :, place % TILE] = self.tiles[network, unit // TILE, :, unit % TILE]
-        weights = np.append(self.weights[network, 1 + unit], 0)
+        weights = np.r_[self.weights[network, 1 + unit], 0]
         return Readout(self.shape, tiles, weights, self.weights[:, 0].copy(), n_units.cumsum())
 
     def output_variances(self, inputs: Inputs, n_threads: int | None) -> np.ndarray:

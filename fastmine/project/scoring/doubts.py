@@ -69,7 +69,7 @@ class Inspector:
         counts = np.bincount(rows, minlength=len(values))
         tally.n_scored, tally.n_doubtful = len(values), int(np.count_nonzero(counts))
         lists = pa.ListArray.from_arrays(
-            np.append(0, counts.cumsum()), self._reasons.take(reasons), mask=pa.array(counts == 0)
+            np.r_[0, counts.cumsum()], self._reasons.take(reasons), mask=pa.array(counts == 0)
         )
         return pc.binary_join(lists, "; "), tally
 
