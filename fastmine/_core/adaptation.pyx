@@ -3,7 +3,7 @@
 A set of nodes is a `fastmine.models.fsm.nodes.Tiled`, whose arrays are changed in place.
 """
 
-from cython.parallel cimport prange
+from cython.parallel cimport parallel, prange, threadid
 from libc.math cimport fabsf, pow, sqrtf
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
@@ -37,7 +37,7 @@ cdef struct Job:
     const float* sharpest       # by number: the limit of the logarithm
     Py_ssize_t n_rows, batch_size, n_steps, n_parts, size
     float* sums                 # by part, like `tiles`
-    float* scratch              # by part
+    float* scratch              # by thread, of which no more work than there are parts
     float* momentum
     float* power
     float* inverses
@@ -63,7 +63,7 @@ def adapt(
                 _step(&jobs[n_jobs - 1 - i], step, 1)
     for step in range(n_steps if n_jobs == 1 else 0):
         with nogil:
-            _step(jobs, step, n_threads)
+            _step(jobs, step, min(n_threads, jobs.n_parts))
         allow_interrupt()
 
 
@@ -95,29 +95,39 @@ cdef Job _job(
 
 
 cdef void _step(Job* job, Py_ssize_t step, int n_threads) noexcept nogil:
-    cdef Py_ssize_t part, i
-    if n_threads > 1 and job.n_parts > 1:
-        for part in prange(job.n_parts, schedule="static", num_threads=n_threads):
-            _gather(job, step, part)
+    cdef Py_ssize_t part, t
+    if n_threads > 1:
+        with parallel(num_threads=n_threads):
+            for part in prange(job.n_parts, schedule="static"):
+                _gather(job, step, part, threadid())
+            for t in prange(job.mixture.n_tiles, schedule="static"):
+                _add_parts(job, t)
     else:
         for part in range(job.n_parts):
-            _gather(job, step, part)
-    for part in range(1, job.n_parts):
-        for i in range(job.size):
-            job.sums[i] += job.sums[part * job.size + i]
+            _gather(job, step, part, 0)
+        for t in range(job.mixture.n_tiles):
+            _add_parts(job, t)
     _chain(job)
     _move(job, step)
     derive(&job.mixture, job.inverses)
 
 
-cdef void _gather(const Job* job, Py_ssize_t step, Py_ssize_t part) noexcept nogil:
+cdef void _add_parts(const Job* job, Py_ssize_t t) noexcept nogil:
+    cdef float* sums = line_of(&job.mixture, job.sums, t, 0)
+    cdef Py_ssize_t part, i
+    for part in range(1, job.n_parts):
+        for i in range(job.mixture.layout.height * TILE):
+            sums[i] += sums[part * job.size + i]
+
+
+cdef void _gather(const Job* job, Py_ssize_t step, Py_ssize_t part, int thread) noexcept nogil:
     """The objective's derivatives by the lines of `tiles`, summed over a part of the batch."""
     cdef const Mixture* m = &job.mixture
     cdef Py_ssize_t i, t, size, n_lanes = m.n_tiles * TILE
     cdef Py_ssize_t start = job.batch_size * part // job.n_parts
     cdef Py_ssize_t n = job.batch_size * (part + 1) // job.n_parts - start
     cdef Py_ssize_t place = (step * job.batch_size + start) % job.n_rows
-    cdef float* terms = job.scratch + part * (CHUNK + 1) * n_lanes
+    cdef float* terms = job.scratch + thread * (CHUNK + 1) * n_lanes
     cdef float* sums = job.sums + part * job.size
     cdef Row rows[CHUNK]
     cdef int32_t labels[CHUNK]

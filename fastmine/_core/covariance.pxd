@@ -3,8 +3,8 @@
 # One triangle is symmetric whatever the rounding, and a new parameter only appends to it. All
 # entries and vector elements beyond `size` are zero.
 #
-# Downdates wait for a later sweep. Beyond the cache, a sweep that writes takes 1.6 times as long as
-# one that only reads, so there every DEPTH-th applies them all.
+# A sweep is bound by its three multiply-adds for each entry, and not by memory: an entry takes as
+# long at 800 parameters as at 200. So gathering several downdates for one sweep gains nothing.
 
 from libc.math cimport sqrt
 from libc.string cimport memcpy
@@ -14,30 +14,23 @@ from fastmine._core.lanes cimport dot, sum_of_eight
 cdef enum:
     SIDE = 8
     BLOCK = SIDE * SIDE
-    DEPTH = 6
-    CACHED_SIZE = 400
 
 cdef struct Covariance:
     double* blocks
     Py_ssize_t size
-    double* pending     # the true matrix is blocks - u u' for each of these vectors
-    Py_ssize_t n_pending, stride
+    double* pending     # the true matrix is blocks - pending pending'. NULL if it is only read
     double* product     # P d, from `project`
 
 # Tags, for a specialised loop each.
 cdef struct Reading:
     char unused
 
-cdef struct WritingOne:
-    char unused
-
-cdef struct WritingAll:
+cdef struct Writing:
     char unused
 
 ctypedef fused Access:
     Reading
-    WritingOne
-    WritingAll
+    Writing
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t size) noexcept nogil:
@@ -57,68 +50,44 @@ cdef inline void set_entry(Covariance* P, Py_ssize_t i, Py_ssize_t j, double val
     entry(P, j, i)[0] = value
 
 
-cdef inline bint is_due(const Covariance* P) noexcept nogil:
-    """Whether the next sweep leaves nothing pending, so that `settle` would change no result."""
-    return P.n_pending == 0 or P.n_pending == DEPTH or P.size <= CACHED_SIZE
-
-
 cdef inline double project(Covariance* P, const double* d) noexcept nogil:
-    """Set `product` to P d and return d'P d."""
-    cdef Py_ssize_t k, j, n = padded(P.size)
-    cdef double share
-    _sweep_all(P, d, is_due(P))
-    for k in range(P.n_pending):
-        share = dot(P.pending + k * P.stride, d, n)
-        for j in range(n):
-            P.product[j] -= share * P.pending[k * P.stride + j]
+    """Set `product` to P d and return d'P d. The same sweep applies the pending downdate."""
+    cdef Py_ssize_t row, j, n = padded(P.size)
+    for row in range(n // SIDE):
+        if P.pending == NULL:
+            _sweep_row(P, d, row, <Reading*>NULL)
+        else:
+            _sweep_row(P, d, row, <Writing*>NULL)
+    for j in range(n if P.pending else 0):
+        P.pending[j] = 0
     return max(dot(P.product, d, n), 0)
 
 
 cdef inline void settle(Covariance* P, double* zeros) noexcept nogil:
-    """Apply the pending downdates, so that the entries can be read. It clears the given vector."""
+    """Apply the pending downdate, so that the entries can be read. It clears the given vector."""
     cdef Py_ssize_t j
     for j in range(padded(P.size)):
         zeros[j] = 0
-    _sweep_all(P, zeros, True)
-
-
-cdef inline void _sweep_all(Covariance* P, const double* d, bint writes) noexcept nogil:
-    cdef Py_ssize_t row, k, j, n = padded(P.size), n_applied = P.n_pending if writes else 0
-    for row in range(n // SIDE):
-        if n_applied == 0:
-            _sweep_row(P, d, row, <Reading*>NULL)
-        elif n_applied == 1:
-            _sweep_row(P, d, row, <WritingOne*>NULL)
-        else:
-            _sweep_row(P, d, row, <WritingAll*>NULL)
-    for k in range(n_applied):
-        for j in range(n):
-            P.pending[k * P.stride + j] = 0
-    P.n_pending -= n_applied
+    project(P, zeros)
 
 
 cdef inline void _sweep_row(
     Covariance* P, const double* d, Py_ssize_t row, Access* access
 ) noexcept nogil:
     cdef double across[BLOCK]
-    cdef double row_u[DEPTH * SIDE]
-    cdef double u[DEPTH * SIDE]     # copies, which the compiler knows that no block overlaps
+    cdef double row_u[SIDE]
     cdef double row_d[SIDE]
-    cdef Py_ssize_t column, left, i, k, top = row * SIDE
-    cdef Py_ssize_t depth = 0 if Access is Reading else 1 if Access is WritingOne else DEPTH
+    cdef Py_ssize_t column, left, i, top = row * SIDE
     cdef double* block = entry(P, top, 0)
     cdef double* product = P.product
+    cdef const double* u = P.pending if Access is Writing else product
     for i in range(BLOCK):
         across[i] = 0
     for i in range(SIDE):
-        row_d[i], product[top + i] = d[top + i], 0
-    for k in range(depth):
-        memcpy(row_u + k * SIDE, P.pending + k * P.stride + top, sizeof(row_d))
+        row_u[i], row_d[i], product[top + i] = u[top + i], d[top + i], 0
     for column in range(row + 1):
         left = column * SIDE
-        for k in range(depth):
-            memcpy(u + k * SIDE, P.pending + k * P.stride + left, sizeof(row_d))
-        _sweep(block, row_u, u, row_d, d + left, across, product + left, access)
+        _sweep(block, row_u, u + left, row_d, d + left, across, product + left, access)
         block += BLOCK
     # The block on the diagonal is whole, so its sums across are all that it adds.
     for i in range(SIDE):
@@ -126,21 +95,23 @@ cdef inline void _sweep_row(
 
 
 cdef inline void _sweep(
-    double* block, const double* row_u, const double* u, const double* row_d,
+    double* block, const double* row_u, const double* column_u, const double* row_d,
     const double* column_d, double* across, double* down, Access* access,
 ) noexcept nogil:
+    # Copies, which the compiler knows that the block does not overlap.
+    cdef double u[SIDE]
     cdef double d[SIDE]
     cdef double sums[SIDE]
     cdef double value
-    cdef Py_ssize_t i, j, k, depth = 1 if Access is WritingOne else DEPTH
+    cdef Py_ssize_t i, j
+    memcpy(u, column_u, sizeof(u))
     memcpy(d, column_d, sizeof(d))
     memcpy(sums, down, sizeof(sums))
     for j in range(SIDE):  # outermost, or gcc unrolls it before it thinks of lanes
         for i in range(SIDE):
             value = block[i * SIDE + j]
-            if Access is not Reading:
-                for k in range(depth):
-                    value -= row_u[k * SIDE + i] * u[k * SIDE + j]
+            if Access is Writing:
+                value -= row_u[i] * u[j]
                 block[i * SIDE + j] = value
             across[i * SIDE + j] += value * d[j]
             sums[j] += value * row_d[i]
@@ -148,9 +119,8 @@ cdef inline void _sweep(
 
 
 cdef inline void downdate(Covariance* P, double precision) noexcept nogil:
-    """P -= precision * product product', which waits for a later sweep."""
+    """P -= precision * product product', which waits for the next sweep."""
     cdef double root = sqrt(precision)
     cdef Py_ssize_t j
     for j in range(padded(P.size)):
-        P.pending[P.n_pending * P.stride + j] = root * P.product[j]
-    P.n_pending += 1
+        P.pending[j] = root * P.product[j]

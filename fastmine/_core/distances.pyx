@@ -1,7 +1,7 @@
 """The exact distance, in float64. It has one build, so that it is the same on every processor."""
 
 from cython.parallel cimport prange
-from libc.math cimport INFINITY, fabs, isnan, pow, sqrt
+from libc.math cimport INFINITY, fabs, pow, sqrt
 from libc.stdint cimport int64_t
 
 from fastmine._core.matrix cimport as_matrix, cell
@@ -99,8 +99,10 @@ cdef double distance(
 cdef inline double _difference(
     const Metric* metric, Py_ssize_t column, double x, double y
 ) noexcept nogil:
-    if column >= metric.n_numbers:
-        return metric.unknown[column] if isnan(x + y) else metric.factors[column] * (x != y)
+    cdef double choices[3]
+    if column >= metric.n_numbers:  # from a table, since a branch would be mispredicted
+        choices[0], choices[1], choices[2] = 0, metric.factors[column], metric.unknown[column]
+        return choices[<int>(x != y) + <int>(x + y != x + y)]
     if metric.form == CANBERRA and x != y:
         return metric.factors[column] * (fabs(x - y) / (fabs(x) + fabs(y)))
     return metric.factors[column] * fabs(x - y)

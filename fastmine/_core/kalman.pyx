@@ -9,7 +9,7 @@ from libc.math cimport M_PI, exp, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from fastmine._core.bits cimport prefetch
-from fastmine._core.covariance cimport DEPTH, Covariance, downdate, is_due, padded, project, settle
+from fastmine._core.covariance cimport Covariance, downdate, padded, project, settle
 from fastmine._core.lanes cimport TILE
 from fastmine._core.membership cimport Layout, Row, Rows, as_rows, make_layout, prefetch_row, row_at
 from fastmine._core.memory cimport reserve
@@ -74,13 +74,12 @@ cdef class _View:
             net = self.workspaces + i
             memory = <char*>reserve(
                 self.keep,
-                (2 + DEPTH) * vector + lanes * (self.layout.first_slot + 2) * sizeof(float),
+                3 * vector + lanes * (self.layout.first_slot + 2) * sizeof(float),
             )
             net.jacobian = <double*>memory
             net.covariance.product = <double*>(memory + vector)
             net.covariance.pending = <double*>(memory + 2 * vector)
-            net.covariance.stride = self.vector_size
-            net.activations = <float*>(memory + (2 + DEPTH) * vector)
+            net.activations = <float*>(memory + 3 * vector)
             net.slopes = net.activations + lanes
 
     cdef inline Network network(self, Py_ssize_t i, int thread) noexcept nogil:
@@ -148,8 +147,7 @@ cdef Py_ssize_t _learn(Network net, const Pass* job, Py_ssize_t start) noexcept 
     if step < 0:  # two classes' networks would mirror each other
         order += job.n_rows - 1
     while k < job.n_rows:
-        # Only where no downdate would be applied early: its rounding must not depend on the clock.
-        if k > next_look and is_due(&net.covariance):
+        if k > next_look:
             if monotonic() > job.deadline:
                 break
             next_look = k + (ROWS_BETWEEN_LOOKS if net.stride == 1 else 0)
@@ -231,6 +229,7 @@ cdef void _variances(
     Network net, const Rows* rows, Py_ssize_t start, Py_ssize_t n_rows, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i
+    net.covariance.pending = NULL
     for i in range(start, min(start + 256, n_rows)):
         output(&net, row_at(rows, i))
         out[i] = output_variance(&net, row_at(rows, i))
@@ -243,8 +242,8 @@ def filter_linear(
     """The full filter alone, on a linear model. Rows of `jacobians` are padded to whole blocks."""
     cdef Py_ssize_t i, j, n = jacobians.shape[1]
     cdef list keep = []
-    cdef double* memory = <double*>reserve(keep, (2 + DEPTH) * n * sizeof(double))
-    cdef Covariance P = Covariance(&blocks[0], n, &memory[2 * n], 0, n, &memory[n])
+    cdef double* memory = <double*>reserve(keep, 3 * n * sizeof(double))
+    cdef Covariance P = Covariance(&blocks[0], n, &memory[2 * n], &memory[n])
     cdef double error, precision
     with nogil:
         for i in range(jacobians.shape[0]):

@@ -94,8 +94,7 @@ cdef inline void _add_numbers(
             sharpness = line[SHARPNESS + lane]
             factor = 1 if Sides is Straight else <float>2 * sharpness
             pulls[lane], moments[lane] = factor * sharpness * pulls[lane], factor * moments[lane]
-            if Sides is not Round:
-                moments[lane] += absent[lane] / sharpness
+            moments[lane] += absent[lane] if Sides is Round else absent[lane] / sharpness
         for lane in range(TILE):
             out[CENTRE + lane] += pulls[lane]
             out[SHARPNESS + lane] -= moments[lane]

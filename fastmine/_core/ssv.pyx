@@ -174,10 +174,15 @@ cdef class Grower:
         ranking = sorted([
             (-worker.candidates[i].merit, -worker.candidates[i].tie_break, i) for i in range(n)
         ])
-        found = []
-        for _, _, i in ranking[:limit]:
-            bud = root[0]
-            if not apply_test(&self.problem, worker, &bud, worker.candidates + i):
+        cdef Py_ssize_t[::1] chosen = np.array([each[2] for each in ranking[:limit]], np.intp)
+        cdef list keep = [], found = []
+        cdef Bud* buds = <Bud*>reserve(keep, chosen.shape[0] * sizeof(Bud))
+        with nogil:
+            for i in range(chosen.shape[0]):
+                buds[i] = root[0]
+                apply_test(&self.problem, worker, buds + i, worker.candidates + chosen[i])
+        for bud in buds[:chosen.shape[0]]:
+            if not bud.left:
                 raise MemoryError
             nodes[0], nodes[1], nodes[2] = bud.node, bud.left.node, bud.right.node
             nodes[0].right = 2

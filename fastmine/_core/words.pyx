@@ -88,8 +88,9 @@ cdef class SortedColumns:
         cdef const Word[:, ::1] words = self.words
         cdef Py_ssize_t n_columns = words.shape[0], n_kept = 0, column, i
         cdef Layout layout = self.layout
-        for i in range(words.shape[1]):
-            n_kept += keep[row_of(layout, words[0, i])]
+        with nogil:
+            for i in range(words.shape[1]):
+                n_kept += keep[row_of(layout, words[0, i])]
         if buffer is None:
             buffer = np.empty(n_columns * n_kept, dtype=np.uint64)
 

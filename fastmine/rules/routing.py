@@ -50,7 +50,7 @@ def compile_rules(rules: Sequence[Rule], schema: Schema) -> Router:
         records.append((*_Test(nodes.Kind.LEAF, threshold=-inf), 0))
     array = np.zeros(len(records), nodes.NODE)
     for field, values in zip((*_Test._fields, "right"), zip(*records, strict=True), strict=True):
-        array[field] = values
+        array[field] = np.fromiter(values, array.dtype[field])
     return Router(array, np.array(compiler.terms, nodes.TERM))
 
 

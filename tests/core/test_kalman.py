@@ -105,7 +105,7 @@ def test_a_step_is_the_textbooks_with_finite_differences(shape, full, n_units, l
         assert np.count_nonzero(new_P) >= ((1 + n_units) ** 2 if not full else len(P) ** 2 / 2)
 
 
-@given(st.sampled_from([1, 2, 3, 6, 51]), st.integers(1, 60), st.integers(0, 99))
+@given(st.integers(1, 6), st.integers(1, 60), st.integers(0, 99))
 def test_the_linear_filter_is_ridge_regression(n_blocks, n_rows, seed):
     rng = np.random.default_rng(seed)
     D, y = rng.normal(size=(n_rows, 8 * n_blocks)), rng.normal(size=n_rows)

@@ -1,6 +1,7 @@
 """How a set of fuzzy nodes changes between two adaptations."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from fastmine.data.inputs import Inputs
 from fastmine.models.fsm.nodes import Nodes
@@ -43,14 +44,13 @@ def with_twins_merged(nodes: Nodes, correct: np.ndarray, limit: float) -> tuple[
     shapes = np.hstack(
         [2**0.5 * own[:, lines.sharpness], 2 * nodes.level_shares**0.5, own[:, lines.turns]]
     )
-    ends = nodes.labels.searchsorted(nodes.labels, "right")
-    for a in np.flatnonzero(ends > np.arange(len(own)) + 1):
-        others = slice(a + 1, ends[a])
-        offsets = (own[others, lines.centres] - own[a, lines.centres]) * np.exp(
-            own[a, lines.sharpness]
-        )
-        distances = 2 * (offsets**2).sum(axis=1) + ((shapes[others] - shapes[a]) ** 2).sum(axis=1)
-        for b in a + 1 + np.flatnonzero((distances < limit) & kept[others] & kept[a]):
+    centres, sharpness = own[:, lines.centres].copy(), np.exp(own[:, lines.sharpness])
+    # At each column's least sharpness, no two nodes seem further apart than they are.
+    points = np.c_[(limit + 1) * nodes.labels, 2**0.5 * centres * sharpness.min(axis=0), shapes]
+    for a, b in sorted(KDTree(points).query_pairs(limit**0.5)):
+        offsets = (centres[b] - centres[a]) * sharpness[a]
+        distance = 2 * (offsets**2).sum() + ((shapes[b] - shapes[a]) ** 2).sum()
+        if distance < limit and kept[a] and kept[b]:
             own[a, :-1] += (own[b, :-1] - own[a, :-1]) * masses[b] / (masses[a] + masses[b])
             own[a, -1] = np.logaddexp(own[a, -1], own[b, -1])
             masses[a], correct[a], kept[b] = masses[a] + masses[b], correct[a] + correct[b], False

@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -143,15 +142,20 @@ class _Region:
     def __init__(self, ground: _Ground, rows: np.ndarray, depth: int) -> None:
         self._ground, self._rows, self._depth = ground, rows, depth
         self._children: dict[int, tuple[_Region, _Region]] = {}
+        self._options: list[tuple[float, float, bytes, bytes]] | None = None
         self.key = (len(rows), int(ground.row_keys[rows].sum()))
 
     def sorted(self) -> SortedColumns:
         training = self._ground.training
         return self._ground.columns.subset(training.mask(self._rows), training.n_threads)
 
-    @cached_property
+    @property
     def options(self) -> list[tuple[float, float, bytes, bytes]]:
-        return self._ground.grower.stumps(self.sorted(), self._depth, self._ground.width)
+        # Python 3.11's cached_property has one lock for all regions, on whichever thread.
+        if self._options is None:
+            ground = self._ground
+            self._options = ground.grower.stumps(self.sorted(), self._depth, ground.width)
+        return self._options
 
     def stump(self, choice: int) -> Router:
         *_, nodes, terms = self.options[choice]

@@ -117,18 +117,18 @@ class Tree(Partition):
     def condition(self, index: int, left: bool) -> Condition:
         """What holds on one side of a node."""
         node, schema = self.router.nodes[index], self.schema
-        j, threshold = int(node["column"]), float(node["threshold"])
+        kind, j, threshold = int(node["kind"]), int(node["column"]), float(node["threshold"])
         terms = self.router.terms[node["first_term"] :][: node["n_terms"]].tolist()
         # Filled columns have no missing values left to mention.
         or_missing = bool(node["missing_left"] == left and np.isnan(self.fills[j]))
-        if node["kind"] == Test.SYMBOL:
+        if kind == Test.SYMBOL:
             levels = tuple(schema.levels[j][code] for code, _ in terms)
             return tidy(Levels(schema.names[j], levels, not left, or_missing))
-        dates = node["kind"] == Test.NUMBER and schema.kinds[j] is Kind.DATE
+        dates = kind == Test.NUMBER and schema.kinds[j] is Kind.DATE
         if dates and threshold < inf:
             threshold = float(days_of(last_instant(threshold)))
         low, high = (-inf, threshold) if left else (threshold, inf)
-        if node["kind"] == Test.OBLIQUE:
+        if kind == Test.OBLIQUE:
             return Interval(tuple((weight, schema.names[k]) for k, weight in terms), low, high)
         return tidy(Interval(schema.names[j], low, high, or_missing, bool(dates)))
 
