@@ -34,7 +34,9 @@ def as_table(X: Any) -> Table:
         return _ArrayTable(X)
     if _is_pandas(X, "DataFrame"):
         return _PandasTable(X)
-    if isinstance(X, _ArrayTable | _PandasTable | _FrameTable):
+    if "polars" in sys.modules and isinstance(X, sys.modules["polars"].DataFrame):
+        return _PolarsTable(X)
+    if isinstance(X, _ArrayTable | _PandasTable | _PolarsTable | _FrameTable):
         return X
     if "pyarrow" in sys.modules and isinstance(X, sys.modules["pyarrow"].RecordBatch):
         X = sys.modules["pyarrow"].table(X)
@@ -144,6 +146,22 @@ class _FrameTable:
         types = set(frame.schema.dtypes())
         # Of mixed types, the library might choose a common one that rounds.
         return frame.to_numpy() if types in ({nw.Float64()}, {nw.Float32()}) else None
+
+
+class _PolarsTable:
+    """Floats go round narwhals, whose wrapping takes longer than a tree's answer for a row."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.shape = frame, frame.shape
+        self.names: list[str] | None = frame.columns
+
+    def column(self, position: int) -> Column:
+        return _from_series(nw.from_native(self._frame.to_series(position), series_only=True))
+
+    def numbers(self, positions: Sequence[int] | None = None) -> np.ndarray | None:
+        frame = self._frame if positions is None else self._frame[:, list(positions)]
+        types = {type(dtype).__name__ for dtype in frame.dtypes}
+        return frame.to_numpy() if types in ({"Float64"}, {"Float32"}) else None
 
 
 def _is_pandas(value: Any, kind: str) -> bool:
