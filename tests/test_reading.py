@@ -322,3 +322,8 @@ def test_round_trip(read, rows, separator, quoting, encoding):
     frame = read(text.getvalue().encode(encoding), decimal=".")
     assert list(frame) == ["whole", "real", "word"]
     assert cells(frame) == [list(row) for row in rows]
+
+
+def test_a_single_unit_under_the_header_is_no_row(read):
+    with pytest.raises(DataError, match=r"line 2 .* row of units"):
+        read("a,price,class\n,$,\n1,2.5,x\n2,3.5,y\n3,4.5,x\n")

@@ -192,7 +192,8 @@ class _Sample:
     def refuse_second_header(self, header: Record) -> None:
         for row in filter(self._fits, self.rows[self.rows.index(header) + 1 :][:1]):
             dashes = self.typed and not "".join(row.cells).strip("-")
-            if dashes or (len(self._words(row)) > 1 and not self._values(row)):
+            n_words = len(self._words(row))  # in a single column of numbers, one may be a stray
+            if dashes or (n_words > (len(self.typed) == 1) and not self._values(row)):
                 raise DataError(
                     f"line {row.line} ({excerpt(', '.join(row.cells))}) looks like a row of units "
                     "or a second header; delete it, or set header to True to read it as data"

@@ -139,7 +139,7 @@ class Search:
             self.bins.symbolic.tolist(),
             table.holes.tolist(),
             1 - np.eye(n_classes) if costs is None else costs,
-            np.ascontiguousarray(self.outside[:, rows]),
+            np.pad(self.outside[:, rows], ((0, 0), (len(labels) - len(rows), 0))),
             n_threads,
         )
 
