@@ -42,7 +42,9 @@ ctypedef fused Boxed:
 cdef enum:
     BLOCK = 192             # queries that pass a tile while it is in the first-level cache
     MAX_LEVELS = 7
-    SIGNAL_WORK = 1 << 31   # terms that a thread adds between two looks for Ctrl-C
+
+# Terms that a thread adds between two looks for Ctrl-C. An enum would overflow.
+cdef Py_ssize_t SIGNAL_WORK = 1LL << 31
 
 cdef struct Index:
     Screen screen
@@ -139,7 +141,7 @@ cdef class Tiles:
         cdef Py_ssize_t n = job.queries.rows.n_rows, width = index.screen.width
         cdef Py_ssize_t terms = max(index.n_tiles * TILE * width // n_parts, 1)  # for one query
         terms *= 16 if index.screen.metric.form == POWER else 1
-        cdef Py_ssize_t longest = min(max(SIGNAL_WORK // terms * 8, ROWS_IN_FLIGHT), BLOCK)
+        cdef Py_ssize_t longest = min(max(8 * SIGNAL_WORK // terms, ROWS_IN_FLIGHT), BLOCK)
         cdef Py_ssize_t n_blocks = max((n + longest - 1) // longest, n_threads // n_parts)
         cdef Py_ssize_t block = ((n - 1) // (n_blocks * ROWS_IN_FLIGHT) + 1) * ROWS_IN_FLIGHT
         n_blocks = (n + block - 1) // block
