@@ -178,6 +178,9 @@ class Encoded:
     values: np.ndarray  # float64, or float32 if the table was; possibly the user's own memory
     holes: np.ndarray  # by column: whether it has a missing value
     own_rows: np.ndarray | None = None  # if set, these are those rows of the training table
+    # By row, for every split that a model or a study makes of the training rows:
+    groups: np.ndarray | None = None  # whole numbers from 0; rows of one group stay together
+    times: np.ndarray | None = None  # rows are held out only if they are later than those learnt
 
     def __len__(self) -> int:
         return len(self.values)
@@ -191,12 +194,16 @@ class Encoded:
         for start in range(0, len(self), size):
             rows = slice(start, start + size)
             own_rows = None if self.own_rows is None else self.own_rows[rows]
-            yield replace(self, values=self.values[rows], own_rows=own_rows)
+            yield Encoded(self.schema, self.values[rows], self.holes, own_rows)
 
     def take(self, rows: np.ndarray) -> "Encoded":
         values = self.values[rows]
         holes = find_nonfinite(values, 1)[0] if self.holes.any() else self.holes
-        return replace(self, values=values, holes=holes, own_rows=None)
+        groups = (
+            None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
+        )
+        times = None if self.times is None else self.times[rows]
+        return Encoded(self.schema, values, holes, None, groups, times)
 
 
 def learn_schema(

@@ -1,7 +1,6 @@
 """From a table to a problem: which column is the target, and which must not be learnt from."""
 
 import hashlib
-import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -14,10 +13,10 @@ from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind, learn_schema, listed
 from fastmine.data.tables import as_column
 from fastmine.data.target import MAX_NUMBERED_CLASSES, means_classes
-from fastmine.errors import DataError, DataWarning
+from fastmine.errors import DataError
+from fastmine.project.identifiers import find_identifiers
 
 _RARE_SHARE = 20  # a class is rare if it would fill no more than one part in so many of a sample
-_MIN_COUNTER_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -88,27 +87,11 @@ def pose(
 def inputs_of(frame: Any, reserved: Collection[str | None], keep: Collection[str]) -> Encoded:
     """The columns that are neither reserved nor row counters."""
     names = list(frame.columns)
-    kept, useful = {find_column(name, names, "column to keep") for name in keep}, []
-    for name in (name for name in names if name not in reserved):
-        if name not in kept and _counts_rows(frame[name].to_numpy()):
-            message = f"column {name!r} is set aside as a row counter: --keep uses it"
-            warnings.warn(message, DataWarning, stacklevel=3)
-        else:
-            useful.append(name)
+    kept = {find_column(name, names, "column to keep") for name in keep}
+    offered = [name for name in names if name not in reserved]
+    identifiers = find_identifiers(frame, [name for name in offered if name not in kept])
+    useful = [name for name in offered if name not in identifiers]
     table = learn_schema(frame[useful]) if useful else None
     if table is None or table.schema.mask(Kind.IGNORED).all():
         raise DataError("no column is left to learn from")
     return table
-
-
-def _counts_rows(column: np.ndarray) -> bool:
-    """Whole numbers that only rise or only fall, or that are a shuffle of consecutive ones."""
-    if column.dtype.kind not in "iuf":
-        return False
-    n_rows, column = len(column), column[~np.isnan(column)]
-    if len(column) < max(_MIN_COUNTER_ROWS, 0.9 * n_rows) or (column != np.floor(column)).any():
-        return False
-    if (column[1:] > column[:-1]).all() or (column[1:] < column[:-1]).all():
-        return True
-    consecutive = float(column.max()) - float(column.min()) < n_rows
-    return consecutive and len(np.unique(column)) == len(column)
