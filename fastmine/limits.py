@@ -1,8 +1,6 @@
 """The limits on size that all models share, as docs/limits.md states them."""
 
-from contextlib import suppress
-from pathlib import Path
-
+from fastmine._core.cgroups import memory_limit
 from fastmine.errors import DataError
 
 MAX_ROWS = 2**31 - 1
@@ -20,14 +18,12 @@ def require_memory(n_bytes: float, what: str, advice: str = "") -> None:
 
 
 def available_bytes() -> int:
-    """Within the limits of a container and of the address space."""
+    """Within the limits of a container or job, and of the address space."""
     import psutil
 
     available, process = psutil.virtual_memory().available, psutil.Process()
     used = process.memory_info()
-    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            available = min(available, int(Path("/sys/fs/cgroup", limit).read_text()) - used.rss)
+    available = min(available, memory_limit() - used.rss)
     if hasattr(psutil, "RLIMIT_AS") and (ceiling := process.rlimit(psutil.RLIMIT_AS)[0]) >= 0:
         available = min(available, ceiling - used.vms)
-    return max(available, 0)
+    return int(max(available, 0))

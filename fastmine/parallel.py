@@ -8,14 +8,19 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from numbers import Integral
 from typing import Any, Self
 
 import joblib
 
-from fastmine._core.threads import is_single_threaded, serial_blas, single_threaded, usable_threads
+from fastmine._core.threads import (
+    is_single_threaded,
+    serial_blas,
+    single_threaded,
+    thread_pool,
+    usable_threads,
+)
 from fastmine.progress import track
 
 # Of all the tasks left. Starting a process includes importing scikit-learn.
@@ -42,6 +47,10 @@ class Workers:
         self._job, self._n_cells, self._verbose = job, n_cells, verbose
         self._backend, configured = joblib.parallel.get_active_backend()
         self._n_jobs = 1 if is_single_threaded() else n_jobs or configured or 1
+        # Inside a worker, joblib offers threads on all cores, whatever share it gave that worker.
+        nested = self._backend.nesting_level and getattr(self._backend, "uses_threads", False)
+        if nested and self._n_jobs != 1:
+            self._n_jobs = self._within(usable_threads())
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -84,8 +93,12 @@ class Workers:
         most = _MAX_CELLS_ON_THREADS if n_tasks > 3 else _MAX_CELLS_OF_FEW_TASKS
         if self._n_cells is None or self._n_cells > most:
             return 1
-        n_cores = usable_threads()
-        return min(n_cores, self._n_jobs) if self._n_jobs > 0 else n_cores + 1 + self._n_jobs
+        return self._within(usable_threads())
+
+    def _within(self, n_cores: int) -> int:
+        """The number of workers, where -1 asks for all those cores and -2 for all but one."""
+        wanted = self._n_jobs if self._n_jobs > 0 else n_cores + 1 + self._n_jobs
+        return max(min(wanted, n_cores), 1)
 
     def _elsewhere(self, tasks: Sequence[Any]) -> Iterator[Any]:
         remote = not getattr(self._backend, "supports_sharedmem", False)
@@ -119,7 +132,7 @@ def on_threads(job: Callable[[Any], Any], tasks: Sequence[Any], n_threads: int) 
             with lock:
                 busy.discard(threading.get_ident())
 
-    with serial_blas(), ThreadPoolExecutor(n_threads) as pool:
+    with serial_blas(), thread_pool(n_threads) as pool:
         try:
             yield from pool.map(run, tasks)
         finally:

@@ -3,6 +3,8 @@
 import os
 from importlib import import_module
 
+from fastmine._core.affinity import unpin
+
 
 def _load_openmp() -> None:
     """Start libgomp with a wait of a tenth of a millisecond before an idle thread sleeps.
@@ -13,6 +15,7 @@ def _load_openmp() -> None:
     ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
     if ours:
         os.environ["GOMP_SPINCOUNT"] = "4000"
+    unpin()  # another library's runtime may have left this thread one core, and ours would keep it
     import_module("fastmine._core.machine")
     if ours:
         del os.environ["GOMP_SPINCOUNT"]

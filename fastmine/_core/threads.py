@@ -3,12 +3,13 @@
 import os
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
-from fastmine._core import machine
+from fastmine._core import affinity, cgroups, machine
 
 # In table cells or steps of about a nanosecond. Waking a sleeping thread costs about as much.
 _WORK_PER_THREAD = 20_000
@@ -24,13 +25,18 @@ def usable_threads(n_threads: int | None = None, work: float = float("inf")) -> 
     """The number of threads for `work` steps, given an estimator's `n_threads`.
 
     None means all usable cores, within `OMP_NUM_THREADS`, threadpoolctl's limit and the
-    container's quota. A number is taken at its word.
+    quota of a container or job. A number is taken at its word.
     """
     if work < 2 * _WORK_PER_THREAD or _forked or _serial.get() or not machine.OPENMP:
         return 1
     if n_threads is None:
         n_threads = min(machine.max_threads(), _usable_cores())
     return int(min(n_threads, work / _WORK_PER_THREAD))
+
+
+def thread_pool(n_threads: int) -> ThreadPoolExecutor:
+    """Python threads that are free to use all cores, even if the calling one is pinned."""
+    return ThreadPoolExecutor(n_threads, initializer=affinity.unpin)
 
 
 def allow_interrupt() -> None:
@@ -86,7 +92,8 @@ def _libraries() -> Any:
 def _usable_cores() -> int:
     import joblib
 
-    return joblib.cpu_count()
+    with affinity.unpinned():
+        return int(min(joblib.cpu_count(), cgroups.core_limit()))
 
 
 def _note_fork() -> None:

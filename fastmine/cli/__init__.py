@@ -14,6 +14,7 @@ from typing import Any
 import typer
 
 from fastmine.cli import describe, explain, map, mine, predict, train
+from fastmine.data.wording import printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
@@ -44,7 +45,7 @@ def main(arguments: list[str] | None = None) -> int:
     def note(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in noted:
             noted.add(str(message))
-            print(f"note: {message}", file=sys.stderr)
+            print(f"note: {printable(str(message))}", file=sys.stderr)
 
     try:
         with _tidy_termination(), warnings.catch_warnings(action="always", category=UserWarning):
@@ -76,5 +77,5 @@ def _tidy_termination() -> Iterator[None]:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"error: {' '.join(message.splitlines())}", file=sys.stderr)
+    print(f"error: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
     return status

@@ -37,6 +37,7 @@ def predict(
     sheet: options.Sheet = None,
 ) -> None:
     """Add a model's predictions and probabilities to the rows of a file."""
+    from fastmine.data.wording import printable
     from fastmine.project.scoring import predict_file
 
     if scheduler and not data.expanduser().is_dir():
@@ -61,5 +62,5 @@ def predict(
     print(f"Rows     {summary.rows_in:,} in, {summary.rows_out:,} out{rejected}")
     print(f"Doubtful {summary.doubtful:,}")
     shown = [probabilities[0], "...", probabilities[-1]] if probabilities[3:] else probabilities
-    print(f"Added    {', '.join([prediction, *shown, doubt])}")
+    print(f"Added    {printable(', '.join([prediction, *shown, doubt]))}")
     print(f"Wrote    {out}")

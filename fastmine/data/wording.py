@@ -1,9 +1,14 @@
-"""Numbers as messages, tables and figures spell them."""
+"""Numbers and text as messages, tables and figures spell them."""
 
 
 def amount(value: float, digits: int = 5) -> str:
     """Whole from 10,000 up, where an exponent would be harder to read."""
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:z.{digits}g}"
+
+
+def printable(text: str) -> str:
+    """With escapes for control characters, which a terminal would obey."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def count(n: int, noun: str) -> str:

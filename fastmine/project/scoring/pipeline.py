@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import islice
 from typing import Any, TypeVar
 
-from fastmine._core.threads import serial_blas, single_threaded, usable_threads
+from fastmine._core.threads import serial_blas, single_threaded, thread_pool, usable_threads
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ def in_order(job: Callable[[Any], T], items: Iterable[Any]) -> Generator[T, None
             return job(item)
 
     pending: deque[Future[T]] = deque()
-    with serial_blas(), ThreadPoolExecutor(n_threads) as pool:
+    with serial_blas(), thread_pool(n_threads) as pool:
         for item in items:
             pending.append(pool.submit(alone, item))
             if len(pending) > n_threads + 1:
