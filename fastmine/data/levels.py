@@ -1,0 +1,300 @@
+"""Target encoding: categorical columns with too many levels for a parameter each, as numbers.
+
+A level's score is the mean of the centred target over its rows, shrunk towards 0:
+
+    score = sum of weight * target / (sum of weights + strength)
+
+A training row is scored from other rows only, so that a model sees scores as noisy as those of new
+rows. A missing value is a level like any other.
+
+    encoding, training_table = TargetEncoding.learn(table, y, n_classes, weights)
+    new_table = encoding.transform(schema.encode(X))
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fastmine._core.threads import serial_blas
+from fastmine.data.folds import find_copies
+from fastmine.data.scaling import learn_scaling
+from fastmine.data.schema import Encoded, Kind, Schema
+
+MAX_LEVELS = 255  # of a column that stays categorical
+MAX_SCORES = 12  # for one column
+_N_FOLDS = 10
+_N_PERIODS = 10
+_STRENGTHS = 2.0 ** np.arange(-3, 11)  # in rows
+_MAX_STREAM_STRENGTH = 8
+_MAX_JUDGED_ROWS = 50_000
+_CLEAR = 2.5  # standard errors, by which scores must predict the target better than its mean does
+
+
+class LevelMeans(NamedTuple):
+    """One column's statistics. Their rows are a missing value, a new level, and the levels."""
+
+    column: int
+    directions: np.ndarray  # by class and score; a numeric target has one row, of its factor
+    origins: np.ndarray  # by score: the mean of the target along its direction
+    strengths: np.ndarray  # by score
+    sums: np.ndarray  # by level and score
+    counts: np.ndarray  # by level: the weight of its rows
+
+    def centred(self, y: np.ndarray) -> np.ndarray:
+        """By row and score: the target along the direction."""
+        own = y[:, None] * self.directions if len(self.directions) == 1 else self.directions[y]
+        return own - self.origins
+
+
+@dataclass(frozen=True, eq=False)
+class TargetEncoding:
+    """Turns tables of the `source` schema into tables of `schema`.
+
+    An encoded column keeps its place and name, and holds its first score. Further scores follow
+    the table's own columns. A column whose levels say nothing has no score, and is ignored.
+    Without `means`, tables pass through untouched.
+    """
+
+    source: Schema
+    means: tuple[LevelMeans, ...] = ()
+    unknown: float = 0.0  # the score of a level that has no rows: 0 or NaN
+
+    @classmethod
+    def learn(
+        cls,
+        table: Encoded,
+        y: np.ndarray,
+        n_classes: int | None,
+        weights: np.ndarray | None = None,
+        *,
+        unknown: float = 0.0,
+        streams: bool = False,
+    ) -> tuple["TargetEncoding", Encoded]:
+        """The encoding, and the training table with cross-fitted scores.
+
+        `y` holds indices of classes, or numbers if `n_classes` is None. A weight of 1 should be
+        about one row's worth. If it `streams`, no score is dropped, as later rows may bear it out.
+        """
+        columns = [j for j in table.schema.levels if _has_many_levels(table, j)]
+        if not columns:
+            return cls(table.schema, (), unknown), table
+        fitting = _CrossFitting.of(table, np.ones(len(y)) if weights is None else weights)
+        means, scores = zip(
+            *(_learn_column(table, j, y, n_classes, fitting, streams) for j in columns), strict=True
+        )
+        encoding = cls(table.schema, means, unknown)
+        return encoding, encoding._with_scores(table, [encoding._marked(each) for each in scores])
+
+    @cached_property
+    def places(self) -> dict[int, np.ndarray]:
+        """By encoded column: the columns of `schema` that hold its scores."""
+        places, end = {}, len(self.source)
+        for own in self.means:
+            n_more = max(len(own.origins) - 1, 0)
+            places[own.column] = np.r_[own.column, end : end + n_more][: len(own.origins)]
+            end += n_more
+        return places
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """By column of `schema`: the column of `source` that it stands for."""
+        more = [np.full(len(places[1:]), j) for j, places in self.places.items()]
+        return np.concatenate([np.arange(len(self.source)), *more])
+
+    @cached_property
+    def is_score(self) -> np.ndarray:
+        """By column of `schema`."""
+        mask = np.zeros(len(self.sources), dtype=bool)
+        for places in self.places.values():
+            mask[places] = True
+        return mask
+
+    @cached_property
+    def schema(self) -> Schema:
+        if not self.means:
+            return self.source
+        names, kinds = list(self.source.names), list(self.source.kinds)
+        for j, places in self.places.items():
+            kinds[j] = Kind.NUMBER if len(places) else Kind.IGNORED
+            for i in range(1, len(places)):
+                name = f"{names[j]} (score {i + 1})"
+                while name in names:
+                    name += "'"
+                names.append(name)
+                kinds.append(Kind.NUMBER)
+        levels = {j: own for j, own in self.source.levels.items() if j not in self.places}
+        return Schema(tuple(names), self.source.named, tuple(kinds), levels)
+
+    @cached_property
+    def scores(self) -> dict[int, np.ndarray]:
+        """By encoded column: those of a missing value, of a new level, and of each level."""
+        return {
+            own.column: self._marked(own.sums / (own.counts[:, None] + own.strengths))
+            for own in self.means
+        }
+
+    def transform(self, table: Encoded) -> Encoded:
+        """Rows that the encoding has not learnt from."""
+        if not self.means:
+            return table
+        found = [own.take(_codes(table, j), axis=0) for j, own in self.scores.items()]
+        return self._with_scores(table, found)
+
+    def by_source(self, values: np.ndarray) -> np.ndarray:
+        """Sum an array by column of `schema`, such as importances, onto the source's columns."""
+        return np.bincount(self.sources, values, len(self.source))
+
+    def updated(
+        self, table: Encoded, y: np.ndarray, weights: np.ndarray | None
+    ) -> "TargetEncoding":
+        """With a stream's next rows, whose schema may have more levels."""
+        means, weights = [], np.ones(len(y)) if weights is None else weights
+        for own in self.extended(table.schema).means:
+            terms = np.column_stack([weights, weights[:, None] * own.centred(y)])
+            totals = _totals(_codes(table, own.column), terms, len(own.counts))
+            totals[1] = 0  # levels that the schema has no room for have nothing in common
+            means.append(
+                own._replace(sums=own.sums + totals[:, 1:], counts=own.counts + totals[:, 0])
+            )
+        return replace(self, source=table.schema, means=tuple(means))
+
+    def extended(self, source: Schema) -> "TargetEncoding":
+        """For a schema with more levels, of which nothing is known yet."""
+        means = []
+        for own in self.means:
+            more = (0, 2 + len(source.levels[own.column]) - len(own.counts))
+            sums, counts = np.pad(own.sums, (more, (0, 0))), np.pad(own.counts, more)
+            means.append(own._replace(sums=sums, counts=counts))
+        return replace(self, source=source, means=tuple(means))
+
+    def _marked(self, scores: np.ndarray) -> np.ndarray:
+        return np.where(scores == 0, self.unknown, scores)
+
+    def _with_scores(self, table: Encoded, scores: list[np.ndarray]) -> Encoded:
+        values = np.empty((len(table), len(self.sources)), order="F")
+        values[:, : len(self.source)] = table.values
+        holes = table.holes[self.sources]
+        for (j, places), own in zip(self.places.items(), scores, strict=True):
+            values[:, j], holes[j] = 0, False
+            values[:, places], holes[places] = own, np.isnan(own).any(axis=0)
+        return replace(table, schema=self.schema, values=values, holes=holes)
+
+
+class _CrossFitting(NamedTuple):
+    """A row is scored from the other folds, and if there are times, from earlier periods only."""
+
+    folds: np.ndarray  # by row
+    periods: list[np.ndarray] | None  # the rows of each
+    groups: np.ndarray | None
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, table: Encoded, weights: np.ndarray) -> "_CrossFitting":
+        groups = find_copies(table.values, 1) if table.groups is None else table.groups
+        # Folds are not stratified: equal shares in each would tie a row's target to the others'.
+        n_dealt = len(table) if groups is None else groups.max() + 1
+        folds = np.random.default_rng(0).permutation(n_dealt) % _N_FOLDS
+        periods = None
+        if table.times is not None:
+            ends = np.sort(table.times)[np.arange(1, _N_PERIODS) * len(table) // _N_PERIODS]
+            period = ends.searchsorted(table.times, side="right")
+            periods = [np.flatnonzero(period == each) for each in np.unique(period)]
+        return cls(folds if groups is None else folds[groups], periods, groups, weights)
+
+    def totals(self, codes: np.ndarray, terms: np.ndarray, n_codes: int) -> np.ndarray:
+        """By row: the sums of the terms over those rows of its level that may speak for it."""
+        cells, n_cells = codes * _N_FOLDS + self.folds, n_codes * _N_FOLDS
+
+        def in_other_folds(totals: np.ndarray) -> np.ndarray:
+            by_fold = totals.reshape(n_codes, _N_FOLDS, -1)
+            return (by_fold.sum(axis=1, keepdims=True) - by_fold).reshape(n_cells, -1)
+
+        if self.periods is None:
+            return in_other_folds(_totals(cells, terms, n_cells)).take(cells, axis=0)
+        found, earlier = np.empty_like(terms), np.zeros((n_cells, terms.shape[1]))
+        for rows in self.periods:
+            found[rows] = in_other_folds(earlier)[cells[rows]]
+            earlier += _totals(cells[rows], terms[rows], n_cells)
+        return found
+
+    def judge(self, targets: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By score: the strength of the least squared error, and whether the score then helps."""
+        rows = slice(None, None, 1 + len(targets) // _MAX_JUDGED_ROWS)
+        targets, counts, sums = targets[rows], totals[rows, :1], totals[rows, 1:]
+
+        def gains(strengths: np.ndarray | float) -> np.ndarray:
+            scores = sums / (counts + strengths)
+            return self.weights[rows, None] * scores * (2 * targets - scores)
+
+        strengths = _STRENGTHS[np.argmax([gains(each).sum(axis=0) for each in _STRENGTHS], axis=0)]
+        best = gains(strengths)
+        if self.groups is not None:  # the rows of a group are one piece of evidence
+            best = _totals(self.groups[rows], best, self.groups.max() + 1)
+        return strengths, best.sum(axis=0) > _CLEAR * np.sqrt(len(best)) * best.std(axis=0)
+
+
+def _learn_column(
+    table: Encoded,
+    j: int,
+    y: np.ndarray,
+    n_classes: int | None,
+    fitting: _CrossFitting,
+    streams: bool,
+) -> tuple[LevelMeans, np.ndarray]:
+    """The column's statistics, and its rows' cross-fitted scores."""
+    codes, n_codes, weights = _codes(table, j), 2 + len(table.schema.levels[j]), fitting.weights
+    if n_classes is None:
+        directions = learn_scaling(y[:, None], "standard", 1).factor[:, None]
+        targets = y[:, None] * directions
+    else:
+        directions = _class_directions(codes, y, n_classes, weights)
+        targets = directions[y]
+    origins = np.average(targets, axis=0, weights=weights)
+    targets -= origins
+    terms = np.column_stack([weights, weights[:, None] * targets])
+    others = fitting.totals(codes, terms, n_codes)
+    strengths, kept = fitting.judge(targets, others)
+    if streams:
+        strengths, kept = np.minimum(strengths, _MAX_STREAM_STRENGTH), np.ones_like(kept)
+    totals = _totals(codes, terms, n_codes)
+    totals[1] = 0
+    sums, counts = totals[:, 1:][:, kept], totals[:, 0].copy()
+    means = LevelMeans(j, directions[:, kept], origins[kept], strengths[kept], sums, counts)
+    return means, others[:, 1:][:, kept] / (others[:, :1] + means.strengths)
+
+
+def _class_directions(
+    codes: np.ndarray, y: np.ndarray, n_classes: int, weights: np.ndarray
+) -> np.ndarray:
+    """By class and score. Few classes have a score each: their share of the level's rows.
+
+    Many get random mixtures of the directions in which the levels differ. The leading principal
+    axes alone would tell the largest classes apart, and leave the others in one point.
+    """
+    if n_classes <= MAX_SCORES:
+        return np.eye(n_classes)[:, int(n_classes == 2) :]
+    counts = csr_array((weights, (codes, y)), shape=(codes.max() + 1, n_classes))
+    by_level, by_class = (np.maximum(counts.sum(axis=a), 1e-300)[:, None] for a in (1, 0))
+    with serial_blas():
+        directions = np.random.default_rng(0).normal(size=(n_classes, MAX_SCORES))
+        # One step of reciprocal averaging brings together the classes that share levels.
+        directions = counts.T @ (counts @ directions / by_level) / by_class
+        return np.linalg.qr(directions - directions.mean(axis=0))[0]
+
+
+def _has_many_levels(table: Encoded, j: int) -> bool:
+    if len(table.schema.levels[j]) <= MAX_LEVELS:
+        return False
+    return bool(np.count_nonzero(np.bincount(_codes(table, j))[2:]) > MAX_LEVELS)
+
+
+def _codes(table: Encoded, j: int) -> np.ndarray:
+    """0 for a missing value, 1 for a new level, and 2 and up for the levels."""
+    return np.fmax(table.values[:, j], -2).astype(np.intp) + 2
+
+
+def _totals(codes: np.ndarray, terms: np.ndarray, n_codes: int) -> np.ndarray:
+    return np.column_stack([np.bincount(codes, each, n_codes) for each in terms.T])
