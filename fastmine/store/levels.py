@@ -1,7 +1,5 @@
 """The record of a target encoding."""
 
-import numpy as np
-
 from fastmine.data.levels import MAX_SCORES, LevelMeans, TargetEncoding
 from fastmine.data.schema import Schema
 from fastmine.store.record import Fields, Record
