@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastmine import DataError, DataWarning
-from fastmine.data.labels import cost_matrix, encode_labels, row_weights
+from fastmine.data.labels import cost_matrix, encode_labels
 from fastmine.data.schema import NEW_LEVEL, learn_schema
 
 nan = np.nan
@@ -172,18 +172,11 @@ def test_bad_labels_are_refused_with_the_cause(y, message):
         encode_labels(y, 2)
 
 
-def test_weights_and_costs():
+def test_costs():
     labels = encode_labels(["a", "a", "a", "b"], 4)
-    assert row_weights(labels, [1, 2, 0, 1], {"b": 5}).tolist() == [1, 2, 0, 5]
-    assert row_weights(labels, [10] * 4, None) is None
-    assert row_weights(labels, [101, 300, 200, 199], None).mean() == pytest.approx(1)
-    assert row_weights(labels, None, "balanced") == pytest.approx([2 / 3, 2 / 3, 2 / 3, 2])
-    assert row_weights(labels, [1e-300, 1e300, 1, 1], None).min() > 0
     assert cost_matrix({("b", "a"): 5}, labels.classes).tolist() == [[0, 1], [5, 0]]
     with pytest.raises(DataError, match="costs names 'c'"):
         cost_matrix({("c", "a"): 5}, labels.classes)
-    with pytest.raises(DataError, match="not negative"):
-        row_weights(labels, [1, -1, 1, 1], None)
 
 
 def test_a_frame_of_numbered_columns_may_be_reordered():

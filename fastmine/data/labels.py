@@ -1,4 +1,4 @@
-"""Class labels, and what each row and each mistake weighs."""
+"""Class labels, numeric targets, and what each mistake costs."""
 
 import warnings
 from collections.abc import Mapping
@@ -8,12 +8,9 @@ import numpy as np
 
 from fastmine.data.columns import MISSING, Column, as_label_array, as_numbers, as_symbols, match
 from fastmine.data.schema import listed
-from fastmine.data.tables import as_array, as_column, as_table
+from fastmine.data.tables import as_array, as_column, as_table, take_rows
 from fastmine.errors import DataError
 from fastmine.limits import MAX_CLASSES
-
-# Larger weights, such as a survey's, would pass for far more evidence than there is.
-_MAX_MEAN_COPIES = 4
 
 
 class Labels(NamedTuple):
@@ -32,7 +29,7 @@ class Labels(NamedTuple):
 def encode_labels(y: Any, n_rows: int) -> Labels:
     if isinstance(y, Labels):
         return y
-    symbols = as_symbols(_as_column(y, n_rows, keep_objects=True)).in_order()
+    symbols = as_symbols(target_column(y, n_rows, keep_objects=True)).in_order()
     title = _title(y)
     _check_present(symbols.codes == MISSING, title)
     levels = symbols.levels
@@ -57,57 +54,18 @@ def encode_labels(y: Any, n_rows: int) -> Labels:
 def encode_known_labels(y: Any, n_rows: int, classes: np.ndarray) -> Labels:
     """Labels as indices of classes that are settled already."""
     own = encode_labels(y, n_rows)
-    found = _find_classes(own.classes.tolist(), classes, _title(y))
+    found = find_classes(own.classes.tolist(), classes, _title(y))
     return Labels(classes, np.array(found, dtype=np.int32)[own.codes])
 
 
 def encode_targets(y: Any, n_rows: int) -> np.ndarray:
     """A numeric target as float64."""
     name = getattr(y, "name", None) or "y"
-    targets = as_numbers(_as_column(y, n_rows), name).astype(np.float64, copy=False)
+    targets = as_numbers(target_column(y, n_rows), name).astype(np.float64, copy=False)
     _check_present(np.isnan(targets), _title(y))
     if np.isinf(targets).any():
         raise DataError(f"{_title(y)} holds infinity at row index {np.isinf(targets).argmax()}")
     return targets
-
-
-def row_weights(labels: Labels, sample_weight: Any, class_weight: Any) -> np.ndarray | None:
-    """Each row's weight, or None if all are 1.
-
-    Small whole numbers count as copies of a row. Other weights are scaled to a mean of 1, and
-    rounded in their last bits so that every sum of them is exact, in any order.
-    """
-    if sample_weight is None and class_weight is None:
-        return None
-    codes = labels.codes
-    weights = np.ones(len(codes))
-    if sample_weight is not None:
-        given = np.asarray(sample_weight, dtype=np.float64)
-        if given.ndim and given.shape != codes.shape:
-            raise DataError(f"sample_weight has shape {given.shape} for {len(codes)} rows")
-        weights *= _checked(given, "sample_weight")
-    if isinstance(class_weight, Mapping):
-        by_class = np.ones(len(labels.classes))
-        known = about_classes(class_weight, labels.classes)
-        class_weight = known if len(known) == len(by_class) else class_weight
-        by_class[_find_classes(class_weight, labels.classes, "class_weight")] = _checked(
-            np.array(list(class_weight.values()), dtype=np.float64), "class_weight"
-        )
-        weights *= by_class[codes]
-    elif class_weight == "balanced":
-        totals = np.bincount(codes, weights)
-        weights /= np.where(totals > 0, totals, 1)[codes]
-    positive = weights > 0
-    if not positive.any():
-        raise DataError("every row has a weight of zero")
-    if (weights == np.floor(weights)).all() and weights.max() < 2**31:
-        weights /= np.gcd.reduce(weights.astype(np.int64))
-        if weights[positive].mean() <= _MAX_MEAN_COPIES:
-            return None if (weights == 1).all() else weights
-    weights /= weights.max()
-    weights /= weights[positive].mean()
-    step = 2.0 ** (len(weights).bit_length() - 52)
-    return np.maximum(np.rint(weights / step), positive) * step
 
 
 def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.ndarray | None:
@@ -119,8 +77,10 @@ def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.nd
     matrix = 1 - np.eye(len(classes))
     known = about_classes(costs, classes)
     costs = known if sum(true != predicted for true, predicted in known) == matrix.sum() else costs
-    true, predicted = (_find_classes([pair[i] for pair in costs], classes, "costs") for i in (0, 1))
-    matrix[true, predicted] = _checked(np.array(list(costs.values()), dtype=np.float64), "costs")
+    true, predicted = (find_classes([pair[i] for pair in costs], classes, "costs") for i in (0, 1))
+    matrix[true, predicted] = check_amounts(
+        np.array(list(costs.values()), dtype=np.float64), "costs"
+    )
     return matrix
 
 
@@ -145,16 +105,9 @@ def in_cheapest_mistakes(costs: np.ndarray | None) -> np.ndarray | None:
     return costs / costs[costs > 0].min() if costs is not None and costs.any() else costs
 
 
-def _as_column(y: Any, n_rows: int, keep_objects: bool = False) -> Column:
-    if y is None:
-        raise DataError("the model requires y to be passed, but the target y is None")
-    given = y if hasattr(y, "shape") or hasattr(y, "to_numpy") else as_array(y)
-    shape = getattr(given, "shape", None) or (len(given),)
-    if shape[1:] not in ((), (1,)):
-        raise DataError(f"y should be a 1d array, but has shape {shape}")
-    if shape[0] != n_rows:
-        raise DataError(f"{_title(y)} has {shape[0]} values for {n_rows} rows")
-    if len(shape) == 2:
+def target_column(y: Any, n_rows: int, keep_objects: bool = False) -> Column:
+    given = _one_for_each_row(y, n_rows)
+    if len(getattr(given, "shape", ())) == 2:
         # Imported here, so that `describe` does not wait for scikit-learn.
         from sklearn.exceptions import DataConversionWarning
 
@@ -170,6 +123,23 @@ def _as_column(y: Any, n_rows: int, keep_objects: bool = False) -> Column:
     return as_column(given)
 
 
+def take_target(y: Any, n_rows: int, rows: np.ndarray) -> Any:
+    """Some rows of a target, in the form that it came in."""
+    return y.take(rows) if isinstance(y, Labels) else take_rows(_one_for_each_row(y, n_rows), rows)
+
+
+def _one_for_each_row(y: Any, n_rows: int) -> Any:
+    if y is None:
+        raise DataError("the model requires y to be passed, but the target y is None")
+    given = y if hasattr(y, "shape") or hasattr(y, "to_numpy") else as_array(y)
+    shape = getattr(given, "shape", None) or (len(given),)
+    if shape[1:] not in ((), (1,)):
+        raise DataError(f"y should be a 1d array, but has shape {shape}")
+    if shape[0] != n_rows:
+        raise DataError(f"{_title(y)} has {shape[0]} values for {n_rows} rows")
+    return given
+
+
 def _title(y: Any) -> str:
     name = getattr(y, "name", None)
     return f"the target {name!r}" if isinstance(name, str) and name else "the target"
@@ -183,7 +153,7 @@ def _check_present(missing: np.ndarray, title: str) -> None:
         )
 
 
-def _find_classes(wanted: Any, classes: np.ndarray, parameter: str) -> list[int]:
+def find_classes(wanted: Any, classes: np.ndarray, parameter: str) -> list[int]:
     found = []
     for label, position in zip(wanted, match(wanted, classes.tolist()), strict=True):
         if position is None:
@@ -194,7 +164,7 @@ def _find_classes(wanted: Any, classes: np.ndarray, parameter: str) -> list[int]
     return found
 
 
-def _checked(values: np.ndarray, parameter: str) -> np.ndarray:
+def check_amounts(values: np.ndarray, parameter: str) -> np.ndarray:
     if not (np.isfinite(values) & (values >= 0)).all():
         raise DataError(f"{parameter} must be finite and not negative")
     return values

@@ -22,7 +22,7 @@ from fastmine.models.base import Estimator
 from fastmine.models.foreign import (
     Prepared,
     answers,
-    fit_classifier,
+    fit_model,
     is_frozen,
     probabilities_of,
     takes_encoded,
@@ -113,7 +113,7 @@ class Study:
         if isinstance(X, Encoded) and not isinstance(model, Estimator):
             model = Prepared(model)
         y = self.target.take(rows)
-        return fit_classifier(model, X, y) if isinstance(y, Labels) else model.fit(X, y), X
+        return fit_model(model, X, y), X
 
     def __call__(self, trial: Trial) -> Outcome:
         (train, test), start = trial.fold, time.perf_counter()

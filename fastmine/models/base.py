@@ -1,18 +1,33 @@
 """What all estimators share: raw tables in, and decisions from probabilities and costs."""
 
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from fastmine.data.labels import Labels, cost_matrix, encode_labels
+from fastmine.data.alignment import warn_of_other_orders
+from fastmine.data.folds import with_groups
+from fastmine.data.labels import Labels, cost_matrix, encode_labels, take_target
 from fastmine.data.schema import Encoded, Schema, learn_schema
+from fastmine.data.tables import as_table, take_rows
+from fastmine.data.weights import weigh_rows
 from fastmine.models.parameters import check_count
 
 _PLAIN = (str, int, float, type(None))
 _MAX_SCORED_ROWS = 10_000
+
+
+class Sample(NamedTuple):
+    """The rows that a model learns from, once the weights have been read."""
+
+    table: Encoded  # with the rows' groups and times
+    y: Any  # in the form that it was given in
+    # By row: how many rows' worth of evidence it is; None if all are 1. Every sum of them is exact.
+    weights: np.ndarray | None
+    given: Any  # the same rows, in the container that they came in
+    rows: np.ndarray | None  # their indices in that container; None if they are all of it
 
 
 class Estimator(BaseEstimator):
@@ -32,6 +47,21 @@ class Estimator(BaseEstimator):
         if all(isinstance(v, _PLAIN) and "_" not in (k[0], k[-1]) for k, v in own.items()):
             return copy(self)
         return super().__sklearn_clone__()
+
+    def _learn_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Sample:
+        """The start of every supervised `fit`, which learns the schema from the rows that count.
+
+        Rows of weight 0 are gone, and a frequency table has become its rows.
+        """
+        warn_of_other_orders(X=X, y=y, sample_weight=sample_weight, groups=groups)
+        rows, weights = weigh_rows(X, y, sample_weight)
+        if rows is not None:
+            n_given = len(X) if isinstance(X, Encoded) else as_table(X).shape[0]
+            X = X.take(rows) if isinstance(X, Encoded) else take_rows(X, rows)
+            y = take_target(y, n_given, rows)
+        table = self._learn_table(X)
+        table = with_groups(table, groups, len(table) if rows is None else n_given, rows)
+        return Sample(table, y, weights, X, rows)
 
     def _learn_table(self, X: Any) -> Encoded:
         check_count("n_threads", self.n_threads, optional=True)

@@ -1,20 +1,25 @@
 """Other libraries' estimators among ours."""
 
 from collections.abc import Iterator, Mapping
+from inspect import signature
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from fastmine.data.columns import as_symbols, match
+from fastmine.data.folds import Grouping
 from fastmine.data.inputs import Coder
 from fastmine.data.labels import Labels, about_classes
 from fastmine.data.schema import Encoded, Kind, listed
+from fastmine.data.weights import Weights
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Estimator
 from fastmine.models.parameters import is_auto
@@ -79,14 +84,66 @@ def _reads_categories(model: Any) -> bool:
     return isinstance(features := _symbols_of(model), str) and features == "from_dtype"
 
 
-def fit_classifier(model: Any, X: Any, labels: Labels) -> Any:
-    """Fit any classifier to rows that may lack some of the classes.
+def fit_model(
+    model: Any,
+    X: Any,
+    target: Labels | np.ndarray,
+    sample_weight: np.ndarray | None = None,
+    grouping: Grouping | None = None,
+) -> Any:
+    """Fit any estimator to classes or numbers, with weights whose meaning is settled.
 
-    Ours get every class, so that probabilities line up. In others, and in ours inside them, costs
-    and weights first lose their entries for those classes, which would be refused as unknown.
+    An encoded table carries its groups and times. For any other, `grouping` brings them to our own
+    model, also at the end of a pipeline. A model that cannot take the weights is refused.
     """
+    weights = None if sample_weight is None else Weights(sample_weight)
     if isinstance(model, Estimator):
-        return model.fit(X, labels)
+        return model.fit(X, target, **_fit_parameters(model, weights, grouping))
+    if isinstance(target, Labels):
+        _forget_absent_classes(model, target)
+    y = target.given if isinstance(target, Labels) else target
+    if not (parameters := _fit_parameters(model, weights, grouping)):
+        return model.fit(X, y)
+    with config_context(enable_metadata_routing=False):  # the names say where each one goes
+        return model.fit(X, y, **parameters)
+
+
+def _fit_parameters(
+    model: Any, weights: Weights | None, grouping: Grouping | None, sliced: bool = False
+) -> dict[str, Any]:
+    """The keywords for `fit`. A search takes folds of them, which needs plain arrays."""
+    if isinstance(model, FrozenEstimator):
+        return {}
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        own = _fit_parameters(last, weights, grouping, sliced)
+        return {f"{name}__{key}": value for key, value in own.items()}
+    if isinstance(model, Prepared):
+        return _fit_parameters(model.estimator, weights, grouping, sliced)
+    if isinstance(model, Estimator) and not sliced:
+        given = {"sample_weight": weights, "groups": grouping}
+        return {key: value for key, value in given.items() if value is not None}
+    if weights is None:
+        return {}
+    if has_fit_parameter(model, "sample_weight"):
+        return {"sample_weight": weights.values}
+    inner = getattr(model, "estimator", None) or getattr(model, "regressor", None)
+    if any(each.kind is each.VAR_KEYWORD for each in signature(model.fit).parameters.values()):
+        # It hands its keywords on to the models inside it.
+        if inner is None:
+            return {"sample_weight": weights.values}
+        return _fit_parameters(inner, weights, None, sliced=True)
+    raise DataError(
+        f"{type(model).__name__} takes no sample_weight: leave the weights out, or choose a model "
+        "that takes them"
+    )
+
+
+def _forget_absent_classes(model: Any, labels: Labels) -> None:
+    """Drop the costs and weights of classes that these rows lack, which would be refused.
+
+    Our own models need no such help, since they get every class so that probabilities line up.
+    """
     if not (sizes := np.bincount(labels.codes, minlength=len(labels.classes))).all():
         for part in parts_of(model):
             for name in ("costs", "class_weight"):
@@ -94,7 +151,6 @@ def fit_classifier(model: Any, X: Any, labels: Labels) -> Any:
                     kept = about_classes(given, labels.classes[sizes > 0])
                     absent = about_classes(given, labels.classes).keys() - kept
                     setattr(part, name, {key: given[key] for key in given if key not in absent})
-    return model.fit(X, labels.given)
 
 
 def answers(
@@ -161,10 +217,10 @@ class Prepared(BaseEstimator):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def fit(self, table: Encoded, y: np.ndarray) -> Self:
+    def fit(self, table: Encoded, y: np.ndarray, **parameters: Any) -> Self:
         self.schema_ = table.schema
         self.coder_ = Coder.learn(table, "standard", None, n_spare=0)
-        self.estimator_ = clone(self.estimator).fit(self.matrix(table), y)
+        self.estimator_ = clone(self.estimator).fit(self.matrix(table), y, **parameters)
         return self
 
     def __getattr__(self, name: str) -> Any:

@@ -15,7 +15,7 @@ from fastmine.models.baselines import Baseline
 from fastmine.models.foreign import (
     Prepared,
     answers,
-    fit_classifier,
+    fit_model,
     is_frozen,
     needs_own_table,
     probabilities_of,
@@ -85,7 +85,7 @@ class _Fitter:
         X = rows.of(model)
         if isinstance(X, Encoded) and not isinstance(model, Estimator):
             model = Prepared(model)
-        return fit_classifier(model, X, labels)
+        return fit_model(model, X, labels)
 
 
 def opinion(member: Any, rows: Rows, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

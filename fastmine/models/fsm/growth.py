@@ -68,7 +68,7 @@ class Growth:
                 break
             for each in sets:
                 self._add(each, _SLOW_GROWTH if target else self.settings.growth)
-        if plan.n_folds != 1:
+        if plan.n_sets > 1 or not plan.n_folds:
             return best
         (last,) = sets
         last.rows, last.nodes = np.arange(len(self.labels)), best.nodes
@@ -84,7 +84,7 @@ class Growth:
         # The sample may hold more than its share of a rare class.
         rarity = np.bincount(self.labels[rows])[nodes.labels] / np.bincount(labels)[nodes.labels]
         nodes.parameters[:, -1] += np.log(rarity)
-        return _Set(rows, sample, labels, np.flatnonzero(plan.folds == fold), nodes, nodes.tiled())
+        return _Set(rows, sample, labels, plan.tests(fold), nodes, nodes.tiled())
 
     def _adapt(self, sets: list[_Set], share: float, length: float = 1) -> None:
         """At a share of the rate, and of the steps times `length`."""

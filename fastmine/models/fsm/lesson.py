@@ -120,7 +120,7 @@ class Lesson:
     def _held_out_cost(self, sets: list[Tiled], costs: np.ndarray | None) -> float:
         total, matrix = 0.0, 1 - np.eye(self.n_classes) if costs is None else costs
         for fold, nodes in enumerate(sets[: self.plan.n_folds]):
-            rows = np.flatnonzero(self.plan.folds == fold)
+            rows = self.plan.tests(fold)
             decisions = decide(nodes.evaluate(self.inputs.take(rows), self.n_threads)[0], costs)
             total += matrix[self.labels[rows], decisions].sum()
         return total

@@ -97,7 +97,7 @@ class Search:
         unit = _TAUGHT_PRICE * (1 + len(more[-1].labels) / n_rows) if more else 1
         lists, n_threads = [], self.training.n_threads
         for fold, examples in zip(range(plan.n_sets), more or repeat(None), strict=False):
-            learnt, held_out = rows[plan.folds[rows] != fold], np.flatnonzero(plan.folds == fold)
+            learnt, held_out = rows[plan.folds[rows] != fold], plan.tests(fold)
             lists.append(
                 self._list(learnt, held_out, examples, 1 if plan.n_sets > 1 else n_threads)
             )
@@ -117,7 +117,7 @@ class Search:
             return Found(lists[-1].to_array(), lists[-1].default, 0)
         best = _choose(np.array(prices), np.array(costs), np.array([len(each) for each in boxes]))
         final = lists[-1]
-        if plan.n_folds == 1:
+        if plan.n_sets == 1:
             final = self._list(self.order, self.order[:0], None, n_threads)
         final.start(boxes[best])
         _settle(final, unit * prices[best] * n_rows / len(rows))

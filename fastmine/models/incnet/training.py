@@ -49,7 +49,7 @@ class Learner:
         size = len(networks) // plan.n_sets
         final, judged = networks[-size:], networks[: plan.n_folds * size]
         judged.states["held_out"] = np.arange(plan.n_folds).repeat(size)
-        held_out = np.flatnonzero(plan.folds >= 0)
+        held_out = plan.judges
         tests, own = inputs.take(held_out), (plan.folds[held_out], ..., np.arange(len(held_out)))
 
         max_passes = int(min(max(1500 / n_rows**0.5, 2), _CHECKPOINTS[-1]))
@@ -74,7 +74,7 @@ class Learner:
                     break
 
         self.networks.states["held_out"] = NO_FOLD
-        if plan.n_folds == 1:
+        if plan.n_folds == plan.n_sets:
             # Mixed with others, or the networks would end on what those rows alone say.
             others = self.generator.integers(n_rows, size=3 * len(held_out))
             order = self.generator.permutation(np.concatenate([held_out, held_out, others]))

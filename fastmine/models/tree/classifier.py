@@ -9,11 +9,12 @@ from fastmine._core.ssv import CRITERIA, Grower
 from fastmine._core.threads import usable_threads
 from fastmine._core.words import SortedColumns, fits_in_words
 from fastmine.data.bins import typical_values
-from fastmine.data.folds import Fold, as_generator, find_copies, make_folds
-from fastmine.data.labels import in_cheapest_mistakes, row_weights
+from fastmine.data.folds import Fold, as_generator, inner_folds
+from fastmine.data.labels import in_cheapest_mistakes
 from fastmine.data.schema import Kind
+from fastmine.data.weights import with_class_weights
 from fastmine.errors import DataError
-from fastmine.models.base import Classifier
+from fastmine.models.base import Classifier, Sample
 from fastmine.models.parameters import (
     check_choice,
     check_count,
@@ -124,9 +125,9 @@ class SSVTreeClassifier(Classifier):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         self._check_parameters()
-        training, folds = self._prepare(X, y, sample_weight)
+        training, folds = self._prepare(self._learn_rows(X, y, sample_weight, groups))
         columns = SortedColumns.sort(
             training.table.values, training.labels, training.n_classes, training.n_threads
         )
@@ -204,21 +205,16 @@ class SSVTreeClassifier(Classifier):
         check_share("min_weight_fraction_leaf", self.min_weight_fraction_leaf)
         check_cv(self.cv)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, list[Fold]]:
-        table = self._learn_table(X)
-        labels = self._learn_labels(y, len(table))
+    def _prepare(self, sample: Sample) -> tuple[Training, list[Fold]]:
+        table = sample.table
+        labels = self._learn_labels(sample.y, len(table))
         if not fits_in_words(len(table), len(labels.classes)):
             raise DataError(
                 f"{len(table):,} rows in {len(labels.classes):,} classes are too many for a tree: "
                 "rows x rows x classes must stay below 2^61"
             )
-        weights = row_weights(labels, sample_weight, self.class_weight)
-        folds = []
-        if self.pruning:
-            copies = find_copies(table.values, self.n_threads) if is_count(self.cv) else None
-            folds = make_folds(
-                self.cv, table.values, labels.codes, groups=copies, random_state=self.random_state
-            )
+        weights = with_class_weights(sample.weights, labels, self.class_weight)
+        folds = self._folds(sample, labels.codes) if self.pruning else []
         if weights is not None and not weights.all():
             kept = weights > 0
             place = kept.cumsum() - 1
@@ -228,6 +224,13 @@ class SSVTreeClassifier(Classifier):
         n_threads = usable_threads(self.n_threads, 10 * table.values.size)
         training = Training(table, labels.codes, len(labels.classes), weights, costs, n_threads)
         return training, [fold for fold in folds if len(fold.train) and len(fold.test)]
+
+    def _folds(self, sample: Sample, labels: np.ndarray) -> list[Fold]:
+        cv, rows = self.cv, sample.rows
+        if rows is not None and not is_count(cv) and not hasattr(cv, "split"):
+            # The user's indices count the rows as they were given.
+            cv = [[np.isin(rows, _indices(part)) for part in fold] for fold in cv]
+        return inner_folds(sample.table, labels, cv, self.random_state, self.n_threads)
 
     def _search(
         self, columns: SortedColumns, training: Training, folds: list[Fold]
@@ -278,3 +281,8 @@ class SSVTreeClassifier(Classifier):
             seed=seed,
             n_threads=training.n_threads,
         )
+
+
+def _indices(rows: Any) -> np.ndarray:
+    rows = np.asarray(rows)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows
