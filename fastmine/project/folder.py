@@ -3,7 +3,9 @@
 import json
 import re
 import shutil
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +18,48 @@ FORMAT = 1
 RESULTS, REPORT, MAP, FOLDS = "results.json", "report.html", "map.png", "folds.npz"
 # A project that is to replace files grows in the first of these, and waits in the second.
 _UNFINISHED, _FINISHED = ".fastmine-unfinished", ".fastmine-finished"
+_LOCK = ".fastmine-lock"
+_PATIENCE = 10  # seconds for which a second writer waits
 
 
 class Folder:
     def __init__(self, path: Any) -> None:
         self.path = Path(path).expanduser()
-        self._move_in()  # in case that was cut short
+        self._writer: int | None = None  # the thread that holds the lock through this object
+        if (self.path / _FINISHED).is_dir():  # a replacement is under way, or was cut short
+            with self.locked():
+                pass
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers out. The system releases the lock if the process is killed."""
+        from filelock import FileLock, Timeout
+
+        if self._writer == threading.get_ident():
+            yield
+            return
+        if self.path.exists() and not self.path.is_dir():
+            raise DataError(f"{self.path} is a file: choose a folder with --out")
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / _LOCK, timeout=_PATIENCE)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise DataError(
+                f"{self.path} is locked by another study that is writing to it: wait for that "
+                "to end, or choose another folder with --out"
+            ) from None
+        try:
+            self._writer = threading.get_ident()
+            self._move_in()
+            yield
+        finally:
+            self._writer = None
+            # Removing the file is safe only before the release: a waiter that then locks the
+            # removed file notices, and tries again.
+            with suppress(OSError):
+                (self.path / _LOCK).unlink()
+            lock.release()
 
     def read_results(self) -> dict[str, Any] | None:
         """None if there is no project here."""
@@ -37,8 +75,6 @@ class Folder:
 
     def claim(self, names: Iterable[str], source: Any, force: bool) -> "Folder":
         """Where a new project of these models is made: here, unless it has to replace files."""
-        if self.path.exists() and not self.path.is_dir():
-            raise DataError(f"{self.path} is a file: choose a folder with --out")
         old = self.read_results()
         taken = self._existing([*names, *(old["models"] if old else ())])
         if source and (inputs := [each for each in taken if each.samefile(source)]):

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
@@ -69,30 +69,37 @@ class Project(Findings):
         results["plan"] = plan.record
 
         home = folder = None if out is None else Folder(out)
-        if home:
-            folder, results = _start_or_resume(home, results, list(models), force)
-            if not (folder.path / FOLDS).exists():
-                folder.write_arrays(FOLDS, fold_of_row=plan.fold_of_row, sampled=plan.sampled)
-        self = cls.__new__(cls)
-        self._hold(folder, results, data)
-        self.problem, self._trials = problem, Trials(problem, plan, given, verbose)
-        self._run(models, on_step or (lambda *_: None))
-        if home and folder and folder is not home:
-            home.adopt(folder)
-            self._folder = home
+        with home.locked() if home else nullcontext():
+            if home:
+                folder, results = _start_or_resume(home, results, list(models), force)
+                if not (folder.path / FOLDS).exists():
+                    folder.write_arrays(FOLDS, fold_of_row=plan.fold_of_row, sampled=plan.sampled)
+            self = cls.__new__(cls)
+            self._hold(folder, results, data)
+            self.problem, self._trials = problem, Trials(problem, plan, given, verbose)
+            self._run(models, on_step or (lambda *_: None))
+            if home and folder and folder is not home:
+                home.adopt(folder)
+                self._folder = home
         return self
 
     def add(self, name: str, model: Any) -> "Project":
-        """Evaluate any estimator on the same folds, train it, and bring the report up to date."""
-        usual = self._settings.models(self.results["task"] == "regression")
-        known = [*self.results["models"], *usual]
-        rivals = [each for each in known if each != name or each not in self.failures]
-        if model_file(name) in map(model_file, rivals):
-            raise ValueError(f"the project has a model called {name!r} already")
-        if self._folder and (self._folder.path / model_file(name)).exists():
-            raise DataError(f"{self._folder.path / model_file(name)} exists: choose another name")
-        self._record(name, self._trials.run(name, model))
-        self._finish()
+        """Evaluate any estimator on the same folds, train it, and bring the report up to date.
+
+        Models that others have added to the folder since it was opened are taken in first.
+        """
+        with self._folder.locked() if self._folder else nullcontext():
+            self.results = self._current_results()
+            vars(self).pop("comparison", None)
+            usual = self._settings.models(self.results["task"] == "regression")
+            known = [*self.results["models"], *usual]
+            rivals = [each for each in known if each != name or each not in self.failures]
+            if model_file(name) in map(model_file, rivals):
+                raise ValueError(f"the project has a model called {name!r} already")
+            if self._folder and (path := self._folder.path / model_file(name)).exists():
+                raise DataError(f"{path} exists: choose another name")
+            self._record(name, self._trials.run(name, model))
+            self._finish()
         return self
 
     def model(self, name: str | None = None) -> Any:
@@ -103,6 +110,7 @@ class Project(Findings):
                 saved = [each for each, own in self.results["models"].items() if own.get("file")]
                 known = listed(saved or list(self._models), 20)
                 raise ValueError(f"no model {name!r} is saved: the project has {known}")
+            self._current_results()  # or the file might be another study's
             self._models[name] = load(self._folder.path / model_file(name))
         return self._models[name]
 
@@ -118,6 +126,18 @@ class Project(Findings):
             raise DataError(f"{self._folder.path / FOLDS} is not this project's")
         plan = Plan(arrays["fold_of_row"], arrays["sampled"], own["folds"], own["n_distinct"])
         return Trials(self.problem, plan, self._settings)
+
+    def _current_results(self) -> dict[str, Any]:
+        """What the folder holds now, which must still be this study."""
+        if not self._folder:
+            return self.results
+        results = self._folder.read_results()
+        if not results or origin.identity(results) != origin.identity(self.results):
+            raise DataError(
+                f"the project in {self._folder.path} has been replaced or removed since it was "
+                "opened: open it again"
+            )
+        return results
 
     def _hold(self, folder: Folder | None, results: dict[str, Any], data: Any) -> None:
         self._folder, self.results, self._data = folder, results, data
