@@ -1,32 +1,150 @@
-"""Columns of numbers that name the rows, and so must not be learnt from."""
+"""Columns of numbers that name the rows, and so must not be learnt from.
+
+A verdict rests on a column's name and on its sorted values, so the order of the rows has no say.
+"""
 
 import warnings
+from collections.abc import Iterator
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
+from fastmine.data.schema import listed
 from fastmine.errors import DataWarning
+from fastmine.project.naming import Hint, hint_of
 
-_MIN_COUNTER_ROWS = 10
+_MIN_DISTINCT = 10
+_MIN_UNNAMED = 30  # fewer consecutive numbers may be the ranks or steps of a small design
+_MAX_ROWS_EACH = 10  # with more rows for each value, even `store_id` is a category
+_BLOCK_CELLS = 2**21
+# If chance would have repeated so many measurements, their lack is suspicious, or proof of a key.
+_SOME_REPEATS, _MANY_REPEATS = 7, 25
+
+
+class Verdict(Enum):
+    """The values are what the user is told."""
+
+    COUNTER = "is set aside as a row counter: --keep uses it"
+    IDENTIFIER = "is set aside as an identifier: --keep uses it"
+    GROUP = "is set aside as an identifier: --group keeps each one's rows together, --keep uses it"
+    UNCLEAR = "may be an identifier or a measurement, and is used: --ignore leaves it out"
 
 
 def find_identifiers(frame: Any, names: list[str]) -> set[str]:
-    """Those of some columns of a pandas frame that are identifiers. The user is told of each."""
-    found = [name for name in names if _counts_rows(frame[name].to_numpy())]
-    for name in found:
-        message = f"column {name!r} is set aside as a row counter: --keep uses it"
+    """Those of some columns of a pandas frame that are identifiers.
+
+    The user is told of each, and of columns that could be either.
+    """
+    found, unclear = set(), []
+    for name, values in _candidates(frame, names):
+        verdict = judge(str(name), values)
+        if verdict is Verdict.UNCLEAR:
+            unclear.append(name)
+        elif verdict:
+            found.add(name)
+            warnings.warn(f"column {name!r} {verdict.value}", DataWarning, stacklevel=4)
+    if unclear:
+        subject = "column" if len(unclear) == 1 else "each of the columns"
+        message = f"{subject} {listed(unclear)} {Verdict.UNCLEAR.value}"
         warnings.warn(message, DataWarning, stacklevel=4)
-    return set(found)
+    return found
 
 
-def _counts_rows(column: np.ndarray) -> bool:
-    """Whole numbers that only rise or only fall, or that are a shuffle of consecutive ones."""
-    if column.dtype.kind not in "iuf":
-        return False
-    n_rows, column = len(column), column[~np.isnan(column)]
-    if len(column) < max(_MIN_COUNTER_ROWS, 0.9 * n_rows) or (column != np.floor(column)).any():
-        return False
-    if (column[1:] > column[:-1]).all() or (column[1:] < column[:-1]).all():
+def judge(name: str, values: np.ndarray) -> Verdict | None:
+    """None for a measurement. `values` are whole numbers, sorted, with none missing."""
+    distinct = values[np.r_[True, values[1:] != values[:-1]]]
+    n, share = len(distinct), len(distinct) / len(values)
+    hint = hint_of(name)
+    if n < _MIN_DISTINCT or hint is Hint.MEASUREMENT:
+        return None
+    consecutive = int(distinct[-1]) - int(distinct[0]) == n - 1
+    found = Verdict.COUNTER if consecutive and share == 1 else Verdict.IDENTIFIER
+    if hint is Hint.IDENTIFIER:
+        if share > 0.75:
+            return found
+        return Verdict.GROUP if n >= _MIN_UNNAMED and share >= 1 / _MAX_ROWS_EACH else None
+    if share < 0.75 or are_times(distinct):
+        return None
+    by_values = _by_spacing(distinct, len(values) - n)
+    if hint is Hint.CODE and (by_values or _is_even(distinct) or _width(distinct) >= 4):
+        return found
+    return found if by_values is Verdict.IDENTIFIER else by_values
+
+
+def _by_spacing(distinct: np.ndarray, n_repeats: int) -> Verdict | None:
+    n, low, high = len(distinct), int(distinct[0]), int(distinct[-1])
+    gaps = np.diff(distinct)
+    if n >= _MIN_UNNAMED and n_repeats <= n / 10 and np.count_nonzero(distinct % 10) > n / 2:
+        # Keys are long, and of one length or spread evenly. Large amounts are neither.
+        width, even = _width(distinct), _is_even(distinct)
+        whole_range = width >= 5 and high - low > 0.8 * 10**width
+        if width >= 10 or (even and (width >= 7 or whole_range or high >= 10**10)):
+            return Verdict.IDENTIFIER
+        if width >= 8 or (even and width == 6):
+            return Verdict.UNCLEAR
+    # Chance makes two measurements equal at least half as often as it makes them differ by one.
+    expected = np.count_nonzero(gaps == 1) / 2
+    if low < 0 or n_repeats > expected / 3:
+        return None
+    if n < _MIN_UNNAMED:
+        return Verdict.UNCLEAR if low <= 1 and high - low < n and not n_repeats else None
+    if expected >= _MANY_REPEATS or high - low < 1.5 * n:
+        return Verdict.IDENTIFIER
+    return Verdict.UNCLEAR if expected >= _SOME_REPEATS else None
+
+
+def are_times(distinct: np.ndarray) -> bool:
+    """Years, dates such as 20240131, or seconds since 1970 and their thousandths."""
+    low, high = int(distinct[0]), int(distinct[-1])
+    if any(1.01e9 * unit <= low and high < 2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
         return True
-    consecutive = float(column.max()) - float(column.min()) < n_rows
-    return consecutive and len(np.unique(column)) == len(column)
+    if low > 1900_00_00 and high < 2100_00_00:
+        return bool((distinct % 100 <= 31).all() and (distinct // 100 % 100 <= 12).all())
+    return low >= 1500 and high <= 2100
+
+
+def _width(distinct: np.ndarray) -> int:
+    """The number of digits that all have, or 0."""
+    low, high = str(int(distinct[0])), str(int(distinct[-1]))
+    return len(low) if len(low) == len(high) and distinct[0] >= 0 else 0
+
+
+def _is_even(distinct: np.ndarray) -> bool:
+    """Whether they are spread as uniform draws are, by Kolmogorov's distance."""
+    places = distinct.astype(np.float64) - float(distinct[0])
+    distance = abs(places / max(places[-1], 1) - np.linspace(0, 1, len(places))).max()
+    return len(places) >= 2 * _MIN_UNNAMED and distance < 1.8 / len(places) ** 0.5
+
+
+def _candidates(frame: Any, names: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+    """The columns of whole numbers that are varied enough, with their sorted values."""
+    kinds = dict(zip(frame.columns, frame.dtypes, strict=True))
+    numeric = [name for name in names if kinds[name].kind in "iuf"]
+    first = _as_rows(frame.head(20)[numeric])
+    whole = [name for name, odd in zip(numeric, _has_fraction(first), strict=True) if not odd]
+    step = _BLOCK_CELLS // max(len(frame), 1) + 1
+    for start in range(0, len(whole), step):
+        block = whole[start : start + step]
+        rows = _as_rows(frame[block])
+        n_present = np.count_nonzero(~np.isnan(rows), axis=1)
+        fewest = np.maximum(n_present / _MAX_ROWS_EACH, _MIN_DISTINCT)
+        low = np.fmin.reduce(rows, axis=1, initial=np.inf)
+        high = np.fmax.reduce(rows, axis=1, initial=-np.inf)
+        rounded = np.maximum(-low, high) >= 2**53  # floats take neighbours for one
+        wide = np.flatnonzero(rounded | (high >= low + fewest - 1))
+        rows = np.sort(rows[wide])
+        n_distinct = np.count_nonzero(rows[:, 1:] > rows[:, :-1], axis=1) + 1
+        for i, row, count, odd in zip(wide, rows, n_distinct, _has_fraction(rows), strict=True):
+            if not odd and rounded[i]:
+                yield block[i], np.sort(frame[block[i]].dropna().to_numpy())
+            elif not odd and count >= fewest[i]:
+                yield block[i], row[: n_present[i]].astype(np.int64)
+
+
+def _as_rows(frame: Any) -> np.ndarray:
+    return frame.to_numpy(np.float64, na_value=np.nan).T
+
+
+def _has_fraction(rows: np.ndarray) -> np.ndarray:
+    return ((np.floor(rows) < rows) | np.isinf(rows)).any(axis=1)

@@ -1,0 +1,94 @@
+"""What a column's name says about its numbers: that they name things, or measure them."""
+
+import re
+import unicodedata
+from enum import Enum, auto
+
+
+class Hint(Enum):
+    IDENTIFIER = auto()  # patient_id, InvoiceNo
+    CODE = auto()  # ref, num_client: an identifier if few values repeat
+    MEASUREMENT = auto()
+    NONE = auto()
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# All without accents, and in lower case.
+_IDENTIFIER = _words("""
+    id uid uuid guid pid oid pk fk ident identifier identifiant identificador identificativo
+    identifikator kennung mrn ssn isbn imei iban dni cpf nif pesel seqn seqno rowid rownames rowname
+    rownum recno idno idnr idnum ид
+""")
+_NUMBER = _words("""
+    no nr nro nbr num number nummer numer numero nmr cislo numara szam sorszam nomor номер #
+""")
+_CODE = _words("""
+    key code cod codigo codice kod kode ref reference referencia serial seq sequence sku upc ean
+    barcode hash token cle clave chave chiave schlussel matricule matricula matricola folio phone
+    telephone tel код
+""")
+_INDEX = _words("index idx ix indice indeks unnamed")
+_THING = _words("""
+    row record obs observation case patient pat subject subj participant respondent person
+    individual customer cust client user member employee emp student account acct invoice order
+    ticket transaction txn receipt booking claim policy loan application sample specimen item entry
+    household passenger paciente paziente pacjent cliente kunde kunden klient klienta facture
+    factura rechnung auftrag pedido commande dossier
+""")
+_MEASUREMENT = _words("""
+    age year yr month week day date time timestamp ts epoch hour minute min sec second ms duration
+    tenure dose dosage concentration conc level price cost amount amt value total sum income salary
+    wage pay revenue sales profit balance budget spend fee rent gdp population pop count cnt qty
+    quantity units size area sqft volume weight mass height length width depth distance dist
+    altitude elevation mileage odometer speed rpm temperature temp pressure voltage power energy
+    load frequency freq rate ratio percent pct percentile score point rank ranking rating grade
+    position mean avg median max view vote mg g kg lb ml l mm cm m km mile ft kwh kw hz ppm usd eur
+    gbp cent dollar euro jahr alter preis menge anzahl betrag gewicht dosis einwohner zeit annee
+    prix montant poids nombre ano anno edad precio prezzo preco cantidad importe valor peso
+    poblacion rok cena
+""")
+# Words that end like caseid and patid, but are no identifiers.
+_ENDS_IN_ID = re.compile(r".*([aou]|ac|lip|val|sol|hum|br|gr|rap|cov|rb|ox|lor|cer|pt|ram)id")
+_BY_PANDAS = ("__index_level_", "level_0")
+_IN_SCRIPT = re.compile("编号|編號|序号|番号|번호")
+
+
+def hint_of(name: str) -> Hint:
+    """From the words of a name in snake_case, camelCase or plain text."""
+    words = _split(name)
+    if _IN_SCRIPT.search(name):
+        return Hint.IDENTIFIER
+    if not words:
+        return Hint.NONE if name.strip() else Hint.IDENTIFIER
+    first, last = words[0], words[-1]
+    if {first, last} & _IDENTIFIER or set(words) <= _INDEX or name.startswith(_BY_PANDAS):
+        return Hint.IDENTIFIER
+    measures = any({word, word.removesuffix("s")} & _MEASUREMENT for word in words)
+    if measures or (first in _NUMBER | {"n"} and ("of" in words or last.endswith("s"))):
+        return Hint.MEASUREMENT
+    if set(words) & _THING and set(words) <= _THING | _NUMBER | _INDEX | _CODE | {"n"}:
+        return Hint.IDENTIFIER
+    if len(words) == 1 and _is_compound(first):
+        return Hint.IDENTIFIER
+    if set(words) & _IDENTIFIER or {first, last} & (_NUMBER | _CODE) or first.endswith("nummer"):
+        return Hint.CODE
+    return Hint.NONE
+
+
+def _is_compound(word: str) -> bool:
+    """Such as caseid, idcase or kundennr."""
+    if word.removeprefix("id") in _THING:
+        return True
+    if any(word.removesuffix(end) in _THING for end in ("id", "key", *_NUMBER)):
+        return True
+    return word.endswith(("id", "nr")) and len(word) > 4 and not _ENDS_IN_ID.fullmatch(word)
+
+
+def _split(name: str) -> list[str]:
+    name = unicodedata.normalize("NFKD", name.replace("°", "o"))
+    name = "".join(char for char in name if not unicodedata.combining(char))
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return re.findall(r"[^\W\d_]+|#", name.lower())
