@@ -207,7 +207,7 @@ BAD = {
     "70,1,2020-02-02": "line 152",
     "heavy,1,2020-02-02,0": "data row 151: column 'weight' should hold numbers, but holds 'heavy'",
     "70,1,2020-02-02,-inf": "data row 151: column 'gappy' should hold numbers, but holds infinity",
-    "70,1,2020-02-31,0": "data row 151: column 'seen' should hold ISO dates",
+    "70,1,2020-02-31,0": "data row 151: column 'seen' should hold dates",
 }
 
 

@@ -137,7 +137,7 @@ def test_an_identifier_is_ignored_and_not_needed_again():
     [
         (pd.DataFrame({"a": [1, 2], "b": [1, -np.inf]}), "column 'b' holds infinity.* index 1"),
         (pd.DataFrame({"a": []}), "no rows"),
-        (pd.DataFrame({"a": [1.5, "?"]}), "column 'a' mixes numbers with text such as '\\?'"),
+        (pd.DataFrame({"a": [1.5, "big"]}), "column 'a' mixes numbers with text such as 'big'"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "more than one column 'a'"),
         (np.zeros(3), "Reshape your data"),
     ],

@@ -1,5 +1,6 @@
 """One column of any origin, as numbers, dates or symbols."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,6 +16,10 @@ from fastmine.errors import DataError
 
 MISSING = -1
 
+_TRUTHS = dict.fromkeys(("true", "yes", "t", "y", "1"), True)
+_TRUTHS |= dict.fromkeys(("false", "no", "f", "n", "0"), False)
+_WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
+
 
 class Symbols(NamedTuple):
     """Distinct Python values, and for each row its value's index or `MISSING`."""
@@ -25,6 +30,10 @@ class Symbols(NamedTuple):
     def translate(self, by_level: Iterable[Any], missing: Any, dtype: Any) -> np.ndarray:
         """For each row, its level's entry in `by_level`."""
         return np.array([*by_level, missing], dtype=dtype)[self.codes]
+
+    def sizes(self) -> np.ndarray:
+        """The number of rows of each level."""
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
     def without_blanks(self) -> "Symbols":
         """The same, with None, NaN, NaT and empty text as missing."""
@@ -41,6 +50,33 @@ class Symbols(NamedTuple):
         return Symbols(codes, [self.levels[i] for i in order])
 
 
+class Categories(Symbols):
+    """A column of a categorical type. `order` has all its levels, used or not, if it is ordered."""
+
+    order: tuple[Any, ...] = ()
+
+    @classmethod
+    def of(cls, symbols: Symbols, order: Iterable[Any] = ()) -> "Categories":
+        own = cls(*symbols)
+        own.order = tuple(level for level in order if not _is_blank(level))
+        return own
+
+
+class Zoned(np.ndarray):
+    """Times in UTC that came with a time zone, which `zone` names."""
+
+    zone = "UTC"
+
+    @classmethod
+    def of(cls, utc: np.ndarray, zone: Any) -> "Zoned":
+        import pyarrow as pa
+
+        own = utc.view(cls)
+        with suppress(pa.ArrowException):  # a zone of the user's own making has no name
+            own.zone = pa.timestamp("us", zone).tz
+        return own
+
+
 # An array here holds numbers (NaN for missing), datetime64 or timedelta64.
 Column = np.ndarray | Symbols
 
@@ -55,14 +91,35 @@ def from_array(array: np.ndarray) -> Column:
     return settle_objects(symbols) if array.dtype.kind == "O" else symbols
 
 
-def settle_objects(symbols: Symbols) -> Column:
+def settle_objects(symbols: Symbols, keep_digits: bool = True) -> Column:
+    """With `keep_digits`, whole numbers that a float would round stay the objects that they are."""
     if all(is_number(level) for level in symbols.levels):
-        return symbols.translate(map(float, symbols.levels), np.nan, np.float64)
-    if all(isinstance(level, date | np.datetime64) for level in symbols.levels):
-        return symbols.translate(map(as_instant, symbols.levels), "NaT", "datetime64[us]")
+        numbers = symbols.translate(map(float, symbols.levels), np.nan, np.float64)
+        is_long = keep_digits and (np.abs(numbers) >= 2**53).any()
+        rounded = is_long and any(float(each) != each == int(each) for each in symbols.levels)
+        return symbols if rounded else numbers
+    if all(map(_is_time, symbols.levels)):
+        times = symbols.translate(map(as_instant, symbols.levels), "NaT", "datetime64[us]")
+        zone = getattr(symbols.levels[0], "tzinfo", None)
+        return Zoned.of(times, zone) if zone else times
     if all(isinstance(level, timedelta) for level in symbols.levels):
         return symbols.translate(symbols.levels, "NaT", "timedelta64[us]")
     return symbols
+
+
+def spread(by_level: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """For each code its level's number or date, and NaN or NaT for `MISSING`."""
+    missing = np.array(["NaT" if by_level.dtype.kind == "M" else np.nan], by_level.dtype)
+    return np.concatenate([by_level, missing])[codes]
+
+
+def loses_digits(numbers: Any) -> bool:
+    """Whether different whole numbers, in an array or a list, would become the same float."""
+    if not isinstance(numbers, np.ndarray):
+        return all(map(is_number, numbers)) and len(set(map(float, numbers))) < len(numbers)
+    if not len(numbers) or -(2**53) <= numbers.min() <= numbers.max() <= 2**53:
+        return False
+    return len(np.unique(numbers.astype(np.float64))) < len(np.unique(numbers))
 
 
 def as_symbols(column: Column) -> Symbols:
@@ -111,7 +168,8 @@ def as_days(column: Column, name: str) -> np.ndarray:
 
 
 def as_instant(value: Any) -> Any:
-    """A date, a time or its ISO text as datetime64 in UTC."""
+    """A date, a time, its ISO text or the start of a period as datetime64 in UTC."""
+    value = getattr(value, "start_time", value)
     if isinstance(value, str):
         value = datetime.fromisoformat(value.strip())
     if isinstance(value, datetime) and value.tzinfo:
@@ -147,34 +205,71 @@ def loose_spelling(value: Any) -> str:
     return unicodedata.normalize("NFKC", spelling(value)).strip().casefold()
 
 
+def identity(value: Any) -> str:
+    """What all ways to write a level share: it is in lower case, and 1.0 is 1."""
+    text = loose_spelling(value)
+    whole = text.endswith("0") and _WHOLE_WITH_POINT.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def truth_of(value: Any) -> bool | None:
+    """True for True, yes and 1, False for their opposites, and None for anything else."""
+    return _TRUTHS.get(identity(value))
+
+
 def _meaning(value: Any) -> Any:
     """The number or date that some text spells, if it does."""
-    for read in (float, as_instant) if isinstance(value, str | date) else ():
+    for read in (int, float, as_instant) if isinstance(value, str | date) else ():
         with suppress(TypeError, ValueError):
             return read(value)
     return value
+
+
+def _stripped(value: Any) -> str:
+    return spelling(value).strip()
 
 
 def match(wanted: Iterable[Any], offered: Iterable[Any]) -> list[int | None]:
     """For each wanted name or level, the index of the offered one that it means.
 
     That is an equal one, or else the only one with the same spelling, or else the only one that
-    differs just in letter case, surrounding spaces and Unicode's forms of one character.
+    differs just in letter case, surrounding spaces and Unicode's forms of one character. Last, it
+    is the only one that is the same number, date or truth value in another type.
     """
     wanted, offered = list(wanted), list(offered)
     found: list[int | None] = [None] * len(wanted)
-    for key in (lambda value: value, spelling, loose_spelling):
+
+    def look_up(key: Any, only: Any = None, among: Any = None) -> None:
         index: dict[Any, int | None] = {}
-        for position, value in enumerate(map(key, offered)):
-            index[value] = None if value in index else position
-        found = [index.get(key(w)) if f is None else f for w, f in zip(wanted, found, strict=True)]
+        for position, value in enumerate(offered):
+            if among is None or among(value):
+                own = key(value)
+                index[own] = None if own in index else position
+        for i, value in enumerate(wanted):
+            if found[i] is None and (only is None or only(value)):
+                found[i] = index.get(key(value))
+
+    for key in (lambda value: value, spelling, _stripped, loose_spelling, identity):
+        look_up(key)
         if None not in found:
             return found
-    # Text also stands for the number, boolean or date that it spells.
-    typed = {_meaning(value): i for i, value in enumerate(offered) if not isinstance(value, str)}
-    if not typed:
-        return found
-    return [typed.get(_meaning(w)) if f is None else f for w, f in zip(wanted, found, strict=True)]
+    # Two texts such as 1.1 and 1.10 are different levels, but either may stand for the number.
+    if not all(map(_is_text, offered)):
+        look_up(_meaning, among=lambda value: not _is_text(value))
+    if not all(map(_is_text, wanted)):
+        look_up(_meaning, lambda value: not _is_text(value))
+    truths = {truth_of(value) for value in offered} if len(offered) < 3 else {None}
+    if None not in truths and (len(truths) == 2 or bool in map(type, [*wanted, *offered])):
+        look_up(truth_of)
+    return found
+
+
+def _is_time(value: Any) -> bool:
+    return isinstance(value, date | np.datetime64) or hasattr(value, "start_time")
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str)
 
 
 def _convert(conversion: Any, level: Any, name: str, expected: str) -> Any:

@@ -16,7 +16,7 @@ from fastmine.data.restoring import as_dates, decode, scale_rows, without_dates
 from fastmine.data.scaling import METHODS, learn_scaling
 from fastmine.data.schema import Encoded, Kind, learn_schema, listed
 from fastmine.data.tables import as_table
-from fastmine.data.target import as_target, class_sizes, name_of, rows_by_class
+from fastmine.data.target import as_target, name_of, rows_by_class
 from fastmine.data.wording import amount
 from fastmine.errors import DataError, DataWarning
 
@@ -42,7 +42,7 @@ class Description:
         self.n_unlabelled = 0
         self.target: Record | None = None  # the statistics of a numeric one
         if isinstance(y, Symbols):
-            self.classes = dict(zip(y.levels, class_sizes(y).tolist(), strict=True))
+            self.classes = dict(zip(y.levels, y.sizes().tolist(), strict=True))
             self.n_unlabelled = self.n_rows - sum(self.classes.values())
         elif y is not None:
             if np.isinf(y).any():
@@ -140,18 +140,28 @@ def describe(
     "classification" makes any target so.
     """
     if isinstance(X, Encoded):
-        table, types = X, [kind.value for kind in X.schema.kinds]
+        table, types = _as_described(X)
     else:
         table, types = _with_all_columns(X, categorical_features)
     target = None if y is None else as_target(y, len(table), task)
     return Description(table, types, target, name_of(y))
 
 
+def _as_described(table: Encoded) -> tuple[Encoded, list[str]]:
+    """A model's table with only its own columns, and the ordered categoricals as symbols."""
+    table = table.without_cycles()
+    schema = table.schema
+    orders = {j: list(own.order) for j, own in schema.notations.items() if own.order}
+    kinds = tuple(Kind.SYMBOL if j in orders else kind for j, kind in enumerate(schema.kinds))
+    schema = replace(schema, kinds=kinds, levels=schema.levels | orders)
+    return replace(table, schema=schema), [kind.value for kind in kinds]
+
+
 def _with_all_columns(X: Any, categorical_features: Any) -> tuple[Encoded, list[str]]:
     """The encoded table with the columns that a model would ignore put back, and their types."""
     source = as_table(X)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # the types tell instead
-        table = learn_schema(source, categorical_features)
+        table = learn_schema(source, categorical_features, verbatim=True)
     schema, holes = table.schema, table.holes.copy()
     kinds, levels = list(schema.kinds), dict(schema.levels)
     types = [kind.value for kind in kinds]

@@ -24,6 +24,10 @@ class Profile(NamedTuple):
             np.fmin(self.low, other.low), np.fmax(self.high, other.high), missing, n_rows
         )
 
+    def first(self, n_columns: int) -> "Profile":
+        low, high, missing = (each[:n_columns] for each in (self.low, self.high, self.missing))
+        return Profile(low, high, missing, self.n_rows)
+
     def without(self, columns: list[int]) -> "Profile":
         """The same, as if those columns had been blank."""
         if not columns:

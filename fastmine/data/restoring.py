@@ -19,15 +19,15 @@ def as_dates(days: Any) -> np.ndarray:
 
 
 def decode(schema: Schema, values: np.ndarray) -> Any:
-    """A pandas frame with symbols as categories. Ignored columns and new levels are missing."""
+    """The inputs as a pandas frame of numbers, dates and categories. What is unknown is missing."""
     import pandas as pd
 
     columns = {}
-    for j, (name, kind) in enumerate(zip(schema.names, schema.kinds, strict=True)):
+    for j, (name, kind) in enumerate(zip(schema.input_names, schema.kinds, strict=False)):
         column = values[:, j]
-        if kind is Kind.SYMBOL:
+        if kind is Kind.SYMBOL or schema.notation(j).order:
             codes = np.nan_to_num(column, nan=MISSING).astype(np.intp)
-            column = pd.Categorical.from_codes(codes, schema.levels[j])
+            column = pd.Categorical.from_codes(codes, schema.levels_of(j), kind is Kind.NUMBER)
         elif kind is Kind.DATE:
             column = as_dates(column)
         columns[name] = np.full(len(values), np.nan) if kind is Kind.IGNORED else column
@@ -39,9 +39,8 @@ def decode_column(schema: Schema, j: int, column: np.ndarray) -> list[Any]:
     if schema.kinds[j] is Kind.DATE:
         return as_dates(column).tolist()
     values = [None if math.isnan(each) else each for each in column.tolist()]
-    if schema.kinds[j] is not Kind.SYMBOL:
+    if not (levels := dict(enumerate(schema.levels_of(j)))):
         return values
-    levels = dict(enumerate(schema.levels[j]))
     return [None if code is None else levels.get(int(code), NEW_LEVEL) for code in values]
 
 

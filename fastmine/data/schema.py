@@ -2,11 +2,9 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from decimal import Decimal
-from enum import StrEnum
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -14,39 +12,34 @@ import numpy as np
 
 from fastmine._core.cells import find_nonfinite
 from fastmine._core.threads import usable_threads
-from fastmine.data.columns import (
-    Column,
-    Symbols,
-    as_days,
-    as_numbers,
-    as_symbols,
-    is_number,
-    match,
-)
+from fastmine.data.columns import Column, Symbols, as_symbols, match
 from fastmine.data.profile import Profile, profile_of
-from fastmine.data.tables import as_table
+from fastmine.data.tables import Table, as_table, found_notation
+from fastmine.data.values import codes
+from fastmine.data.values.converting import NEW_LEVEL, in_known_unit, to_codes, to_values
+from fastmine.data.values.cycles import PARTS, Cycle, cycle_name, part_of, varying_parts
+from fastmine.data.values.learning import (
+    Learnt,
+    declared_missing,
+    learn_categorical,
+    learn_column,
+    may_be_compact_dates,
+)
+from fastmine.data.values.notation import PLAIN, Kind, Notation
+from fastmine.data.wording import listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.limits import MAX_ROWS
 
-NEW_LEVEL = -1.0
-
-# Text that differs in nine rows of ten names the rows. Fewer rows than this prove nothing.
-_IDENTIFIER_SHARE = 0.9
-_IDENTIFIER_ROWS = 20
 _BATCH_CELLS = 2**22
 _BATCH_ROWS = 2**17  # which a forest answers in a fifth of a second, deaf to Ctrl-C
 
 
-class Kind(StrEnum):
-    NUMBER = "number"
-    DATE = "date"  # days since 1970
-    SYMBOL = "symbol"  # the index of its level, or NEW_LEVEL
-    IGNORED = "ignored"  # all zeros, and not needed at predict time
-
-
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """The columns that a model was fitted on. In its matrices, NaN is a missing value."""
+    """The columns that a model was fitted on. In its matrices, NaN is a missing value.
+
+    The table's own columns, its inputs, come first. After them come the `cycles` of its dates.
+    """
 
     names: tuple[str, ...]  # x0, x1, ... if the table had none
     named: bool
@@ -54,9 +47,49 @@ class Schema:
     levels: dict[int, list[Any]]  # by the position of each symbolic column
     knows_all_levels: bool = True  # rules read from text know only those that they name
     profile: Profile | None = None  # of the training rows, in which ignored columns count as blank
+    notations: dict[int, Notation] = field(default_factory=dict)  # of inputs, unless plain
+    cycles: dict[int, Cycle] = field(default_factory=dict)  # by the position of each
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.names) - len(self.cycles)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return self.names[: self.n_inputs]
+
+    @cached_property
+    def input_kinds(self) -> tuple[Kind, ...]:
+        """How each input is read. A date that is ignored is still read for its cycles."""
+        kinds = list(self.kinds[: self.n_inputs])
+        for j, cycle in self.cycles.items():
+            if self.kinds[j] is not Kind.IGNORED:
+                kinds[cycle.source] = Kind.DATE
+        return tuple(kinds)
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """By column: the position of the input that it comes from."""
+        derived = [self.cycles[j].source for j in range(self.n_inputs, len(self))]
+        return np.array([*range(self.n_inputs), *derived], dtype=np.intp)
+
+    def by_input(self, by_column: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
+        """Figures such as importances, with those of a date's cycles added to the date's."""
+        if not self.cycles:
+            return by_column
+        own = np.array(by_column[: self.n_inputs])
+        combine.at(own, self.sources[self.n_inputs :], by_column[self.n_inputs :])
+        return own
+
+    def notation(self, j: int) -> Notation:
+        return self.notations.get(j, PLAIN)
+
+    def levels_of(self, j: int) -> list[Any]:
+        """What the values of a symbolic column or an ordered categorical stand for; else empty."""
+        return self.levels.get(j) or list(self.notation(j).order)
 
     def only(self, names: Collection[str]) -> "Schema":
         """The same matrix from tables that need have no other columns."""
@@ -74,16 +107,27 @@ class Schema:
             raise DataError(f"the table was encoded for another model than {owner}")
         table = as_table(X)
         positions = self.locate(table.names, table.shape[1], owner)
-        values = None
-        if self.kinds.count(Kind.NUMBER) == len(self):
-            values = table.numbers(positions)
+        values = table.numbers(positions) if self._takes_numbers_as_they_are else None
         if values is None:
-            values = np.zeros((table.shape[0], len(self)), order="F")
-            for j, kind in enumerate(self.kinds):
-                if kind is not Kind.IGNORED:
-                    column = table.column(positions[j] if positions else j)
-                    values[:, j] = self.encode_column(j, column)
+            places = positions or range(self.n_inputs)
+            values = self.assemble(table.shape[0], lambda j: self._read(j, table, places[j]))
+        elif self.notations:
+            values = _without_codes(_as_floats(values), self.notations)
         return _checked(self, values, n_threads)
+
+    def assemble(self, n_rows: int, read: Callable[[int], Any]) -> np.ndarray:
+        """The matrix, from a function that gives the values of each input that is needed."""
+        values = np.zeros((n_rows, len(self)), order="F")
+        for j, kind in enumerate(self.input_kinds):
+            if kind is not Kind.IGNORED:
+                values[:, j] = read(j)
+        for j, (source, part) in self.cycles.items():
+            if self.kinds[j] is not Kind.IGNORED:
+                values[:, j] = part_of(values[:, source], part)
+        for source in {cycle.source for cycle in self.cycles.values()}:
+            if self.kinds[source] is Kind.IGNORED:
+                values[:, source] = 0
+        return values
 
     def extended(self, X: Any, blank: Collection[int], max_levels: int, owner: str) -> "Schema":
         """With the levels and ranges of more rows, and kinds for `blank` columns that now show."""
@@ -102,17 +146,18 @@ class Schema:
             self, kinds=tuple(Kind.NUMBER if j in blank else k for j, k in enumerate(kinds))
         )
         positions = wanted.locate(table.names, table.shape[1], owner) or range(len(self))
-        for j in sorted({*levels, *blank}):
+        notations = dict(self.notations)
+        for j in sorted({*levels, *blank} - {*self.cycles}):
             column = table.column(positions[j])
             if j in blank:
-                kinds[j] = _guess_kind(column, self.names[j])
-            if kinds[j] is Kind.SYMBOL:
+                learnt = learn_column(column, self.names[j], PLAIN, verbatim=True)
+                kinds[j], notations[j] = learnt.kind, learnt.notation
+            if kinds[j] is Kind.SYMBOL and not self.notation(j).pooled:
                 known, found = levels.get(j, []), as_symbols(column).in_order().levels
-                new = [
-                    each for each, f in zip(found, match(found, known), strict=True) if f is None
-                ]
+                coded = to_codes(found, known, self.notation(j))
+                new = [each for each, code in zip(found, coded, strict=True) if code == NEW_LEVEL]
                 levels[j] = known + new[: max(max_levels - len(known), 0)]
-        return replace(self, kinds=tuple(kinds), levels=levels)
+        return replace(self, kinds=tuple(kinds), levels=levels, notations=_special(notations))
 
     def warn_of_pooling(self, j: int) -> None:
         """Tell the user that a model treats the rarest levels of a column as one."""
@@ -124,25 +169,25 @@ class Schema:
         )
 
     def locate(self, names: list[str] | None, width: int, owner: str) -> list[int] | None:
-        """Where a table has each column; None if all are in their places."""
+        """Where a table has each input; None if all are in their places."""
+        own = self.input_names
         if not self.named and names is not None:
             # A frame that was labelled 0, 1, ... or x0, x1, ... may have been reordered since.
-            for labels in (self.names, range(len(self))):
+            for labels in (own, range(len(own))):
                 if None not in (numbered := match(labels, names)):
                     return [position or 0 for position in numbered]
         if not self.named or names is None:
-            if width != len(self):
+            if width != len(own):
                 raise DataError(
-                    f"X has {width} features, but {owner} is expecting {len(self)} "
-                    "features as input"
+                    f"X has {width} features, but {owner} is expecting {len(own)} features as input"
                 )
             return None
-        if tuple(names) == self.names:
+        if tuple(names) == own:
             return None
-        found = match(self.names, names)
+        found = match(own, names)
         # A column that is one of ours to the letter cannot stand in for another.
         claims, lacking = Counter(found), []
-        for name, kind, position in zip(self.names, self.kinds, found, strict=True):
+        for name, kind, position in zip(own, self.input_kinds, found, strict=True):
             taken = position is None or (claims[position] > 1 and names[position] != name)
             if taken and kind is not Kind.IGNORED:
                 lacking.append(name)
@@ -153,21 +198,35 @@ class Schema:
         return [position or 0 for position in found]
 
     def encode_column(self, j: int, column: Column) -> np.ndarray:
-        name = self.names[j]
-        if self.kinds[j] is not Kind.SYMBOL:
-            return (as_days if self.kinds[j] is Kind.DATE else as_numbers)(column, name)
+        """The values of one input."""
+        name, kind, notation = self.names[j], self.input_kinds[j], self.notation(j)
+        if kind is not Kind.SYMBOL and not notation.order:
+            return to_values(column, kind, notation, name)
         symbols = as_symbols(column)
-        found = match(symbols.levels, self.levels[j])
-        codes = symbols.translate((NEW_LEVEL if f is None else f for f in found), np.nan, float)
-        if None in found and self.knows_all_levels:
-            new = [level for level, f in zip(symbols.levels, found, strict=True) if f is None]
+        found = to_codes(symbols.levels, self.levels_of(j), notation)
+        values = symbols.translate(found, np.nan, float)
+        if NEW_LEVEL in found and self.knows_all_levels:
+            new = [level for level, f in zip(symbols.levels, found, strict=True) if f == NEW_LEVEL]
             warnings.warn(
                 f"column {name!r} has a level that training never saw in "
-                f"{np.count_nonzero(codes == NEW_LEVEL)} of {len(codes)} rows: {listed(new)}",
+                f"{np.count_nonzero(values == NEW_LEVEL)} of {len(values)} rows: {listed(new)}",
                 DataWarning,
                 stacklevel=4,
             )
-        return codes
+        # A new level has no place in an order.
+        return np.where(values == NEW_LEVEL, np.nan, values) if notation.order else values
+
+    @cached_property
+    def _takes_numbers_as_they_are(self) -> bool:
+        converted = any(own.order or own.units for own in self.notations.values())
+        return self.kinds.count(Kind.NUMBER) == len(self) and not (converted or self.cycles)
+
+    def _read(self, j: int, table: Table, position: int) -> np.ndarray:
+        column = table.column(position)
+        values = self.encode_column(j, column)
+        if isinstance(column, Symbols) or (found := found_notation(table, position)) is PLAIN:
+            return values
+        return in_known_unit(values, found, self.notation(j), self.names[j])
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,18 +264,110 @@ class Encoded:
         times = None if self.times is None else self.times[rows]
         return Encoded(self.schema, values, holes, None, groups, times)
 
+    def with_cycles_only(self, columns: Collection[int]) -> "Encoded":
+        """The table with some columns of dates ignored, so that only their cycles are learnt."""
+        schema, columns = self.schema, sorted(columns)
+        values, holes = self.values.copy(order="K"), self.holes.copy()
+        values[:, columns], holes[columns] = 0, False
+        schema = schema.only({name for j, name in enumerate(schema.names) if j not in columns})
+        schema = replace(schema, profile=schema.profile and schema.profile.without(columns))
+        return replace(self, schema=schema, values=values, holes=holes)
+
+    def without_cycles(self) -> "Encoded":
+        """The table's own columns alone, for what describes them and predicts nothing."""
+        schema, n = self.schema, self.schema.n_inputs
+        if not schema.cycles:
+            return self
+        schema = replace(
+            schema,
+            names=schema.names[:n],
+            kinds=schema.kinds[:n],
+            levels={j: own for j, own in schema.levels.items() if j < n},
+            profile=schema.profile and schema.profile.first(n),
+            cycles={},
+        )
+        return replace(self, schema=schema, values=self.values[:, :n], holes=self.holes[:n])
+
 
 def learn_schema(
-    X: Any, categorical_features: Any = "auto", n_threads: int | None = None
+    X: Any,
+    categorical_features: Any = "auto",
+    n_threads: int | None = None,
+    *,
+    as_typed: bool = False,
+    missing: Iterable[Any] = (),
+    keep: Collection[str] = (),
+    verbatim: bool = False,
 ) -> Encoded:
     """Training rows as a matrix, with the schema that will treat new rows alike.
 
-    Text, categories and booleans are symbols. `categorical_features` names more such columns, by
-    name, by position or as a mask.
+    Parameters
+    ----------
+    X : table
+        Text, categories and booleans are symbols, unless the text spells numbers or dates.
+    categorical_features : "auto", or names, positions or a mask
+        More columns of symbols.
+    n_threads : int or None
+    as_typed : bool
+        Whether people have typed the table. Then the spellings of a level are joined, levels such
+        as `?` are missing, and whole numbers such as 20240131 may be dates.
+    missing : iterable of str or float
+        What stands for a missing value in any column.
+    keep : collection of str
+        Columns that keep all their levels, and in which no number is taken for a code.
+    verbatim : bool
+        Leaves codes for missing values, rare levels and ordered categories as they are, and
+        derives no cycles: for tables that are given back, or that have only begun.
     """
     if isinstance(X, Encoded):
         return X
     table = as_table(X)
+    names, absent = _checked_names(table), declared_missing(missing)
+    declared = _declared_symbols(categorical_features, names)
+    kinds, levels, cycles = [Kind.NUMBER] * len(names), dict[int, list[Any]](), dict[int, Cycle]()
+
+    values = None if declared or absent else table.numbers()
+    if values is not None:
+        profile = profile_of(values := _as_floats(values), n_threads)
+        notations = {j: found_notation(table, j) for j in range(len(names) * bool(table.notations))}
+    if values is None or _needs_a_closer_look(profile, as_typed, values.dtype == np.float64):
+        values, notations = np.zeros((table.shape[0], len(names)), order="F"), {}
+        for j, name in enumerate(names):
+            column, known = table.column(j), found_notation(table, j)
+            known = known._replace(missing=(*known.missing, *absent)) if absent else known
+            if j in declared:
+                learnt = learn_categorical(column)
+            else:
+                options = {"as_typed": as_typed, "verbatim": verbatim, "keep": name in keep}
+                learnt = learn_column(column, name, known, **options)
+            kinds[j], values[:, j], notations[j] = learnt[:3]
+            if learnt.levels is not None:
+                levels[j] = learnt.levels
+        if not verbatim and (derived := _cycles_of(values, names, kinds)):
+            for j, (cycle, learnt) in enumerate(derived.items(), len(names)):
+                names += (cycle_name(names[cycle.source], cycle.part),)
+                cycles[j], kinds = cycle, [*kinds, learnt.kind]
+                levels |= {j: learnt.levels} if learnt.levels else {}
+            values = np.concatenate([values.T, [own.values for own in derived.values()]]).T
+        profile = profile_of(values, n_threads)
+    _refuse_infinity(names, values, np.isinf(profile.low) | np.isinf(profile.high))
+
+    coded = {}
+    for j in () if verbatim else codes.suspects(values, profile.low, profile.high):
+        known = notations.get(j, PLAIN)
+        measured = kinds[j] is Kind.NUMBER and not known.order and names[j] not in keep
+        if measured and (found := codes.find_codes(values[:, j], names[j])):
+            coded[j] = known._replace(missing=(*known.missing, *found))
+    if coded:
+        profile = profile_of(values := _without_codes(values, coded), n_threads)
+    notations = _special(notations | coded)
+    remembered, named = profile.without(_ignored(kinds)), table.names is not None
+    schema = Schema(names, named, tuple(kinds), levels, True, remembered, notations, cycles)
+    return Encoded(schema, values, profile.missing > 0)
+
+
+def _checked_names(table: Table) -> tuple[str, ...]:
+    """The names of a training table, whose shape is checked too."""
     n_rows, n_columns = table.shape
     if not n_rows:
         raise DataError("the table has no rows")
@@ -230,41 +381,44 @@ def learn_schema(
     if table.names and len(set(names)) < n_columns:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise DataError(f"the table has more than one column {listed(repeated)}")
-    declared = _declared_symbols(categorical_features, names)
-
-    kinds, levels = [Kind.NUMBER] * n_columns, {}
-    values = None if declared else table.numbers()
-    if values is None or _has_blank_column(values):
-        values = np.zeros((n_rows, n_columns), order="F")
-        for j, name in enumerate(names):
-            column = table.column(j)
-            kinds[j] = Kind.SYMBOL if j in declared else _guess_kind(column, name)
-            if kinds[j] is Kind.SYMBOL:
-                values[:, j], found = as_symbols(column).in_order(np.nan, float)
-                levels[j] = [float(each) if isinstance(each, Decimal) else each for each in found]
-            elif kinds[j] is not Kind.IGNORED:
-                values[:, j] = (as_days if kinds[j] is Kind.DATE else as_numbers)(column, name)
-    values = _as_floats(values)
-    profile = profile_of(values, n_threads)
-    _refuse_infinity(names, values, np.isinf(profile.low) | np.isinf(profile.high))
-    remembered = profile.without(_ignored(kinds))
-    schema = Schema(names, table.names is not None, tuple(kinds), levels, profile=remembered)
-    return Encoded(schema, values, profile.missing > 0)
+    return names
 
 
-def listed(items: list[Any], limit: int = 5, spell: Callable[[Any], str] = repr) -> str:
-    more = f" and {len(items) - limit} more" if len(items) > limit else ""
-    return ", ".join(map(spell, items[:limit])) + more
+def _needs_a_closer_look(profile: Profile, as_typed: bool, may_be_rounded: bool) -> bool:
+    """Whether a column of a matrix of numbers may be blank, or hold long keys or dates."""
+    size = max(-profile.low.min(), profile.high.max())  # NaN if a column is blank
+    if not size < (2**53 if may_be_rounded else np.inf):
+        return bool(size < 2**64 or np.isnan(size))
+    return as_typed and bool(may_be_compact_dates(profile.low).any())
+
+
+def _cycles_of(values: np.ndarray, names: Sequence[str], kinds: list[Kind]) -> dict[Cycle, Learnt]:
+    return {
+        Cycle(j, part): Learnt(Kind.SYMBOL if PARTS[part] else Kind.NUMBER, own, PLAIN, PARTS[part])
+        for j, kind in enumerate(kinds)
+        if kind is Kind.DATE
+        for part, own in varying_parts(values[:, j]).items()
+        if cycle_name(names[j], part) not in names
+    }
+
+
+def _special(notations: dict[int, Notation]) -> dict[int, Notation]:
+    return {j: own for j, own in notations.items() if own != PLAIN}
+
+
+def _without_codes(values: np.ndarray, notations: dict[int, Notation]) -> np.ndarray:
+    """The matrix with NaN for the codes of missing values: a copy, if it holds any."""
+    kept = values
+    for j, notation in notations.items():
+        if notation.codes and (own := notation.without_codes(column := values[:, j])) is not column:
+            kept = values.copy(order="K") if kept is values else kept
+            kept[:, j] = own
+    return kept
 
 
 @lru_cache(maxsize=4)
 def _numbered(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(n_columns))
-
-
-def _has_blank_column(values: np.ndarray) -> bool:
-    ends = np.isnan(values[0]) & np.isnan(values[-1])
-    return any(np.isnan(values[:, j]).all() for j in np.flatnonzero(ends))
 
 
 def _checked(schema: Schema, values: np.ndarray, n_threads: int | None) -> Encoded:
@@ -301,40 +455,12 @@ def _declared_symbols(features: Any, names: tuple[str, ...]) -> set[int]:
     features = [features] if isinstance(features, str | Integral) else list(features)
     if len(features) == len(names) and all(isinstance(f, bool | np.bool_) for f in features):
         return set(np.flatnonzero(features).tolist())
-    positions = set()
+    positions = set()  # a whole number that is no position may still be a name, such as 2024
     for feature, position in zip(features, match(features, names), strict=True):
-        if isinstance(feature, Integral) and not isinstance(feature, bool):
-            position = int(feature) % len(names) if abs(int(feature) + 0.5) < len(names) else None
+        is_whole = isinstance(feature, Integral) and not isinstance(feature, bool)
+        if is_whole and abs(int(feature) + 0.5) < len(names):
+            position = int(feature) % len(names)
         if position is None:
             raise DataError(f"categorical_features names {feature!r}, which is not a column")
         positions.add(position)
     return positions
-
-
-def _guess_kind(column: Column, name: str) -> Kind:
-    if not isinstance(column, Symbols):
-        if np.isnan(column).all():  # its type is unknown, and it teaches nothing
-            return Kind.IGNORED
-        return Kind.DATE if column.dtype.kind == "M" else Kind.NUMBER
-    text = [level for level in column.levels if isinstance(level, str)]
-    if text and any(map(is_number, column.levels)):
-        raise DataError(
-            f"column {name!r} mixes numbers with text such as {text[0]!r}: make the text missing, "
-            "or name the column in categorical_features"
-        )
-    if names_rows(name, column.levels, len(column.levels), int((column.codes >= 0).sum())):
-        return Kind.IGNORED
-    return Kind.SYMBOL
-
-
-def names_rows(name: str, levels: list[Any], n_distinct: int, n_present: int) -> bool:
-    """Whether a column of symbols is an identifier, of which the user is then told."""
-    if n_present < _IDENTIFIER_ROWS or n_distinct <= _IDENTIFIER_SHARE * n_present:
-        return False
-    warnings.warn(
-        f"column {name!r} is ignored as an identifier: it holds {n_distinct} different symbols, "
-        f"such as {levels[0]!r}, in {n_present} rows",
-        DataWarning,
-        stacklevel=5,
-    )
-    return True

@@ -1,32 +1,39 @@
 """Any array or data frame, seen as columns."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from types import MappingProxyType
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from fastmine.data.columns import (
     MISSING,
+    Categories,
     Column,
     Symbols,
+    Zoned,
     as_symbols,
     from_array,
     settle_objects,
 )
+from fastmine.data.values.notation import PLAIN, Notation
 from fastmine.errors import DataError
 
 
-class Table(Protocol):
+class Table:
     shape: tuple[int, int]
     names: list[str] | None  # None where columns are known by position
+    notations: Mapping[str, dict[str, Any]] = MappingProxyType({})  # as `read_table` found them
 
-    def column(self, position: int) -> Column: ...
+    def column(self, position: int) -> Column:
+        raise NotImplementedError
 
     def numbers(self, positions: Sequence[int] | None = None) -> np.ndarray | None:
         """Those columns, or all, as one matrix if they are plain numbers: a view if possible."""
+        raise NotImplementedError
 
 
 def as_table(X: Any) -> Table:
@@ -36,7 +43,7 @@ def as_table(X: Any) -> Table:
         return _PandasTable(X)
     if "polars" in sys.modules and isinstance(X, sys.modules["polars"].DataFrame):
         return _PolarsTable(X)
-    if isinstance(X, _ArrayTable | _PandasTable | _PolarsTable | _FrameTable):
+    if isinstance(X, Table):
         return X
     if "pyarrow" in sys.modules and isinstance(X, sys.modules["pyarrow"].RecordBatch):
         X = sys.modules["pyarrow"].table(X)
@@ -44,6 +51,12 @@ def as_table(X: Any) -> Table:
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     return _FrameTable(frame) if isinstance(frame, nw.DataFrame) else _ArrayTable(X)
+
+
+def found_notation(table: Table, position: int) -> Notation:
+    """How the column was written in the file that the table was read from."""
+    fields = table.notations and table.names and table.notations.get(table.names[position])
+    return Notation.from_fields(fields) if fields else PLAIN
 
 
 def as_column(values: Any) -> Column:
@@ -84,7 +97,7 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return as_array(X)[rows]
 
 
-class _ArrayTable:
+class _ArrayTable(Table):
     names: list[str] | None = None
 
     def __init__(self, X: Any) -> None:
@@ -107,7 +120,7 @@ class _ArrayTable:
         return self._array if positions is None else self._array[:, positions]
 
 
-class _PandasTable:
+class _PandasTable(Table):
     """pandas has an adapter of its own for its columns of Python objects and its shared blocks."""
 
     def __init__(self, frame: Any) -> None:
@@ -115,6 +128,7 @@ class _PandasTable:
         self._labels = labels = frame.columns.tolist()
         numbered = set(map(type, labels)) <= {int, float} and labels == list(range(len(labels)))
         self.names = None if numbered else list(map(str, labels))
+        self.notations = frame.attrs.get("notations", {})
 
     @cached_property
     def _has_plain_names(self) -> bool:
@@ -133,7 +147,7 @@ class _PandasTable:
         return frame.to_numpy(dtype=np.float32 if types == {np.dtype("f4")} else np.float64)
 
 
-class _FrameTable:
+class _FrameTable(Table):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self._frame, self.shape = frame, frame.shape
         self.names: list[str] | None = frame.columns
@@ -148,7 +162,7 @@ class _FrameTable:
         return frame.to_numpy() if types in ({nw.Float64()}, {nw.Float32()}) else None
 
 
-class _PolarsTable:
+class _PolarsTable(Table):
     """Floats go round narwhals, whose wrapping takes longer than a tree's answer for a row."""
 
     def __init__(self, frame: Any) -> None:
@@ -173,35 +187,57 @@ def _from_pandas(series: Any) -> Column:
     if isinstance(dtype, np.dtype):
         return from_array(series.to_numpy())
     if dtype.kind in "iuf":
-        return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy()
+        if not series.hasnans:
+            return series.to_numpy()
+        numbers = series.to_numpy(np.float64, na_value=np.nan)
+        if dtype.kind == "f" or not _may_be_rounded(numbers):
+            return numbers
+    if hasattr(dtype, "pyarrow_dtype"):
+        return as_column(sys.modules["pyarrow"].chunked_array(series.array.__arrow_array__()))
     if dtype.kind == "M" and getattr(dtype, "tz", None):
-        return series.dt.tz_convert(None).to_numpy()
+        return Zoned.of(series.dt.tz_convert(None).to_numpy(), dtype.tz)
     if dtype.name == "category":
-        codes = series.array.codes
-        used = np.zeros(len(dtype.categories) + 1, dtype=bool)
+        codes, levels = series.array.codes, dtype.categories.tolist()
+        used = np.zeros(len(levels) + 1, dtype=bool)
         used[codes] = True
-        pairs = zip(dtype.categories.tolist(), used, strict=False)
-        return Symbols(codes, [level if seen else None for level, seen in pairs]).without_blanks()
+        own = [level if seen else None for level, seen in zip(levels, used, strict=False)]
+        return Categories.of(Symbols(codes, own).without_blanks(), levels if dtype.ordered else ())
     codes, levels = series.array.factorize()
     return settle_objects(Symbols(codes, levels.tolist()).without_blanks())
 
 
 def _from_series(series: nw.Series[Any]) -> Column:
+    if series.implementation.is_pyarrow() and series.to_native().type == "string_view":
+        series = nw.from_native(series.to_native().cast("large_string"), series_only=True)
     dtype = series.dtype
     if dtype == nw.Decimal:
-        return series.cast(nw.Float64).to_numpy()
+        # Through text, since the libraries' direct casts are not correctly rounded.
+        numbers = series.cast(nw.String).cast(nw.Float64).to_numpy()
+        return _from_objects(series) if _may_be_rounded(numbers) else numbers
     if dtype.is_numeric() or dtype == nw.Duration:
-        return series.to_numpy()
+        numbers = series.to_numpy()
+        widened = dtype.is_integer() and numbers.dtype.kind == "f"
+        return _from_objects(series) if widened and _may_be_rounded(numbers) else numbers
     if dtype in (nw.Date, nw.Datetime):
-        zoned = getattr(dtype, "time_zone", None)
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zoned else series
-        return series.cast(nw.Datetime("us")).to_numpy()
+        if zone := getattr(dtype, "time_zone", None):
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        times = (series if dtype == nw.Datetime else series.cast(nw.Datetime("us"))).to_numpy()
+        return Zoned.of(times, zone) if zone else times
     if dtype in (nw.Categorical, nw.Enum):
-        return as_symbols(np.fromiter(series.to_list(), dtype=object))
+        order = series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else ()
+        return Categories.of(as_symbols(np.fromiter(series.to_list(), dtype=object)), order)
     if dtype != nw.String:
-        return from_array(np.fromiter(series.to_list(), dtype=object))
+        return _from_objects(series)
     levels = series.drop_nulls().unique().to_list()
     if not levels:
         return np.full(len(series), np.nan)
     codes = series.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
     return Symbols(codes.fill_null(MISSING).to_numpy(), levels).without_blanks()
+
+
+def _from_objects(series: nw.Series[Any]) -> Column:
+    return from_array(np.fromiter(series.to_list(), dtype=object))
+
+
+def _may_be_rounded(numbers: np.ndarray) -> bool:
+    return bool((np.abs(numbers) >= 2**53).any())

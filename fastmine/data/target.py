@@ -44,10 +44,6 @@ def name_of(y: Any) -> str:
     return name if isinstance(name, str) and name else "target"
 
 
-def class_sizes(classes: Symbols) -> np.ndarray:
-    return np.bincount(classes.codes + 1, minlength=len(classes.levels) + 1)[1:]
-
-
 def rows_by_class(classes: Symbols) -> list[np.ndarray]:
     """Each class's rows in their order. Rows without a label are in none."""
     narrow = classes.codes.astype(np.min_scalar_type(-len(classes.levels) - 1))  # for radix sort

@@ -1,5 +1,8 @@
 """Numbers and text as messages, tables and figures spell them."""
 
+from collections.abc import Callable
+from typing import Any
+
 
 def amount(value: float, digits: int = 5) -> str:
     """Whole from 10,000 up, where an exponent would be harder to read."""
@@ -18,3 +21,8 @@ def count(n: int, noun: str) -> str:
 def sized(size: float, plural: str) -> str:
     singular = "leaf" if plural == "leaves" else plural.removesuffix("s")
     return f"{size:,.0f} {singular if round(size) == 1 else plural}"
+
+
+def listed(items: list[Any], limit: int = 5, spell: Callable[[Any], str] = repr) -> str:
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(map(spell, items[:limit])) + more

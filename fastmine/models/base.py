@@ -73,9 +73,9 @@ class Estimator(BaseEstimator):
         return table
 
     def _adopt_schema(self, schema: Schema) -> None:
-        self.schema_, self.n_features_in_ = schema, len(schema)
+        self.schema_, self.n_features_in_ = schema, schema.n_inputs
         if schema.named:
-            self.feature_names_in_ = np.array(schema.names, dtype=object)
+            self.feature_names_in_ = np.array(schema.input_names, dtype=object)
 
     def _encode(self, X: Any) -> Encoded:
         self._check_fitted()

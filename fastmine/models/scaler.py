@@ -9,7 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from fastmine.data.restoring import decode, scale_rows, without_dates
 from fastmine.data.scaling import METHODS, learn_scaling
-from fastmine.data.schema import Encoded, Kind, Schema
+from fastmine.data.schema import Encoded, Kind, Schema, learn_schema
 from fastmine.data.tables import as_table
 from fastmine.models.base import Estimator
 from fastmine.models.parameters import check_choice
@@ -18,7 +18,8 @@ from fastmine.models.parameters import check_choice
 class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Centres and scales the numbers and dates of a raw table. Symbols and holes stay as they are.
 
-    The result is a float64 array if all its columns are numbers, and otherwise a pandas frame.
+    The result is a float64 array if all its columns are numbers, and otherwise a pandas frame,
+    which keeps the index of a pandas table.
 
     Parameters
     ----------
@@ -54,7 +55,8 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         check_choice("scale", self.scale, METHODS)
         check_choice("with_mean", self.with_mean, (True, False))
-        scaling = learn_scaling(self._learn_table(X).values, self.scale, self.n_threads)
+        table = learn_schema(X, self.categorical_features, verbatim=True).without_cycles()
+        scaling = learn_scaling(self._learn_table(table).values, self.scale, self.n_threads)
         if not self.with_mean:
             factor = np.where(scaling.factor > 0, scaling.factor, 1)
             scaling = scaling._replace(centre=np.zeros_like(factor), factor=factor)
@@ -73,9 +75,14 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return hasattr(self, "scaling_")
 
     def _convert(self, X: Any, schema: Schema, inverse: bool) -> Any:
-        if not isinstance(X, Encoded):  # new levels pass through too
-            schema = schema.extended(X := as_table(X), (), sys.maxsize, "Scaler")
-        values = schema.encode(X, self.n_threads, "Scaler").values
+        if isinstance(X, Encoded):
+            table: Any = X.without_cycles()
+        else:  # new levels pass through too
+            schema = schema.extended(table := as_table(X), (), sys.maxsize, "Scaler")
+        values = schema.encode(table, self.n_threads, "Scaler").values
         values = scale_rows(schema, values, self.scaling_, inverse)
         schema = replace(schema, kinds=self.schema_.kinds) if inverse else without_dates(schema)
-        return decode(schema, values) if {Kind.SYMBOL, Kind.DATE} & {*schema.kinds} else values
+        if {Kind.SYMBOL, Kind.DATE}.isdisjoint(schema.kinds):
+            return values
+        frame = decode(schema, values)
+        return frame.set_axis(X.index) if hasattr(X, "iloc") else frame

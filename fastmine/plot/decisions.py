@@ -32,7 +32,7 @@ def borders(model: Any, X: Any, y: Any, columns: Any, *, ax: Axes | None = None)
     check_is_fitted(model)
     if not hasattr(model, "predict"):
         raise TypeError(f"plot.borders takes a model that predicts, not {type(model).__name__}")
-    table = model.schema_.encode(X) if hasattr(model, "schema_") else learn_schema(X)
+    table = model.schema_.encode(X) if hasattr(model, "schema_") else learn_schema(X, verbatim=True)
     across, up = Columns(table).pair(columns)
     classes = getattr(model, "classes_", None)
     if classes is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmine.data.columns import MISSING, Column, Symbols, as_days
 from fastmine.data.tables import as_column
-from fastmine.data.target import as_target, class_sizes, rows_by_class
+from fastmine.data.target import as_target, rows_by_class
 from fastmine.data.wording import amount
 from fastmine.plot import style
 
@@ -33,7 +33,7 @@ def target_of(y: Any, n_rows: int, task: str | None = None) -> Column:
 
 def by_class(classes: Symbols, limit: int = MAX_CLASSES) -> list[Group]:
     """The unlabelled and the rarest come last, in grey."""
-    named = style.largest(class_sizes(classes), limit)
+    named = style.largest(classes.sizes(), limit)
     places = np.full(len(classes.levels) + 1, len(named), dtype=np.int8)
     places[named] = range(len(named))
     labels = style.labels_of([classes.levels[code] for code in named])

@@ -10,6 +10,7 @@ from fastmine.data.columns import as_symbols, match
 from fastmine.data.restoring import decode
 from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_column
+from fastmine.data.values.cycles import part_of
 from fastmine.plot.variables import Variable
 
 _CELLS = 385  # 48 * 8 + 1, so that every stride ends on the last cell
@@ -89,6 +90,9 @@ class Plane:
             for variable, at in zip(self._pair, own, strict=True):
                 codes = np.take(variable.codes, at.round().astype(int)) if variable.symbolic else at
                 values[:, variable.position] = codes
+            for j, (source, part) in schema.cycles.items():
+                if source in (each.position for each in self._pair):
+                    values[:, j] = part_of(values[:, source], part)
             found.append(np.asarray(method(self._as_input(values))))
         return np.concatenate(found)
 

@@ -11,7 +11,6 @@ from fastmine.data.columns import Symbols, as_days, as_numbers, spelling
 from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_table
-from fastmine.data.target import class_sizes
 from fastmine.errors import DataError
 from fastmine.plot import style
 
@@ -116,9 +115,9 @@ class Columns:
         table, name = self._table, self.names[j]
         if isinstance(table, Encoded):
             kind, values = table.schema.kinds[j], table.values[:, j]
-            if kind is Kind.SYMBOL:
+            if levels := table.schema.levels_of(j):
                 codes = np.nan_to_num(values, nan=-1).astype(np.intp)
-                return _of_symbols(j, name, Symbols(codes, table.schema.levels[j]))
+                return _of_symbols(j, name, Symbols(codes, levels))
         elif isinstance(column := table.column(j), Symbols):
             return _of_symbols(j, name, column.in_order())
         else:
@@ -169,7 +168,7 @@ def remarks(*variables: Variable, holes: str = "Missing, and not drawn") -> list
 
 
 def _of_symbols(j: int, name: str, symbols: Symbols) -> Variable:
-    kept = style.largest(class_sizes(symbols), MAX_LEVELS).tolist()
+    kept = style.largest(symbols.sizes(), MAX_LEVELS).tolist()
     ticks, codes = [spelling(symbols.levels[i]) for i in kept], list(map(float, kept))
     by_level = np.full(len(symbols.levels) + 1, float(len(kept)))
     by_level[kept] = range(len(kept))

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from math import inf
+from math import floor, inf, isinf
 from typing import Any
 
 import numpy as np
 
 from fastmine.data.columns import days_of
+from fastmine.data.schema import Kind, Schema
+from fastmine.data.values.notation import OTHER_LEVEL
 
 # A weighted sum of columns, as (weight, name) pairs in the order of adding.
 Sum = tuple[tuple[float, str], ...]
@@ -26,13 +28,17 @@ class _Printable:
 
 @dataclass(frozen=True)
 class Interval(_Printable):
-    """`low < column <= high`. With `dates`, the bounds are days since 1970."""
+    """`low < column <= high`. With `dates`, the bounds are days since 1970.
+
+    For an ordered categorical, they are positions in its `order`.
+    """
 
     column: str | Sum
     low: float = -inf
     high: float = inf
     or_missing: bool = False
     dates: bool = False
+    order: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,32 @@ class Missing(_Printable):
 
 
 Condition = Interval | Levels | Missing
+
+
+def interval_of(schema: Schema, j: int, low: float, high: float, or_missing: bool) -> Condition:
+    """The condition `low < column j <= high`, with bounds that the column's values can print."""
+    dates, order = schema.kinds[j] is Kind.DATE, schema.notation(j).order
+    if dates or order:
+        low, high = (
+            bound
+            if isinf(bound)
+            else float(floor(bound) if order else days_of(last_instant(bound)))
+            for bound in (low, high)
+        )
+    return tidy(Interval(schema.names[j], low, high, or_missing, dates, order))
+
+
+def levels_of(
+    schema: Schema, j: int, codes: Iterable[int], negated: bool, or_missing: bool
+) -> Condition:
+    """The condition that column j has one of the levels with these codes, or none of them."""
+    known = schema.levels[j]
+    levels = tuple(known[code] for code in codes)
+    if schema.notation(j).pooled and OTHER_LEVEL in levels:
+        # The pooled levels have no names, so they are described by what they are not.
+        named = set(levels)
+        levels, negated = tuple(each for each in known if each not in named), not negated
+    return tidy(Levels(schema.names[j], levels, negated, or_missing))
 
 
 def names_in(condition: Condition) -> list[str]:

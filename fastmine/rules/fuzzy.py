@@ -35,6 +35,7 @@ class About:
     skirt: float = 1.0
     missing: float = 1.0  # the grade of a missing value
     dates: bool = False  # if so, the centre is in days since 1970
+    order: tuple[Any, ...] = ()  # of an ordered categorical, in which the centre is a position
 
     def log_grade(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", divide="ignore"):
@@ -54,6 +55,8 @@ class About:
             centre = format_value(
                 last_instant(float(centre) if self.width < 10 else round(self.centre))
             )
+        if self.order and -0.5 <= self.centre < len(self.order) - 0.5:
+            centre, width = format_value(self.order[int(self.centre + 0.5)]), f"{width} levels"
         return f"{format_value(self.column)} about {centre} +- {width}{' days' * self.dates}"
 
 

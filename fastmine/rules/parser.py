@@ -11,7 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastmine.data.columns import days_of
+from fastmine.data.columns import days_of, match
+from fastmine.data.values.cycles import PARTS
+from fastmine.data.values.notation import Notation
 from fastmine.errors import DataError
 from fastmine.rules.conditions import Condition, Interval, Levels, Missing, Sum, merge
 from fastmine.rules.rule import Rule
@@ -30,6 +32,7 @@ _TOKEN = re.compile(
     )""".replace("WORD", WORD),
     re.VERBOSE,
 )
+_PROPERTIES = re.compile(r"(?i)where\s+(?!missing\s)")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _SPOKEN = {
     "text": "a name",
@@ -45,6 +48,8 @@ class Parsed(NamedTuple):
     rules: list[Rule]
     fills: dict[str, Any]
     twins: dict[str, list[Any]]
+    notations: dict[str, Notation]
+    parts: dict[str, tuple[str, ...]]  # by column of dates: the cycles that the rules test
 
 
 class _Token(NamedTuple):
@@ -63,20 +68,22 @@ def parse(text: str) -> Parsed:
         raise DataError(
             f"the rules have {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}"
         )
-    parsed = Parsed([], {}, {})
-    for number, line in enumerate(io.StringIO(text.removeprefix("\ufeff"), newline=None), 1):
+    parsed = Parsed([], {}, {}, {}, {})
+    lines = enumerate(map(str.strip, io.StringIO(text.removeprefix("\ufeff"), newline=None)), 1)
+    # The rules cannot be read without the order of a column's levels, which may stand below them.
+    for number, line in sorted(lines, key=lambda each: not _PROPERTIES.match(each[1])):
         try:
-            if source := line.strip():
-                _Line(source).read_into(parsed)
+            if line:
+                _Line(line, parsed).read()
         except ValueError as error:
             raise DataError(f"line {number} of the rules: {error}") from None
     return parsed
 
 
 def _tokens(line: str) -> Iterator[_Token]:
-    for match in _TOKEN.finditer(line):
-        kind = str(match.lastgroup)
-        source = match[kind]
+    for found in _TOKEN.finditer(line):
+        kind = str(found.lastgroup)
+        source = found[kind]
         try:
             yield _token(kind, source)
         except ValueError:
@@ -101,15 +108,18 @@ def _token(kind: str, source: str) -> _Token:
 
 
 class _Line:
-    def __init__(self, source: str) -> None:
-        self._rest = _tokens(source)
+    def __init__(self, source: str, parsed: Parsed) -> None:
+        self._rest, self._parsed = _tokens(source), parsed
         self._next, self._second = next(self._rest, _END), next(self._rest, _END)
 
-    def read_into(self, parsed: Parsed) -> None:
+    def read(self) -> None:
+        parsed = self._parsed
         start = self._expect("if", "else", "always", "where", "also", "end").kind
         if start == "end":
             return
-        if start == "where":
+        if start == "where" and self._next.kind == "text" and self._second.source == "has":
+            self._properties()
+        elif start == "where":
             self._expect("missing")
             self._expect("take")
             parsed.fills.update(self._series(self._fill, ","))
@@ -142,6 +152,25 @@ class _Line:
             rule = replace(rule, covered=int(covered), correct=int(correct))
         return rule
 
+    def _properties(self) -> None:
+        name, _ = self._take().value, self._take()
+        fields = dict(self._series(self._property, ","))
+        parts = self._parsed.parts[name] = fields.pop("parts", ())
+        if type(parts) is not tuple or not set(parts) <= set(PARTS):
+            raise ValueError(f"the parts of a date are among {{{', '.join(PARTS)}}}")
+        self._parsed.notations[name] = Notation.checked(fields)
+
+    def _property(self) -> tuple[str, Any]:
+        key = self._expect("text", "missing").source
+        self._expect("=")
+        return key, self._set() if self._next.kind == "{" else self._value()
+
+    def _set(self) -> tuple[Any, ...]:
+        self._expect("{")
+        values = [] if self._next.kind == "}" else self._series(self._value, ",")
+        self._expect("}")
+        return tuple(values)
+
     def _fill(self) -> tuple[str, Any]:
         name = self._expect("text").value
         self._expect("=")
@@ -171,6 +200,8 @@ class _Line:
         if not isinstance(subject, str):
             return _interval(subject, self._expect(*_MIRRORED).kind, self._expect("number"))
         relation = self._expect(*_MIRRORED, "=", "!=", "in", "not", "is").kind
+        if relation in _MIRRORED and (own := self._parsed.notations.get(subject)) and own.order:
+            return _ranks(subject, relation, self._value(), own.order)
         if relation in _MIRRORED:
             return _interval(subject, relation, self._expect("number", "date"))
         if relation in ("=", "!="):
@@ -181,10 +212,7 @@ class _Line:
             return Missing(subject, negated)
         if relation == "not":
             self._expect("in")
-        self._expect("{")
-        levels = [] if self._next.kind == "}" else self._series(self._value, ",")
-        self._expect("}")
-        return Levels(subject, tuple(levels), negated=relation == "not")
+        return Levels(subject, self._set(), negated=relation == "not")
 
     def _subject(self) -> str | Sum:
         terms = [self._term(1)]
@@ -224,6 +252,17 @@ class _Line:
         expected = " or ".join(_SPOKEN.get(kind, repr(kind)) for kind in kinds)
         found = _SPOKEN["end"] if self._next.kind == "end" else repr(self._next.source)
         raise ValueError(f"expected {expected}, found {found:.60}")
+
+
+def _ranks(name: str, relation: str, level: Any, order: tuple[Any, ...]) -> Interval:
+    (rank,) = match([level], order)
+    if rank is None:
+        raise ValueError(f"{level!r:.60} is not in the order of {name!r}")
+    bound = float(rank - (relation in ("<", ">=")))
+    if not 0 <= bound < len(order) - 1:
+        raise ValueError(f"{name} {relation} {level!r:.60} holds for all levels or for none")
+    low, high = (bound, inf) if relation[0] == ">" else (-inf, bound)
+    return Interval(name, low, high, order=order)
 
 
 def _interval(subject: str | Sum, relation: str, bound: _Token) -> Interval:

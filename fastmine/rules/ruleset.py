@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.columns import as_label_array, days_of, is_number, loose_spelling
+from fastmine.data.columns import as_label_array, days_of, identity
 from fastmine.data.schema import Kind, Schema
 from fastmine.data.tables import as_table
 from fastmine.errors import DataError
 from fastmine.rules import parser, sql, text
-from fastmine.rules.conditions import Interval, Levels, names_in
+from fastmine.rules.conditions import names_in
+from fastmine.rules.inference import infer_schema
 from fastmine.rules.routing import Router, compile_rules, fill_holes
 from fastmine.rules.rule import Rule, Rules
+
+_MEANING = ("units", "dates", "zone", "order", "missing", "strays")
 
 
 class RuleSet(Rules):
@@ -33,14 +36,14 @@ class RuleSet(Rules):
         self._rules = tuple(rules)
         if not self._rules:
             raise DataError("there are no rules")
-        self._schema = schema or _infer_schema(self._rules, fills or {}, {})
+        self._schema = schema or infer_schema(parser.Parsed([*self], dict(fills or {}), {}, {}, {}))
         self.fills = {name: fills[name] for name in self.columns if name in fills} if fills else {}
 
     @classmethod
     def parse(cls, text: str) -> "RuleSet":
         """Rules from their printed text, or written by hand in the same form."""
-        rules, fills, twins = parser.parse(text)
-        return cls(rules, fills, _infer_schema(rules, fills, twins))
+        parsed = parser.parse(text)
+        return cls(parsed.rules, parsed.fills, infer_schema(parsed))
 
     @cached_property
     def columns(self) -> list[str]:
@@ -55,7 +58,7 @@ class RuleSet(Rules):
             X = as_table(X)
             if not len(schema):
                 return np.zeros(X.shape[0], dtype=np.intp)
-            if X.names is None and all(re.fullmatch(r"x\d+", name) for name in schema.names):
+            if X.names is None and all(re.fullmatch(r"x\d+", name) for name in schema.input_names):
                 X.names = [f"x{j}" for j in range(X.shape[1])]
             elif X.names is None:
                 raise DataError(f"the rules need a table with a column {schema.names[0]!r}")
@@ -75,7 +78,7 @@ class RuleSet(Rules):
         return sql.to_sql(self._rules, self.fills, self._twins(), self._schema)
 
     def __str__(self) -> str:
-        return text.format_rules(self._rules, self.fills, self._twins())
+        return text.format_rules(self._rules, self.fills, self._twins(), self._properties())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RuleSet) and (*self, self.fills) == (*other, other.fills)
@@ -93,11 +96,25 @@ class RuleSet(Rules):
         schema = self._schema
         values = np.full(len(schema), np.nan)
         for j, name in enumerate(schema.names):
-            if name in self.fills and schema.kinds[j] is Kind.SYMBOL:
-                values[j] = schema.levels[j].index(self.fills[name])
+            if name in self.fills and (levels := schema.levels_of(j)):
+                values[j] = levels.index(self.fills[name])
             elif name in self.fills:
                 values[j] = (days_of if schema.kinds[j] is Kind.DATE else float)(self.fills[name])
         return values
+
+    def _properties(self) -> dict[str, dict[str, Any]]:
+        """By input that the rules read: what changes the meaning of its cells, and its cycles."""
+        schema, found = self._used, dict[str, dict[str, Any]]()
+        for j, kind in enumerate(schema.input_kinds if schema.notations or schema.cycles else ()):
+            fields = schema.notation(j).fields() if kind is not Kind.IGNORED else {}
+            # A decimal comma shows by itself, unless a point marks thousands.
+            shown = _MEANING + ("decimal",) * ("." in schema.notation(j).thousands)
+            own = {key: fields[key] for key in shown if key in fields}
+            cycles = (c for k, c in schema.cycles.items() if schema.kinds[k] is not Kind.IGNORED)
+            if parts := tuple(sorted(part for source, part in cycles if source == j)):
+                own["parts"] = parts
+            found |= {schema.names[j]: own} if own else {}
+        return dict(sorted(found.items()))
 
     def _twins(self) -> dict[str, list[Any]]:
         """By column, the levels that differ only in letter case or spaces.
@@ -108,37 +125,7 @@ class RuleSet(Rules):
         for j, levels in self._schema.levels.items():
             alike: dict[str, list[Any]] = {}
             for level in levels if self._schema.names[j] in used else ():
-                alike.setdefault(loose_spelling(level), []).append(level)
+                alike.setdefault(identity(level), []).append(level)
             if found := [level for group in alike.values() if len(group) > 1 for level in group]:
                 twins[self._schema.names[j]] = sorted(found, key=repr)
         return dict(sorted(twins.items()))
-
-
-def _infer_schema(
-    rules: Iterable[Rule], fills: Mapping[str, Any], twins: Mapping[str, list[Any]]
-) -> Schema:
-    kinds: dict[str, Kind | None] = {}
-    levels: dict[str, list[Any]] = {}
-    for condition in (condition for rule in rules for condition in rule.conditions):
-        kind = None
-        if isinstance(condition, Interval):
-            kind = Kind.DATE if condition.dates else Kind.NUMBER
-        elif isinstance(condition, Levels) and condition.levels:
-            kind = Kind.SYMBOL
-            levels.setdefault(condition.column, []).extend(condition.levels)
-        for name in names_in(condition):
-            earlier = kinds.get(name)
-            if kind and earlier and kind is not earlier:
-                raise DataError(f"the rules use {name!r} both as a {earlier} and as a {kind}")
-            kinds[name] = kind or earlier
-    known = {}
-    for j, (name, kind) in enumerate(kinds.items()):
-        fill = [fills[name]] if name in fills else []
-        if kind in (Kind.SYMBOL, None):  # a column of any kind can be read as symbols
-            known[j] = list(dict.fromkeys(levels.get(name, []) + fill + twins.get(name, [])))
-        elif fill and (
-            isinstance(fill[0], str | bool) or is_number(fill[0]) == (kind is Kind.DATE)
-        ):
-            raise DataError(f"the rules fill {name!r} with {fill[0]!r}, which is not a {kind}")
-    settled = tuple(kind or Kind.SYMBOL for kind in kinds.values())
-    return Schema(tuple(kinds), True, settled, known, knows_all_levels=False)

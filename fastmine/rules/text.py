@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from math import inf, nextafter
 from typing import Any
@@ -20,12 +21,21 @@ LEGEND = "# In brackets: correct/covered and quality, on the training rows."
 
 
 def format_rules(
-    rules: Sequence[Rule], fills: Mapping[str, Any], twins: Mapping[str, Sequence[Any]]
+    rules: Sequence[Rule],
+    fills: Mapping[str, Any],
+    twins: Mapping[str, Sequence[Any]],
+    properties: Mapping[str, Mapping[str, Any]],
 ) -> str:
+    """`properties` has, by column, what its values cannot be read without."""
     lines = [LEGEND] if any(rule.covered for rule in rules) else []
     lines += [format_rule(rule, "else" if len(rules) > 1 else "always") for rule in rules]
     if fills:
         lines.append(format_fills(fills))
+    for name, own in properties.items():
+        pairs = (
+            f"{key} = {_set(v) if type(v) is tuple else format_value(v)}" for key, v in own.items()
+        )
+        lines.append(f"where {format_value(name)} has {', '.join(pairs)}")
     lines += [f"also known {format_condition(Levels(n, tuple(v)))}" for n, v in twins.items()]
     return "\n".join(lines)
 
@@ -52,6 +62,9 @@ def format_outcome(rule: Rule) -> str:
 def format_condition(condition: Condition) -> str:
     if isinstance(condition, Missing):
         return f"{format_value(condition.column)} is {'not ' * condition.negated}missing"
+    if isinstance(condition, Interval) and condition.order and condition.high - condition.low < inf:
+        # A level in front of the name could be taken for a name itself.
+        return f"{replace(condition, high=inf)} and {replace(condition, low=-inf)}"
     test = _interval(condition) if isinstance(condition, Interval) else _levels(condition)
     return f"({test} or missing)" if condition.or_missing else test
 
@@ -87,6 +100,10 @@ def _interval(interval: Interval) -> str:
 
     column = interval.column
     text = format_value(column) if isinstance(column, str) else _sum(column)
+    if order := interval.order:
+        if interval.high == inf:
+            return f"{text} >= {format_value(order[int(interval.low) + 1])}"
+        return f"{text} <= {format_value(order[int(interval.high)])}"
     if interval.high == inf:
         shifted, low = bound(interval.low)
         return f"{text} {'>=' if shifted else '>'} {low}"
@@ -108,7 +125,11 @@ def _sum(terms: Sum) -> str:
 
 
 def _levels(condition: Levels) -> str:
-    name, levels = format_value(condition.column), list(map(format_value, condition.levels))
+    name, levels = format_value(condition.column), condition.levels
     if len(levels) == 1:
-        return f"{name} {'!=' if condition.negated else '='} {levels[0]}"
-    return f"{name} {'not ' * condition.negated}in {{{', '.join(levels)}}}"
+        return f"{name} {'!=' if condition.negated else '='} {format_value(levels[0])}"
+    return f"{name} {'not ' * condition.negated}in {_set(levels)}"
+
+
+def _set(values: Sequence[Any]) -> str:
+    return f"{{{', '.join(map(format_value, values))}}}"

@@ -14,7 +14,7 @@ from fastmine.store.record import Fields, Record, fields_of
 from fastmine.store.tables import MAX_DAYS, read_schema, write_schema
 
 _TESTS: dict[type, tuple[str, str]] = {
-    Interval: ("interval", "column low high or_missing dates"),
+    Interval: ("interval", "column low high or_missing dates order"),
     Levels: ("levels", "column levels negated or_missing"),
     Missing: ("missing", "column negated"),
 }
@@ -76,4 +76,7 @@ def _read_condition(record: Record) -> Condition:
     limit = MAX_DAYS if dates else float_info.max
     record.require(low == -inf or abs(low) <= limit, "low")
     record.require(abs(high) <= limit or (high == inf and low > -inf), "high")
-    return Interval(column, low, high, or_missing, dates)
+    order = record.get("order", tuple) if record.has("order") else ()
+    ranks = [bound for bound in (low, high) if order and abs(bound) < inf]
+    record.require(all(0 <= rank < len(order) - 1 for rank in ranks), "order")
+    return Interval(column, low, high, or_missing, dates, order)

@@ -1,6 +1,7 @@
 """Records of how a table becomes numbers: the schema, the scaler, the coder and the distance."""
 
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from fastmine.data.inputs import MAX_LEVELS, Coder
 from fastmine.data.profile import Profile
 from fastmine.data.scaling import Scaling
 from fastmine.data.schema import Kind, Schema
+from fastmine.data.values.cycles import PARTS, Cycle
+from fastmine.data.values.notation import OTHER_LEVEL, Notation
 from fastmine.store.record import Fields, Record, fields_of
 
 MAX_DAYS = 1e8  # from 1970, of a date in microseconds
@@ -22,6 +25,8 @@ def write_schema(schema: Schema) -> Fields:
         "levels": [schema.levels.get(j) for j in range(len(schema))],
         **fields_of(schema, "named knows_all_levels"),
         "profile": schema.profile and fields_of(schema.profile, "low high missing n_rows"),
+        "notations": [{"column": j, **own.fields()} for j, own in schema.notations.items()],
+        "cycles": [own._asdict() for own in schema.cycles.values()],
     }
 
 
@@ -33,7 +38,30 @@ def read_schema(record: Record) -> Schema:
     record.require(all(map(_are_levels, levels.values())), "levels", "repeat or lack a value")
     profile = _read_profile(record.record("profile"), len(names)) if record.has("profile") else None
     named, knows_all = record.flag("named"), record.flag("knows_all_levels")
-    return Schema(tuple(names), named, kinds, levels, knows_all, profile)
+    cycles = _read_cycles(record, kinds, levels) if record.has("cycles") else {}
+    notations = {}
+    for each in record.records("notations") if record.has("notations") else ():
+        j, fields = each.count("column", 0, len(names) - len(cycles) - 1), dict(each.fields)
+        del fields["column"]
+        notations[j] = own = Notation.checked(fields)
+        each.require(not own.pooled or OTHER_LEVEL in levels.get(j, [OTHER_LEVEL]), "pooled")
+        each.require(not own.order or kinds[j] in (Kind.NUMBER, Kind.IGNORED), "order")
+    return Schema(tuple(names), named, kinds, levels, knows_all, profile, notations, cycles)
+
+
+def _read_cycles(
+    record: Record, kinds: tuple[Kind, ...], levels: dict[int, list[Any]]
+) -> dict[int, Cycle]:
+    """They describe the last columns."""
+    records, cycles = record.records("cycles"), {}
+    n_inputs = len(kinds) - len(records)
+    for j, each in enumerate(records, n_inputs):
+        source, part = each.count("source", 0, n_inputs - 1), each.choice("part", PARTS)
+        each.require(kinds[source] in (Kind.DATE, Kind.IGNORED), "source", "holds no dates")
+        fits = kinds[j] is Kind.IGNORED or levels.get(j, []) == PARTS[part]
+        each.require(fits and kinds[j] is not Kind.DATE, "part", "does not suit its column")
+        cycles[j] = Cycle(source, part)
+    return cycles
 
 
 def _are_levels(levels: object) -> bool:

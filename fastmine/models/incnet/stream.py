@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine.data.schema import Encoded, Kind, names_rows
+from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_table
+from fastmine.data.values.levels import names_rows
 
 WARM_UP_ROWS = 1000
 _IDENTIFIER_ROWS = 200  # fewer may all differ in a column of many levels
@@ -35,11 +36,11 @@ class WarmUp(NamedTuple):
         values = np.concatenate([self.table.values, table.values])
         values[: len(self.table), sorted(self.blank - blank)] = np.nan
         schema = table.schema
-        for j, levels in schema.levels.items():
+        for j in schema.levels.keys() - schema.cycles:
             codes = values[:, j][~np.isnan(values[:, j])]
             n_distinct = len(np.unique(codes[codes >= 0])) + np.count_nonzero(codes < 0)
             if len(codes) >= _IDENTIFIER_ROWS and names_rows(
-                schema.names[j], levels, int(n_distinct), len(codes)
+                schema.names[j], int(n_distinct), len(codes)
             ):
                 kinds = (*schema.kinds[:j], Kind.IGNORED, *schema.kinds[j + 1 :])
                 others = {k: own for k, own in schema.levels.items() if k != j}

@@ -8,13 +8,19 @@ from typing import Any
 import numpy as np
 
 from fastmine._core.nodes import Kind as Test
-from fastmine.data.columns import days_of
 from fastmine.data.schema import Encoded, Kind
 from fastmine.limits import require_memory
 from fastmine.models.base import decide
 from fastmine.models.tree.training import Training
 from fastmine.rules import text
-from fastmine.rules.conditions import Condition, Interval, Levels, last_instant, merge, tidy
+from fastmine.rules.conditions import (
+    Condition,
+    Interval,
+    interval_of,
+    last_instant,
+    levels_of,
+    merge,
+)
 from fastmine.rules.routing import Router, fill_holes
 from fastmine.rules.rule import Rule
 from fastmine.rules.ruleset import RuleSet
@@ -29,8 +35,11 @@ class Partition:
     def __init__(
         self, router: Router, training: Training, classes: np.ndarray, fills: np.ndarray
     ) -> None:
-        self.router, self.classes, self.fills = router, classes, fills
+        self.router, self.classes, self.fills = router, classes, fills.copy()
         self.schema = training.table.schema
+        for j, notation in self.schema.notations.items():
+            if notation.order:  # a median may lie between two levels
+                self.fills[j] = np.floor(fills[j])
         counts, weights = self._count(training, router.nodes[router.leaves])
         self.covered = counts.sum(axis=1)
         self.probabilities = weights / weights.sum(axis=1, keepdims=True)
@@ -92,8 +101,8 @@ class Partition:
         fills: dict[str, Any] = {}
         for j in np.flatnonzero(~np.isnan(self.fills)).tolist():
             fill = self.fills.item(j)
-            if schema.kinds[j] is Kind.SYMBOL:
-                fill = schema.levels[j][int(fill)]
+            if levels := schema.levels_of(j):
+                fill = levels[int(fill)]
             elif schema.kinds[j] is Kind.DATE:
                 fill = last_instant(fill).item()
             fills[schema.names[j]] = fill
@@ -122,18 +131,14 @@ class Tree(Partition):
         # Filled columns have no missing values left to mention.
         or_missing = bool(node["missing_left"] == left and np.isnan(self.fills[j]))
         if kind == Test.SYMBOL:
-            levels = tuple(schema.levels[j][code] for code, _ in terms)
-            return tidy(Levels(schema.names[j], levels, not left, or_missing))
-        dates = kind == Test.NUMBER and schema.kinds[j] is Kind.DATE
-        if dates and threshold < inf:
-            threshold = float(days_of(last_instant(threshold)))
+            return levels_of(schema, j, (code for code, _ in terms), not left, or_missing)
         low, high = (-inf, threshold) if left else (threshold, inf)
         if kind == Test.OBLIQUE:
             return Interval(tuple((weight, schema.names[k]) for k, weight in terms), low, high)
-        return tidy(Interval(schema.names[j], low, high, or_missing, bool(dates)))
+        return interval_of(schema, j, low, high, or_missing)
 
     def importances(self, splits: np.ndarray | None = None) -> np.ndarray:
-        """Each column's share of the information that all splits, or `splits`, gain."""
+        """Each input's share of the information that all splits, or `splits`, gain."""
         nodes, terms = self.router
         splits = np.flatnonzero(nodes["right"]) if splits is None else splits
         entropy, tests = nodes["entropy"], nodes[splits]
@@ -144,7 +149,7 @@ class Tree(Partition):
             shares[terms["index"][test["first_term"] :][: test["n_terms"]]] += (
                 gain / test["n_terms"]
             )
-        return shares / (shares.sum() or 1)
+        return self.schema.by_input(shares) / (shares.sum() or 1)
 
     def __str__(self) -> str:
         lines = [text.LEGEND, *[text.format_rule(self.rule(0, ()), "always")] * (len(self) == 1)]

@@ -1,0 +1,64 @@
+"""Numbers such as -9999 that stand for a missing value."""
+
+import warnings
+
+import numpy as np
+
+from fastmine.data.wording import count, listed
+from fastmine.errors import DataWarning
+
+_NINES = [10**n - 1 + tail for n in range(2, 11) for tail in (0, 0.9, 0.99)]
+# A code is among these, or just inside one, as 997 and 998 are. The last are those of well logs
+# and of 16-bit and 32-bit integers.
+_SUSPECTS = frozenset([*_NINES, *(-each for each in _NINES), -999.25, -32767, -32768, -(2**31)])
+_NEIGHBOURS = 3
+_SAMPLE = 100
+
+
+def suspects(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> list[int]:
+    """The columns of a matrix whose least or greatest value could be a code."""
+    if _SUSPECTS.isdisjoint(low.tolist()) and _SUSPECTS.isdisjoint(high.tolist()):
+        return []
+    some, found = values[:: 1 + len(values) // _SAMPLE], np.zeros(len(low), bool)
+    for ends in (np.minimum(low, 0), np.maximum(high, 0)):
+        (own,) = np.nonzero([end in _SUSPECTS for end in ends.tolist()])
+        # A column that simply runs up to 99 has values on the way, which a few rows show.
+        gaps = np.abs(some[:, own] - ends[own])
+        found[own] |= ~((gaps > _NEIGHBOURS) & (gaps < np.abs(ends[own]) / 10 + 20)).any(axis=0)
+    return np.flatnonzero(found).tolist()
+
+
+def find_codes(values: np.ndarray, name: str) -> tuple[float, ...]:
+    """The codes in a column, of which the user is told: suspects that lie far from all the rest."""
+    codes: list[float] = []
+    rest = values[~np.isnan(values)]
+    n_present = len(rest)
+    for sign in (-1, 1):
+        # Codes of several lengths hide each other, so each is judged by what lies inside it.
+        peeled, inner = [], rest
+        while len(inner) and (end := float(inner.max() if sign > 0 else inner.min())) in _SUSPECTS:
+            near = np.abs(inner - end) <= _NEIGHBOURS
+            own, inner = inner[near], inner[~near]
+            if sign * end < 0 or (own % 1 != end % 1).any() or not len(inner):
+                break
+            peeled += np.unique(own).tolist()
+            if _stands_apart(end, len(own), float(inner.min()), float(inner.max())):
+                codes, peeled, rest = codes + peeled, [], inner
+    if codes:
+        warnings.warn(
+            f"column {name!r} has {listed(codes, spell='{:.12g}'.format)} in "
+            f"{count(n_present - len(rest), 'row')}, far from all its other values: that is taken "
+            "for a code of missing values",
+            DataWarning,
+            stacklevel=2,
+        )
+    return tuple(codes)
+
+
+def _stands_apart(code: float, n_rows: int, low: float, high: float) -> bool:
+    """Whether it does so from the other values, which run from `low` to `high`."""
+    if low == high:
+        return False
+    if code < 0:
+        return low >= 0 or low - code > (high - low) * (1 if n_rows > 1 else 3)
+    return code - high > (high - low) * (3 if n_rows > 1 else 10)

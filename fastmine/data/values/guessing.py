@@ -1,0 +1,111 @@
+"""Whether a column of text holds numbers, dates or neither. The whole column decides."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastmine.data.columns import MISSING, spread
+from fastmine.data.values.cells import count, is_missing, matches
+from fastmine.data.values.dates import guess_dates
+from fastmine.data.values.notation import PLAIN, Notation, Reading
+from fastmine.data.values.numbers import guess_clock, guess_numbers
+
+# A column of values may have strays in a tenth of its distinct cells, and in half of its rows.
+_STRAY_CELLS, _STRAY_ROWS = 0.1, 0.5
+_WORDLESS_ROWS = 0.02  # or words without a digit in this share of its rows
+_DIGIT = r"[\d\x{ff10}-\x{ff19}]"
+_DATE_LIKE = r"[\d\x{ff10}-\x{ff19}][-/., Q\x{5e74}]+\w+[-/., \x{6708}]|\d{4}[-/Q]|[-/ ]\d{4}$|\d,"
+
+_AMBIGUOUS = (
+    "and the column does not settle whether the day or the month comes first, so it is text; "
+    "for its dates to have an order, write them as 2024-12-31"
+)
+
+
+class Doubt(NamedTuple):
+    """A cell that the user should hear about, and the end of a sentence that says why."""
+
+    cell: str
+    reason: str
+
+
+class Guess(NamedTuple):
+    readings: dict[str, Reading]  # by each decimal mark that fits: one, if it makes no difference
+    doubt: Doubt | None = None
+
+
+def guess(texts: pa.Array, counts: np.ndarray, marks: str, known: Notation = PLAIN) -> Guess:
+    """What the distinct, stripped cells of a column are, given how often each occurs.
+
+    `marks` are the decimal marks to try, and `known` has the declared words for missing values.
+    """
+    present = pc.invert(is_missing(texts, known)).to_numpy(zero_copy_only=False)
+    texts, counts = texts.filter(present), counts[present]
+    if not count(texts, _DIGIT):
+        return Guess({})
+    readings, noun = _as_numbers(texts, counts, marks), "number"
+    if 2 * _n_misfits(readings) > len(texts) or not readings:
+        if 2 * count(texts, r"^[^:]{1,3}:") > len(texts):
+            readings = dict.fromkeys(marks, guess_clock(texts))
+        elif 2 * count(texts, _DATE_LIKE) > len(texts):
+            reading, settled = guess_dates(texts)
+            readings, noun = dict.fromkeys(marks, reading), "date"
+            if not settled and 2 * reading.misfits.sum() <= len(texts):
+                return Guess({}, Doubt(texts[int(reading.misfits.argmin())].as_py(), _AMBIGUOUS))
+    if not readings or 2 * _n_misfits(readings) > len(texts):
+        return Guess({})
+    misfits = next(iter(readings.values())).misfits
+    doubt, n_rows = None, int(counts[misfits].sum())
+    if n_rows:
+        stray = texts[int(misfits.argmax())].as_py()
+        if not _are_strays(texts, counts, misfits):
+            return Guess({}, _why_text(stray, noun, next(iter(readings.values()))))
+        more = f"it and {n_rows - 1:,} more such cells count" if n_rows > 1 else "it counts"
+        doubt = Doubt(stray, f"which is no {noun} like the column's others, so {more} as missing")
+    whole = {id(each): _with_missing(each, present) for each in readings.values()}
+    return Guess({mark: whole[id(each)] for mark, each in readings.items()}, doubt)
+
+
+def _as_numbers(texts: pa.Array, counts: np.ndarray, marks: str) -> dict[str, Reading]:
+    """Under the decimal marks that fit the most cells."""
+    if not count(texts, r"\d[.,]|[.,]\d|[\x{ff0c}\x{ff0e}]"):
+        reading = guess_numbers(texts, counts, marks[0])
+        return dict.fromkeys(marks, reading) if reading else {}
+    found = {mark: own for mark in marks if (own := guess_numbers(texts, counts, mark))}
+    least = _n_misfits(found)
+    found = {mark: own for mark, own in found.items() if own.misfits.sum() == least}
+    # Where people write $ or £ first, a comma marks thousands.
+    if len(found) > 1 and 2 * count(texts, r"^[-(]?[$£¥₹]") > len(texts):
+        return {".": found["."]}
+    return found
+
+
+def _n_misfits(readings: dict[str, Reading]) -> int:
+    return min((int(each.misfits.sum()) for each in readings.values()), default=0)
+
+
+def _are_strays(texts: pa.Array, counts: np.ndarray, misfits: np.ndarray) -> bool:
+    share = counts[misfits].sum() / counts.sum()
+    if share <= _WORDLESS_ROWS and not matches(texts, _DIGIT)[misfits].any():
+        return True
+    return bool(misfits.mean() <= _STRAY_CELLS and share <= _STRAY_ROWS)
+
+
+def _why_text(stray: str, noun: str, reading: Reading) -> Doubt | None:
+    """Nothing is said of codes, some of which happen to be numbers."""
+    if noun == "date":
+        return Doubt(stray, "which is no date, so the column is text; correct it")
+    if reading.notation.units and any(map(str.isdigit, stray)):
+        unit = reading.notation.units[0]
+        return Doubt(stray, f"which is no number of {unit}, so the column is text; use one unit")
+    return None
+
+
+def _with_missing(reading: Reading, present: np.ndarray) -> Reading:
+    """For all cells, from the reading of those that are present."""
+    values = spread(reading.values, np.where(present, present.cumsum() - 1, MISSING))
+    misfits = np.zeros(len(present), bool)
+    misfits[present] = reading.misfits
+    return Reading(values, misfits, reading.notation._replace(strays=bool(misfits.any())))

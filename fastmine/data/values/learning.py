@@ -1,0 +1,218 @@
+"""What one column of training rows holds, and how it is written."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmine.data.columns import (
+    Categories,
+    Column,
+    Symbols,
+    Zoned,
+    as_days,
+    as_numbers,
+    as_symbols,
+    days_of,
+    is_number,
+    loses_digits,
+    settle_objects,
+    spelling,
+    spread,
+)
+from fastmine.data.values import levels as tidying
+from fastmine.data.values.codes import find_codes
+from fastmine.data.values.notation import (
+    COMPACT_DATES,
+    MISSING_WORDS,
+    PLAIN,
+    Kind,
+    Notation,
+)
+from fastmine.data.values.units import CURRENCY
+from fastmine.errors import DataError, DataWarning
+
+# A digit at the start, behind a sign or a currency, or behind the name of a month or a weekday.
+_STARTS_AS_VALUE = re.compile(
+    rf"[-+\u2212(.,\s]*({CURRENCY})?[-\u2212(.,\s]*\d|([^\W\d]{{3,10}}[-/., ]+){{1,2}}\d\d?\D.*\d\d"
+    r"|[^\W\d]{3,10}[-/., ]+\d{4}|Q\d.\d{4}"
+)
+_SAMPLE = 40
+_WHOLE = re.compile(r"[-+]?\d+(\.0+)?|nan|None|<NA>|")  # what astype(str) makes of codes
+_FEW_VALUES = 20
+
+
+class Learnt(NamedTuple):
+    kind: Kind
+    values: Any  # by row, as the schema's matrix has them
+    notation: Notation = PLAIN
+    levels: list[Any] | None = None
+
+
+_IGNORED = Learnt(Kind.IGNORED, 0.0)
+
+
+def declared_missing(words: Iterable[Any]) -> tuple[str | float, ...]:
+    """What the user says stands for a missing value, as `Notation.missing` has it."""
+
+    def one(word: Any) -> str | float:
+        with suppress(ValueError):
+            if np.isfinite(number := float(str(word).replace(",", "."))):
+                return number
+        return str(word).strip().lower()
+
+    return tuple(dict.fromkeys(map(one, [words] if isinstance(words, str) else words)))
+
+
+def learn_column(
+    column: Column,
+    name: str,
+    known: Notation,
+    *,
+    as_typed: bool = False,
+    verbatim: bool = False,
+    keep: bool = False,
+) -> Learnt:
+    """`known` is what the user or the reader of the file has said of the column already.
+
+    The options are those of `learn_schema`. Codes for missing values are not sought.
+    """
+    if isinstance(column, Categories):
+        if len(column.order) > 2 and not verbatim:
+            ranks = {level: rank for rank, level in enumerate(column.order)}
+            values = column.translate(map(ranks.get, column.levels), np.nan, np.float64)
+            return Learnt(Kind.NUMBER, values, Notation(order=column.order))
+    elif isinstance(column, Symbols) and not known.text:
+        column, known = _as_values(column, name, known)
+    elif not isinstance(column, Symbols) and column.dtype.kind in "iu" and loses_digits(column):
+        column = as_symbols(column)
+    if isinstance(column, Symbols):
+        return _learn_levels(column, name, Notation(known.missing), as_typed, verbatim, keep)
+    if np.isnan(column).all():  # its type is unknown, and it teaches nothing
+        return _IGNORED
+    if isinstance(column, Zoned):
+        from fastmine.data.values.dates import on_clock_of
+
+        known = known._replace(zone=column.zone)
+        column = on_clock_of(known.zone, column)
+    if column.dtype.kind == "M":
+        return Learnt(Kind.DATE, as_days(column, name), known._replace(decimal=".", text=False))
+    values = known.without_codes(as_numbers(column, name))
+    if as_typed and not keep and (dates := _compact_dates(values)) is not None:
+        return Learnt(Kind.DATE, days_of(dates), Notation(known.missing, dates=COMPACT_DATES))
+    return Learnt(Kind.NUMBER, values, known._replace(text=False))
+
+
+def learn_categorical(column: Column, known: Notation = PLAIN) -> Learnt:
+    """A column that the user has declared to be categorical, whose levels are all kept."""
+    values, levels = as_symbols(column).in_order(np.nan, float)
+    levels = [_from_decimal(each) if isinstance(each, Decimal) else each for each in levels]
+    return Learnt(Kind.SYMBOL, values, known, levels)
+
+
+def typed_target(column: Column, name: str, missing: Iterable[Any] = ()) -> Column:
+    """A target as people type it, with its spellings joined and its unlabelled rows as missing.
+
+    Amounts such as `$5` become numbers. The user is told of what is changed.
+    """
+    known = Notation(declared_missing(missing))
+    if type(column) is Symbols and (
+        len(column.levels) > _FEW_VALUES or any(map(is_number, column.levels))
+    ):
+        column, _ = _as_values(column, name, known)
+    if isinstance(column, Symbols):
+        return tidying.join_spellings(tidying.without_missing(column, name, known.missing)[0], name)
+    if column.dtype.kind not in "iuf":
+        return column
+    column = known.without_codes(column)
+    # Of a few classes, 99 may be one.
+    if len(np.unique(column[:10_000])) > _FEW_VALUES or (column <= -99).any():
+        column = Notation(find_codes(column, name)).without_codes(column)
+    return column
+
+
+def may_be_values(texts: list[str]) -> bool:
+    """A quick look at a few distinct cells, which spares columns of words any parsing."""
+    some = [text.strip() for text in texts[:: 1 + len(texts) // _SAMPLE]]
+    some = [text for text in some if text.lower() not in MISSING_WORDS]
+    return 0 < len(some) <= 2 * sum(bool(_STARTS_AS_VALUE.match(text)) for text in some)
+
+
+def may_be_compact_dates(numbers: np.ndarray) -> np.ndarray:
+    return (numbers >= 19000101) & (numbers <= 21001231)
+
+
+def _as_values(symbols: Symbols, name: str, known: Notation) -> tuple[Column, Notation]:
+    """The numbers or dates that a program left as text or as objects, or else the same column."""
+    words = [level for level in symbols.levels if isinstance(level, str)]
+    if not words:
+        return settle_objects(symbols, keep_digits=loses_digits(symbols.levels)), known
+    is_mixed = len(words) < len(symbols.levels) and any(map(is_number, symbols.levels))
+    texts = words if len(words) == len(symbols.levels) else list(map(spelling, symbols.levels))
+    present = (
+        [each for each in texts if each.strip().lower() not in known.missing]
+        if known.missing
+        else texts
+    )
+    # Whole numbers that are all text were made so on purpose, as postcodes are.
+    if not is_mixed and (not may_be_values(present) or all(map(_WHOLE.fullmatch, texts))):
+        return symbols, known
+
+    import pyarrow as pa
+
+    from fastmine.data.values.guessing import guess
+
+    cells = pa.array([text.strip() for text in texts], pa.string())
+    readings, doubt = guess(cells, symbols.sizes(), ".,", known)
+    if doubt and (readings or not is_mixed):
+        warnings.warn(f"column {name!r} has {doubt.cell!r}, {doubt.reason}", DataWarning, 2)
+    if not readings and is_mixed:
+        raise DataError(
+            f"column {name!r} mixes numbers with text such as {words[0]!r}: make the text missing, "
+            "or name the column in categorical_features"
+        )
+    if not readings:
+        return symbols, known
+    values, _, notation = readings.get(known.decimal) or next(iter(readings.values()))
+    return spread(values, symbols.codes), notation._replace(missing=known.missing)
+
+
+def _learn_levels(
+    symbols: Symbols, name: str, known: Notation, as_typed: bool, verbatim: bool, keep: bool
+) -> Learnt:
+    if as_typed:
+        symbols, found = tidying.without_missing(symbols, name, known.missing)
+        symbols = tidying.join_spellings(symbols, name)
+        known = known._replace(missing=tuple(dict.fromkeys((*known.missing, *found))))
+    if not symbols.levels:
+        return _IGNORED
+    if keep:
+        return learn_categorical(symbols, known)
+    if not verbatim and (pooled := tidying.pool_rare_levels(symbols, name)) is not symbols:
+        if pooled is None:
+            return _IGNORED
+        return learn_categorical(pooled, known._replace(pooled=True))
+    if tidying.names_rows(name, len(symbols.levels), int(symbols.sizes().sum())):
+        return _IGNORED
+    return learn_categorical(symbols, known)
+
+
+def _from_decimal(level: Decimal) -> int | float:
+    return int(level) if abs(level) >= 2**53 and level == level.to_integral() else float(level)
+
+
+def _compact_dates(values: np.ndarray) -> np.ndarray | None:
+    """Whole numbers such as 20240131 as dates, if there are many and all of them are dates."""
+    if not may_be_compact_dates(values[:100]).any():
+        return None
+    from fastmine.data.values.dates import from_numbers
+
+    missing = np.isnan(values)
+    whole = np.where(missing, 0, values).clip(0, 10**8).astype(np.int64)
+    dates = from_numbers(whole // 10_000, whole // 100 % 100, whole % 100)
+    fits = ~np.isnat(dates) & (whole == values) & may_be_compact_dates(whole)
+    return dates if (fits | missing).all() and len(np.unique(whole // 100)) > 2 else None

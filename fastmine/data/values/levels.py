@@ -1,0 +1,137 @@
+"""The levels of a categorical column: their spellings, and those that are too rare to keep."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection
+from math import ceil, log2
+from typing import Any
+
+import numpy as np
+
+from fastmine.data.columns import MISSING, Symbols, identity, truth_of
+from fastmine.data.values.notation import MISSING_LEVELS, OTHER_LEVEL
+from fastmine.data.wording import count, listed
+from fastmine.errors import DataWarning
+
+# Fewer rows or levels than this prove nothing about a column.
+_MIN_ROWS, _MIN_LEVELS = 20, 10
+_IDENTIFIER_SHARE = 0.9
+_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+_REGIONS = {"EU", "EMEA", "APAC", "LATAM", "SA"}  # beside which NA is North America
+
+
+def without_missing(
+    symbols: Symbols, name: str, words: Collection[Any]
+) -> tuple[Symbols, list[str]]:
+    """The column without `MISSING_LEVELS` and the declared `words`, and those of the former."""
+    keys = [str(level).strip().lower() for level in symbols.levels]
+    others = [
+        level.strip() for level in map(str, symbols.levels) if level.lower() not in MISSING_LEVELS
+    ]
+    pairs = sum(len(level) == 2 and level.isalpha() for level in others)
+    na_is_a_name = pairs > max(len(others) / 2, 2) or not _REGIONS.isdisjoint(others)
+    found = sorted(MISSING_LEVELS.intersection(keys) - ({"na"} if na_is_a_name else set()))
+    if not (found or words):
+        return symbols, found
+    if found:
+        shown = [level for level, key in zip(symbols.levels, keys, strict=True) if key in found]
+        warnings.warn(f"in column {name!r}, {listed(shown)} counts as missing", DataWarning, 2)
+    absent = {identity(each) for each in (*found, *words)}
+    levels = [None if identity(level) in absent else level for level in symbols.levels]
+    return Symbols(symbols.codes, levels).without_blanks(), found
+
+
+def join_spellings(symbols: Symbols, name: str) -> Symbols:
+    """The column with each level in its commonest spelling.
+
+    Letter case is kept in lone and doubled letters, such as the grades a and A or the genotypes Aa
+    and AA. In a column that holds nothing else, True, yes and 1 are one level.
+    """
+    if not all(isinstance(level, str) for level in symbols.levels):
+        return symbols
+    keys: list[Any] = [
+        level.strip() if len(set(key := identity(level))) == 1 and key.isalpha() else key
+        for level in symbols.levels
+    ]
+    truths = list(map(truth_of, symbols.levels))
+    if None not in truths and set(truths) == {False, True} and max(map(len, keys)) > 1:
+        keys = truths
+    stripped = [level.strip() for level in symbols.levels]
+    if len(set(keys)) == len(keys):
+        return Symbols(symbols.codes, stripped)
+    sizes, chosen = Counter[str](), dict[Any, str]()
+    for level, size in zip(stripped, symbols.sizes().tolist(), strict=True):
+        sizes[level] += size
+    for i in sorted(range(len(keys)), key=lambda i: (-sizes[stripped[i]], stripped[i])):
+        chosen.setdefault(keys[i], stripped[i])
+    places = {key: place for place, key in enumerate(chosen)}
+    joined = Symbols(
+        symbols.translate(map(places.get, keys), MISSING, np.int32), [*chosen.values()]
+    )
+    changed = sorted(
+        (level, chosen[key]) for level, key in zip(symbols.levels, keys, strict=True)
+        if level != chosen[key]
+    )  # fmt: skip
+    # The levels themselves are not shown where they may be people's names.
+    which = listed(changed, 3, lambda pair: f"{pair[0]!r} as {pair[1]!r}")
+    what = count(len(changed), "spelling") + " as others" if _least_kept(joined) else which
+    warnings.warn(f"column {name!r} is read with {what}", DataWarning, stacklevel=2)
+    return joined
+
+
+def pool_rare_levels(symbols: Symbols, name: str) -> Symbols | None:
+    """The column with one level for all that may name single people. None if no other is left.
+
+    That applies to text whose levels mostly occur once or twice, and to e-mail addresses.
+    """
+    if not (least := _least_kept(symbols)):
+        return symbols
+    sizes = symbols.sizes()
+    kept = [i for i in np.flatnonzero(sizes >= least).tolist() if symbols.levels[i] != OTHER_LEVEL]
+    if not kept:
+        _warn_of_identifier(name, len(sizes), int(sizes.sum()))
+        return None
+    if len(kept) == len(sizes):
+        return symbols
+    warnings.warn(
+        f"column {name!r} is nearly unique, so its {len(sizes) - len(kept):,} levels of fewer than "
+        f"{least:,} rows are pooled as {OTHER_LEVEL!r}",
+        DataWarning,
+        stacklevel=2,
+    )
+    places = np.full(len(sizes) + 1, len(kept), np.int32)
+    places[kept], places[-1] = range(len(kept)), MISSING
+    return Symbols(places[symbols.codes], [*(symbols.levels[i] for i in kept), OTHER_LEVEL])
+
+
+def names_rows(name: str, n_distinct: int, n_present: int) -> bool:
+    """Whether nearly all rows of a column differ, of which the user is then told."""
+    if n_present < _MIN_ROWS or n_distinct <= _IDENTIFIER_SHARE * n_present:
+        return False
+    _warn_of_identifier(name, n_distinct, n_present)
+    return True
+
+
+def _least_kept(symbols: Symbols) -> int:
+    """The rows that a level needs if it is not to be pooled, or 0 if none is."""
+    levels = symbols.levels
+    if len(levels) < _MIN_LEVELS or not all(isinstance(level, str) for level in levels):
+        return 0
+    sizes = symbols.sizes()
+    # Among many people some come back a few times by chance, and the most do so about this often.
+    least = max(5, ceil(log2(len(levels))))
+    some = levels[:: 1 + len(levels) // 20]
+    if 2 * sum(bool(_ADDRESS.search(level)) for level in some) > len(some):
+        return max(least, ceil(sizes.sum() / 20))
+    nearly_unique = sizes.sum() >= _MIN_ROWS and 2 * np.count_nonzero(sizes <= 2) > len(levels)
+    return least if nearly_unique else 0
+
+
+def _warn_of_identifier(name: str, n_distinct: int, n_present: int) -> None:
+    warnings.warn(
+        f"column {name!r} is ignored as an identifier: it holds {n_distinct:,} different values "
+        f"in {n_present:,} rows",
+        DataWarning,
+        stacklevel=2,
+    )
