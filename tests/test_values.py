@@ -80,11 +80,14 @@ def test_numbers_in_text(cells, expected):
         ["18-25", "26-35"],
         ["1@example.org", "2@example.org"],
         ["Jan", "Feb"],
+        ["1. No", "1. No"],
+        [*map(str, range(100, 140)), "207a", "207b", "c168"],
+        ["9", "10", "11", "12"] * 99 + ["other"] * 3,
     ],
-    ids=str,
+    ids=lambda cells: cells[-1],
 )
 def test_codes_and_names_stay_levels(cells):
-    assert learnt(cells).schema.levels == {0: sorted(set(cells))}
+    assert learnt(cells, keep=["c"]).schema.levels == {0: sorted(set(cells))}
 
 
 def test_units_that_cannot_be_converted_stay_text():

@@ -37,16 +37,19 @@ class Symbols(NamedTuple):
 
     def without_blanks(self) -> "Symbols":
         """The same, with None, NaN, NaT and empty text as missing."""
-        known = np.array([not _is_blank(level) for level in self.levels], dtype=bool)
-        if known.all():
+        if not any(map(_is_blank, self.levels)):
             return self
+        known = np.array([not _is_blank(level) for level in self.levels], dtype=bool)
         codes = self.translate(np.where(known, known.cumsum() - 1, MISSING), MISSING, np.int32)
         return Symbols(codes, [self.levels[i] for i in np.flatnonzero(known)])
 
     def in_order(self, missing: Any = MISSING, dtype: Any = np.int32) -> "Symbols":
         """The same, with sorted levels, so that no model depends on the order of the rows."""
-        order = sorted(range(len(self.levels)), key=lambda i: _sort_key(self.levels[i]))
-        codes = self.translate(np.argsort(order).tolist(), missing, dtype)
+        keys = (
+            self.levels if set(map(type, self.levels)) == {str} else [*map(_sort_key, self.levels)]
+        )
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        codes = self.translate(sorted(range(len(order)), key=order.__getitem__), missing, dtype)
         return Symbols(codes, [self.levels[i] for i in order])
 
 
@@ -93,6 +96,8 @@ def from_array(array: np.ndarray) -> Column:
 
 def settle_objects(symbols: Symbols, keep_digits: bool = True) -> Column:
     """With `keep_digits`, whole numbers that a float would round stay the objects that they are."""
+    if symbols.levels and isinstance(symbols.levels[0], str):
+        return symbols
     if all(is_number(level) for level in symbols.levels):
         numbers = symbols.translate(map(float, symbols.levels), np.nan, np.float64)
         is_long = keep_digits and (np.abs(numbers) >= 2**53).any()

@@ -403,7 +403,7 @@ def _cycles_of(values: np.ndarray, names: Sequence[str], kinds: list[Kind]) -> d
 
 
 def _special(notations: dict[int, Notation]) -> dict[int, Notation]:
-    return {j: own for j, own in notations.items() if own != PLAIN}
+    return {j: own for j, own in notations.items() if own is not PLAIN and own != PLAIN}
 
 
 def _without_codes(values: np.ndarray, notations: dict[int, Notation]) -> np.ndarray:

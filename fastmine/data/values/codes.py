@@ -12,20 +12,21 @@ _NINES = [10**n - 1 + tail for n in range(2, 11) for tail in (0, 0.9, 0.99)]
 # and of 16-bit and 32-bit integers.
 _SUSPECTS = frozenset([*_NINES, *(-each for each in _NINES), -999.25, -32767, -32768, -(2**31)])
 _NEIGHBOURS = 3
-_SAMPLE = 100
+_SAMPLE = 40
 
 
 def suspects(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> list[int]:
     """The columns of a matrix whose least or greatest value could be a code."""
-    if _SUSPECTS.isdisjoint(low.tolist()) and _SUSPECTS.isdisjoint(high.tolist()):
-        return []
-    some, found = values[:: 1 + len(values) // _SAMPLE], np.zeros(len(low), bool)
-    for ends in (np.minimum(low, 0), np.maximum(high, 0)):
-        (own,) = np.nonzero([end in _SUSPECTS for end in ends.tolist()])
+    found: set[int] = set()
+    for ends, far in ((low, low <= -99), (high, high >= 99)):
+        if _SUSPECTS.isdisjoint(ends[far].tolist()):
+            continue
+        own = np.flatnonzero(far)[[end in _SUSPECTS for end in ends[far].tolist()]]
         # A column that simply runs up to 99 has values on the way, which a few rows show.
-        gaps = np.abs(some[:, own] - ends[own])
-        found[own] |= ~((gaps > _NEIGHBOURS) & (gaps < np.abs(ends[own]) / 10 + 20)).any(axis=0)
-    return np.flatnonzero(found).tolist()
+        gaps = np.abs(values[:: 1 + len(values) // _SAMPLE, own] - ends[own])
+        on_the_way = (gaps > _NEIGHBOURS) & (gaps < np.abs(ends[own]) / 10 + 20)
+        found.update(own[~on_the_way.any(axis=0)].tolist())
+    return sorted(found)
 
 
 def find_codes(values: np.ndarray, name: str) -> tuple[float, ...]:

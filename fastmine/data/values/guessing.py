@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastmine.data.columns import MISSING, spread
-from fastmine.data.values.cells import count, is_missing, matches
+from fastmine.data.values.cells import count, is_missing
 from fastmine.data.values.dates import guess_dates
 from fastmine.data.values.notation import PLAIN, Notation, Reading
-from fastmine.data.values.numbers import guess_clock, guess_numbers
+from fastmine.data.values.numbers import FEW_LEVELS, are_few_levels, guess_clock, guess_numbers
 
 # A column of values may have strays in a tenth of its distinct cells, and in half of its rows.
 _STRAY_CELLS, _STRAY_ROWS = 0.1, 0.5
@@ -61,7 +61,7 @@ def guess(texts: pa.Array, counts: np.ndarray, marks: str, known: Notation = PLA
     if n_rows:
         stray = texts[int(misfits.argmax())].as_py()
         if not _are_strays(texts, counts, misfits):
-            return Guess({}, _why_text(stray, noun, next(iter(readings.values()))))
+            return Guess({}, _why_text(stray, noun, next(iter(readings.values())), counts))
         more = f"it and {n_rows - 1:,} more such cells count" if n_rows > 1 else "it counts"
         doubt = Doubt(stray, f"which is no {noun} like the column's others, so {more} as missing")
     whole = {id(each): _with_missing(each, present) for each in readings.values()}
@@ -87,17 +87,20 @@ def _n_misfits(readings: dict[str, Reading]) -> int:
 
 
 def _are_strays(texts: pa.Array, counts: np.ndarray, misfits: np.ndarray) -> bool:
-    share = counts[misfits].sum() / counts.sum()
-    if share <= _WORDLESS_ROWS and not matches(texts, _DIGIT)[misfits].any():
+    n_rows, strays = counts[misfits].sum(), texts.filter(misfits)
+    if count(strays, r"^([A-Za-z]+\d+|\d+[A-Za-z])$") >= 3:  # such as 207a, among other codes
+        return False
+    is_rare = n_rows <= (_WORDLESS_ROWS * counts.sum() if len(texts) > FEW_LEVELS else 2)
+    if is_rare and 10 * n_rows <= counts.sum() and not count(strays, _DIGIT):
         return True
-    return bool(misfits.mean() <= _STRAY_CELLS and share <= _STRAY_ROWS)
+    return bool(misfits.mean() <= _STRAY_CELLS and n_rows <= _STRAY_ROWS * counts.sum())
 
 
-def _why_text(stray: str, noun: str, reading: Reading) -> Doubt | None:
-    """Nothing is said of codes, some of which happen to be numbers."""
+def _why_text(stray: str, noun: str, reading: Reading, counts: np.ndarray) -> Doubt | None:
+    """Nothing is said of codes or of a few levels, some of which happen to be numbers."""
     if noun == "date":
         return Doubt(stray, "which is no date, so the column is text; correct it")
-    if reading.notation.units and any(map(str.isdigit, stray)):
+    if reading.notation.units and any(map(str.isdigit, stray)) and not are_few_levels(counts):
         unit = reading.notation.units[0]
         return Doubt(stray, f"which is no number of {unit}, so the column is text; use one unit")
     return None

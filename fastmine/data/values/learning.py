@@ -36,9 +36,11 @@ from fastmine.data.values.notation import (
 from fastmine.data.values.units import CURRENCY
 from fastmine.errors import DataError, DataWarning
 
-# A digit at the start, behind a sign or a currency, or behind the name of a month or a weekday.
+# A digit at the start, behind a sign or a currency, or behind the name of a month or a weekday;
+# but no range such as 18-25 or 0<=x<5.
 _STARTS_AS_VALUE = re.compile(
-    rf"[-+\u2212(.,\s]*({CURRENCY})?[-\u2212(.,\s]*\d|([^\W\d]{{3,10}}[-/., ]+){{1,2}}\d\d?\D.*\d\d"
+    rf"(?!\d{{1,3}}-\d{{1,3}}$|.*[<>=])[-+\u2212(.,\s]*({CURRENCY})?[-\u2212(.,\s]*\d"
+    rf"|\s*([^\W\d]{{3,10}}[-/., ]+){{1,2}}\d\d?\D.*\d\d"
     r"|[^\W\d]{3,10}[-/., ]+\d{4}|Q\d.\d{4}"
 )
 _SAMPLE = 40
@@ -91,7 +93,14 @@ def learn_column(
     elif not isinstance(column, Symbols) and column.dtype.kind in "iu" and loses_digits(column):
         column = as_symbols(column)
     if isinstance(column, Symbols):
-        return _learn_levels(column, name, Notation(known.missing), as_typed, verbatim, keep)
+        return _learn_levels(
+            column,
+            name,
+            Notation(known.missing) if known is not PLAIN else known,
+            as_typed,
+            verbatim,
+            keep,
+        )
     if np.isnan(column).all():  # its type is unknown, and it teaches nothing
         return _IGNORED
     if isinstance(column, Zoned):
@@ -104,13 +113,14 @@ def learn_column(
     values = known.without_codes(as_numbers(column, name))
     if as_typed and not keep and (dates := _compact_dates(values)) is not None:
         return Learnt(Kind.DATE, days_of(dates), Notation(known.missing, dates=COMPACT_DATES))
-    return Learnt(Kind.NUMBER, values, known._replace(text=False))
+    return Learnt(Kind.NUMBER, values, known._replace(text=False) if known.text else known)
 
 
 def learn_categorical(column: Column, known: Notation = PLAIN) -> Learnt:
     """A column that the user has declared to be categorical, whose levels are all kept."""
     values, levels = as_symbols(column).in_order(np.nan, float)
-    levels = [_from_decimal(each) if isinstance(each, Decimal) else each for each in levels]
+    if Decimal in map(type, levels):
+        levels = [_from_decimal(each) if isinstance(each, Decimal) else each for each in levels]
     return Learnt(Kind.SYMBOL, values, known, levels)
 
 
@@ -137,9 +147,15 @@ def typed_target(column: Column, name: str, missing: Iterable[Any] = ()) -> Colu
 
 def may_be_values(texts: list[str]) -> bool:
     """A quick look at a few distinct cells, which spares columns of words any parsing."""
-    some = [text.strip() for text in texts[:: 1 + len(texts) // _SAMPLE]]
-    some = [text for text in some if text.lower() not in MISSING_WORDS]
-    return 0 < len(some) <= 2 * sum(bool(_STARTS_AS_VALUE.match(text)) for text in some)
+    n_values = n_others = 0
+    some = texts[:: 1 + len(texts) // _SAMPLE]
+    most_others = len(some) // 2 if len(some) > 10 else 1
+    for text in some:
+        if _STARTS_AS_VALUE.match(text):
+            n_values += 1
+        elif text.strip().lower() not in MISSING_WORDS and (n_others := n_others + 1) > most_others:
+            return False
+    return n_values >= max(n_others, 1)
 
 
 def may_be_compact_dates(numbers: np.ndarray) -> np.ndarray:
@@ -148,16 +164,14 @@ def may_be_compact_dates(numbers: np.ndarray) -> np.ndarray:
 
 def _as_values(symbols: Symbols, name: str, known: Notation) -> tuple[Column, Notation]:
     """The numbers or dates that a program left as text or as objects, or else the same column."""
-    words = [level for level in symbols.levels if isinstance(level, str)]
-    if not words:
-        return settle_objects(symbols, keep_digits=loses_digits(symbols.levels)), known
-    is_mixed = len(words) < len(symbols.levels) and any(map(is_number, symbols.levels))
-    texts = words if len(words) == len(symbols.levels) else list(map(spelling, symbols.levels))
-    present = (
-        [each for each in texts if each.strip().lower() not in known.missing]
-        if known.missing
-        else texts
-    )
+    texts, is_mixed = symbols.levels, False
+    if set(map(type, texts)) != {str}:
+        if not any(isinstance(level, str) for level in texts):
+            return settle_objects(symbols, keep_digits=loses_digits(texts)), known
+        texts, is_mixed = list(map(spelling, texts)), any(map(is_number, texts))
+    present = texts
+    if known.missing:
+        present = [text for text in texts if text.strip().lower() not in known.missing]
     # Whole numbers that are all text were made so on purpose, as postcodes are.
     if not is_mixed and (not may_be_values(present) or all(map(_WHOLE.fullmatch, texts))):
         return symbols, known
@@ -171,8 +185,9 @@ def _as_values(symbols: Symbols, name: str, known: Notation) -> tuple[Column, No
     if doubt and (readings or not is_mixed):
         warnings.warn(f"column {name!r} has {doubt.cell!r}, {doubt.reason}", DataWarning, 2)
     if not readings and is_mixed:
+        word = next(level for level in symbols.levels if isinstance(level, str))
         raise DataError(
-            f"column {name!r} mixes numbers with text such as {words[0]!r}: make the text missing, "
+            f"column {name!r} mixes numbers with text such as {word!r}: make the text missing, "
             "or name the column in categorical_features"
         )
     if not readings:
@@ -190,7 +205,7 @@ def _learn_levels(
         known = known._replace(missing=tuple(dict.fromkeys((*known.missing, *found))))
     if not symbols.levels:
         return _IGNORED
-    if keep:
+    if keep or len(symbols.levels) < tidying.MIN_LEVELS:
         return learn_categorical(symbols, known)
     if not verbatim and (pooled := tidying.pool_rare_levels(symbols, name)) is not symbols:
         if pooled is None:

@@ -11,11 +11,11 @@ import numpy as np
 
 from fastmine.data.columns import MISSING, Symbols, identity, truth_of
 from fastmine.data.values.notation import MISSING_LEVELS, OTHER_LEVEL
-from fastmine.data.wording import count, listed
+from fastmine.data.wording import listed
 from fastmine.errors import DataWarning
 
 # Fewer rows or levels than this prove nothing about a column.
-_MIN_ROWS, _MIN_LEVELS = 20, 10
+_MIN_ROWS, MIN_LEVELS = 20, 10
 _IDENTIFIER_SHARE = 0.9
 _ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM", "SA"}  # beside which NA is North America
@@ -73,10 +73,9 @@ def join_spellings(symbols: Symbols, name: str) -> Symbols:
         (level, chosen[key]) for level, key in zip(symbols.levels, keys, strict=True)
         if level != chosen[key]
     )  # fmt: skip
-    # The levels themselves are not shown where they may be people's names.
-    which = listed(changed, 3, lambda pair: f"{pair[0]!r} as {pair[1]!r}")
-    what = count(len(changed), "spelling") + " as others" if _least_kept(joined) else which
-    warnings.warn(f"column {name!r} is read with {what}", DataWarning, stacklevel=2)
+    if not _least_kept(joined):  # or else the levels may be people's names, and are pooled anyway
+        which = listed(changed, 3, lambda pair: f"{pair[0]!r} as {pair[1]!r}")
+        warnings.warn(f"column {name!r} is read with {which}", DataWarning, stacklevel=2)
     return joined
 
 
@@ -116,7 +115,7 @@ def names_rows(name: str, n_distinct: int, n_present: int) -> bool:
 def _least_kept(symbols: Symbols) -> int:
     """The rows that a level needs if it is not to be pooled, or 0 if none is."""
     levels = symbols.levels
-    if len(levels) < _MIN_LEVELS or not all(isinstance(level, str) for level in levels):
+    if len(levels) < MIN_LEVELS or not all(isinstance(level, str) for level in levels):
         return 0
     sizes = symbols.sizes()
     # Among many people some come back a few times by chance, and the most do so about this often.

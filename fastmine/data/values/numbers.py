@@ -36,7 +36,10 @@ _NUMBER = {
     rf"(?P<early>\)?)(?P<gap>{_GAP})(?P<word>{_UNIT})?(?P<after>[-)]?)$"
     for mark, between in _THOUSANDS.items()
 }
-_CLOCK = r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?$"
+_CLOCK = (
+    r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d(?:\.\d+)?)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
+    r" ?(?P<half>(?i:[ap]m))?$"
+)
 
 
 class _Parts(NamedTuple):
@@ -82,22 +85,27 @@ def guess_numbers(texts: pa.Array, counts: np.ndarray, mark: str) -> Reading | N
     if usual == "%" and "" in parts.units:  # 12 could be 12% or 1200%
         misfits |= (parts.unit_of_cell == parts.units.index("")) & (values != 0)
     digits = parts.digits.filter(pa.array(~misfits))
-    if count(digits, r"^0\d") and not count(digits, "[.,]"):
+    if count(digits, r"^0\d") and (misfits.any() or not count(digits, "[.,]")):
         return None
-    are_names = len(texts) <= FEW_LEVELS and 2 * len(texts) <= counts.sum()  # such as 3G and 4G
-    if are_names and own and own[0].isalpha() and not (parts.spaced or units.is_known(own[0])):
+    is_word = own and own[0].isalpha() and not (parts.spaced or units.is_known(own[0]))
+    if is_word and are_few_levels(counts):  # such as 3G and 4G
         return None
     marks = "".join(each for each in _THOUSANDS[mark] if count(digits, f"[{each}]"))
     notation = notation._replace(thousands=marks, ledger=bool((parts.ledger & ~misfits).any()))
     return Reading(np.where(misfits, np.nan, values), misfits, notation)
 
 
+def are_few_levels(counts: np.ndarray) -> bool:
+    """Whether cells that occur so often lose nothing as the levels of a categorical column."""
+    return bool(len(counts) <= FEW_LEVELS and 2 * len(counts) <= counts.sum())
+
+
 def guess_clock(texts: pa.Array) -> Reading:
     """Times of day, or durations, as hours."""
     fits, parts = extract(narrowed(texts), _CLOCK)
     hours = on_24_hour_clock(whole_numbers(parts["h"]), parts["half"])
-    seconds = pc.utf8_lpad(parts["s"], 1, "0").cast(pa.float64()).to_numpy()
-    values = (3600 * hours + 60 * whole_numbers(parts["m"]) + seconds) / 3600
+    minutes, seconds = (pc.utf8_lpad(parts[n], 1, "0").cast(pa.float64()).to_numpy() for n in "ms")
+    values = (3600 * hours + 60 * minutes + seconds) / 3600
     return Reading(np.where(fits, values, np.nan), ~fits, Notation(units=(CLOCK,)))
 
 
@@ -115,6 +123,7 @@ def _take_apart(texts: pa.Array, mark: str) -> _Parts:
     signs = joined("before", "inner", "early", "after")
     ledger = matches(signs, r"^\(\)$") | matches(parts["after"], "-")
     fits &= matches(signs, r"^([-+\x{2212}]|\(\))?$")
+    fits &= ~(matches(parts["digits"], "[.,]$") & matches(parts["word"], "."))  # as in "1. Yes"
     unit_of_cell, written = distinct(joined("sign", "word"))
     spaced = bool(count(joined("gap", "word"), "^[ \u00a0\u202f]+[^ ]"))
     negative = ledger | matches(signs, r"[-\x{2212}]")
