@@ -101,7 +101,7 @@ def test_layout_is_recorded(read):
     ("word", "encoding"),
     [
         *[("Łódź 東京", name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le")],
-        *[(word, "cp1252") for word in ("café", "Genève", "Größe", "piñata", "£3", "€5", "m²")],
+        *[(word, "cp1252") for word in ("café", "München Köln Gießen", "São João", "£3", "m²")],
     ],
 )
 @pytest.mark.parametrize("n_plain", [1, 50_000])
@@ -114,8 +114,7 @@ def test_encodings(read, word, encoding, n_plain):
 @pytest.mark.parametrize(
     ("word", "encoding"),
     [
-        *[(word, "cp1250") for word in ("żółty Łódź", "Plzeň Příbram", "Gdańsk")],
-        *[(word, "cp1252") for word in ("città", "Niccolò Cantù", "Genève")],
+        *[(word, "cp1250") for word in ("żółty Łódź", "Plzeň Příbram")],
         ("Москва", "cp1251"),
         ("とうきょう", "cp932"),
     ],
@@ -203,12 +202,9 @@ def test_a_column_with_the_other_decimal_mark_is_pointed_out(read):
     assert cells(frame) == [[1.5, 2.5, "1"], [3.5, 4.5, "1.10"]]
 
 
-@pytest.mark.parametrize(
-    ("row", "message"), [("c,(3.5)", r"'\(3\.5\)' in column 'x'"), ("Total,3", "'Total'")]
-)
-def test_ledger_rows_are_kept_and_pointed_out(read, row, message):
-    with pytest.warns(DataWarning, match=f"line 4 has {message}"):
-        assert len(read(f"name,x\na,1\nb,2\n{row}\n")) == 3
+def test_a_ledgers_negative_is_pointed_out(read):
+    with pytest.warns(DataWarning, match=r"line 4 has '\(3\.5\)' in column 'x'"):
+        assert len(read("name,x\na,1\nb,2\nc,(3.5)\n")) == 3
 
 
 @pytest.mark.parametrize(

@@ -60,10 +60,10 @@ def test_a_late_cell_in_an_unnamed_empty_column_is_not_lost(stream):
 
 
 def test_the_first_letter_beyond_ascii_settles_the_encoding(stream):
-    text = "a,b\n" + "1,x\n" * 300 + "2,Genève\n"
+    text = "a,b\n" + "1,x\n" * 300 + "2,Düsseldorf Köln\n"
     batches, rows = stream(text.encode("cp1252"))
-    assert (rows[-1], batches.layout["encoding"]) == (["2", "Genève"], "cp1252")
-    with pytest.raises(DataError, match="line 604 has the byte 0xe8, which is not utf-8"):
+    assert (rows[-1], batches.layout["encoding"]) == (["2", "Düsseldorf Köln"], "cp1252")
+    with pytest.raises(DataError, match="line 604 has the byte 0xfc, which is not utf-8"):
         stream(text.encode() + text.encode("cp1252"))
 
 

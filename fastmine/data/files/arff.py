@@ -10,11 +10,10 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine._core.fields import count_lines
 from fastmine.data.files.decoding import Decoder
 from fastmine.data.files.grid import unique_names
-from fastmine.data.files.records import Text, check_width, columns_of, excerpt, lines, offset_of
-from fastmine.data.files.regular import Regular
+from fastmine.data.files.records import Text, check_width, count_lines, excerpt, lines, offset_of
+from fastmine.data.files.splitting import read_columns, trimmed
 from fastmine.errors import DataError
 
 # As in Weka, commas and spaces both divide tokens. A quote that is left over is not closed.
@@ -53,6 +52,7 @@ class Arff(NamedTuple):
     layout: dict[str, object]
     # The numbers and dates as the file has them.
     written: dict[str, pa.Array]
+    notes: list[str]
 
 
 def read_arff(data: Text, encoding: str | None) -> Arff:
@@ -76,17 +76,22 @@ def read_arff(data: Text, encoding: str | None) -> Arff:
     names = unique_names([attribute.name for attribute in attributes])
     written = dict(zip(names, map(_texts, tokens), strict=True))
     columns = [_values(written[n], a, line_of) for n, a in zip(names, attributes, strict=True)]
-    layout = {"format": "arff", "encoding": decoder.encoding, "relation": relation}
-    return Arff(pa.table(columns, names), layout | {"first_data_line": first_line}, written)
+    found = {"encoding": decoder.encoding, "relation": relation, "first_data_line": first_line}
+    layout = {"format": "arff", **found}
+    return Arff(pa.table(columns, names), layout, written, decoder.notes)
 
 
 def _plain_tokens(body: bytes, width: int) -> list[pa.Array] | None:
-    """The tokens by column, from the kernel, if commas alone divide them as in a CSV file."""
+    """The tokens by column, from Arrow, if commas alone divide them as in a CSV file."""
     if b"%" in body:
         body = re.sub(rb"(?<=[\r\n])%[^\r\n]*", b"", body)
-    if b'"' in body or not (cells := Regular(body, 0, ",", width).cells(range(width))):
+    if b'"' in body:
         return None
-    columns = [column.combine_chunks() for column in cells]
+    try:
+        cells = read_columns(memoryview(body), ",", width, dict.fromkeys(range(width), pa.string()))
+    except pa.ArrowInvalid:
+        return None
+    columns = [trimmed(column).combine_chunks() for column in cells]
     if any(column.null_count for column in columns):
         return None
     if any(sign in body for sign in b" \t'%{}"):
@@ -111,7 +116,10 @@ def _any_tokens(
 ) -> list[pa.Array]:
     zeros = [attribute.zero for attribute in attributes]
     dense = (_dense(line, tokens, zeros) for line, tokens in rows)
-    return [column.combine_chunks() for column in columns_of(dense, len(attributes))]
+    parts = []
+    while batch := list(islice(dense, min(10_000, 500 + 2**21 // len(attributes)))):
+        parts.append([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)])
+    return list(map(pa.concat_arrays, zip(*parts, strict=True)))
 
 
 def _token_rows(text: Text) -> Iterator[tuple[int, list[str]]]:

@@ -1,22 +1,19 @@
 """From a file's bytes to UTF-8."""
 
 import codecs
-import io
 import re
+from collections.abc import Callable, Iterator
 
+import numpy as np
 import pyarrow as pa
 
-from fastmine._core.fields import ascii_length, count_lines
-from fastmine.data.files.records import Text
+from fastmine.data.files.records import Text, count_lines, line_start
 from fastmine.errors import DataError
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp932")
-# A sign that stands alone, such as the pound's, says nothing about the language.
-_WORD = re.compile(rb"[@-\xff]{2,}")
-_SAMPLE = 2**16
-_PIECE = 2**18
-_BINARY = "line {} holds binary data, not text; correct it, or save the table as CSV"
+_EVIDENCE = 2**22
+_PIECE = 2**20
+# A digit right after a byte beyond ASCII may be part of a Chinese character.
+_NUMBERS = re.compile(rb"(?<![\x80-\xff])\d[-+.,;\d]*")
 
 
 class Decoder:
@@ -24,36 +21,44 @@ class Decoder:
 
     def __init__(self, encoding: str | None) -> None:
         self.encoding = "ascii"
+        self.notes: list[str] = []
         self._decoder: codecs.IncrementalDecoder | None = None
-        self._at_start = True
         if encoding:
             self._settle(encoding)
 
     def whole(self, data: Text) -> Text:
         """UTF-8 without a byte-order mark: `data` itself where possible."""
-        if self._is_ascii(data, 1):
-            return data
+        if not self._decoder:
+            if (plain := _ascii_length(data)) == len(data):
+                return data
+            self._detect(data, plain, 1)
         if self.encoding in ("utf-8", "utf-8-sig") and _is_utf8(data):
             return data[3:] if data[:3] == codecs.BOM_UTF8 else data
         # Pieces stay in the cache, and Ctrl-C is heard between them.
-        text, line = io.BytesIO(), 1
-        for start in range(0, len(data), _PIECE):
-            stop = start + _PIECE
-            piece = self.piece(data[start:stop], stop >= len(data), line)
-            line += count_lines(piece) - (piece.endswith(b"\r") and data[stop : stop + 1] == b"\n")
-            text.write(piece)
-        return text.getvalue()
+        return b"".join(piece for piece, _ in self.pieces(pa.BufferReader(data).read, _PIECE))
 
-    def piece(self, data: bytes, final: bool, line: int) -> bytes:
-        """The next piece as UTF-8. `line` is the one that it starts in."""
-        at_start, self._at_start = self._at_start, False
-        if self._is_ascii(data, line):
-            return data
+    def pieces(self, read: Callable[[int], bytes], size: int) -> Iterator[tuple[bytes, bool]]:
+        """UTF-8 from about `size` bytes at a time, and whether that piece is the last."""
+        line, last, ahead = 1, b"", read(size)
+        while True:
+            data, ahead = ahead, read(size)
+            if not self._decoder and (plain := _ascii_length(data)) < len(data):
+                self._detect(data + ahead, plain, line)
+            if self._decoder:
+                data = self._decoded(data, not ahead, line)
+            piece = data if last else data.removeprefix(codecs.BOM_UTF8)
+            yield piece, not ahead
+            if not ahead:
+                return
+            line += count_lines(piece) - (last + piece[:1] == b"\r\n")
+            last = piece[-1:] or last
+
+    def _decoded(self, data: bytes, final: bool, line: int) -> bytes:
         assert self._decoder
         try:
-            text = self._decoder.decode(data, final)
+            text = self._decoder.decode(data, final).encode()
         except UnicodeDecodeError as error:
-            before = error.object[: error.start].decode(error.encoding, "replace")
+            before = error.object[: error.start].decode(self.encoding, "replace")
             raise DataError(
                 f"line {line + count_lines(before.encode())} has the byte "
                 f"{error.object[error.start]:#04x}, which is not {self.encoding}; "
@@ -61,17 +66,31 @@ class Decoder:
             ) from None
         except UnicodeError as error:
             raise DataError(f"this is not {self.encoding}: {error}") from None
-        if (zero := text.find("\0")) >= 0:
-            raise DataError(_BINARY.format(line + count_lines(text[:zero].encode())))
-        return (text.removeprefix("\ufeff") if at_start else text).encode()
+        if (zero := text.find(b"\0")) >= 0:
+            raise _binary(line + count_lines(text, zero))
+        return text
 
-    def _is_ascii(self, data: Text, line: int) -> bool:
-        """Whether the encoding is still open after `data`."""
-        if not self._decoder and (plain := ascii_length(data)) < len(data):
-            if not (guess := _guess(data, plain)):
-                raise DataError(_BINARY.format(line + count_lines(data[:plain])))
-            self._settle(guess)
-        return not self._decoder
+    def _detect(self, data: Text, plain: int, line: int) -> None:
+        """`data` starts in `line`, with `plain` bytes of ASCII."""
+        import chardet
+
+        start = line_start(data, plain) if plain > 1 else 0
+        sample = data[start : start + _EVIDENCE]
+        # Numbers and lines of ASCII, which are most of a table, would drown the text.
+        if b"\0" not in sample:  # zeros show UTF-16, which must stay in step
+            rows = b"".join(row for row in sample.splitlines(True) if not row.isascii())
+            sample = _NUMBERS.sub(b"", rows)
+        found = chardet.detect(sample, prefer_superset=True, compat_names=False)["encoding"]
+        if not found:
+            raise _binary(line + count_lines(data, plain))
+        self._settle(found)
+        letters = bytes(set(sample) - set(range(128)))
+        unusual = sample.decode(found, "replace") != sample.decode("cp1252", "replace")
+        if len(letters) < 3 and unusual and not found.startswith("utf"):
+            self.notes.append(
+                f"too few letters beyond ASCII show the encoding; if {found} gets them wrong, "
+                f"as in line {line + count_lines(data, plain)}, set encoding, perhaps to 'cp1252'"
+            )
 
     def _settle(self, encoding: str) -> None:
         try:
@@ -79,6 +98,21 @@ class Decoder:
         except LookupError:
             raise DataError(f"encoding={encoding!r} is unknown; try 'utf-8' or 'cp1252'") from None
         self.encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)()
+
+
+def _binary(line: int) -> DataError:
+    return DataError(
+        f"line {line} holds binary data, not text; correct it, or save the table as CSV"
+    )
+
+
+def _ascii_length(data: Text) -> int:
+    """The number of bytes before the first that is zero or beyond ASCII."""
+    signed = np.frombuffer(data, np.int8)
+    for start in range(0, len(data), _PIECE):
+        if (piece := signed[start : start + _PIECE]).min() <= 0:
+            return start + int((piece <= 0).argmax())
+    return len(data)
 
 
 def _is_utf8(data: Text) -> bool:
@@ -89,29 +123,3 @@ def _is_utf8(data: Text) -> bool:
     except pa.ArrowInvalid:
         return False
     return data.find(b"\0", 0) < 0
-
-
-def _guess(data: Text, plain: int) -> str | None:
-    import chardet
-
-    return chardet.detect(
-        _evidence(data, plain),
-        include_encodings=_UNICODE + _CODE_PAGES,
-        compat_names=False,
-        empty_input_encoding="cp1252",
-    )["encoding"]
-
-
-def _evidence(data: Text, plain: int) -> bytes:
-    """The words beyond ASCII that follow `plain` bytes of it. Whole rows would drown them.
-
-    A few plain words keep a lone accent, as in città, from passing for a Slovak letter.
-    """
-    start = max(0, (plain - 100) & ~1)
-    sample = data[start : start + _SAMPLE]
-    if b"\0" in sample:  # UTF-16, whose bytes are no letters
-        return sample
-    words = [word for word in dict.fromkeys(_WORD.findall(sample)) if not word.isascii()]
-    words[:0] = list(dict.fromkeys(_WORD.findall(data[: min(plain, 1000)])))[:8] if words else []
-    # Only the last word can be cut inside a letter.
-    return b" ".join(words) + b" " * (bool(words) and sample[-1:].isascii())

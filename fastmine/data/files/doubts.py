@@ -37,12 +37,6 @@ def find_doubts(
     doubts = [grid.locate(name, cell) + why for name, cell, why in islice(found, _MOST_DOUBTS)]
     if n_more := sum(1 for _ in found):
         doubts.append(f"{n_more:,} more of its columns are text for such reasons")
-    name, cells = next(iter(grid.cells.items()))
-    if label := _total_label(cells):
-        doubts.append(
-            f"{grid.locate(name, label)} and is read as data; "
-            "delete it if it sums up the other rows"
-        )
     return doubts
 
 
@@ -81,12 +75,3 @@ def _first_invalid(dates: pa.Array) -> str:
     """Of cells in the ISO form that Arrow refuses, the first: a 30 February, or a new offset."""
     ends = range(1, len(dates))
     return dates[bisect_left(ends, True, key=lambda end: as_dates(dates[:end]) is None)].as_py()
-
-
-def _total_label(column: pa.ChunkedArray) -> str | None:
-    """The last cell, if it alone in its column announces totals."""
-    label = str(column[-1].as_py()) if len(column) else ""
-    announces = label.lower().strip(": ") in ("total", "totals", "grand total", "sum")
-    return (
-        label.strip() if announces and pc.index(column, label).as_py() == len(column) - 1 else None
-    )

@@ -1,8 +1,9 @@
 """The text cells of a delimited file or a sheet, under their names, and their decimal mark."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,8 @@ from fastmine.data.files.layout import Layout
 from fastmine.data.files.records import Record, excerpt
 from fastmine.errors import DataError
 
+T = TypeVar("T")
+
 # In shorter columns the time goes to Python, and threads only fight for its lock.
 _ROWS_FOR_THREADS = 10_000
 
@@ -22,7 +25,8 @@ class Grid:
     """`rows` walks the rows of data again, to find the line for a message.
 
     `known` has the `Column.values` of some columns already. The cells of those that hold numbers
-    are not in `columns`: `fetch` gets them by position if they are needed after all.
+    are not in `columns`: `fetch` gets them by position if they are needed after all. `notes` are
+    what the user should hear about the rows.
     """
 
     def __init__(
@@ -30,26 +34,41 @@ class Grid:
         columns: list[pa.ChunkedArray],
         layout: Layout,
         rows: Callable[[], Iterable[Record]],
+        notes: Sequence[str] = (),
         known: dict[int, dict[str, np.ndarray]] | None = None,
         fetch: Callable[[list[int]], list[pa.ChunkedArray] | None] = lambda _: None,
     ) -> None:
         known, width = known or {}, len(columns)
-        written = (layout.header.cells if layout.header else []) + [""] * width
-        while width > 1 and not (written[width - 1] or width - 1 in known):
+        written = layout.names() + [""] * width
+        while width > 1 and not (written[width - 1] or known.get(width - 1)):
             if not is_empty(columns[width - 1]):
                 break
             width -= 1
         names = unique_names(written[:width])
         self.cells = dict(zip(names, columns, strict=False))
-        self.layout = layout
+        self.layout, self.notes = layout, [*layout.notes(), *notes]
         self._known = {names[position]: values for position, values in known.items()}
         self._rows, self._fetch = rows, fetch
 
     def read(
-        self, decimal: str | None, as_text: Container[str] = (), left_out: Container[str] = ()
+        self,
+        decimal: str | None,
+        as_text: Container[str] = (),
+        left_out: Container[str] = (),
+        usual_decimal: str | None = None,
     ) -> tuple[dict[str, Column], str]:
         """What each column may be, and the decimal mark that decides."""
         marks = decimal or ".,"
+        columns = self.read_columns(marks, as_text, left_out)
+        decimal = decimal or self.find_decimal(columns, usual_decimal)
+        outvoted = [name for name in columns if decimal not in (self._known.get(name) or marks)]
+        self._forget(outvoted)
+        return columns | {name: read_column(self.cells[name], marks) for name in outvoted}, decimal
+
+    def read_columns(
+        self, marks: str, as_text: Container[str] = (), left_out: Container[str] = ()
+    ) -> dict[str, Column]:
+        """What each column may be under each of the decimal `marks`."""
 
         def read(name: str) -> Column:
             if name in self._known:
@@ -60,16 +79,8 @@ class Grid:
 
         kept = [name for name in self.cells if name not in left_out]
         self._forget([name for name in kept if name in as_text and self._known.get(name)])
-        n_long = sum(len(self.cells[n]) >= _ROWS_FOR_THREADS for n in kept if n not in self._known)
-        if n_long < 2:
-            columns = {name: read(name) for name in kept}
-        else:
-            with ThreadPoolExecutor(usable_threads()) as pool:
-                columns = dict(zip(kept, pool.map(read, kept), strict=True))
-        decimal = decimal or self._find_decimal(columns)
-        outvoted = [name for name in kept if decimal not in (self._known.get(name) or marks)]
-        self._forget(outvoted)
-        return columns | {name: read(name) for name in outvoted}, decimal
+        n_rows = max((len(self.cells[name]) for name in kept if name not in self._known), default=0)
+        return dict(zip(kept, map_columns(read, kept, n_rows), strict=True))
 
     def texts(self) -> list[pa.ChunkedArray]:
         """The cells of all columns, also of those known to hold numbers."""
@@ -91,15 +102,17 @@ class Grid:
         )
         return f"line {line} has {excerpt(cell)} in column {name!r}"
 
-    def _find_decimal(self, columns: dict[str, Column]) -> str:
-        """The mark that most columns demand. Failing that, the separator's customary one."""
-        demands = Counter(m for c in columns.values() if len(c.values) == 1 for m in c.values)
-        customary, other = ",." if self.layout.separator == ";" else ".,"
-        if demands:
+    def find_decimal(self, columns: dict[str, Column], usual: str | None = None) -> str:
+        """The mark that most columns demand. Failing that, `usual` or the separator's own."""
+        customary = usual or customary_mark(self.layout.separator)
+        other = "," if customary == "." else "."
+        if demands := demands_of(columns):
             return max(customary, other, key=demands.__getitem__)
         mark = "."
         for name, (cells, values, _) in columns.items():
             if values and values["."] is not values[","]:
+                if usual:
+                    return usual
                 mark = customary
                 if doubtful := cells.filter(pc.match_substring_regex(cells, rf"\d[{other}]")):
                     raise DataError(
@@ -107,6 +120,27 @@ class Grid:
                         "decimals or thousands; set decimal to '.' or ','"
                     )
         return mark
+
+
+def customary_mark(separator: str) -> str:
+    return "," if separator == ";" else "."
+
+
+def demands_of(columns: dict[str, Column]) -> Counter[str]:
+    """For each decimal mark, the number of columns that are numbers under it alone."""
+    return Counter(
+        m for column in columns.values() if len(column.values) == 1 for m in column.values
+    )
+
+
+def map_columns(
+    job: Callable[[Any], T], columns: Sequence[Any], n_rows: int | None = None
+) -> list[T]:
+    """`map`, on threads if the columns are long. `n_rows` is for items that only stand for them."""
+    if len(columns) < 2 or (len(columns[0]) if n_rows is None else n_rows) < _ROWS_FOR_THREADS:
+        return list(map(job, columns))
+    with ThreadPoolExecutor(usable_threads()) as pool:
+        return list(pool.map(job, columns))
 
 
 def is_empty(cells: pa.ChunkedArray) -> bool:

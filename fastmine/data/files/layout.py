@@ -36,6 +36,27 @@ class Layout(NamedTuple):
     # The line of the first row of data, and the first such row that has the table's width.
     start: int
     first: Record
+    # The first rows of data that have that width, and the columns in which they are mostly values.
+    sample: list[Record]
+    typed: list[int]
+    # Whether the rows start with a label for which the header has no name, as R writes them.
+    row_names: bool = False
+
+    @property
+    def width(self) -> int:
+        return len(self.first.cells)
+
+    def names(self) -> list[str]:
+        return [""] * self.row_names + (self.header.cells if self.header else [])
+
+    def notes(self) -> list[str]:
+        """R's quotes are what tells row names from a header that has lost a name."""
+        if not (self.header and self.row_names) or self.header.written.startswith('"'):
+            return []
+        return [
+            f"line {self.header.line} has one name too few, so the first column is taken for row "
+            "names; add the name if another column lacks it"
+        ]
 
     def lines(self) -> dict[str, object]:
         return {"header_line": self.header and self.header.line, "first_data_line": self.start}
@@ -70,6 +91,8 @@ def place_table(rows: list[Record], separator: str, header: bool | None) -> Layo
     """Find the header and the first row of data among the first rows of a file or a sheet."""
     sample = _Sample(rows)
     top = sample.find_top()
+    if header is not False and (names := sample.find_short_header(top)):
+        return Layout(separator, names, top.line, top, sample.below(names), sample.typed, True)
     if header is None:
         header = sample.is_header(top)
         if header:
@@ -78,16 +101,23 @@ def place_table(rows: list[Record], separator: str, header: bool | None) -> Layo
         top = sample.find_first_row(top)
     for row in rows[: rows.index(top)]:
         if not sample.is_preamble(row, top):
-            raise width_error(row, top, separator)
+            raise _width_error(row, top, separator)
     if not header:
-        return Layout(separator, None, top.line, top)
+        return Layout(separator, None, top.line, top, [top, *sample.below(top)], sample.typed)
     if top is rows[-1]:
         raise DataError(f"there are no rows below the header in line {top.line}")
-    below = rows[rows.index(top) + 1 :]
-    for first in below:
-        if len(first.cells) == sample.width:
-            return Layout(separator, top, below[0].line, first)
-    raise width_error(below[0], top, separator)
+    start, data = rows[rows.index(top) + 1], sample.below(top)
+    if not data:
+        raise _width_error(start, top, separator)
+    return Layout(separator, top, start.line, data[0], data, sample.typed)
+
+
+def is_value(cell: str) -> bool:
+    return bool(_VALUE.fullmatch(cell))
+
+
+def _width_error(row: Record, model: Record, separator: str) -> DataError:
+    return width_error(row.line, row.written, len(row.cells), model, separator)
 
 
 def _head(text: Text) -> list[str]:
@@ -120,6 +150,8 @@ def _guess_separator(head: list[str]) -> str:
     spaced = _even_rows(map(str.strip, head), " ")
     if not spaced.rows or (len(spaced.rows[0]) == 2 and spaced.share < 1):
         return ","
+    if spaced.share > 0.5 and all(line.startswith('"') for line in head) and '" "' in start:
+        return " "  # as R writes by default
     # With few values, this is one column of phrases.
     return " " if spaced.values() >= (1 / 3 if spaced.share == 1 else 0.5) else ","
 
@@ -169,6 +201,27 @@ class _Sample:
             if words and not values and self._is_better_header(row, top):
                 top = row
         return top
+
+    def below(self, top: Record) -> list[Record]:
+        return [row for row in self.rows if row.line > top.line and len(row.cells) == self.width]
+
+    def find_short_header(self, top: Record) -> Record | None:
+        """A header right above `top` that names every column but a first one of row names."""
+        index = self.rows.index(top)
+        if not index or len(top.cells) != self.width or self._words(top) or self._follows_gap(top):
+            return None
+        header, labels = self.rows[index - 1], [row.cells[0] for row in [top, *self.below(top)]]
+        if not len(header.cells) == len(_names(header)) == self.width - 1:
+            return None
+        if len(set(labels)) < len(labels) or header.cells[0].startswith("#"):
+            return None
+        if header.written.startswith('"') and (self.width > 2 or top.written.startswith('"')):
+            return header
+        # Without quotes, this could as well be a title with commas, or a damaged header.
+        counted = len(labels) > 2 and all(map(str.isdecimal, labels))
+        named = not any(map(is_value, labels)) and self._values(top)
+        plain = self.width > 2 and not any(map(is_value, header.cells))
+        return header if plain and (counted or named) else None
 
     def is_header(self, row: Record) -> bool:
         words, values = self._words(row), self._values(row)
@@ -229,7 +282,7 @@ class _Sample:
 
     def _follows_gap(self, row: Record) -> bool:
         index = self.rows.index(row)
-        return index > 0 and row.line > self.rows[index - 1].line + 1
+        return index > 0 and row.line > self.rows[index - 1].last_line + 1
 
     def _is_series(self, row: Record) -> bool:
         """Whether this row alone rises evenly, as years, wavelengths or column numbers do."""

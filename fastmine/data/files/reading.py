@@ -47,12 +47,22 @@ def read_table(
     Raises DataError if the file cannot be read, or could be read in two ways.
     """
     options = Options(separator, encoding, header, decimal, sheet)
+    return read_frame(path, options, symbolic, ignore)
+
+
+def read_frame(
+    path: str | os.PathLike[str],
+    options: Options,
+    symbolic: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
+) -> pd.DataFrame:
+    """`read_table`, for callers that also have a `usual_decimal`."""
     choose = partial(_choose, _as_list(symbolic), _as_list(ignore))
     doubts: list[str] = []
     with naming(path), open_source(path, options) as source:
         frame, layout = _read(source, options, choose, doubts)
     for doubt in doubts:
-        warnings.warn(f"{os.fspath(path)}: {doubt}", DataWarning, stacklevel=2)
+        warnings.warn(f"{os.fspath(path)}: {doubt}", DataWarning, stacklevel=3)
     frame.attrs["layout"] = layout
     return frame
 
@@ -62,16 +72,18 @@ def _read(
 ) -> tuple[pd.DataFrame, dict[str, object]]:
     if source.format == "text":
         grid, encoding = read_delimited(source, options)
-        frame, decimal = _from_grid(grid, options.decimal, choose, doubts)
+        frame, decimal = _from_grid(grid, options, choose, doubts)
         return frame, grid.layout.describe(encoding, decimal)
     if source.format == "xlsx":
         from fastmine.data.files.sheets import read_sheet
 
         grid, layout = read_sheet(source.whole(), options)
-        frame, layout["decimal"] = _from_grid(grid, layout["decimal"], choose, doubts)
+        options = options._replace(decimal=layout["decimal"])
+        frame, layout["decimal"] = _from_grid(grid, options, choose, doubts)
         return frame, layout
     if source.format == "arff":
-        table, layout, written = read_arff(source.whole(), options.encoding)
+        table, layout, written, notes = read_arff(source.whole(), options.encoding)
+        doubts += notes
         as_text, left_out = choose(written)
         kept = [name for name in written if name not in left_out]
         columns = {name: written[name] if name in as_text else table[name] for name in kept}
@@ -86,11 +98,11 @@ def _read(
 
 
 def _from_grid(
-    grid: Grid, decimal: str | None, choose: _Choose, doubts: list[str]
+    grid: Grid, options: Options, choose: _Choose, doubts: list[str]
 ) -> tuple[pd.DataFrame, str]:
     as_text, left_out = choose(grid.cells)
-    columns, decimal = grid.read(decimal, as_text, left_out)
-    doubts += find_doubts(grid, columns, decimal, as_text)
+    columns, decimal = grid.read(options.decimal, as_text, left_out, options.usual_decimal)
+    doubts += grid.notes + find_doubts(grid, columns, decimal, as_text)
     data = {
         name: _writeable(values[decimal]) if decimal in values else _text(cells)
         for name, (cells, values, _) in columns.items()

@@ -1,12 +1,14 @@
-"""From delimited text to columns of text cells."""
+"""Lines of delimited text, and the few rows that show its layout or go into a message."""
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterator
 from itertools import islice
 from mmap import mmap
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from fastmine.errors import DataError
@@ -15,13 +17,20 @@ Text = bytes | mmap
 
 LONGEST_LINE = 2**25
 MOST_COLUMNS = 250_000
-# The module's own limit on a cell, which the whole process shares, is below a long document.
-csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+_PIECE = 2**18
+_LIMIT_LOCK = threading.Lock()
 
 
 class Record(NamedTuple):
+    """A row's first line and its stripped cells. In a text file, also the row as written."""
+
     line: int
     cells: list[str]
+    written: str = ""
+
+    @property
+    def last_line(self) -> int:
+        return self.line + count_lines(self.written.encode())
 
 
 def lines(text: Text) -> Iterator[str]:
@@ -32,71 +41,94 @@ def lines(text: Text) -> Iterator[str]:
         yield line
 
 
+def count_lines(text: Text, stop: int | None = None) -> int:
+    """The number of line ends before the offset `stop`, in any of the three conventions."""
+    stop = len(text) if stop is None else stop
+    if stop < 1000:
+        return len((text[:stop] + b".").splitlines()) - 1
+    data, count = np.frombuffer(text, np.uint8, stop), 0
+    for start in range(0, stop, _PIECE):
+        feeds = data[start : start + _PIECE + 1] == ord("\n")
+        count += int(np.count_nonzero(feeds[:_PIECE]))
+        if text.find(b"\r", start, min(start + _PIECE, stop)) >= 0:
+            returns = data[start : start + _PIECE] == ord("\r")
+            pairs = returns[: len(feeds) - 1] & feeds[1:]
+            count += int(np.count_nonzero(returns) - np.count_nonzero(pairs))
+    return count
+
+
 def offset_of(text: Text, line: int) -> int:
     return sum(len(source.encode()) for source in islice(lines(text), line - 1))
+
+
+def line_start(text: Text, position: int) -> int:
+    """The offset of the line that holds the byte at `position`."""
+    position -= position > 0 and text[position - 1 : position + 1] == b"\r\n"
+    for reach in (2**12, position):  # a search for the line end that is not in use goes far
+        start = max(0, position - reach)
+        if found := max(text.rfind(b"\n", start, position), text.rfind(b"\r", start, position)) + 1:
+            return found
+    return 0
 
 
 def records(
     text: Text, separator: str, first_line: int = 1, whole: bool = True
 ) -> Iterator[Record]:
-    """The rows from `first_line` on that hold anything, with their cells stripped."""
-    sources = islice(lines(text), first_line - 1, None)
-    for line, cells, _ in written_rows(sources, separator, first_line, None if whole else []):
-        yield Record(line, list(map(str.strip, cells)))
+    """The rows from `first_line` on that hold anything.
 
-
-def written_rows(
-    sources: Iterable[str], separator: str, line: int, unfinished: list[str] | None = None
-) -> Iterator[tuple[int, list[str], str]]:
-    """The line, the cells and the text of each row that holds anything.
-
-    If more text is to come, the lines of a row whose quote is still open go to `unfinished`.
+    Unless the text is `whole`, a last row whose quote is still open is left out.
     """
     pending: list[str] = []
+    line, ended = first_line, False
 
-    def remembered_lines() -> Iterator[str]:
-        for source in sources:
+    def sources() -> Iterator[str]:
+        nonlocal ended
+        for source in islice(lines(text), first_line - 1, None):
             pending.append(source)
             yield source.strip(" \r\n") + "\n" if separator == " " else source
-        if unfinished is not None:
-            unfinished.extend(pending)
+        ended = True
 
+    reader = csv.reader(sources(), delimiter=separator, skipinitialspace=True)
     try:
-        for cells in csv.reader(remembered_lines(), delimiter=separator, skipinitialspace=True):
-            if unfinished:
+        while (cells := _next_row(reader)) is not None:
+            if ended and not whole:
                 return
-            if len(pending) > 1:
-                # A stray quote swallows rows. Only here is strictness worth refusing `"a" ,b`.
-                list(csv.reader(pending, delimiter=separator, skipinitialspace=True, strict=True))
-            text = "".join(pending).rstrip("\r\n")
-            if any(map(str.strip, cells)):
-                plain = separator != " " and '"' not in text
-                yield line, text.split(separator) if plain else cells, text
+            if ended:
+                raise open_quote(line, pending[0])
+            if any(cells := list(map(str.strip, cells))):
+                yield Record(line, cells, "".join(pending).rstrip("\r\n"))
             line += len(pending)
             pending.clear()
     except csv.Error:
-        raise DataError(
-            f"line {line} ({excerpt(pending[0])}) has a quote that is not closed; "
-            "close the quote or remove it"
-        ) from None
+        raise open_quote(line, pending[0]) from None
 
 
-def columns_of(rows: Iterable[list[str]], width: int) -> list[pa.ChunkedArray]:
-    """Rows of equal width as columns, null where a cell is empty."""
-    rows = iter(rows)
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while batch := list(islice(rows, min(10_000, 500 + 2**21 // width))):
-        for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
-            column.append(pa.array([cell or None for cell in cells], pa.string()))
-    return [pa.chunked_array(column, pa.string()) for column in chunks]
+def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
+    # The csv module's limit on a cell is below a long document, and the whole process shares it.
+    with _LIMIT_LOCK:
+        before = csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+        try:
+            return next(reader, None)
+        finally:
+            csv.field_size_limit(before)
 
 
-def width_error(row: Record, model: Record, separator: str) -> DataError:
-    count = len(row.cells)
+def width_error(line: int, written: str, count: int, model: Record, separator: str) -> DataError:
+    """For a row of `count` cells in a table whose rows are like `model`."""
+    if count_lines(written.encode()):
+        fix = "it has a quote that is not closed on that line; close the quote or remove it"
+    else:
+        fix = f"correct or delete it, or set separator if that is not {separator!r}"
     return DataError(
-        f"line {row.line} ({excerpt(separator.join(row.cells))}) has {count} "
-        f"cell{'s' * (count != 1)}, but line {model.line} has {len(model.cells)}; "
-        f"correct or delete it, or set separator if that is not {separator!r}"
+        f"line {line} ({excerpt(written)}) has {count} cell{'s' * (count != 1)}, "
+        f"but line {model.line} has {len(model.cells)}; {fix}"
+    )
+
+
+def open_quote(line: int, written: str) -> DataError:
+    return DataError(
+        f"line {line} ({excerpt(written)}) has a quote that is not closed on that line, and would "
+        "swallow what follows; close the quote or remove it"
     )
 
 

@@ -3,15 +3,22 @@
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
-from itertools import islice
+from itertools import islice, pairwise
 from types import NoneType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from fastmine.data.columns import match
+from fastmine.data.files.footer import Row, find_footer
 from fastmine.data.files.grid import Grid
 from fastmine.data.files.layout import SAMPLE_ROWS, place_table
 from fastmine.data.files.records import Record, Text
@@ -31,6 +38,8 @@ def read_sheet(data: Text, options: Options) -> tuple[Grid, dict[str, Any]]:
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         stored = sheet.to_python(empty_as_none=True)
+    except PasswordError:
+        raise DataError("this workbook has a password; save a copy without one") from None
     except CalamineError as error:
         raise DataError(f"this cannot be read as a workbook: {error}") from None
     fractions = any(isinstance(value, float) and value % 1 for row in stored for value in row)
@@ -57,11 +66,24 @@ def _grid(rows: dict[int, list[Any]], header: bool | None, decimal: str | None) 
     top = (layout.header or layout.first).line
     # A title may start further left than the table.
     rows = {line: row for line, row in rows.items() if line >= top}
-    width = len(layout.first.cells)
+    width = layout.width
     if indent := next(j for j in range(width) if not _is_blank(r[j] for r in rows.values())):
         rows = {line: row[indent:] for line, row in rows.items()}
         layout = place_table(list(islice(records(0), SAMPLE_ROWS)), ",", layout.header is not None)
-    stored = list(zip(*(row for line, row in rows.items() if line >= layout.start), strict=True))
+
+    def above(stop: float) -> list[tuple[Any, ...]]:
+        data = (row for line, row in rows.items() if layout.start <= line < stop)
+        return list(zip(*data, strict=True))
+
+    last_rows = (
+        Row(line, [_written(value, mark) for value in rows[line]], line > before + 1)
+        for line, before in pairwise(reversed(rows))
+        if line > layout.start
+    )
+    stop, notes = find_footer(
+        last_rows, layout, lambda stop: [[_cells(column, mark) for column in above(stop)]], int
+    )
+    stored = above(stop or np.inf)
 
     def fetch(positions: list[int]) -> list[pa.ChunkedArray]:
         return [_cells(stored[j], mark) for j in positions]
@@ -72,7 +94,7 @@ def _grid(rows: dict[int, list[Any]], header: bool | None, decimal: str | None) 
         if (numbers := _numbers(column)) is not None
     }
     columns = [_cells(() if j in known else column, mark) for j, column in enumerate(stored)]
-    return Grid(columns, layout, lambda: records(layout.start), known, fetch)
+    return Grid(columns, layout, lambda: records(layout.start), notes, known, fetch)
 
 
 def _is_blank(values: Iterable[Any]) -> bool:
@@ -95,12 +117,20 @@ def _cells(column: Sequence[Any], decimal: str) -> pa.ChunkedArray:
 
 def _candidates(book: CalamineWorkbook, sheet: str | int | None) -> list[str]:
     names = book.sheet_names
+    tables = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
     if sheet is None:
-        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        return shown or names
+        if not tables:
+            raise DataError("this workbook holds only charts, and no sheet of cells")
+        shown = [s for s in tables if s.visible == SheetVisibleEnum.Visible]
+        return [s.name for s in shown or tables]
     position = match([sheet], names)[0] if isinstance(sheet, str) else sheet
     if position is None or not 0 <= position < len(names):
         raise DataError(f"there is no sheet {sheet!r}; the sheets are {listed(names, 20)}")
+    if names[position] not in (with_cells := [s.name for s in tables]):
+        raise DataError(
+            f"the sheet {names[position]!r} is a chart or a macro, not a table; "
+            f"the sheets of cells are {listed(with_cells, 20)}"
+        )
     return [names[position]]
 
 

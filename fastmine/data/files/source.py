@@ -55,9 +55,11 @@ class Options(NamedTuple):
     header: bool | None = None
     decimal: str | None = None
     sheet: str | int | None = None
+    # The decimal mark for a file whose numbers fit both, such as the one that a model has met.
+    usual_decimal: str | None = None
 
     def check(self, format: str) -> None:
-        separator, _, header, decimal, sheet = self
+        separator, _, header, decimal, sheet, _ = self
         if separator is not None and not _is_separator(separator):
             raise DataError(
                 f"separator must be one ASCII character, such as ';', not {separator!r}"
@@ -70,7 +72,7 @@ class Options(NamedTuple):
             raise DataError(f"sheet must be a name or a position from 0, not {sheet!r}")
         kind, allowed = _OPTIONS[format]
         for option, value in self._asdict().items():
-            if value is not None and option not in allowed:
+            if value is not None and option not in {*allowed, "usual_decimal"}:
                 raise DataError(f"this is {kind}, to which {option} does not apply; leave it out")
 
 

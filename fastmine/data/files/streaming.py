@@ -1,15 +1,21 @@
 """A table file of any size, a few megabytes at a time."""
 
 import os
+import shutil
+import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 
 from fastmine.data.files.cells import numbers_of
-from fastmine.data.files.delimited import Blocks, OnBadRow
+from fastmine.data.files.delimited import Blocks
 from fastmine.data.files.source import Options, Source, naming, open_source
+from fastmine.data.files.splitting import OnBadRow
+from fastmine.errors import DataWarning
 
 __all__ = ["Batches", "numbers_of", "open_batches"]
 
@@ -26,8 +32,9 @@ class Batches:
         self, path: str | os.PathLike[str], options: Options, on_bad_row: OnBadRow | None
     ) -> None:
         self._path = path
+        self._notes: list[str] = []
         with naming(path), ExitStack() as stack:
-            source = stack.enter_context(open_source(path, options))
+            source = stack.enter_context(open_source(_rereadable(path, stack), options))
             self._batches = self._open(source, options, on_bad_row)
             self._stack = stack.pop_all()
 
@@ -40,6 +47,8 @@ class Batches:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         with naming(self._path):
             yield from filter(len, self._batches)
+        for note in self._notes:
+            warnings.warn(f"{os.fspath(self._path)}: {note}", DataWarning, stacklevel=2)
 
     def _open(
         self, source: Source, options: Options, on_bad_row: OnBadRow | None
@@ -47,7 +56,7 @@ class Batches:
         if source.format == "text":
             blocks = Blocks(source, options, on_bad_row)
             self.names = list(blocks.start.cells)
-            decimal = options.decimal or blocks.start.read(None)[1]
+            decimal = options.decimal or blocks.find_decimal()
             self.layout = blocks.layout.describe(blocks.decoder.encoding, decimal)
             return self._text_batches(blocks)
         if source.format == "parquet":
@@ -60,13 +69,14 @@ class Batches:
             from fastmine.data.files.sheets import read_sheet
 
             grid, self.layout = read_sheet(source.whole(), options)
-            self.names = list(grid.cells)
-            self.layout["decimal"] = self.layout["decimal"] or grid.read(None)[1]
+            self.names, self._notes = list(grid.cells), grid.notes
+            if not self.layout["decimal"]:
+                self.layout["decimal"] = grid.read(None, usual_decimal=options.usual_decimal)[1]
             table = pa.table(self._batch(grid.texts()))
         else:
             from fastmine.data.files.arff import read_arff
 
-            table, layout, _ = read_arff(source.whole(), options.encoding)
+            table, layout, _, self._notes = read_arff(source.whole(), options.encoding)
             self.names, self.layout = table.column_names, layout | {"decimal": "."}
         return iter(table.to_batches(max(1, _BATCH_CELLS // len(self.names))))
 
@@ -74,10 +84,22 @@ class Batches:
         for columns in blocks:
             self.layout["encoding"] = blocks.decoder.encoding
             yield self._batch(columns)
+        self._notes = blocks.notes
 
     def _batch(self, columns: Iterable[pa.ChunkedArray]) -> pa.RecordBatch:
         whole = (cells.combine_chunks() for cells in columns)
         return pa.record_batch([c.fill_null("") if c.null_count else c for c in whole], self.names)
+
+
+def _rereadable(path: str | os.PathLike[str], stack: ExitStack) -> str | os.PathLike[str]:
+    """The path, or for a pipe that of a temporary copy, since some files take a second pass."""
+    if not Path(path).expanduser().is_fifo():
+        return path
+    copy = stack.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
+    with Path(path).expanduser().open("rb") as pipe:
+        shutil.copyfileobj(pipe, copy)
+    copy.flush()
+    return copy.name
 
 
 def open_batches(
@@ -88,15 +110,19 @@ def open_batches(
     header: bool | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
+    usual_decimal: str | None = None,
     on_bad_row: OnBadRow | None = None,
 ) -> Batches:
     """Open a file for one pass, in constant memory if it is delimited text or Parquet.
 
     The options are those of `read_table`, and the layout is found from the file's start. Text and
     sheets give string columns as written, with "" for an empty cell; blank rows are left out.
-    Parquet and ARFF give their own types. No batch is empty.
+    Parquet and ARFF give their own types. No batch is empty. Totals and footnotes are left out,
+    with a DataWarning after the last batch. `usual_decimal` is the mark to take if the file's
+    numbers fit both.
 
     A row of text with too many or too few cells is a DataError, unless there is an
     `on_bad_row(line, text, reason)` to take it.
     """
-    return Batches(path, Options(separator, encoding, header, decimal, sheet), on_bad_row)
+    options = Options(separator, encoding, header, decimal, sheet, usual_decimal)
+    return Batches(path, options, on_bad_row)

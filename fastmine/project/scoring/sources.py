@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastmine.data.columns import match
-from fastmine.data.files.delimited import OnBadRow
+from fastmine.data.files.splitting import OnBadRow
 from fastmine.data.files.streaming import Batches, open_batches
 from fastmine.data.schema import Kind, Schema
 from fastmine.errors import DataError
