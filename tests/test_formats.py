@@ -173,7 +173,7 @@ def test_types_in_parquet(read):
     }
     frame = read(parquet(columns))
     assert "".join(dtype.kind for dtype in frame.dtypes) == "fOfMMOObf"
-    day, moment = pd.Timestamp("2024-02-29"), pd.Timestamp("2024-01-02 02:04")
+    day, moment = pd.Timestamp("2024-02-29"), pd.Timestamp("2024-01-02 03:04+01:00")
     assert cells(frame) == [
         [1, "9007199254740993", 0.1, day, moment, "a", "1", True, None],
         [None, None, 1234.57, None, None, None, "2", False, None],
@@ -242,11 +242,24 @@ def test_a_value_left_out_of_a_sparse_row_is_zero_or_the_first_level(read):
         ("dd/MM/yy", "03/04/01", "2001-04-03"),
         ("\"d MMM yyyy 'at' h:mm a\"", "'3 Apr 2001 at 1:05 PM'", "2001-04-03 13:05"),
         ("yyyyMMddHHZ", "2001040312+0200", "2001-04-03 10:00"),
+        ("yyyyMMddHHX", "2001040312-03", "2001-04-03 15:00"),
+        ("'yyyy-MM-dd HH:mmXXX'", "'2001-04-03 12:00+05:30'", "2001-04-03 06:30"),
+        ("'EEE MMM d HH:mm z yyyy'", "'Wed Jul 4 12:08 PDT 2001'", "2001-07-04 19:08"),
+        ("'yyyy.D k:mm z'", "'2001.33 24:30 GMT+1:00'", "2001-02-01 23:30"),
+        ("'yyyy-MM-dd s.S'", "'2001-04-03 7.5'", "2001-04-03 00:00:07.005"),
+        ("dd/MM/yy", "3/4/1901", "1901-04-03"),
+        ("\"MMMM ''yy, h 'o''clock' a\"", "\"April '01, 12 o'clock AM\"", "2001-04-01"),
     ],
 )
 def test_arff_dates(read, pattern, written, expected):
     frame = read(f"@relation r\n@attribute t DATE {pattern}\n@data\n{written}\n?\n{{}}\n")
     assert cells(frame) == [[pd.Timestamp(expected)], [None], [pd.Timestamp(0)]]
+
+
+def test_a_year_of_two_digits_lies_within_80_years_back_and_20_ahead(read):
+    years = [date.today().year + step for step in (-79, -1, 19)]
+    rows = "".join(f"{year % 100:02}0615\n" for year in years)
+    assert read(f"@relation r\n@attribute t date yyMMdd\n@data\n{rows}").t.dt.year.tolist() == years
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from fastmine.data.files.decoding import Decoder
 from fastmine.data.files.grid import unique_names
+from fastmine.data.files.java_dates import DatePattern
 from fastmine.data.files.records import Text, check_width, count_lines, excerpt, lines, offset_of
 from fastmine.data.files.splitting import read_columns, trimmed
 from fastmine.errors import DataError
@@ -26,24 +27,20 @@ _MOST_SPARSE_CELLS = 10**8
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3]?[0-7]{1,2}|.)")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _ISO = "yyyy-MM-dd'T'HH:mm:ss"
-# Java's date letters, as one and two letters, as three, and as four or more.
-_DATE_FIELDS = {
-    "y": "YYY", "M": "mbB", "E": "aaA", "d": "ddd", "D": "jjj", "H": "HHH", "h": "III",
-    "m": "MMM", "s": "SSS", "S": "fff", "a": "ppp", "Z": "zzz", "X": "zzz", "z": "ZZZ",
-}  # fmt: skip
+_EPOCH = "1970-01-01"
 
 
 class _Attribute(NamedTuple):
     name: str
     kind: str
     levels: tuple[str, ...] = ()
-    pattern: str = ""
+    pattern: DatePattern | None = None
 
     @property
     def zero(self) -> str:
         """What a sparse row leaves out."""
         if self.kind == "date":
-            return datetime.fromtimestamp(0, UTC).strftime(self.pattern)
+            return _EPOCH
         return "0" if self.kind == "numeric" else _quoted(self.levels[0]) if self.levels else "?"
 
 
@@ -157,27 +154,18 @@ def _attribute(line: int, name: str, kind: str, rest: list[str]) -> _Attribute:
         return _Attribute(name, kind)
     if kind == "date":
         java = _unquoted(rest[0]) if rest and rest[0] != "{" else _ISO
-        return _Attribute(name, kind, pattern=_date_pattern(line, java))
+        try:
+            return _Attribute(name, kind, pattern=DatePattern(java))
+        except ValueError as letters:
+            raise DataError(
+                f"line {line} has '{letters}' in its date format, which is not supported"
+            ) from None
     if kind == "{" and "}" in rest:
         return _Attribute(name, "nominal", tuple(map(_unquoted, rest[: rest.index("}")])))
     raise DataError(
         f"line {line} gives {name!r} the type {excerpt(' '.join([kind, *rest]))}; a table takes "
         "numeric, string, date and {a, b}, and a name with spaces needs quotes"
     )
-
-
-def _date_pattern(line: int, java: str) -> str:
-    """Java's SimpleDateFormat as a pattern for strptime."""
-
-    def translate(found: re.Match[str]) -> str:
-        part = found[0]
-        if not found[1]:
-            return (part.strip("'") or "'").replace("%", "%%")
-        if found[1] not in _DATE_FIELDS:
-            raise DataError(f"line {line} has {part!r} in its date format, which is not supported")
-        return "%y" if part == "yy" else "%" + _DATE_FIELDS[part[0]][min(max(len(part) - 2, 0), 2)]
-
-    return re.sub(r"'[^']*'|%|([A-Za-z])\1*", translate, java)
 
 
 def _dense(line: int, tokens: list[str], zeros: list[str]) -> list[str]:
@@ -232,7 +220,7 @@ def _values(cells: pa.Array, attribute: _Attribute, line_of: Callable[[int], int
             if attribute.kind == "nominal" and text not in declared:
                 raise ValueError
             values.append(_value(text, attribute))
-        except (ValueError, re.error):
+        except (ValueError, OverflowError):
             expected = {"numeric": "a number", "date": "a date in the declared format"}
             raise DataError(
                 f"line {line_of(pc.index(cells, text).as_py())} has {excerpt(text)} in column "
@@ -250,8 +238,8 @@ def _are_whole(cells: pa.Array) -> bool:
 
 
 def _value(text: str, attribute: _Attribute) -> object:
-    if attribute.kind == "date":
-        return datetime.strptime(text, attribute.pattern)
+    if attribute.pattern:
+        return datetime.fromisoformat(text) if text == _EPOCH else attribute.pattern.parse(text)
     # Python's float would take 1_0 for ten.
     return pa.scalar(text).cast(pa.float64()).as_py() if attribute.kind == "numeric" else text
 

@@ -27,6 +27,8 @@ class Batches:
 
     names: list[str]
     layout: dict[str, Any]
+    # The types of the columns, where the format has any.
+    schema: pa.Schema | None = None
 
     def __init__(
         self, path: str | os.PathLike[str], options: Options, on_bad_row: OnBadRow | None
@@ -64,6 +66,7 @@ class Batches:
 
             parquet = Parquet(source.path)
             self.names, self.layout = parquet.names, {"format": "parquet", "decimal": "."}
+            self.schema = parquet.schema
             return parquet.batches()
         if source.format == "xlsx":
             from fastmine.data.files.sheets import read_sheet

@@ -17,7 +17,7 @@ from fastmine.data.columns import spelling
 from fastmine.errors import DataError
 from fastmine.output import as_cell
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
+_PARQUET_SUFFIXES = (".parquet", ".pq")
 _ROW_GROUP_BYTES = 2**25
 
 
@@ -59,6 +59,11 @@ class Text:
         return gzip.compress(data, 1, mtime=0) if self._compressed else data
 
     def _spelled(self, column: pa.Array) -> pa.Array:
+        if isinstance(column.type, pa.BaseExtensionType):
+            from fastmine.data.files.parquet import plain_column
+
+            with suppress(DataError):
+                return plain_column("", column, as_text=True)
         fractional = pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
         if fractional and self._decimal != ".":
             return pc.replace_substring(column.cast(pa.string()), ".", self._decimal)
@@ -111,13 +116,15 @@ def format_of(path: Path, layout: dict[str, Any]) -> Text | Parquet:
     """By the suffix. Text keeps the input's decimal mark, since cells are carried as written."""
     name, decimal = path.name.lower(), layout.get("decimal") or "."
     suffix, compressed = Path(name.removesuffix(".gz")).suffix, name.endswith(".gz")
-    if path.suffix.lower() in PARQUET_SUFFIXES:
+    if path.suffix.lower() in _PARQUET_SUFFIXES:
         return Parquet()
     if suffix == ".tsv":
         return Text("\t", decimal, compressed)
     if suffix == ".csv" or (compressed and not suffix):
         semicolons = layout.get("separator") == ";" or decimal == ","
         return Text(";" if semicolons else ",", decimal, compressed)
+    if layout.get("format") == "parquet":  # a file of a data set keeps its name, whatever that is
+        return Parquet()
     raise DataError(f"{path} should end in .csv, .tsv, .csv.gz, .tsv.gz or .parquet")
 
 

@@ -23,12 +23,7 @@ class Source:
         self, path: Path, batches: Batches, schema: Schema, keys: dict[str, str | None]
     ) -> None:
         self._batches, self.layout = batches, batches.layout
-        self.columns = pa.schema((name, pa.string()) for name in batches.names)
-        if self.layout["format"] == "parquet":
-            from pyarrow.parquet import read_schema
-
-            stored = read_schema(path)
-            self.columns = pa.schema(field for field in stored if field.name in batches.names)
+        self.columns = batches.schema or pa.schema((name, pa.string()) for name in batches.names)
         self._keys = {name: key for name, key in keys.items() if name not in self.columns.names}
         self.names = [*self.columns.names, *self._keys]
         try:
@@ -38,17 +33,17 @@ class Source:
 
     def batches(self, size: int) -> Iterator[pa.RecordBatch]:
         """Of at most `size` rows. There is at least one, so that an output has its columns."""
-        batch, names = None, self.columns.names
+        batch = None
         for batch in self._batches:
-            own = batch if batch.num_columns == len(names) else batch.select(names)
-            yield from (own.slice(start, size) for start in range(0, len(own), size))
+            yield from (batch.slice(start, size) for start in range(0, len(batch), size))
         if batch is None:
             yield pa.RecordBatch.from_pylist([], self.columns)
 
     def read(self, batch: pa.RecordBatch) -> tuple[np.ndarray, dict[int, str]]:
         """The matrix of the readable rows, and by index the others' problems."""
         keys = [pa.repeat(pa.scalar(key, pa.string()), len(batch)) for key in self._keys.values()]
-        values, problems = self._inputs.read([*batch.columns, *keys])
+        columns = map(_as_read, batch.columns) if self._batches.schema else batch.columns
+        values, problems = self._inputs.read([*columns, *keys])
         return np.delete(values, list(problems), axis=0) if problems else values, problems
 
 
@@ -65,6 +60,16 @@ def open_for(
             return
     with open_batches(path, on_bad_row=on_bad_row, **headed) as batches:
         yield batches
+
+
+def _as_read(column: pa.Array) -> pa.Array:
+    """A column of Parquet with the values that `read_table` gives it."""
+    from fastmine.data.files.parquet import plain_column
+
+    try:
+        return plain_column("", column, as_text=isinstance(column.type, pa.ExtensionType))
+    except DataError:  # lists and raw bytes are only carried along
+        return column
 
 
 def _is_headed(batches: Batches) -> bool:
