@@ -2,7 +2,9 @@ import numpy as np
 
 from fastmine._core.words import SortedColumns
 
-def cut_columns(columns: SortedColumns, n_threads: int) -> tuple[np.ndarray, np.ndarray]: ...
+def cut_columns(
+    columns: SortedColumns, dated: np.ndarray, n_threads: int
+) -> tuple[np.ndarray, np.ndarray]: ...
 def find_bins(
     values: np.ndarray,
     keys: np.ndarray,

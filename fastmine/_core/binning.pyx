@@ -3,7 +3,7 @@
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t, uint8_t
 
-from fastmine._core.decimals cimport threshold_between
+from fastmine._core.decimals cimport date_between, threshold_between
 from fastmine._core.matrix cimport Matrix, as_matrix, cell
 from fastmine._core.words cimport Layout, SortedColumns, Word, count_present, end_of_run, row_of
 
@@ -22,8 +22,8 @@ cdef struct Column:
     double low, span                # halved
 
 
-def cut_columns(SortedColumns columns, int n_threads):
-    """Each column's thresholds, and their number.
+def cut_columns(SortedColumns columns, const uint8_t[::1] dated, int n_threads):
+    """Each column's thresholds, and their number. Those of `dated` columns are round dates.
 
     Where there are too many values, the cuts go evenly by rows, by distinct values and by distance
     at once, so that rare values and wide gaps keep some.
@@ -35,17 +35,19 @@ def cut_columns(SortedColumns columns, int n_threads):
     cdef int64_t[::1] counts = np.empty(X.n_columns, np.int64)
     cdef Py_ssize_t j
     for j in prange(X.n_columns, nogil=True, num_threads=n_threads, schedule="static"):
-        counts[j] = _cut(columns.layout, &words[j, 0], &X, j, n_distinct[j], &thresholds[j, 0])
+        counts[j] = _cut(
+            columns.layout, &words[j, 0], &X, j, n_distinct[j], dated[j], &thresholds[j, 0]
+        )
     return thresholds.base, counts.base
 
 
 cdef Py_ssize_t _cut(
     Layout layout, const Word* words, const Matrix* X, Py_ssize_t j, Py_ssize_t n_distinct,
-    double* thresholds,
+    bint dated, double* thresholds,
 ) noexcept nogil:
     cdef Py_ssize_t n = count_present(layout, words, X.n_rows), start = 0, n_cuts = 0
     cdef Py_ssize_t leap = n // 4096 if n_distinct > MAX_CUTS + 1 else 0
-    cdef double progress, due = 1, low = cell(X, row_of(layout, words[0]), j) / 2
+    cdef double below, above, progress, due = 1, low = cell(X, row_of(layout, words[0]), j) / 2
     cdef double span = max(cell(X, row_of(layout, words[max(n - 1, 0)]), j) / 2 - low, 1e-300)
     cdef Column column = Column(layout, words, X, j, n, n_distinct, low, span)
     while n and n_cuts < MAX_CUTS:
@@ -58,8 +60,9 @@ cdef Py_ssize_t _cut(
                 return n_cuts
             progress = _progress(&column, start)
             if n_distinct <= MAX_CUTS + 1 or progress >= due:
-                thresholds[n_cuts] = threshold_between(
-                    _value(&column, start - 1), _value(&column, start)
+                below, above = _value(&column, start - 1), _value(&column, start)
+                thresholds[n_cuts] = (
+                    date_between(below, above) if dated else threshold_between(below, above)
                 )
                 n_cuts, due = n_cuts + 1, <int>progress + 1
                 break

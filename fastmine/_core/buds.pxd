@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from fastmine._core.decimals cimport threshold_between
+from fastmine._core.decimals cimport date_between, threshold_between
 from fastmine._core.matrix cimport Matrix, cell
 from fastmine._core.nodes cimport NUMBER, OBLIQUE, SYMBOL, Node, Term, make_leaf
 from fastmine._core.oblique cimport MAX_TERMS
@@ -59,6 +59,7 @@ cdef struct Problem:
     Py_ssize_t n_rows, n_classes
     const int64_t* n_distinct
     const uint8_t* symbolic
+    const uint8_t* dated        # NULL if no column holds dates
     const uint8_t* summable     # NULL without oblique tests
     const double* costs         # [true, predicted]; NULL for plain errors
     Criterion criterion
@@ -77,16 +78,19 @@ cdef inline Py_ssize_t apply_threshold(
     cdef Layout layout = worker.sample.layout
     cdef Py_ssize_t n = count_present(layout, words, bud.n_rows)
     cdef Matrix X = problem.X
+    cdef double low, high
     bud.node.kind, bud.node.threshold = NUMBER, INFINITY
     if column == HYPERPLANE:
         X = projections_of(problem, worker)
         bud.node.kind, bud.node.n_terms = OBLIQUE, worker.n_terms
         memcpy(bud.terms, worker.hyperplane, worker.n_terms * sizeof(Term))
     if cut.position < n:
-        bud.node.threshold = threshold_between(
-            cell(&X, row_of(layout, words[cut.position - 1]), bud.node.column),
-            cell(&X, row_of(layout, words[cut.position]), bud.node.column),
-        )
+        low = cell(&X, row_of(layout, words[cut.position - 1]), bud.node.column)
+        high = cell(&X, row_of(layout, words[cut.position]), bud.node.column)
+        if column != HYPERPLANE and problem.dated and problem.dated[column]:
+            bud.node.threshold = date_between(low, high)
+        else:
+            bud.node.threshold = threshold_between(low, high)
     bud.node.missing_left = (
         cut.missing_left if n < bud.n_rows else 2 * worker.tally.weight > worker.sample.weight
     )

@@ -12,6 +12,7 @@ class Grower:
         *,
         weights: np.ndarray | None = None,
         costs: np.ndarray | None = None,
+        dated: np.ndarray | None = None,
         summable: np.ndarray | None = None,
         criterion: str = "auto",
         min_leaf: int = 1,

@@ -38,8 +38,8 @@ for _x in range(TABLE_SIZE):
 cdef class Grower:
     """Grows trees on subsets of the rows of `columns`, reusing its threads' memory.
 
-    `weights` are by row, positive, and on a grid where their sums are exact. `symbolic` and
-    `summable` are by column; the latter marks those that oblique tests may use.
+    `weights` are by row, positive, and on a grid where their sums are exact. `symbolic`, `dated`
+    and `summable` are by column; the last marks those that oblique tests may use.
     """
 
     cdef Problem problem
@@ -49,14 +49,16 @@ cdef class Grower:
     def __init__(
         self, SortedColumns columns, const uint8_t[::1] symbolic, *,
         const double[::1] weights=None, const double[:, ::1] costs=None,
-        const uint8_t[::1] summable=None, criterion="auto", min_leaf=1, min_share=0,
-        max_depth=None, max_features=None, seed=0, int n_threads=1,
+        const uint8_t[::1] dated=None, const uint8_t[::1] summable=None, criterion="auto",
+        min_leaf=1, min_share=0, max_depth=None, max_features=None, seed=0, int n_threads=1,
     ):
         cdef const int64_t[::1] n_distinct = columns.n_distinct
         cdef Problem* problem = &self.problem
-        self.arrays = [columns.values, n_distinct, symbolic, weights, costs, summable]
+        self.arrays = [columns.values, n_distinct, symbolic, weights, costs, dated, summable]
         problem.X, problem.n_classes = as_matrix(columns.values), columns.n_classes
         problem.n_distinct, problem.symbolic = &n_distinct[0], &symbolic[0]
+        if dated is not None:
+            problem.dated = &dated[0]
         if summable is not None:
             problem.summable = &summable[0]
         if costs is not None:

@@ -27,7 +27,7 @@ class Bins:
     def learn(cls, table: Encoded, n_threads: int | None) -> "Bins":
         schema, n_threads = table.schema, usable_threads(n_threads, 10 * table.values.size)
         columns = SortedColumns.sort(table.values, np.zeros(len(table), np.int32), 1, n_threads)
-        thresholds, n_cuts = cut_columns(columns, n_threads)
+        thresholds, n_cuts = cut_columns(columns, schema.mask(Kind.DATE), n_threads)
         keys, counts = (
             [own[:n] for own, n in zip(thresholds, n_cuts.tolist(), strict=True)],
             n_cuts + 1,

@@ -272,6 +272,7 @@ class SSVTreeClassifier(Classifier):
             schema.mask(Kind.SYMBOL),
             weights=training.weights,
             costs=training.costs,
+            dated=schema.mask(Kind.DATE),
             summable=summable,
             criterion=self.criterion,
             min_leaf=min(self.min_samples_leaf, n_rows),
