@@ -42,6 +42,8 @@ LLVM = ["-mllvm", "-unroll-full-max-count=16", "-mllvm", "-runtime-memory-check-
 LLVM += ["-Qunused-arguments"]  # -fno-wrapv has done the work of -fstrict-overflow
 # gcc fuses two rounds of a loop over lanes, and then fails to vectorise it.
 GCC = ["-fno-loop-unroll-and-jam"]
+# A forest's descent takes a quarter longer if its short loop happens to straddle two cache lines.
+OWN_FLAGS = {"fastmine._core.ballots": ["-falign-loops=64"]}
 # Cython's memoryview code, which is most of a small kernel, is compiled once into this module.
 RUNTIME = "fastmine._core.runtime"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
@@ -106,7 +108,7 @@ def translated(extensions, level=None):
         shared_utility_qualified_name=RUNTIME,
     )
     for extension in extensions:  # only now, since Cython would pool the flags of one source
-        extension.extra_compile_args = list(flags)
+        extension.extra_compile_args = flags + OWN_FLAGS.get(extension.name, [])
     return extensions
 
 

@@ -12,4 +12,5 @@ def vote(
     barred: np.ndarray | None = None,
     hurries: bool = False,
     bins: Any = None,
+    soft: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]: ...

@@ -2,6 +2,7 @@
 
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from fastmine._core.forest cimport PURE, SYMBOL, Share, Twig
 from fastmine._core.matrix cimport Matrix, as_matrix, cell
@@ -39,7 +40,7 @@ cdef struct Job:
     const double* fills
     const uint8_t* barred       # by tree and row; or NULL
     Py_ssize_t n_trees, n_rows, n_columns, n_classes
-    bint has_symbols, hurries
+    bint has_symbols, hurries, soft
     uint8_t* settled            # by row
     int32_t* votes
     float* doubts
@@ -48,11 +49,11 @@ cdef struct Job:
 def vote(
     const uint64_t[::1] twigs, const int64_t[::1] roots, rows, Py_ssize_t n_classes,
     bint has_symbols, int n_threads, const uint8_t[:, ::1] barred=None, bint hurries=False,
-    bins=None,
+    bins=None, bint soft=False,
 ):
     """By row and class: the trees that name it, and what mixed leaves add to make that their sum
     of shares. A tree has no say on the rows that are `barred` to it. If it `hurries`, a row gets no
-    more votes once they could not change its winner.
+    more votes once they could not change its winner: that of the votes, or if `soft` of the shares.
 
     The rows are codes; or, given the `bins` of a table of numbers, its values.
     """
@@ -70,7 +71,7 @@ def vote(
     job.twigs, job.roots, job.n_trees = <const Twig*>&twigs[0], &roots[0], roots.shape[0]
     job.n_rows, job.n_columns, job.n_classes = n, n_columns, n_classes
     job.has_symbols, job.hurries, job.codes, job.barred = has_symbols, hurries, NULL, NULL
-    job.settled, job.votes, job.doubts = &settled[0], &votes[0, 0], &doubts[0, 0]
+    job.settled, job.votes, job.doubts, job.soft = &settled[0], &votes[0, 0], &doubts[0, 0], soft
     if bins is None:
         codes = rows
         job.codes = &codes[0, 0]
@@ -107,14 +108,21 @@ cdef void _vote(const Job* job, Py_ssize_t start, Py_ssize_t stop) noexcept nogi
 cdef void _settle(
     const Job* job, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n_left
 ) noexcept nogil:
-    cdef int32_t top, second, own
-    cdef Py_ssize_t row, c
+    # Shares are compared in whole 256ths of a vote, because integers need no branches. The margin
+    # covers their rounding.
+    cdef const int32_t* votes = job.votes
+    cdef const float* doubts = job.doubts
+    cdef float unit = 256 * job.soft
+    cdef int64_t top, second, own, margin = 256 * n_left + 4 * job.soft
+    cdef Py_ssize_t row, i, k = job.n_classes
     for row in range(start, stop):
+        if job.settled[row]:
+            continue
         top, second = 0, 0
-        for c in range(0 if job.settled[row] else job.n_classes):
-            own = job.votes[row * job.n_classes + c]
+        for i in range(row * k, row * k + k):
+            own = 256 * <int64_t>votes[i] + <int64_t>(unit * doubts[i])
             top, second = max(top, own), max(second, min(top, own))
-        job.settled[row] |= top - second > n_left
+        job.settled[row] = top - second > margin
 
 
 cdef inline void _descend(
@@ -178,10 +186,13 @@ cdef inline uint8_t _bin_near(const Job* job, Py_ssize_t row, Twig twig) noexcep
 
 
 cdef inline void _share_out(const Job* job, const Share* shares, Py_ssize_t start) noexcept nogil:
-    cdef const Share* best = shares
-    while shares.share:
-        job.doubts[start + shares.label] += shares.share
-        best = shares if shares.share > best.share else best
+    # Floats that are not negative are in the order of their bits, which compare without a branch.
+    cdef float* doubts = job.doubts + start
+    cdef uint32_t bits, top = 0, best = shares.label
+    while shares.share > 0:
+        memcpy(&bits, &shares.share, sizeof(bits))
+        doubts[shares.label] += shares.share
+        best, top = shares.label if bits > top else best, max(top, bits)
         shares += 1
-    job.votes[start + best.label] += 1
-    job.doubts[start + best.label] -= 1
+    job.votes[start + best] += 1
+    doubts[best] -= 1

@@ -1,6 +1,10 @@
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+
+OUT_OF_BAG_ROW: np.dtype
+GAIN_BATCHES: int
 
 def grow(
     codes: np.ndarray,
@@ -9,7 +13,9 @@ def grow(
     n_classes: int,
     max_features: int,
     seeds: np.ndarray,
-    seats: np.ndarray,
+    sampling: Any,
     seated: np.ndarray,
+    gains: np.ndarray,
+    n_measured: int,
     n_threads: int,
-) -> Iterator[tuple[bytes, np.ndarray]]: ...
+) -> Iterator[bytes]: ...

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fastmine._core.threads import serial_blas
 from fastmine.data.inputs import Coder
 from fastmine.data.labels import encode_targets
+from fastmine.data.levels import TargetEncoding
 from fastmine.data.schema import Encoded
 from fastmine.models.base import Classifier, Estimator, decide
 from fastmine.models.foreign import as_matrix
@@ -34,8 +35,14 @@ class _Baseline(Estimator):
         check_choice("kind", self.kind, ("linear", "constant"))
         return super()._learn_table(X)
 
-    def _learn_matrix(self, table: Encoded) -> np.ndarray:
+    def _learn_matrix(
+        self, table: Encoded, y: np.ndarray, n_classes: int | None, weights: np.ndarray | None
+    ) -> np.ndarray:
+        self.encoding_, table = TargetEncoding.learn(table, y, n_classes, weights)
         self.coder_ = Coder.learn(table, "standard", self.n_threads)
+        return self._matrix(table)
+
+    def _matrix(self, table: Encoded) -> np.ndarray:
         return as_matrix(table, self.coder_, scaled=True).astype(np.float64)
 
     def _outputs(self, X: Any) -> np.ndarray:
@@ -44,7 +51,7 @@ class _Baseline(Estimator):
             return np.tile(self.intercepts_, (len(table), 1))
         # Not through BLAS, whose rounding depends on the number of rows.
         parts = [
-            np.einsum("rj,jo->ro", as_matrix(part, self.coder_, True).astype(float), self.weights_)
+            np.einsum("rj,jo->ro", self._matrix(self.encoding_.transform(part)), self.weights_)
             for part in table.batches(len(self.weights_))
         ]
         return np.concatenate(parts) + self.intercepts_
@@ -66,19 +73,20 @@ class Baseline(_Baseline, Classifier):
         self.categorical_features = categorical_features
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any) -> Self:
-        table = self._learn_table(X)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
         labels = self._learn_labels(y, len(table)).codes
-        counts = np.bincount(labels, minlength=len(self.classes_))
+        counts = np.bincount(labels, weights, len(self.classes_))
         self.weights_, intercepts = np.zeros((0, len(counts))), np.log(counts + 1e-300)
         if self.kind == "linear" and len(present := np.flatnonzero(counts)) > 1:
             from sklearn.linear_model import LogisticRegression  # slow to import
 
+            matrix = self._learn_matrix(table, labels, len(counts), weights)
             with (
                 serial_blas(),
                 warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
             ):
-                linear = LogisticRegression(max_iter=200).fit(self._learn_matrix(table), labels)
+                linear = LogisticRegression(max_iter=200).fit(matrix, labels, weights)
             # Of two classes, the first has no weights.
             self.weights_, intercepts[present] = np.zeros((linear.coef_.shape[1], len(counts))), 0
             own = present[-len(linear.coef_) :]
@@ -113,15 +121,16 @@ class BaselineRegressor(RegressorMixin, _Baseline):
         self.categorical_features = categorical_features
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any) -> Self:
-        table = self._learn_table(X)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
         targets = encode_targets(y, len(table))
-        self.weights_, intercept = np.zeros((0, 1)), targets.mean()
+        self.weights_, intercept = np.zeros((0, 1)), np.average(targets, weights=weights)
         if self.kind == "linear":
             from sklearn.linear_model import Ridge
 
+            matrix = self._learn_matrix(table, targets, None, weights)
             with serial_blas():
-                linear = Ridge().fit(self._learn_matrix(table), targets)
+                linear = Ridge().fit(matrix, targets, weights)
             self.weights_, intercept = linear.coef_[:, None], linear.intercept_
         self.intercepts_ = np.array([intercept])
         return self

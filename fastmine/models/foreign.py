@@ -7,7 +7,7 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn import config_context
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -17,7 +17,8 @@ from sklearn.utils.validation import has_fit_parameter
 from fastmine.data.columns import as_symbols, match
 from fastmine.data.folds import Grouping
 from fastmine.data.inputs import Coder
-from fastmine.data.labels import Labels, about_classes
+from fastmine.data.labels import Labels, about_classes, encode_labels
+from fastmine.data.levels import MAX_LEVELS, TargetEncoding
 from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.data.weights import Weights
 from fastmine.errors import DataError
@@ -219,8 +220,11 @@ class Prepared(BaseEstimator):
 
     def fit(self, table: Encoded, y: np.ndarray, **parameters: Any) -> Self:
         self.schema_ = table.schema
+        self.encoding_ = TargetEncoding(table.schema)
+        if any(len(levels) > MAX_LEVELS for levels in table.schema.levels.values()):
+            self.encoding_, table = self._learn_encoding(table, y, parameters)
         self.coder_ = Coder.learn(table, "standard", None, n_spare=0)
-        self.estimator_ = clone(self.estimator).fit(self.matrix(table), y, **parameters)
+        self.estimator_ = clone(self.estimator).fit(self._matrix(table), y, **parameters)
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -242,6 +246,18 @@ class Prepared(BaseEstimator):
         return get_tags(self.estimator)
 
     def matrix(self, X: Any) -> np.ndarray:
-        table = self.schema_.encode(X)
+        return self._matrix(self.encoding_.transform(self.schema_.encode(X)))
+
+    def _learn_encoding(
+        self, table: Encoded, y: np.ndarray, parameters: dict[str, Any]
+    ) -> tuple[TargetEncoding, Encoded]:
+        given = (each for name, each in parameters.items() if name.endswith("sample_weight"))
+        weights = next((each for each in given if isinstance(each, np.ndarray)), None)
+        if is_regressor(self.estimator):
+            return TargetEncoding.learn(table, y, None, weights)
+        labels = encode_labels(y, len(table))
+        return TargetEncoding.learn(table, labels.codes, len(labels.classes), weights)
+
+    def _matrix(self, table: Encoded) -> np.ndarray:
         keeps_holes = bool(table.holes.any()) and _takes_holes(self.estimator)
         return as_matrix(table, self.coder_, False, keeps_holes)

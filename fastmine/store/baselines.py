@@ -7,12 +7,14 @@ from sklearn.base import is_classifier
 
 from fastmine.data.schema import Encoded
 from fastmine.models.foreign import as_matrix
+from fastmine.store.levels import read_encoding, write_encoding
 from fastmine.store.record import Fields, Record
 from fastmine.store.tables import read_coder, write_coder
 
 
 def write(model: Any) -> Fields:
-    return {
+    encoding = write_encoding(model.encoding_) if len(model.weights_) else {}
+    return encoding | {
         "coder": write_coder(model.coder_) if len(model.weights_) else None,
         "weights": model.weights_,
         "intercepts": model.intercepts_,
@@ -22,6 +24,9 @@ def write(model: Any) -> Fields:
 def read(record: Record, model: Any) -> None:
     schema, width = model.schema_, 0
     if record.has("coder"):
+        n_classes = len(model.classes_) if is_classifier(model) else None
+        model.encoding_ = read_encoding(record, schema, n_classes)
+        schema = model.encoding_.schema
         model.coder_ = read_coder(record.record("coder"), schema)
         blank = Encoded(schema, np.full((1, len(schema)), np.nan), np.ones(len(schema), bool))
         width = as_matrix(blank, model.coder_, scaled=True).shape[1]

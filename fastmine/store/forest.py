@@ -5,6 +5,7 @@ import numpy as np
 from fastmine.data.bins import MISSING, Bins
 from fastmine.data.schema import Kind, Schema
 from fastmine.models.committees.forest import Forest
+from fastmine.store.levels import read_encoding, write_encoding
 from fastmine.store.record import Fields, Record, fields_of
 from fastmine.store.tables import read_cells
 
@@ -15,15 +16,21 @@ _SYMBOL, _PURE, _MIXED = 2, 3, 4
 
 def write_forest(forest: Forest) -> Fields:
     bins = fields_of(forest.bins, "keys starts counts fills")
-    return {"bins": bins, **fields_of(forest, "twigs roots importances")}
+    return {
+        "bins": bins,
+        **fields_of(forest, "twigs roots importances"),
+        **write_encoding(forest.encoding),
+    }
 
 
 def read_forest(record: Record, schema: Schema, n_classes: int) -> Forest:
     words = record.array("twigs", "u8", None)
     roots = record.indices("roots", None, below=len(words))
-    _check_descents(record, words, roots, len(schema), n_classes)
+    encoding = read_encoding(record, schema, n_classes)
+    _check_descents(record, words, roots, len(encoding.schema), n_classes)
     importances = record.floats("importances", len(schema), least=0)
-    return Forest(_read_bins(record.record("bins"), schema), n_classes, words, roots, importances)
+    bins = _read_bins(record.record("bins"), encoding.schema)
+    return Forest(encoding, bins, n_classes, words, roots, importances)
 
 
 def _read_bins(record: Record, schema: Schema) -> Bins:

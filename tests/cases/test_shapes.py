@@ -80,10 +80,10 @@ def test_a_class_of_one_row_keeps_its_column(classifier):
     assert_allclose(found.probabilities.sum(axis=1), 1, rtol=1e-6)
 
 
-def test_rows_of_zero_weight_are_not_there(weighable, easy):
+def test_rows_of_zero_weight_are_not_there(weighable, easy, answers):
     (X, y), weights = easy, np.arange(40) < 30
     weighable.fit(X, np.where(weights, y, 1 - y), sample_weight=weights)
-    assert weighable.rules_ == clone(weighable).fit(X[:30], y[:30]).rules_
-    assert_array_equal(weighable.fit(X, y, sample_weight=y).predict(X), 1)
+    assert_array_equal(answers(weighable, X), answers(clone(weighable).fit(X[:30], y[:30]), X))
+    assert_allclose(weighable.fit(X, y, sample_weight=y).predict(X), 1)
     with pytest.raises(fm.DataError, match="every row has a weight of zero"):
         weighable.fit(X, y, sample_weight=np.zeros(40))

@@ -8,6 +8,7 @@ from fastmine import BootstrapCommittee
 from fastmine._core import ballots, forest
 from fastmine.data.bins import Bins
 from fastmine.data.schema import learn_schema
+from fastmine.models.committees.sampling import Sampling
 
 TWIG = np.dtype([("next", "u4"), ("column", "u2"), ("threshold", "u1"), ("sort", "u1")])
 SHARE = np.dtype([("label", "u4"), ("share", "f4")])
@@ -36,17 +37,40 @@ def gini(counts, right):
     return sum(side @ side / side.sum() for side in sides) if all(map(np.sum, sides)) else 0
 
 
-@given(st.integers(0, 2**32), st.sampled_from([1, 2, 40, 600]), st.integers(1, 4), st.booleans())
-def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(seed, n, k, symbols):
+def out_of_bag_gain(counts, right, unseen):
+    """By batch: the covariance of a row's side with the two sides' contrast in its class."""
+    first, second = (counts[side].sum(axis=0) / counts[side].sum() for side in (~right, right))
+    pair, weights = (
+        np.array([~right[unseen["row"]], (first - second)[unseen["label"]]]),
+        unseen["weight"],
+    )
+    centred = pair - np.average(pair, axis=1, weights=weights, keepdims=True)
+    return np.bincount(unseen["batch"], weights * centred.prod(axis=0), 32)
+
+
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([1, 2, 40, 600]),
+    st.integers(1, 4),
+    st.booleans(),
+    st.sampled_from([1, 3]),
+)
+def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(seed, n, k, symbols, size):
     rng = np.random.default_rng(seed)
     k = min(k, 2) if symbols else k  # the best subset is sure only for two classes
     codes = rng.choice(np.array([0, 3, 254, 255], np.uint8), (n, 3))
     labels, symbolic = rng.integers(k, size=n, dtype=np.int32), np.array([symbols, False, False])
-    seats, seated = np.arange(n, dtype=np.int32), np.zeros((1, n), np.uint8)
-    ((tree, _),) = forest.grow(
-        codes, symbolic, labels, k, 3, np.array([seed], "u8"), seats, seated, 1
+    rows, seated = np.arange(n, dtype=np.int32), np.zeros((1, n), np.uint8)
+    units, rates = rows // size, rng.integers(1, 4, n).astype("f4") if size > 1 else None
+    scored = np.zeros(n, forest.OUT_OF_BAG_ROW)
+    scored["row"], scored["label"], scored["batch"] = rows, labels, rows % 32
+    scored["weight"] = rng.uniform(0.5, 2, n)
+    sampling, gains = Sampling(units, None, rates, rows, scored), np.zeros((3, 32))
+    (tree,) = forest.grow(
+        codes, symbolic, labels, k, 3, np.array([seed], "u8"), sampling, seated, gains, 1, 1
     )
-    twigs, counts = np.frombuffer(tree, TWIG), draws(seed, n)[:, None] * np.eye(k)[labels]
+    weights = draws(seed, units[-1] + 1)[units] * (1 if rates is None else rates)
+    twigs, counts = np.frombuffer(tree, TWIG), weights[:, None] * np.eye(k)[labels]
     assert_array_equal(seated[0], counts.any(axis=1))
 
     cuts = [
@@ -68,6 +92,9 @@ def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(seed, n, k
             right = goes_right(twigs, at, codes)
             assert gini(own, right) > best - 1e-4
             waiting += [(twigs[at]["next"], rows & ~right), (twigs[at]["next"] + 1, rows & right)]
+            if (unseen := rows & (weights == 0)).sum() >= 6:
+                gains[twigs[at]["column"]] -= out_of_bag_gain(own, right, scored[unseen])
+    assert_allclose(gains, 0, atol=1e-4)
 
     barred = (rng.random((2, n)) < 0.3).astype(np.uint8)
     votes, doubts = ballots.vote(twigs.view("u8"), np.zeros(2, int), codes, k, symbols, 2, barred)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmine.data.folds import as_generator, find_copies
+from fastmine.data.folds import as_generator
 from fastmine.data.labels import Labels
 from fastmine.data.schema import listed
 from fastmine.errors import DataWarning
@@ -15,15 +15,13 @@ from fastmine.models.committees.forest import Forest
 from fastmine.models.committees.members import (
     Rows,
     Task,
-    bootstrap,
     check_member,
     fit_members,
     opinion,
 )
+from fastmine.models.committees.sampling import Sampling
 from fastmine.models.committees.voting import VOTINGS, Tally, Voters
-from fastmine.models.parameters import check_choice, check_count, count_features
-
-_MAX_OUT_OF_BAG_ROWS = 20_000
+from fastmine.models.parameters import check_choice, check_count
 
 
 class BootstrapCommittee(Voters):
@@ -36,8 +34,8 @@ class BootstrapCommittee(Voters):
     n_estimators : int
     max_features : int, float, "sqrt", "log2" or None
         For the forest: a number or a share of the columns, or all.
-    voting : "majority" or "soft"
-        The majority decides, and the mean probability breaks ties; or that alone decides.
+    voting : "soft" or "majority"
+        The members' mean probability decides; or the majority does, and that mean breaks ties.
     costs : {(true, predicted): cost} or None
     categorical_features : "auto", or names, positions or a mask
     random_state : int, generator or None
@@ -50,9 +48,11 @@ class BootstrapCommittee(Voters):
     estimators_ : list
         A forest's trees come as forests of one.
     oob_score_ : float
-        The accuracy on at most 20,000 rows, each decided by the members that saw no copy of it.
+        The accuracy on at most 20,000 rows, each decided by the members that saw neither its
+        group nor a copy of it.
     feature_importances_ : ndarray
-        Of a forest: each column's share of the impurity that the trees remove.
+        Of a forest: each column's share of the impurity that the trees remove from rows out of bag,
+        beyond what chance could. All are 0 if no column stands out.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class BootstrapCommittee(Voters):
         n_estimators: int = 100,
         *,
         max_features: int | float | str | None = "sqrt",
-        voting: str = "majority",
+        voting: str = "soft",
         costs: Any = None,
         categorical_features: Any = "auto",
         random_state: Any = 0,
@@ -78,44 +78,33 @@ class BootstrapCommittee(Voters):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         check_choice("voting", self.voting, VOTINGS)
         check_count("n_estimators", self.n_estimators)
         for model in self._templates():
             check_member(model, "estimator")
-        table = self._learn_table(X)
+        table, y, weights, X, _ = self._learn_rows(X, y, sample_weight, groups)
         labels, generator = self._learn_labels(y, len(table)), as_generator(self.random_state)
         seeds = generator.integers(2**31, size=self.n_estimators)
         if labels is not y:  # labels that are encoded already are a study's, which has its own say
             _warn_of_single_rows(labels)
 
-        # The rows that are scored out of bag have a seat each, which their copies share.
-        scored = np.sort(generator.permutation(len(table))[:_MAX_OUT_OF_BAG_ROWS])
-        copies = find_copies(table.values, self.n_threads)
-        groups = np.arange(len(table)) if copies is None else copies
-        seats = np.full(len(table), -1, dtype=np.int32)
-        seats[groups[scored]] = np.arange(len(scored))
-        seats = seats[groups]
-
+        sampling = Sampling.of(table, labels.codes, weights, generator, self.n_threads)
         self.forest_: Forest | None = None
         members: list[Any] = []
         if self.estimator is None:
-            n_columns = len(table.schema)
-            max_features = count_features(self.max_features, n_columns) or n_columns
-            self.forest_, seated = Forest.grow(
-                table, labels, max_features, seeds, seats, self.n_threads, self.verbose
+            self.forest_, tally = Forest.grow(
+                table, labels, self.max_features, seeds, sampling, self.n_threads, self.verbose
             )
-            barred = seated.take(seats[scored], axis=1)
-            tally = self.forest_.tally(table.values[scored], self.n_threads, barred)
             self.feature_importances_ = self.forest_.importances
         else:
-            members, tally = self._fit_members(self._rows(table, X), labels, seeds, seats, scored)
-        decisions, judged = (
-            decide(tally.probabilities(self.voting), self.cost_matrix_),
-            tally.votes.any(axis=1),
-        )
-        right = (decisions == labels.codes[scored])[judged]
-        self.oob_score_ = float(right.mean()) if len(right) else np.nan
+            members, tally = self._fit_members(self._rows(table, X), labels, seeds, sampling)
+        decisions = decide(tally.probabilities(self.voting), self.cost_matrix_)
+        judged = np.flatnonzero(tally.votes.any(axis=1))
+        rows = sampling.scored["row"][judged]
+        right = decisions[judged] == labels.codes[rows]
+        shares = None if weights is None else weights[rows]
+        self.oob_score_ = float(np.average(right, weights=shares)) if len(rows) else np.nan
         self.members_ = members
         return self
 
@@ -137,25 +126,27 @@ class BootstrapCommittee(Voters):
         return [] if self.estimator is None else [self.estimator]
 
     def _decisions(self, rows: Rows) -> np.ndarray:
-        if self.forest_ and self.voting == "majority" and self.cost_matrix_ is None:
-            return self.forest_.majority(rows.table.values, self.n_threads)
+        if self.forest_ and self.cost_matrix_ is None:
+            return self.forest_.decide(rows.table, self.voting, self.n_threads)
         return super()._decisions(rows)
 
     def _tally(self, rows: Rows) -> Tally:
         if self.forest_:
-            return self.forest_.tally(rows.table.values, self.n_threads)
+            return self.forest_.tally(rows.table, self.n_threads)
         return super()._tally(rows)
 
     def _fit_members(
-        self, rows: Rows, labels: Labels, seeds: np.ndarray, seats: np.ndarray, scored: np.ndarray
+        self, rows: Rows, labels: Labels, seeds: np.ndarray, sampling: Sampling
     ) -> tuple[list[Any], Tally]:
         """The members, and their votes out of bag."""
         tasks = [Task(self.estimator, seed) for seed in seeds.tolist()]
-        members = fit_members(tasks, rows, labels, self.n_threads or -1, self.verbose)
+        members = fit_members(
+            tasks, rows, labels, self.n_threads or -1, self.verbose, sampling=sampling
+        )
+        scored = sampling.scored["row"].astype(np.intp)
         tally = Tally(*np.zeros((2, len(scored), len(labels.classes))))
         for member, seed in zip(members, seeds, strict=True):
-            seen = seats[bootstrap(len(seats), seed)]
-            (unseen,) = np.nonzero(~np.isin(seats[scored], seen, kind="table"))
+            unseen = np.flatnonzero(sampling.draw(seed)[1])
             if len(unseen):
                 own = Tally.of([opinion(member, rows.take(scored[unseen]), labels.classes)])
                 tally.votes[unseen] += own.votes

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from fastmine.data.folds import Grouping
 from fastmine.data.labels import Labels
 from fastmine.data.schema import Encoded
 from fastmine.data.tables import take_rows
 from fastmine.models.base import Estimator
 from fastmine.models.baselines import Baseline
+from fastmine.models.committees.sampling import Sampling
 from fastmine.models.foreign import (
     Prepared,
     answers,
@@ -52,16 +54,20 @@ def check_member(model: Any, name: str, refits: bool = True) -> None:
         raise ValueError(f"{name} must be a scikit-learn classifier; got {model!r}")
 
 
-def bootstrap(n_rows: int, seed: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(seed).integers(n_rows, size=n_rows))
-
-
 def fit_members(
-    tasks: Sequence[Task], rows: Rows, labels: Labels, n_jobs: int | None, verbose: bool
+    tasks: Sequence[Task],
+    rows: Rows,
+    labels: Labels,
+    n_jobs: int | None,
+    verbose: bool,
+    *,
+    weights: np.ndarray | None = None,
+    sampling: Sampling | None = None,
 ) -> list[Any]:
+    """Each member learns from all rows with their `weights`, or from a draw of the `sampling`."""
     ours = all(takes_encoded(task.model) for task in tasks)
     n_cells = rows.table.values.size if ours else None
-    with Workers(_Fitter(rows, labels), n_jobs, n_cells, verbose) as workers:
+    with Workers(_Fitter(rows, labels, weights, sampling), n_jobs, n_cells, verbose) as workers:
         return workers.run(tasks, "Fitting members")
 
 
@@ -69,11 +75,13 @@ def fit_members(
 class _Fitter:
     rows: Rows
     labels: Labels
+    weights: np.ndarray | None
+    sampling: Sampling | None
 
     def __call__(self, task: Task) -> Any:
         rows, labels, model = self.rows, self.labels, clone(task.model)
-        if task.seed is not None:
-            sample = bootstrap(len(labels.codes), task.seed)
+        if self.sampling and task.seed is not None:
+            sample = self.sampling.draw(task.seed)[0]
             rows, labels = rows.take(sample), labels.take(sample)
             seeds = [name for name in model.get_params() if name.endswith("random_state")]
             model.set_params(**dict.fromkeys(seeds, task.seed))
@@ -85,7 +93,11 @@ class _Fitter:
         X = rows.of(model)
         if isinstance(X, Encoded) and not isinstance(model, Estimator):
             model = Prepared(model)
-        return fit_model(model, X, labels)
+        groups, times = rows.table.groups, rows.table.times
+        is_carried = isinstance(X, Encoded) or (groups is None and times is None)
+        return fit_model(
+            model, X, labels, self.weights, None if is_carried else Grouping(groups, times)
+        )
 
 
 def opinion(member: Any, rows: Rows, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

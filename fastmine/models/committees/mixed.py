@@ -23,8 +23,8 @@ class Committee(Voters):
     estimators : list of (name, model), or None
         Any of fastmine's or scikit-learn's, committees included. One that is wrapped in
         `FrozenEstimator` is not fitted again. None is a forest, IncNet, FSM and neighbours.
-    voting : "majority" or "soft"
-        The majority decides, and the mean probability breaks ties; or that alone decides.
+    voting : "soft" or "majority"
+        The members' mean probability decides; or the majority does, and that mean breaks ties.
     costs : {(true, predicted): cost} or None
     categorical_features : "auto", or names, positions or a mask
     random_state, n_threads
@@ -42,7 +42,7 @@ class Committee(Voters):
         self,
         estimators: Any = None,
         *,
-        voting: str = "majority",
+        voting: str = "soft",
         costs: Any = None,
         categorical_features: Any = "auto",
         random_state: Any = 0,
@@ -57,14 +57,14 @@ class Committee(Voters):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         check_choice("voting", self.voting, VOTINGS)
         named = self.named_members()
-        table = self._learn_table(X)
+        table, y, weights, X, _ = self._learn_rows(X, y, sample_weight, groups)
         labels, tasks = self._learn_labels(y, len(table)), [Task(model) for model in named.values()]
         self.names_ = list(named)
         self.members_ = fit_members(
-            tasks, self._rows(table, X), labels, self.n_threads or -1, self.verbose
+            tasks, self._rows(table, X), labels, self.n_threads or -1, self.verbose, weights=weights
         )
         return self
 

@@ -36,14 +36,15 @@ class KClassifier(Assembly):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         check_member(self.estimator, "estimator")
-        table = self._learn_table(X)
+        table, y, weights, X, _ = self._learn_rows(X, y, sample_weight, groups)
         labels = self._learn_labels(y, len(table))
-        self.priors_ = np.bincount(labels.codes, minlength=len(labels.classes)) / len(table)
+        totals = np.bincount(labels.codes, weights, len(labels.classes))
+        self.priors_ = totals / totals.sum()
         tasks = [Task(self.estimator, label=c) for c in np.flatnonzero(self.priors_).tolist()]
         self.members_ = fit_members(
-            tasks, self._rows(table, X), labels, self.n_threads or -1, self.verbose
+            tasks, self._rows(table, X), labels, self.n_threads or -1, self.verbose, weights=weights
         )
         return self
 

@@ -1,0 +1,88 @@
+"""How bootstrap samples are drawn, and which rows are then out of bag."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine._core.forest import GAIN_BATCHES, OUT_OF_BAG_ROW
+from fastmine.data.folds import rows_together
+from fastmine.data.schema import Encoded
+
+_MAX_OUT_OF_BAG_ROWS = 20_000
+_MANY_COPIES = 3  # a row with so many is out of one bag in twenty
+_MIN_BATCHES = 5  # for a standard error
+_MAX_FULL_WEIGHT = 4
+# The forest counts a sample in single precision, and a row's weight in 16 bits.
+_MAX_TOTAL, _MAX_RATE = 2**22, 2**12
+
+
+class Sampling(NamedTuple):
+    """A sample draws as many units as there are, with replacement.
+
+    A row of a drawn unit enters it `rate` times for each draw, rounded up or down at random.
+    """
+
+    units: np.ndarray  # by row: its group, or else the row itself
+    weights: np.ndarray | None
+    rates: np.ndarray | None  # for the forest, by row; None if all are 1
+    seats: np.ndarray  # by row: an index that a scored row shares with its group and copies, or -1
+    scored: np.ndarray  # the rows that are judged out of bag, as OUT_OF_BAG_ROW
+
+    @classmethod
+    def of(
+        cls,
+        table: Encoded,
+        labels: np.ndarray,
+        weights: np.ndarray | None,
+        generator: np.random.Generator,
+        n_threads: int | None,
+    ) -> "Sampling":
+        rows, together = np.arange(len(table), dtype=np.int32), rows_together(table, n_threads)
+        units = rows
+        if together is None:
+            together = rows
+        elif table.groups is not None or np.median(np.bincount(together)) >= _MANY_COPIES:
+            # Drawn by row, every sample would hold some of each group, and none be out of bag.
+            units = together.astype(np.int32) if together.any() else rows
+        chosen = np.sort(generator.permutation(len(table))[:_MAX_OUT_OF_BAG_ROWS])
+        seats = np.full(len(table), -1, dtype=np.int32)
+        seats[together[chosen]] = np.arange(len(chosen))
+        scored = np.empty(len(chosen), OUT_OF_BAG_ROW)
+        scored["row"], scored["label"] = chosen, labels[chosen]
+        scored["batch"] = (together if together.max() >= _MIN_BATCHES else rows)[
+            chosen
+        ] % GAIN_BATCHES
+        scored["weight"] = 1 if weights is None else np.fmax(weights[chosen] / weights.mean(), 1e-9)
+        return cls(
+            units, weights, None if weights is None else _rates(weights), seats[together], scored
+        )
+
+    @property
+    def n_batches(self) -> int:
+        return int(self.scored["batch"].max()) + 1
+
+    def draw(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """A sample about as long as the table, and a mask of the scored rows that it lacks."""
+        generator, n_units = np.random.default_rng(seed), self.units.max() + 1
+        counts = np.zeros(1, dtype=np.intp)
+        while not counts.any():
+            draws = np.bincount(generator.integers(n_units, size=n_units), minlength=n_units)
+            counts = draws = draws[self.units]
+            if self.weights is not None:
+                rates = self.weights / self.weights.mean()
+                counts = draws * (rates + generator.random(len(rates))).astype(np.intp)
+        seen = np.isin(self.seats[self.scored["row"]], self.seats[draws > 0], kind="table")
+        return np.arange(len(counts)).repeat(counts), ~seen
+
+
+def _rates(weights: np.ndarray) -> np.ndarray:
+    """A tree's pure leaves ignore how heavy a row is, and know only whether it is there.
+
+    So a rate of 1 is the weighted mean of the weights, and lighter rows are often absent.
+    """
+    typical = min(
+        np.square(weights).sum() / weights.sum(), np.quantile(weights, 0.99), _MAX_FULL_WEIGHT
+    )
+    rates = weights / typical
+    shrunk = rates * min(1, max(_MAX_TOTAL, len(rates)) / rates.sum(), _MAX_RATE / rates.max())
+    return np.maximum(shrunk, np.minimum(rates, 1)).astype(np.float32)
