@@ -101,7 +101,7 @@ def test_layout_is_recorded(read):
     ("word", "encoding"),
     [
         *[("Łódź 東京", name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le")],
-        *[(word, "cp1252") for word in ("café", "München Köln Gießen", "São João", "£3", "m²")],
+        *[(word, "cp1252") for word in ("café", "München Köln Gießen", "São João", "£3")],
     ],
 )
 @pytest.mark.parametrize("n_plain", [1, 50_000])

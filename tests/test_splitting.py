@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from fastmine import DataError, read_table
-from fastmine.data.files import clean, delimited, layout, records, source, splitting
+from fastmine.data.files import clean, delimited, layout, records, source, splitting, strings
 from fastmine.data.files.streaming import open_batches
 
 FAMILIES = [
@@ -121,6 +121,19 @@ def test_a_late_cell_overrules_the_sample(tmp_path, separator, usual, late, kind
     frame = read_table(tmp_path / "t")
     assert [dtype.kind for dtype in frame.dtypes] == ["i", kind, "O"]
     assert kind != "O" or frame["b"].iloc[-1] == late.strip(' "')
+
+
+@pytest.mark.parametrize("late", ["7", "07"])
+def test_a_column_of_codes_hides_no_code_in_another(tmp_path, late):
+    (tmp_path / "t").write_text("zip,n\n" + "01234,5\n" * 300 + f"12345,{late}\n")
+    assert str(read_table(tmp_path / "t")["n"].iloc[-1]) == late
+
+
+@given(st.lists(st.text("a é\t\x85\xa0\u1680\u2003\u205f\u3000東", max_size=3), max_size=3))
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+def test_the_look_at_the_ends_of_cells_misses_no_space(cells):
+    column = pa.chunked_array([cells], pa.string())
+    assert strings.trimmed(column).to_pylist() == [cell.strip() or None for cell in cells]
 
 
 def test_a_late_cell_with_line_breaks_may_lie_across_arrows_blocks(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import io
 import os
 import threading
 import warnings
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -196,6 +197,13 @@ def test_a_chart_sheet_is_passed_over_or_named(path):
     assert len(both_ways(path, file.getvalue())[0]) == 240
     with pytest.raises(fm.DataError, match="'Chart' is a chart"):
         fm.read_table(path, sheet=0)
+
+
+def test_a_password_is_named(path):
+    path.write_bytes((Path(__file__).parent / "workbooks" / "password.xlsx").read_bytes())
+    for opening in (fm.read_table, open_batches):
+        with pytest.raises(fm.DataError, match="has a password"):
+            opening(path)
 
 
 PLACES = {

@@ -14,7 +14,8 @@ from fastmine.data.files.decoding import Decoder
 from fastmine.data.files.grid import unique_names
 from fastmine.data.files.java_dates import DatePattern
 from fastmine.data.files.records import Text, check_width, count_lines, excerpt, lines, offset_of
-from fastmine.data.files.splitting import read_columns, trimmed
+from fastmine.data.files.splitting import read_columns
+from fastmine.data.files.strings import trimmed
 from fastmine.errors import DataError
 
 # As in Weka, commas and spaces both divide tokens. A quote that is left over is not closed.

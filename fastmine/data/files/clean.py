@@ -13,14 +13,8 @@ from fastmine.data.files.cells import MISSING, read_column
 from fastmine.data.files.grid import map_columns
 from fastmine.data.files.layout import Layout
 from fastmine.data.files.records import Text
-from fastmine.data.files.splitting import (
-    blank_rows,
-    is_text,
-    read_columns,
-    swallowed_rows,
-    trimmed,
-    unpadded,
-)
+from fastmine.data.files.splitting import blank_rows, read_columns, swallowed_rows, unpadded
+from fastmine.data.files.strings import first_two_bytes, is_text, trimmed
 
 _TEXT = pa.large_string()  # which pandas takes without a copy
 _PIECE = 2**19
@@ -68,13 +62,12 @@ class CleanText:
     def columns(self, decimal: str | None) -> Columns | None:
         """None if the rows need a closer look: blank ones, uneven ones or doubtful quotes."""
         types, mark = _plain_types(self._layout, decimal)
-        if pa.int64() in types.values() and self._may_hold_codes():
-            types = {j: _TEXT if kind == pa.int64() else kind for j, kind in types.items()}
         if not (read := self._read_leniently(types, mark)) or self._has_stray_quotes(read):
             return None
         columns = map_columns(_trimmed, read)
         if any(map(_has_padded_quotes, read, columns)) or len(blank_rows(columns)):
             return None
+        has_codes = any(c.type == pa.int64() for c in read) and self._has_hidden_codes(read)
         del read
         known: dict[int, dict[str, np.ndarray]] = {}
         marks, unread = decimal or ".,", pa.chunked_array([], _TEXT)
@@ -83,7 +76,7 @@ class CleanText:
             column = columns[j]
             if is_text(column):
                 known.update({j: {}} if _is_words(column, marks) else {})
-            elif not _would_round(column):
+            elif column.type != pa.int64() or not (has_codes or _would_round(column)):
                 fitting = mark if column.type == pa.float64() else marks
                 known[j], columns[j] = dict.fromkeys(fitting, column.to_numpy()), unread
 
@@ -119,27 +112,40 @@ class CleanText:
                 return True
         return any(swallowed_rows(columns, self._text, self._layout))
 
-    def _may_hold_codes(self) -> bool:
-        """Whether any cell starts like 007 or 0x1F, which Arrow would take for 7 and 31."""
+    def _has_hidden_codes(self, columns: list[pa.ChunkedArray]) -> bool:
+        """Whether more cells start like 007 or 0x1F than the columns of text hold.
+
+        Arrow would take the others for 7 and 31.
+        """
         data, separator = np.frombuffer(self._rows, np.uint8), ord(self._layout.separator)
-
-        # The first row is in the sample, so the first byte needs no look.
         pieces = [data[start : start + _PIECE + 3] for start in range(0, len(data), _PIECE)]
-        return any(map_columns(partial(_zero_starts, separator=separator), pieces))
+        pieces.append(np.frombuffer(b"\n\n" + self._rows[:3], np.uint8))
+        n_codes = sum(map_columns(partial(_count_codes, separator=separator), pieces))
+        for column in filter(is_text, columns):
+            if n_codes:
+                n_codes -= int(np.count_nonzero(_is_code(*first_two_bytes(column), separator)))
+        return n_codes != 0
 
 
-def _zero_starts(data: np.ndarray, separator: int) -> bool:
-    """Whether a zero after the first byte starts a word that goes on with a digit or a letter."""
-    before, zero, after = data[:-2], data[1:-1], data[2:]
-    found = (zero == ord("0")) & (after >= ord("0"))
-    if separator < ord("-"):
-        found &= before < ord("-")
-    else:
-        found &= ((before < ord(",")) | (before == separator)) & (after != separator)
+def _is_code(first: np.ndarray, second: np.ndarray, separator: int) -> np.ndarray:
+    """Whether a cell that starts with these bytes has a zero before a digit or a letter."""
+    found = (first == ord("0")) & (second >= ord("0"))
+    return found & (second != separator) if separator >= ord("0") else found
+
+
+def _count_codes(data: np.ndarray, separator: int) -> int:
+    """How many cells start like codes, or may do so after spaces, from the third byte on."""
+    before = data[1:-2]
+    found = _is_code(data[2:-1], data[3:], separator) & (
+        (before <= ord('"')) | (before == separator)
+    )
     if not found.any():
-        return False
-    # The hour of a time does not count.
-    return bool((data.take(np.flatnonzero(found) + 3, mode="clip") != ord(":")).any())
+        return 0
+    places = np.flatnonzero(found)
+    before, earlier = before.take(places), data.take(places)
+    # The hour of a time, for one, follows a space within its cell.
+    inside = (before == ord(" ")) & (earlier > ord('"')) & (earlier != separator)
+    return len(places) - (0 if separator == ord(" ") else int(np.count_nonzero(inside)))
 
 
 def _plain_types(layout: Layout, decimal: str | None) -> tuple[dict[int, pa.DataType], str]:
@@ -173,7 +179,7 @@ def _has_padded_quotes(written: pa.ChunkedArray, cells: pa.ChunkedArray) -> bool
 
 def _would_round(column: pa.ChunkedArray) -> bool:
     """Whether these are whole numbers that need a float for their holes, and do not fit one."""
-    if column.type != pa.int64() or not column.null_count:
+    if not column.null_count:
         return False
     return max(map(abs, pc.min_max(column).as_py().values())) >= 2**53
 

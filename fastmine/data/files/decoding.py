@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
+from itertools import filterfalse, islice
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,8 @@ import pyarrow as pa
 from fastmine.data.files.records import Text, count_lines, line_start
 from fastmine.errors import DataError
 
-_EVIDENCE = 2**22
+_EVIDENCE = 2**20
+_MOST_ROWS = 1000
 _PIECE = 2**20
 # A digit right after a byte beyond ASCII may be part of a Chinese character.
 _NUMBERS = re.compile(rb"(?<![\x80-\xff])\d[-+.,;\d]*")
@@ -76,12 +78,14 @@ class Decoder:
 
         start = line_start(data, plain) if plain > 1 else 0
         sample = data[start : start + _EVIDENCE]
-        # Numbers and lines of ASCII, which are most of a table, would drown the text.
+        # Numbers, repeats and lines of ASCII, which are most of a table, would drown the text.
         if b"\0" not in sample:  # zeros show UTF-16, which must stay in step
-            rows = b"".join(row for row in sample.splitlines(True) if not row.isascii())
-            sample = _NUMBERS.sub(b"", rows)
-        found = chardet.detect(sample, prefer_superset=True, compat_names=False)["encoding"]
-        if not found:
+            rows = islice(filterfalse(bytes.isascii, sample.splitlines(True)), _MOST_ROWS)
+            sample = b"".join(dict.fromkeys(_NUMBERS.sub(b"", row) for row in rows))
+        # The pages of DOS, old Macs and mainframes would pass for a lone pound or euro sign.
+        era = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+        guess = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)
+        if not (found := guess["encoding"]):
             raise _binary(line + count_lines(data, plain))
         self._settle(found)
         letters = bytes(set(sample) - set(range(128)))

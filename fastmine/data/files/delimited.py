@@ -26,7 +26,8 @@ from fastmine.data.files.records import (
     records,
 )
 from fastmine.data.files.source import Options, Source, open_source
-from fastmine.data.files.splitting import OnBadRow, Splitter, trimmed
+from fastmine.data.files.splitting import OnBadRow, Splitter
+from fastmine.data.files.strings import trimmed
 
 _BLOCK = 2**22
 

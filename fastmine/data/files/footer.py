@@ -37,7 +37,7 @@ _NOTE = re.compile(
     r"|出典|出所|注|资料来源|資料來源|출처)( \d+)?\s*[:\uff1a]"
     r"|(generated|exported|created|printed|downloaded|extracted|prepared|(last )?updated)"
     r"(:| (on|at|by|from)\b|$)|copyright\b|end of (report|file|data)\b"
-    r"|[*†‡©※¹²³]+\s*\w|(#|//|[(\[]?\w[)\]]) +\w|\(?\d[\d,]* (rows?|records?)\b|[-=_]{3,}$"
+    r"|[*†‡©※¹²³]+\s*\w|(#|//|[(\[]?\w[)\]]) +\w|\(?\d[\d,]* (rows?|records?)\b|[-=_`]{3,}$"
 ).match
 # What stands beside the digits of an amount, such as $ or kg.
 _UNIT = r"[$%€£¥]|\s*\pL+\.?$|^\pL{3} "

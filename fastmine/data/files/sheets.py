@@ -1,6 +1,7 @@
 """A sheet of a workbook as text cells, so that it is read by the rules for delimited text."""
 
 import io
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from itertools import islice, pairwise
@@ -38,9 +39,9 @@ def read_sheet(data: Text, options: Options) -> tuple[Grid, dict[str, Any]]:
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         stored = sheet.to_python(empty_as_none=True)
-    except PasswordError:
-        raise DataError("this workbook has a password; save a copy without one") from None
     except CalamineError as error:
+        if _has_password(data):
+            raise DataError("this workbook has a password; save a copy without one") from None
         raise DataError(f"this cannot be read as a workbook: {error}") from None
     fractions = any(isinstance(value, float) and value % 1 for row in stored for value in row)
     decimal = options.decimal or ("." if fractions else None)
@@ -51,6 +52,20 @@ def read_sheet(data: Text, options: Options) -> tuple[Grid, dict[str, Any]]:
     grid = _grid(rows, options.header, decimal)
     found = {"format": "xlsx", "sheet": sheet.name, "sheets": book.sheet_names, "decimal": decimal}
     return grid, found | grid.layout.lines()
+
+
+def _has_password(data: Text) -> bool:
+    """calamine names this cause only for a file whose suffix tells the format."""
+    for suffix in (".xlsx", ".xls", ".ods"):
+        with tempfile.NamedTemporaryFile(suffix=suffix) as copy:
+            copy.write(data)
+            copy.flush()
+            try:
+                CalamineWorkbook.from_path(copy.name).close()
+            except CalamineError as error:
+                if isinstance(error, PasswordError):
+                    return True
+    return False
 
 
 def _grid(rows: dict[int, list[Any]], header: bool | None, decimal: str | None) -> Grid:

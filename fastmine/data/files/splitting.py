@@ -1,7 +1,7 @@
 """Delimited text to columns with Arrow's CSV reader, and the faults that it would let pass."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from fastmine._core.threads import usable_threads
 from fastmine.data.files.cells import MISSING, stripped
 from fastmine.data.files.layout import Layout, is_value
 from fastmine.data.files.records import Text, count_lines, excerpt, open_quote, width_error
+from fastmine.data.files.strings import has_line_breaks, is_text, most_in_a_cell, trimmed
 
 OnBadRow = Callable[[int | None, str, str], object]
 
@@ -104,7 +105,7 @@ class Splitter:
         if rest and final:
             raise open_quote(self.line, rest.splitlines()[0].decode())
         columns = columns[: self.used]
-        if len(dropped := np.union1d(dropped, blank_rows(block.columns))):
+        if len(dropped := np.union1d(dropped, blank_rows(map(trimmed, block.columns)))):
             kept = pa.array(np.delete(np.arange(len(columns[0])), dropped))
             columns = [column.take(kept) for column in columns]
         return columns, rest
@@ -188,7 +189,7 @@ class _Block:
             valid = np.delete(np.arange(len(heights)), [row.number - 1 for row in self.invalid])
             for row in self.invalid:
                 heights[row.number - 1] += count_lines(row.text.encode())
-            for column in filter(_has_line_breaks, self.columns):
+            for column in filter(has_line_breaks, self.columns):
                 heights[valid] += pc.count_substring_regex(column, _LINE_END).to_numpy()
             self._places = _Places(valid, np.r_[0, heights.cumsum()], self.text.splitlines(True))
         return self._places
@@ -200,11 +201,10 @@ class _Places(NamedTuple):
     lines: list[bytes]
 
 
-def blank_rows(columns: list[pa.ChunkedArray]) -> np.ndarray:
-    """The positions of the rows whose cells are all null or white space."""
+def blank_rows(columns: Iterable[pa.ChunkedArray]) -> np.ndarray:
+    """The positions of the rows whose cells are all null."""
     blank = []
-    for column in columns:
-        cells = trimmed(column) if is_text(column) else column
+    for cells in columns:
         if not cells.null_count:
             return np.empty(0, np.intp)
         blank.append(cells.is_null())
@@ -220,7 +220,9 @@ def swallowed_rows(
     """
     separator, width = layout.separator, layout.width
     for j, column in enumerate(columns):
-        if not (is_text(column) and _has_line_breaks(column)):
+        if not (is_text(column) and has_line_breaks(column)):
+            continue
+        if most_in_a_cell(column, separator) < width - 1:
             continue
         suspects = pc.match_substring_regex(column, _rows_pattern(separator, width, j))
         rows = np.flatnonzero(suspects.fill_null(False))
@@ -250,40 +252,3 @@ def _rows_pattern(separator: str, width: int, j: int) -> str:
         return f"{cell}({mark}{cell}){{{repeats}}}"
 
     return rf"^{cells(width - j)}[\r\n]+({cells(width)}[\r\n]+)*{cells(j + 1)}$"
-
-
-def is_text(column: pa.ChunkedArray) -> bool:
-    return column.type in (pa.string(), pa.large_string())
-
-
-def trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The result of `stripped`. A look at the ends of the cells mostly spares that copy."""
-    for offsets, data in map(_buffers, column.chunks):
-        if (
-            len(offsets) > 1
-            and (
-                (offsets[1:] == offsets[:-1]).any()
-                # As signed bytes, those beyond ASCII are below the space too.
-                or min(data.take(offsets[:-1]).min(), data.take(offsets[1:] - 1).min()) <= ord(" ")
-            )
-        ):
-            return stripped(column)
-    return column
-
-
-def _has_line_breaks(column: pa.ChunkedArray) -> bool:
-    """Or other control characters, which cost no more than a closer look."""
-    return any(
-        data[offsets[0] : offsets[-1]].view(np.uint8).min(initial=255) <= ord("\r")
-        for offsets, data in map(_buffers, column.chunks)
-    )
-
-
-def _buffers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Where the cells start and end, and their bytes."""
-    _, offsets, data = cells.buffers()
-    kind = np.dtype(np.int32 if cells.type == pa.string() else np.int64)
-    if not len(cells):
-        return np.zeros(1, kind), np.empty(0, np.int8)
-    ends = np.frombuffer(offsets, kind, len(cells) + 1, cells.offset * kind.itemsize)
-    return ends, np.frombuffer(data or b"", np.int8)
