@@ -27,6 +27,7 @@ cdef enum:
     STEP_PER_CLASS = 4
     # For "ssv" and "gini". More subsets than a line-up offers make "auto" no more accurate.
     EXACT_LEVELS = 10
+    MANY_LEVELS = 32
 
 
 cdef bint split(const Problem* problem, Worker* worker, Bud* bud, int n_threads) noexcept nogil:
@@ -181,6 +182,8 @@ cdef Candidate _rate(
     # nodes, the widest gap in rank wins: that is worth a point of accuracy on many-class data.
     if symbolic:
         entropy += (n_cuts - 1) * M_LN2
+        if problem.n_distinct[column] > MANY_LEVELS:
+            entropy += _count_single_rows(tally) * M_LN2
         gap = 1
     elif column == HYPERPLANE:
         entropy += worker.n_terms * log(sample.weight) / 2
@@ -189,6 +192,17 @@ cdef Candidate _rate(
         gap /= problem.n_distinct[column]
     candidate.merit, candidate.tie_break, candidate.search = -entropy, gap, search
     return candidate
+
+
+cdef inline Py_ssize_t _count_single_rows(const Tally* tally) noexcept nogil:
+    """A level of one row is always put right, which gains the whole bit that it pays.
+
+    So it pays another, or a column of many levels would learn small nodes by heart.
+    """
+    cdef Py_ssize_t i, n = 0
+    for i in range(tally.n_levels):
+        n += tally.levels[i].n_rows == 1
+    return n
 
 
 cdef const Candidate* _best(const Candidate* candidates, Py_ssize_t n) noexcept nogil:
