@@ -35,7 +35,7 @@ def read_bootstrap(record: Record, model: BootstrapCommittee) -> None:
     if record.has("oob_score"):
         model.oob_score_ = record.number("oob_score", finite=False)
         if model.forest_:
-            model.feature_importances_ = model.forest_.importances
+            model.feature_importances_ = model.schema_.by_input(model.forest_.importances)
 
 
 def write_by_class(model: KClassifier) -> Fields:

@@ -96,7 +96,7 @@ class BootstrapCommittee(Voters):
             self.forest_, tally = Forest.grow(
                 table, labels, self.max_features, seeds, sampling, self.n_threads, self.verbose
             )
-            self.feature_importances_ = self.forest_.importances
+            self.feature_importances_ = table.schema.by_input(self.forest_.importances)
         else:
             members, tally = self._fit_members(self._rows(table, X), labels, seeds, sampling)
         decisions = decide(tally.probabilities(self.voting), self.cost_matrix_)

@@ -10,7 +10,7 @@ from fastmine._core.threads import usable_threads
 from fastmine.data.bins import Bins
 from fastmine.data.labels import Labels
 from fastmine.data.levels import TargetEncoding
-from fastmine.data.schema import Encoded
+from fastmine.data.schema import Encoded, Kind
 from fastmine.errors import DataError
 from fastmine.models.committees.sampling import Sampling
 from fastmine.models.committees.voting import Tally
@@ -56,7 +56,8 @@ class Forest:
         bins = Bins.learn(table, n_threads)
         seated = np.zeros((len(seeds), len(sampling.scored)), np.uint8)
         gains = np.zeros((n_columns, forest.GAIN_BATCHES))
-        n_tried = count_features(max_features, n_columns) or n_columns
+        n_used = max(n_columns - table.schema.kinds.count(Kind.IGNORED), 1)
+        n_tried = count_features(max_features, n_used) or n_used
         growing = forest.grow(
             bins.code(table.values, n_threads, by_column=True),
             bins.symbolic,
