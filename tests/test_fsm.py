@@ -212,7 +212,7 @@ def test_a_crisp_concept_comes_back_as_it_is():
 def test_a_few_wild_cells_do_not_blind_a_model(model):
     X = np.random.default_rng(0).normal(size=(2000, 3))
     wild = X.copy()
-    wild[0, 0], wild[1:20, 0] = 999_999, -999
+    wild[0, 0], wild[1:20, 0] = 812_345, -731
     assert model.fit(wild, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.96
 
 

@@ -188,7 +188,7 @@ def test_a_model_that_is_mapped_from_a_file_can_go_on_learning(wine, tmp_path):
 
 def test_trimming_keeps_an_outlier_from_setting_the_scale():
     X = np.random.default_rng(0).normal(size=(2000, 5))
-    y, X[0, 0] = X[:, 0] * X[:, 1] > 0, 99999
+    y, X[0, 0] = X[:, 0] * X[:, 1] > 0, 81234
     assert (
         IncNetClassifier(scale="trimmed").fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.93
     )

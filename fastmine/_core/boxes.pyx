@@ -35,6 +35,7 @@ cdef class BoxList:
     """Boxes for the first `n_training` rows. The others are only scored.
 
     `bins` is by row and column. `outside` has a line for each prior rule: 1 where it does not hold.
+    A mistake on a row costs so many times more as the row's entry in `weights` says.
     """
 
     cdef Py_ssize_t n, n_columns, n_bins, n_classes, max_boxes, n_shards
@@ -51,7 +52,7 @@ cdef class BoxList:
 
     def __init__(
         self, bins, labels, Py_ssize_t n_training, n_bins, symbolic, holes, costs, outside,
-        int n_threads=1,
+        int n_threads=1, weights=None,
     ):
         cdef Py_ssize_t j
         self.costs = np.ascontiguousarray(costs.T, "f4")
@@ -74,6 +75,7 @@ cdef class BoxList:
         tables = [np.pad(bins, ((0, 1), (0, 0)))]
         tables += [np.pad(each, (0, 1)) for each in (bins.T, outside, labels)]
         tables = [np.ascontiguousarray(each) for each in tables]
+        tables.append(None if weights is None else np.pad(weights, (0, 1)).astype("f4"))
         self.keep += tables
         ends = [self.n * j // self.n_shards for j in range(self.n_shards + 1)] + [len(bins)]
         for j in range(self.n_shards + 1):
@@ -82,11 +84,14 @@ cdef class BoxList:
     cdef equip(self, Shard* s, Py_ssize_t start, Py_ssize_t stop, list tables):
         cdef const uint8_t[:, ::1] by_row = tables[0], by_column = tables[1], outside = tables[2]
         cdef const int32_t[::1] labels = tables[3]
+        cdef const float[::1] weights = tables[4]
         cdef Py_ssize_t n = stop - start
         s.n, s.n_columns, s.n_bins, s.n_classes = n, self.n_columns, self.n_bins, self.n_classes
         s.columns, s.costs, s.stride = self.columns, &self.costs[0, 0], by_column.shape[1]
         s.by_row, s.by_column = &by_row[start, 0], &by_column[0, start]
         s.outside, s.labels = &outside[0, start], &labels[start]
+        if weights is not None:
+            s.weights = &weights[start]
         s.owners = <int32_t*>reserve(self.keep, 4 * n * sizeof(int32_t))
         s.decisions, s.claims, s.found = s.owners + n, s.owners + 2 * n, s.owners + 3 * n
         s.gains = <float*>reserve(self.keep, (n + 4) * sizeof(float))
@@ -111,17 +116,19 @@ cdef class BoxList:
         return np.frombuffer((<char*>self.boxes)[:self.n_boxes * sizeof(Box)], BOX)
 
     def mistakes(self):
-        """The costs of the training rows and of the others, and the former's number of errors."""
-        cdef Py_ssize_t i, row, n_errors = 0
+        """The costs of the training rows and of the others, and the former's weight of errors."""
+        cdef Py_ssize_t i, row
         cdef Shard* s
+        cdef double weight, n_errors = 0
         cdef double costs[2]
         costs[0] = costs[1] = 0
         self.assign(self.shards + self.n_shards)
         for i in range(self.n_shards + 1):
             s = self.shards + i
             for row in range(s.n):
-                costs[i // self.n_shards] += self.costs[s.decisions[row], s.labels[row]]
-                n_errors += i < self.n_shards and s.decisions[row] != s.labels[row]
+                weight = shards.weight_of(s, row)
+                costs[i // self.n_shards] += weight * self.costs[s.decisions[row], s.labels[row]]
+                n_errors += weight * (i < self.n_shards and s.decisions[row] != s.labels[row])
         return costs[0], costs[1], n_errors
 
     def improve(self, float box_price, float premise_price):

@@ -30,6 +30,7 @@ cdef struct Shard:
     Py_ssize_t stride
     # By row:
     const int32_t* labels
+    const float* weights        # NULL if all are 1
     int32_t* owners
     int32_t* decisions
     int32_t* claims
@@ -50,6 +51,10 @@ cdef struct Task:               # what a step needs, of these:
     int32_t stride              # of a sample
 
 ctypedef void (*Step)(Shard*, Task) noexcept nogil
+
+
+cdef inline float weight_of(const Shard* s, Py_ssize_t row) noexcept nogil:
+    return s.weights[row] if s.weights else <float>1
 
 
 cdef inline void clear(Shard* s, Task task) noexcept nogil:
@@ -82,7 +87,7 @@ cdef inline void count_unowned(Shard* s, Task task) noexcept nogil:
     memset(s.sums, 0, s.n_classes * sizeof(float))
     for row in range(s.n):
         if s.owners[row] == DEFAULT:
-            s.sums[s.labels[row]] += 1
+            s.sums[s.labels[row]] += weight_of(s, row)
         elif row < 4096:
             s.sums[s.labels[row]] += 1e-6
 
@@ -202,7 +207,7 @@ cdef inline float _gain(
     cdef const float* costs = s.costs + s.labels[row]
     cdef int32_t decision = s.decisions[row]
     label = label if s.owners[row] >= place else decision
-    return costs[decision * s.n_classes] - costs[label * s.n_classes]
+    return (costs[decision * s.n_classes] - costs[label * s.n_classes]) * weight_of(s, row)
 
 
 cdef inline void _list(

@@ -5,6 +5,7 @@
 Numbers differ by |x - y| after scaling, and two different symbols by `MISMATCH`. A missing number
 stands at its column's mean, and adds a term of one standard deviation: for p = 2 that is the
 expected square. A missing symbol adds the mismatch's term times the chance that two rows differ.
+A wild value, as data/scaling.py finds them, counts as missing.
 """
 
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from fastmine._core.distances import Form, Space
 from fastmine._core.moments import copy_columns
 from fastmine._core.threads import usable_threads
 from fastmine.data.columns import match
-from fastmine.data.scaling import Scaling, learn_scaling
+from fastmine.data.scaling import Limits, Scaling, learn_robust_scaling
 from fastmine.data.schema import Encoded, Kind, Schema
 from fastmine.errors import DataError
 from fastmine.limits import require_memory
@@ -50,12 +51,24 @@ class Distance:
     scaling: Scaling
     n_levels: np.ndarray  # by column: 0 unless it is symbolic
     chance: np.ndarray  # by symbolic column: that two rows differ
+    limits: Limits
 
     @classmethod
     def learn(
-        cls, table: Encoded, metric: str, p: float, scale: str | None, n_threads: int | None
+        cls,
+        table: Encoded,
+        metric: str,
+        p: float,
+        scale: str | None,
+        n_threads: int | None,
+        *,
+        keeps_clusters: bool = False,
+        scores: np.ndarray | None = None,
     ) -> "Distance":
-        """With equal weights."""
+        """With equal weights. If it `keeps_clusters`, a far group of varied values is not wild.
+
+        Nor are the `scores` of a target encoding, which is a mask of columns.
+        """
         schema = table.schema
         n_levels, chance = np.zeros(len(schema), dtype=np.intp), np.zeros(len(schema))
         for j, levels in schema.levels.items():
@@ -68,8 +81,11 @@ class Distance:
             raise ValueError(f"p must be at most {_MAX_POWER}, or infinite; got {p:g}")
         if np.log10(len(schema) + 2) / p > 250:
             raise ValueError(f"p = {p:g} is too small: distances over these columns overflow")
-        scaling = learn_scaling(table.values, scale, n_threads)
-        return cls(metric, p, 1.0 - schema.mask(Kind.IGNORED), scaling, n_levels, chance)
+        measured = n_levels == 0 if scores is None else (n_levels == 0) & ~scores
+        scaling, limits = learn_robust_scaling(
+            table.values, scale, measured, n_threads, keeps_clusters
+        )
+        return cls(metric, p, 1.0 - schema.mask(Kind.IGNORED), scaling, n_levels, chance, limits)
 
     def but(self, **changes: Any) -> "Distance":
         return replace(self, **changes)
@@ -121,6 +137,7 @@ class Distance:
         self, values: np.ndarray, holes: np.ndarray, n_threads: int | None, copy: bool = True
     ) -> Points:
         """Encoded rows as points. `holes` marks the columns that may have any."""
+        values, holes = self.limits.masked(values, holes)
         numbers, scaling, apart = self.numbers, self.scaling, None
         rewritten = self.metric in ("canberra", "cosine") or holes[numbers].any()
         if not (copy or rewritten) and len(numbers) == len(holes) and values.flags.c_contiguous:
@@ -184,16 +201,20 @@ def _copy(values: np.ndarray, columns: np.ndarray, narrow: bool, n_threads: int)
 
 
 def given_weights(weights: Any, schema: Schema) -> np.ndarray:
-    """`feature_weights` from an array, or from a dict by name in which the others weigh 1."""
+    """`feature_weights` from an array, or from a dict by name in which the others weigh 1.
+
+    They are given by the table's own columns. The cycles of a date take its weight.
+    """
+    n = schema.n_inputs
     if hasattr(weights, "items"):
-        named, weights = dict(weights.items()), np.ones(len(schema))
-        for name, position in zip(named, match(named, schema.names), strict=True):
-            if position is None and not (isinstance(name, int) and 0 <= name < len(schema)):
+        named, weights = dict(weights.items()), np.ones(n)
+        for name, position in zip(named, match(named, schema.input_names), strict=True):
+            if position is None and not (isinstance(name, int) and 0 <= name < n):
                 raise DataError(f"feature_weights names {name!r}, which is not a column")
             weights[name if position is None else position] = named[name]
     weights = np.array(weights, dtype=np.float64)
-    if weights.shape != (len(schema),):
-        raise DataError(f"feature_weights has shape {weights.shape} for {len(schema)} columns")
+    if weights.shape != (n,):
+        raise DataError(f"feature_weights has shape {weights.shape} for {n} columns")
     if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
         raise DataError("feature_weights must be finite and not negative, and not all zero")
-    return weights * ~schema.mask(Kind.IGNORED)
+    return weights[schema.sources] * ~schema.mask(Kind.IGNORED)

@@ -7,12 +7,11 @@ import numpy as np
 
 from fastmine._core.moments import look_up_symbols, scale_columns
 from fastmine._core.threads import usable_threads
-from fastmine.data.scaling import Scaling, learn_scaling
+from fastmine.data.scaling import Limits, Scaling, learn_robust_scaling, winsorised
 from fastmine.data.schema import Encoded, Kind
 from fastmine.errors import DataError
 
 MAX_LEVELS = 256  # with a slot each; a column's rarer ones count as new levels
-_SAMPLED_ROWS = 2000
 
 
 class Inputs(NamedTuple):
@@ -28,7 +27,8 @@ class Coder:
     """Scales numbers, and gives each level of a symbol a slot.
 
     Numbers are centred on their mean, where a missing one stands. Whether a number is missing is a
-    symbol too, with two levels, in the columns that had holes in training.
+    symbol too, with two levels, in the columns that had holes in training. A wild value counts as
+    missing.
     """
 
     numbers: np.ndarray  # the positions of the columns
@@ -40,6 +40,7 @@ class Coder:
     slots: np.ndarray  # of each symbol's missing value, its new level, and then its levels
     shares: np.ndarray  # by slot: of the training rows
     spread: float  # half the mean squared distance between two rows
+    limits: Limits
 
     @classmethod
     def learn(
@@ -49,17 +50,22 @@ class Coder:
         n_threads: int | None,
         n_spare: int | None = None,
         selected: np.ndarray | None = None,
+        scores: np.ndarray | None = None,
     ) -> "Coder":
         """Whatever the `scale`, the typical column ends up with a deviation of 1.
 
         With `n_spare` it leaves room for a stream: so many slots, and the constant columns.
-        It uses the columns that are `selected`, or all.
+        It uses the columns that are `selected`, or all. Those that hold a target encoding's
+        `scores` have no wild values, and their missing ones get no symbol.
         """
-        schema, scaling = table.schema, learn_scaling(table.values, scale, n_threads)
-        if scale in ("standard", "trimmed"):
-            scaling = _without_wild_values(table.values, scaling, scale == "standard")
-        wanted = True if selected is None else selected
+        schema, wanted = table.schema, True if selected is None else selected
         numeric = (schema.mask(Kind.NUMBER) | schema.mask(Kind.DATE)) & wanted
+        measured = numeric if scores is None else numeric & ~scores
+        scaling, limits = learn_robust_scaling(table.values, scale, measured, n_threads)
+        table = limits.apply(table)
+        if scale in ("standard", "trimmed"):
+            tame = winsorised(table.values, scaling, scale == "standard")
+            scaling = Scaling(*np.where(measured, tame, scaling))
         factor = np.where(numeric & (scaling.deviation > 0), scaling.factor, 0)
         deviation = scaling.deviation * factor
         if deviation.any():
@@ -71,7 +77,7 @@ class Coder:
             unit = max(unit, factor.max() / 1.7e308)  # a subnormal spread cannot be brought to 1
             factor, deviation = factor / unit, deviation / unit
         numbers = np.flatnonzero(factor if n_spare is None else numeric)
-        symbols = np.flatnonzero((schema.mask(Kind.SYMBOL) & wanted) | (numeric & table.holes))
+        symbols = np.flatnonzero((schema.mask(Kind.SYMBOL) & wanted) | (measured & table.holes))
 
         slots, shares, n_slots, spread = [np.zeros(0)], [np.zeros(0)], 0, deviation @ deviation
         for j, codes in zip(symbols.tolist(), _codes(table, symbols).T, strict=True):
@@ -97,10 +103,12 @@ class Coder:
             np.concatenate(slots).astype(np.int32),
             np.concatenate([*shares, np.zeros(n_spare or 0 if schema.levels else 0)]),
             float(spread),
+            limits,
         )
 
     def extended(self, table: Encoded) -> "Coder":
         """For more rows: spare slots go to new levels."""
+        table = self.limits.apply(table)
         parts, n_used = [self.slots[:0]], self.slots.max(initial=-1) + 1
         for i, codes in enumerate(_codes(table, self.symbols).T):
             own = self.slots[self.starts[i] : self.starts[i + 1]]
@@ -115,7 +123,16 @@ class Coder:
         starts = np.cumsum([len(each) for each in parts])
         return replace(self, starts=starts, slots=np.concatenate(parts))
 
+    def rescaled(self, factor: np.ndarray) -> "Coder":
+        """For a stream. A column that has outgrown its scale has outgrown its limits too."""
+        outgrown = self.numbers[factor != self.factor]
+        if not len(outgrown):
+            return self
+        limits = self.limits.take(~np.isin(self.limits.columns, outgrown))
+        return replace(self, factor=factor, limits=limits)
+
     def code(self, table: Encoded, n_threads: int | None, fill: float = 0) -> Inputs:
+        table = self.limits.apply(table)
         numbers = np.empty((len(table), len(self.numbers)), dtype=np.float32)
         n_threads = usable_threads(n_threads, numbers.size + len(table) * len(self.symbols))
         scale_columns(
@@ -123,25 +140,6 @@ class Coder:
         )
         slots = _look_up(table, self.symbols, self.starts, self.slots, n_threads)
         return Inputs(numbers, slots)
-
-
-def _without_wild_values(values: np.ndarray, scaling: Scaling, sets_factor: bool) -> Scaling:
-    """Where a few values have blown a column's deviation up, its moments with those drawn in."""
-    sample = np.sort(values[:: 1 + len(values) // _SAMPLED_ROWS].astype(np.float64).T)
-    last = np.maximum(np.count_nonzero(sample == sample, axis=1) - 1, 0)
-    low, high = sample[np.arange(len(sample)), [last // 20, last - last // 20]]
-    with np.errstate(over="ignore"):
-        (wild,) = np.nonzero((low < high) & (scaling.deviation > high - low))
-        if not len(wild):
-            return scaling
-        inner = sample[wild].T.clip((2 * low - high)[wild], (2 * high - low)[wild])
-    tame, (centre, factor, mean, deviation) = (
-        learn_scaling(inner, "standard", 1),
-        map(np.copy, scaling),
-    )
-    mean[wild], deviation[wild] = tame.mean, tame.deviation
-    factor[wild] = tame.factor if sets_factor else factor[wild]
-    return Scaling(centre, factor, mean, deviation)
 
 
 def _codes(table: Encoded, symbols: np.ndarray) -> np.ndarray:

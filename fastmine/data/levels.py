@@ -19,7 +19,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fastmine._core.threads import serial_blas
-from fastmine.data.folds import find_copies
+from fastmine.data.folds import ordering_times, rows_together
 from fastmine.data.scaling import learn_scaling
 from fastmine.data.schema import Encoded, Kind, Schema
 
@@ -30,6 +30,7 @@ _N_PERIODS = 10
 _STRENGTHS = 2.0 ** np.arange(-3, 11)  # in rows
 _MAX_STREAM_STRENGTH = 8
 _MAX_JUDGED_ROWS = 50_000
+_MAX_TARGET = 30  # deviations, in a stream
 _CLEAR = 2.5  # standard errors, by which scores must predict the target better than its mean does
 
 
@@ -44,9 +45,9 @@ class LevelMeans(NamedTuple):
     counts: np.ndarray  # by level: the weight of its rows
 
     def centred(self, y: np.ndarray) -> np.ndarray:
-        """By row and score: the target along the direction."""
+        """By row and score: a later target along the direction."""
         own = y[:, None] * self.directions if len(self.directions) == 1 else self.directions[y]
-        return own - self.origins
+        return (own - self.origins).clip(-_MAX_TARGET, _MAX_TARGET)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,8 @@ class TargetEncoding:
                 names.append(name)
                 kinds.append(Kind.NUMBER)
         levels = {j: own for j, own in self.source.levels.items() if j not in self.places}
-        return Schema(tuple(names), self.source.named, tuple(kinds), levels)
+        notations = {j: own for j, own in self.source.notations.items() if j not in self.places}
+        return Schema(tuple(names), self.source.named, tuple(kinds), levels, notations=notations)
 
     @cached_property
     def scores(self) -> dict[int, np.ndarray]:
@@ -150,16 +152,16 @@ class TargetEncoding:
     def updated(
         self, table: Encoded, y: np.ndarray, weights: np.ndarray | None
     ) -> "TargetEncoding":
-        """With a stream's next rows, whose schema may have more levels."""
+        """With a stream's next rows, of the `source` schema."""
         means, weights = [], np.ones(len(y)) if weights is None else weights
-        for own in self.extended(table.schema).means:
+        for own in self.means:
             terms = np.column_stack([weights, weights[:, None] * own.centred(y)])
             totals = _totals(_codes(table, own.column), terms, len(own.counts))
             totals[1] = 0  # levels that the schema has no room for have nothing in common
             means.append(
                 own._replace(sums=own.sums + totals[:, 1:], counts=own.counts + totals[:, 0])
             )
-        return replace(self, source=table.schema, means=tuple(means))
+        return replace(self, means=tuple(means))
 
     def extended(self, source: Schema) -> "TargetEncoding":
         """For a schema with more levels, of which nothing is known yet."""
@@ -193,14 +195,16 @@ class _CrossFitting(NamedTuple):
 
     @classmethod
     def of(cls, table: Encoded, weights: np.ndarray) -> "_CrossFitting":
-        groups = find_copies(table.values, 1) if table.groups is None else table.groups
+        groups = rows_together(table, 1)
         # Folds are not stratified: equal shares in each would tie a row's target to the others'.
         n_dealt = len(table) if groups is None else groups.max() + 1
         folds = np.random.default_rng(0).permutation(n_dealt) % _N_FOLDS
         periods = None
-        if table.times is not None:
-            ends = np.sort(table.times)[np.arange(1, _N_PERIODS) * len(table) // _N_PERIODS]
-            period = ends.searchsorted(table.times, side="right")
+        if (times := ordering_times(table)) is not None:
+            # A row without a time counts as late, so it speaks for no other.
+            ordered = np.sort(times[~np.isnan(times)])
+            starts = ordered[np.arange(1, _N_PERIODS) * len(ordered) // _N_PERIODS]
+            period = starts.searchsorted(times, side="right")
             periods = [np.flatnonzero(period == each) for each in np.unique(period)]
         return cls(folds if groups is None else folds[groups], periods, groups, weights)
 

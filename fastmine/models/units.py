@@ -1,11 +1,76 @@
 """Reading a unit of membership functions as conditions in the data's own units."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from fastmine._core.arrays import TILE
 from fastmine.data.inputs import Coder
+from fastmine.data.levels import TargetEncoding
+from fastmine.data.scaling import Limits
 from fastmine.data.schema import Kind, Schema
-from fastmine.rules.fuzzy import STEEPNESS, About, Graded
+from fastmine.rules.fuzzy import STEEPNESS, About, Fuzzy, FuzzyRuleSet, Graded
+from fastmine.rules.rule import Rule
+from fastmine.rules.text import format_value
+
+
+class UnitRules(FuzzyRuleSet):
+    """Units as rules about the user's own table, from rules about the encoded one."""
+
+    def __init__(
+        self,
+        rules: Iterable[Rule],
+        encoding: TargetEncoding,
+        limits: Limits,
+        usual: Iterable[About | Graded] = (),
+    ) -> None:
+        usual, self._limits = tuple(usual), limits
+        if encoding.means:
+            rules = [replace(r, conditions=_by_level(r.conditions, usual, encoding)) for r in rules]
+            usual = _by_level(usual, (), encoding)
+        super().__init__(rules, encoding.source, usual)
+
+    def text(self, max_conditions: int | None = None, rules: Iterable[Rule] | None = None) -> str:
+        lines = [super().text(max_conditions, rules)]
+        for j, low, high in zip(*self._limits, strict=True):
+            ends = [("below", low), ("above", high)]
+            sides = " or ".join(f"{side} {end:.4g}" for side, end in ends if np.isfinite(end))
+            days = " days from 1970" * (self._schema.kinds[j] is Kind.DATE)
+            lines.append(
+                f"# {format_value(self._schema.names[j])} {sides}{days} counts as missing."
+            )
+        return "\n".join(lines)
+
+    def _log_degrees(self, X: Any) -> np.ndarray:
+        return super()._log_degrees(self._limits.apply(self._schema.encode(X)))
+
+
+def _by_level(
+    conditions: tuple[Fuzzy, ...], usual: tuple[About | Graded, ...], encoding: TargetEncoding
+) -> tuple[Any, ...]:
+    """Conditions on the scores of a column become one grade for each of its levels."""
+    names, source = encoding.schema.names, encoding.source
+    sources = {names[i]: j for j, places in encoding.places.items() for i in places}
+    on_scores = {
+        each.column: each
+        for each in (*usual, *conditions)
+        if isinstance(each, About) and each.column in sources
+    }
+    found: list[Fuzzy] = []
+    done: set[int] = set()
+    for condition in conditions:
+        if not isinstance(condition, About) or condition.column not in sources:
+            found.append(condition)
+        elif (j := sources[condition.column]) not in done:
+            done.add(j)
+            pairs = zip(encoding.places[j], encoding.scores[j].T, strict=True)
+            logs = [on_scores[names[i]].log_grade(x) for i, x in pairs if names[i] in on_scores]
+            missing, other, *grades = np.exp(np.sum(logs, axis=0)).tolist()
+            by_level = dict(zip(source.levels[j], grades, strict=True))
+            found.append(Graded(source.names[j], by_level, missing, other, missing != other))
+    return tuple(found)
 
 
 def lines_by_unit(tiles: np.ndarray, n_units: int) -> np.ndarray:
@@ -32,8 +97,18 @@ def read_unit(
         centres, widths = coder.centre + numbers[0] / coder.factor, widths / coder.factor
     found: dict[int, About | Graded] = {}
     for i in np.flatnonzero(np.isfinite(widths) & (widths > 0) & np.isfinite(centres)).tolist():
-        name, dates = schema.names[coder.numbers[i]], schema.kinds[coder.numbers[i]] is Kind.DATE
-        found[i] = About(name, centres.item(i), widths.item(i), shape, skirts.item(i), dates=dates)
+        j = int(coder.numbers[i])
+        dates, order = schema.kinds[j] is Kind.DATE, schema.notation(j).order
+        found[i] = About(
+            schema.names[j],
+            centres.item(i),
+            widths.item(i),
+            shape,
+            skirts.item(i),
+            1.0,
+            dates,
+            order,
+        )
 
     penalties, log_peak = lines[per_number * n_numbers :], 0.0
     for i, j in enumerate(coder.symbols.tolist()):
@@ -47,5 +122,5 @@ def read_unit(
         own = np.unique(slots)
         strengths.append(np.cov(penalties[own], aweights=coder.shares[own], ddof=0) ** 0.5)
         log_peak -= least
-    order = np.argsort(np.negative(strengths), kind="stable") if used is None else used
-    return [found[i] for i in order.tolist() if i in found], float(log_peak)
+    ranking = np.argsort(np.negative(strengths), kind="stable") if used is None else used
+    return [found[i] for i in ranking.tolist() if i in found], float(log_peak)

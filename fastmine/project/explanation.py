@@ -191,7 +191,7 @@ def _nearest_cases(model: Any, table: Encoded) -> Iterator[Evidence]:
     distances, nearest = model.kneighbors(table, min(model.n_neighbors_, _MAX_CASES))
     rows = nearest.ravel()
     order = sorted(np.flatnonzero(weights).tolist(), key=lambda j: -weights[j])
-    known, outcomes = model.cases(rows), model.target_.y[rows]
+    known, outcomes = model.cases(rows), model.outcomes(rows)
     outcomes = (model.classes_[outcomes] if hasattr(model, "classes_") else outcomes).tolist()
     columns = {schema.names[j]: decode_column(schema, j, known[j]) for j in order if j in known}
     cases = [

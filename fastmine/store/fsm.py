@@ -7,6 +7,7 @@ from fastmine.data.inputs import Coder, Inputs
 from fastmine.models.fsm.estimator import MEMBERSHIPS, FSMClassifier
 from fastmine.models.fsm.nodes import Form, Nodes
 from fastmine.models.fsm.rectangles import Rectangles
+from fastmine.store.levels import read_encoding, write_encoding
 from fastmine.store.record import Fields, Record, fields_of
 from fastmine.store.tables import read_coder, write_coder
 from fastmine.store.trees import read_list, write_list
@@ -14,6 +15,7 @@ from fastmine.store.trees import read_list, write_list
 
 def write(model: FSMClassifier) -> Fields:
     return {
+        **write_encoding(model.encoding_),
         "coder": write_coder(model.coder_),
         "form": fields_of(model.nodes_.form, "membership rotated priors sharpest fixed"),
         "nodes": fields_of(model.nodes_, "parameters labels used"),
@@ -23,10 +25,11 @@ def write(model: FSMClassifier) -> Fields:
 
 
 def read(record: Record, model: FSMClassifier) -> None:
-    model.coder_ = coder = read_coder(record.record("coder"), model.schema_)
+    model.encoding_ = encoding = read_encoding(record, model.schema_, len(model.classes_), np.nan)
+    model.coder_ = coder = read_coder(record.record("coder"), encoding.schema)
     record.require(coder.factor > 0, "coder.factor")
     n_classes, own = len(model.classes_), record.record("nodes")
-    form = _read_form(record.record("form"), coder, n_classes)
+    form = _read_form(record.record("form"), coder, n_classes, encoding.is_score)
     labels = own.indices("labels", None, below=n_classes, dtypes="i4")
     own.require(np.diff(labels) >= 0, "labels", "are not in order")
     parameters = own.floats("parameters", len(labels), len(form.column_of_line), dtypes="f4")
@@ -45,7 +48,7 @@ def read(record: Record, model: FSMClassifier) -> None:
     model.rotation_ = form.rotated
 
 
-def _read_form(record: Record, coder: Coder, n_classes: int) -> Form:
+def _read_form(record: Record, coder: Coder, n_classes: int, scores: np.ndarray) -> Form:
     bounds = np.r_[coder.slots[coder.starts[:-1]], len(coder.shares)].astype(np.int64)
     in_order = bounds[0] == 0 and (np.diff(bounds) > 0).all()
     record.require(in_order, "bounds", "of the coder's symbols are not in order")
@@ -57,4 +60,5 @@ def _read_form(record: Record, coder: Coder, n_classes: int) -> Form:
         shares=np.r_[coder.shares, 0].astype(np.float32),
         fixed=record.floats("fixed", len(coder.shares) + 1, dtypes="f4"),
         bounds=bounds,
+        is_score=scores[coder.numbers],
     )

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from functools import partial
+from math import ulp
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from fastmine.data.schema import Encoded
 from fastmine.models.incnet.calibration import Softmax
 from fastmine.models.incnet.networks import TRANSFERS, Networks
 from fastmine.models.incnet.settings import Settings
-from fastmine.models.incnet.stream import WarmUp, Watch
+from fastmine.models.incnet.stream import WARM_UP_ROWS, WarmUp, Watch
 from fastmine.models.incnet.training import HISTORY, Learner
+from fastmine.models.incnet.weighing import Weighing
+from fastmine.store.levels import read_encoding, write_encoding
 from fastmine.store.record import Fields, Record, columns_of, fields_of
 from fastmine.store.tables import read_cells, read_coder, write_coder
 
@@ -25,6 +28,8 @@ _GRID = (28, 9)  # the calibration's slopes and chances
 def write(model: Any) -> Fields:
     learner, warm_up = model.learner_, model.warm_up_
     fields = {
+        **write_encoding(model.encoding_),
+        "weighing": model.weighing_._asdict(),
         "coder": write_coder(model.coder_),
         "networks": _write_networks(learner.networks),
         "generator": _write_generator(learner.generator),
@@ -41,7 +46,9 @@ def write(model: Any) -> Fields:
 
 
 def read(record: Record, model: Any) -> None:
-    model.coder_ = coder = read_coder(record.record("coder"), model.schema_)
+    n_classes = len(model.classes_) if is_classifier(model) else None
+    model.encoding_ = read_encoding(record, model.schema_, n_classes)
+    model.coder_ = coder = read_coder(record.record("coder"), model.encoding_.schema)
     labels = np.arange(len(model.classes_)) if is_classifier(model) else np.array([-1])
     softmax, n_numbers = record.record("softmax"), len(coder.numbers)
     model.learner_ = Learner(
@@ -65,6 +72,7 @@ def read(record: Record, model: Any) -> None:
     model.warm_up_ = (
         _read_warm_up(record.record("warm_up"), model) if record.has("warm_up") else None
     )
+    model.weighing_ = _read_weighing(record, model.warm_up_)
     if not is_classifier(model):
         target = record.record("target")
         model.target_mean_, model.target_unit_ = target.number("mean"), target.number("unit", 0)
@@ -122,6 +130,15 @@ def _read_generator(record: Record) -> np.random.Generator:
         "uinteger": record.count("uinteger", 0, 2**32 - 1),
     }
     return np.random.Generator(bits)
+
+
+def _read_weighing(owner: Record, warm_up: WarmUp | None) -> Weighing:
+    if not owner.has("weighing"):
+        return Weighing(1.0, WARM_UP_ROWS)
+    record, kept = owner.record("weighing"), None
+    if warm_up and record.has("kept"):
+        kept = record.floats("kept", len(warm_up.y), least=ulp(0))
+    return Weighing(record.number("mean", ulp(0)), record.count("n_rows", 1), kept)
 
 
 def _write_warm_up(warm_up: WarmUp) -> Fields:

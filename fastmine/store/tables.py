@@ -8,7 +8,7 @@ import numpy as np
 from fastmine.data.distance import METRICS, Distance, Points
 from fastmine.data.inputs import MAX_LEVELS, Coder
 from fastmine.data.profile import Profile
-from fastmine.data.scaling import Scaling
+from fastmine.data.scaling import Limits, Scaling
 from fastmine.data.schema import Kind, Schema
 from fastmine.data.values.cycles import PARTS, Cycle
 from fastmine.data.values.notation import OTHER_LEVEL, Notation
@@ -107,8 +107,24 @@ def read_scaling(record: Record, n: int) -> Scaling:
     )
 
 
+def _write_limits(limits: Limits) -> Fields:
+    return {"limits": limits._asdict() if len(limits.columns) else None}
+
+
+def _read_limits(owner: Record, schema: Schema) -> Limits:
+    if not owner.has("limits"):
+        return Limits()
+    record = owner.record("limits")
+    columns = record.indices("columns", None, below=len(schema))
+    record.require(~schema.mask(Kind.SYMBOL)[columns], "columns", "are not numeric")
+    low, high = (record.array(name, "f8", len(columns)) for name in ("low", "high"))
+    record.require(low < high, "low")
+    return Limits(columns, low, high)
+
+
 def write_coder(coder: Coder) -> Fields:
-    return fields_of(coder, "numbers centre factor deviation symbols slots shares spread")
+    fields = fields_of(coder, "numbers centre factor deviation symbols slots shares spread")
+    return fields | _write_limits(coder.limits)
 
 
 def read_coder(record: Record, schema: Schema) -> Coder:
@@ -134,12 +150,15 @@ def read_coder(record: Record, schema: Schema) -> Coder:
         slots=slots,
         shares=shares,
         spread=record.number("spread", 0),
+        limits=_read_limits(record, schema),
     )
 
 
 def write_distance(distance: Distance) -> Fields:
-    return fields_of(distance, "metric p weights chance") | {
-        "scaling": write_scaling(distance.scaling)
+    return {
+        **fields_of(distance, "metric p weights chance"),
+        "scaling": write_scaling(distance.scaling),
+        **_write_limits(distance.limits),
     }
 
 
@@ -153,6 +172,7 @@ def read_distance(record: Record, schema: Schema) -> Distance:
         scaling=read_scaling(record.record("scaling"), n),
         n_levels=np.maximum(count_levels(schema), schema.mask(Kind.SYMBOL)),
         chance=record.floats("chance", n, least=0),
+        limits=_read_limits(record, schema),
     )
     record.require(distance.chance <= 1, "chance")
     record.require(np.isfinite(distance.factors), "weights")

@@ -19,7 +19,7 @@ def test_groups_keep_an_estimate_honest_though_the_model_does_not_see_them(class
 
 
 def test_copies_of_rows_promise_nothing(classifier):
-    X, y = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 2
+    X, y = np.random.default_rng(0).normal(size=(120, 4)), np.arange(120) % 2
     found = fm.evaluate(classifier, X.repeat(3, axis=0), y.repeat(3), cv=2)
     assert "identical rows in one fold" in found.plan
     assert found.score == pytest.approx(0.5, abs=0.17)

@@ -87,3 +87,19 @@ def test_shards_and_threads_change_nothing():
         true = costs[labels, lists[-1]]
         assert_allclose(own.mistakes()[:2], (true[:16_500].sum(), true[16_500:].sum()), 1e-6)
     assert (np.array(lists) == concept).all()
+
+
+def test_a_weight_counts_as_so_many_copies():
+    rng = np.random.default_rng(1)
+    bins, copies = rng.integers(5, size=(400, 3), dtype=np.uint8), rng.integers(1, 6, 400)
+    labels = ((bins[:, 0] > 2) ^ (copies > 4) ^ (rng.random(400) < 0.1)).astype(np.int32)
+    rest = [5] * 3, [False, False, True], [False] * 3, 1 - np.eye(2), bins.T[:0]
+    own = BoxList(bins, labels, 300, *rest, weights=copies)
+    own.start(np.zeros(0, BOX))
+    while own.improve(8, 0.25):
+        pass
+    costs = copies * (decide(own.to_array(), own.default, bins) != labels)
+    assert own.mistakes() == (costs[:300].sum(), costs[300:].sum(), costs[:300].sum())
+    rows = np.arange(400).repeat(copies)
+    repeated = search(bins[rows], labels[rows], copies[:300].sum(), 1 - np.eye(2), 8)
+    assert own.mistakes() == repeated.mistakes()

@@ -35,12 +35,18 @@ def cluster(numbers: np.ndarray, labels: np.ndarray, rows_for_one: float) -> np.
 
 
 def nodes_of(
-    form: Form, inputs: Inputs, labels: np.ndarray, clusters: np.ndarray, settings: Settings
+    form: Form,
+    inputs: Inputs,
+    labels: np.ndarray,
+    clusters: np.ndarray,
+    settings: Settings,
+    weights: np.ndarray | None = None,
 ) -> Nodes:
     """A node for each cluster, with its rows' means, shrunk variances and shares of levels."""
     _, first, clusters = np.unique(clusters, return_index=True, return_inverse=True)
     n_rows, lines = len(clusters), form.lines
-    members = csr_array((np.ones(n_rows, np.float32), (clusters, np.arange(n_rows))))
+    masses = np.ones(n_rows) if weights is None else weights
+    members = csr_array((masses.astype(np.float32), (clusters, np.arange(n_rows))))
     numbers, present = inputs.numbers.clip(-_WILD, _WILD), ~np.isnan(inputs.numbers)
     counts = members @ present.astype(np.float32)
     centres = members @ np.nan_to_num(numbers) / (counts + 0.1)
@@ -50,15 +56,19 @@ def nodes_of(
     deviations = np.sqrt((squares + _POOLED_ROWS * pooled) / (counts + _POOLED_ROWS))
 
     parameters = np.tile(form.background, (len(first), 1))
+    turning = np.flatnonzero(~form.is_score)
     for i in range(len(first)) if form.rotated else ():
-        turns, across = _minor_axes(offsets[clusters == i] / deviations[i], settings.shrinkage, i)
-        parameters[i, lines.turns], deviations[i] = turns.ravel(), deviations[i] * across
+        own, turns = offsets[clusters == i] / deviations[i], np.zeros((form.n_numbers, RANK))
+        turns[turning], across = _minor_axes(own.take(turning, axis=1), settings.shrinkage, i)
+        parameters[i, lines.turns] = turns.ravel()
+        deviations[i, turning] *= across
     parameters[:, lines.centres] = centres
     parameters[:, lines.sharpness] = form.log_sharpness(settings.widening * deviations)
     cells = (clusters[:, None] * len(form.shares) + inputs.slots).ravel()
-    levels = np.bincount(cells, minlength=len(first) * len(form.shares)).reshape(len(first), -1)
+    by_cell = None if weights is None else weights.repeat(inputs.slots.shape[1])
+    levels = np.bincount(cells, by_cell, len(first) * len(form.shares)).reshape(len(first), -1)
     parameters[:, lines.slots] = np.log(levels + 2 * form.shares + 1e-30)
-    parameters[:, -1] = np.log(np.bincount(clusters))
+    parameters[:, -1] = np.log(np.bincount(clusters, weights))
     return Nodes.sorted(form, parameters, labels[first])
 
 

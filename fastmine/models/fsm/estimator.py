@@ -16,6 +16,7 @@ from fastmine.models.fsm.lesson import Lesson
 from fastmine.models.fsm.reading import read_nodes
 from fastmine.models.fsm.rectangles import Rectangles
 from fastmine.models.parameters import check_choice, check_share, is_auto
+from fastmine.models.resampling import in_settled_order
 from fastmine.rules.conditions import names_in
 from fastmine.rules.fuzzy import FuzzyRuleSet
 from fastmine.rules.ruleset import RuleSet
@@ -76,16 +77,29 @@ class FSMClassifier(Classifier):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the nodes.
+
+        Parameters
+        ----------
+        X : table
+        y : a label for each row
+        sample_weight : a number for each row, or None
+            The counts of a frequency table, or relative weights. 0 removes a row.
+        groups : a value for each row, or None
+            Rows of one group are held out together when the model's size is chosen.
+        """
         self._check_parameters()
-        table = self._learn_table(X)
+        table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
         labels = self._learn_labels(y, len(table)).codes
+        table, labels, weights = in_settled_order(table, labels, weights)
         given = priors.bind(self.prior_rules, table.schema, self.classes_)
         target = None if is_auto(self.target_accuracy) else max(float(self.target_accuracy), 1e-9)
         lesson = Lesson(
             table,
             labels,
             len(self.classes_),
+            weights,
             self.cost_matrix_,
             given,
             target,
@@ -93,18 +107,17 @@ class FSMClassifier(Classifier):
             self.n_threads,
             self.verbose,
         )
-        self.coder_ = lesson.coder
+        self.encoding_, self.coder_ = lesson.encoding, lesson.coder
         self.partition_: Rectangles | None = None
         if self.membership == "rectangular":
             self.partition_ = lesson.rectangles(self.classes_)
             self.nodes_, self.tiled_ = lesson.boxes_around(self.partition_)
-            accuracy = self.partition_.correct.sum() / len(labels)
         else:
             rotations = (False, True) if is_auto(self.rotation) else (bool(self.rotation),)
             self.nodes_, (*_, self.tiled_), _ = lesson.fuzzy_nodes(self.membership, rotations)
-            accuracy = self._count(table, labels)
+            self._count(table, labels)
         self.rotation_ = self.nodes_.form.rotated
-        if target and accuracy < target - 1e-9:
+        if target and (accuracy := self._accuracy(table, labels, weights)) < target - 1e-6:
             warnings.warn(
                 f"target_accuracy is {target:g}, but the model reached only {accuracy:.4g}",
                 DataWarning,
@@ -137,6 +150,7 @@ class FSMClassifier(Classifier):
         """log p(x), in the data's own units. It is low for rows unlike any in training."""
         table, coder = self._encode(X), self.coder_
         logs = np.concatenate([found[1] for found in self._evaluate(table)])
+        table = coder.limits.apply(self.encoding_.transform(table))
         log_factors, gappy = np.log(coder.factor), table.holes[coder.numbers]
         holes = np.isnan(table.values[:, coder.numbers[gappy]])
         return logs + (log_factors.sum() - (holes * log_factors[gappy]).sum(axis=1))
@@ -153,7 +167,7 @@ class FSMClassifier(Classifier):
         if self.partition_:
             return self.partition_.rules
         return read_nodes(
-            self.nodes_, self.tiled_, self.counts_, self.classes_, self.coder_, self.schema_
+            self.nodes_, self.tiled_, self.counts_, self.classes_, self.coder_, self.encoding_
         )
 
     @property
@@ -175,8 +189,9 @@ class FSMClassifier(Classifier):
                 )
         else:
             columns = np.concatenate([self.coder_.numbers, self.coder_.symbols])
+            columns = self.encoding_.sources[columns]
             np.add.at(shares, columns, self.nodes_.masses @ self.nodes_.divergences.clip(0))
-        return shares / (shares.sum() or 1)
+        return self.schema_.by_input(shares) / (shares.sum() or 1)
 
     def size(self) -> tuple[int, str]:
         return self.n_nodes_, "rules"
@@ -192,21 +207,18 @@ class FSMClassifier(Classifier):
         if not is_auto(self.target_accuracy):
             check_share("target_accuracy", self.target_accuracy)
 
-    def _count(self, table: Encoded, labels: np.ndarray) -> float:
-        """Note each fuzzy node's covered and correct training rows. Returns the accuracy."""
-        parts = [
-            (decide(shares, self.cost_matrix_), winners)
-            for shares, _, winners in self._evaluate(table)
-        ]
-        decisions, winners = map(np.concatenate, zip(*parts, strict=True))
+    def _accuracy(self, table: Encoded, labels: np.ndarray, weights: np.ndarray | None) -> float:
+        return float(np.average(self.predict(table) == self.classes_[labels], weights=weights))
+
+    def _count(self, table: Encoded, labels: np.ndarray) -> None:
+        """Note each fuzzy node's covered and correct training rows."""
+        winners = np.concatenate([found[2] for found in self._evaluate(table)])
         right, n_nodes = self.nodes_.labels[winners] == labels, len(self.nodes_.labels)
         self.counts_ = np.column_stack(
             [np.bincount(w, minlength=n_nodes) for w in (winners, winners[right])]
         )
-        return float(np.mean(decisions == labels))
 
     def _evaluate(self, table: Encoded) -> Iterator[tuple[np.ndarray, ...]]:
         for part in table.batches(len(self.classes_) + self.tiled_.tiles.size // 1000):
-            yield self.tiled_.evaluate(
-                self.coder_.code(part, self.n_threads, np.nan), self.n_threads
-            )
+            inputs = self.coder_.code(self.encoding_.transform(part), self.n_threads, np.nan)
+            yield self.tiled_.evaluate(inputs, self.n_threads)

@@ -14,12 +14,14 @@ from fastmine.models.fsm.clusters import cluster, nodes_of
 from fastmine.models.fsm.nodes import Form, Nodes, Tiled
 from fastmine.models.fsm.settings import Settings
 from fastmine.models.holdout import Plan
+from fastmine.models.resampling import effective_weights, resample, weights_of
 from fastmine.models.units import lines_by_unit
 from fastmine.progress import track
 
 MAX_SAMPLE = 30_000  # rows, for all but the adapting
 _MAX_NODES = 4096
 _MAX_PARAMETERS = 2**22
+_DRAWS = 4  # of weighted rows, for each row of a small table, so that light ones are seen too
 _SLOW_GROWTH = 0.4  # towards a given accuracy, which should not be overshot
 
 
@@ -36,6 +38,7 @@ class _Set:
     rows: np.ndarray  # in a random order
     sample: Inputs  # the first of them
     labels: np.ndarray
+    weights: np.ndarray | None
     held_out: np.ndarray
     nodes: Nodes
     tiled: Tiled
@@ -50,6 +53,7 @@ class Growth:
     generator: np.random.Generator
     n_threads: int | None
     costs: np.ndarray | None
+    weights: np.ndarray | None  # with a mean of 1
 
     def run(self, plan: Plan, target: float | None, rows_for_one: float, verbose: bool) -> Grown:
         """Grow until the training accuracy is `target`, or the held-out rows stop gaining."""
@@ -80,11 +84,13 @@ class Growth:
         chosen = rows[:MAX_SAMPLE]
         sample, labels = self.inputs.take(chosen), self.labels[chosen]
         clusters = cluster(sample.numbers, labels, rows_for_one)
-        nodes = nodes_of(self.form, sample, labels, clusters, self.settings)
+        weights = weights_of(self.weights, chosen)
+        nodes = nodes_of(self.form, sample, labels, clusters, self.settings, weights)
         # The sample may hold more than its share of a rare class.
-        rarity = np.bincount(self.labels[rows])[nodes.labels] / np.bincount(labels)[nodes.labels]
+        totals = np.bincount(self.labels[rows], weights_of(self.weights, rows))
+        rarity = totals[nodes.labels] / np.bincount(labels, weights)[nodes.labels]
         nodes.parameters[:, -1] += np.log(rarity)
-        return _Set(rows, sample, labels, plan.tests(fold), nodes, nodes.tiled())
+        return _Set(rows, sample, labels, weights, plan.tests(fold), nodes, nodes.tiled())
 
     def _adapt(self, sets: list[_Set], share: float, length: float = 1) -> None:
         """At a share of the rate, and of the steps times `length`."""
@@ -93,9 +99,12 @@ class Growth:
         settings, tiled = self.settings, [each.tiled for each in sets]
         n_steps = max(int(share * length * settings.n_steps), 2)
         batch_size = int(min(max(4 * len(self.labels) ** 0.5, 32), 1024))
+        draws = _DRAWS if len(self.labels) <= MAX_SAMPLE else 1
+        if self.weights is not None:
+            settings = settings.with_priors_times(draws / effective_weights(self.weights).mean())
         dispatch.adaptation.adapt(
             tiled,
-            [self.generator.permutation(each.rows) for each in sets],
+            [resample(each.rows, self.weights, self.generator, draws) for each in sets],
             self.inputs,
             self.labels,
             settings._replace(rate=share * settings.rate)._asdict(),
@@ -109,7 +118,8 @@ class Growth:
 
     def _tidy(self, own: _Set) -> None:
         nodes, winners = own.nodes, own.tiled.evaluate(own.sample, self.n_threads)[2]
-        correct = np.bincount(winners, nodes.labels[winners] == own.labels, len(nodes.labels))
+        right = (nodes.labels[winners] == own.labels) * (1 if own.weights is None else own.weights)
+        correct = np.bincount(winners, right, len(nodes.labels))
         nodes, correct = changes.without_idle(nodes, correct)
         nodes, correct = changes.with_twins_merged(nodes, correct, self.settings.twins)
         own.nodes = changes.with_columns_selected(nodes, correct, self.settings.relevance)
@@ -120,6 +130,7 @@ class Growth:
         room = min(_MAX_NODES, _MAX_PARAMETERS // height) - n_nodes
         probabilities = own.tiled.evaluate(own.sample, self.n_threads)[0]
         lacking = 1 - probabilities[np.arange(len(own.labels)), own.labels] + 1e-6
+        lacking = lacking if own.weights is None else lacking * own.weights
         drawn = np.argsort(self.generator.exponential(size=len(lacking)) / lacking)
         drawn = drawn[: max(min(max(int(growth * n_nodes), 1), room), 0)]
         own.nodes = changes.with_new_nodes(
@@ -127,20 +138,25 @@ class Growth:
         )
 
     def _loss(self, sets: list[_Set]) -> float:
-        total, n_columns = 0.0, max(self.form.n_columns, 1)
+        total, n_judged, n_columns = 0.0, 0.0, max(self.form.n_columns, 1)
         for each in sets:
             rows = each.held_out
             if len(rows):
                 probabilities, logs, _ = each.tiled.evaluate(self.inputs.take(rows), self.n_threads)
                 probabilities[np.arange(len(rows)), self.labels[rows]] -= 1
-                fit = np.maximum(logs / n_columns, -10).sum()
-                total += (probabilities**2).sum() - self.settings.density_weight * fit
+                squares, fits = probabilities**2, np.maximum(logs / n_columns, -10)
+                if (weights := weights_of(self.weights, rows)) is not None:
+                    squares, fits = squares * weights[:, None], fits * weights
+                total += squares.sum() - self.settings.density_weight * fits.sum()
+                n_judged += len(rows) if weights is None else weights.sum()
         price = self.settings.node_price * len(sets[-1].nodes.labels) / len(sets[-1].labels)
-        return total / max(sum(len(each.held_out) for each in sets), 1) + price
+        return total / (n_judged or 1) + price
 
     def _accuracy(self, own: _Set) -> float:
         probabilities = own.tiled.evaluate(self.inputs, self.n_threads)[0]
-        return float(np.mean(decide(probabilities, self.costs) == self.labels))
+        return float(
+            np.average(decide(probabilities, self.costs) == self.labels, None, self.weights)
+        )
 
 
 def shuffled(rows: np.ndarray, labels: np.ndarray, generator: np.random.Generator) -> np.ndarray:

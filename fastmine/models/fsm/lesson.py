@@ -11,6 +11,7 @@ from fastmine.data.bins import Bins
 from fastmine.data.folds import as_generator
 from fastmine.data.inputs import Coder, Inputs
 from fastmine.data.labels import in_cheapest_mistakes
+from fastmine.data.levels import TargetEncoding
 from fastmine.data.schema import Encoded
 from fastmine.models.base import decide
 from fastmine.models.fsm import priors, settings
@@ -19,6 +20,7 @@ from fastmine.models.fsm.growth import MAX_SAMPLE, Grown, Growth, shuffled
 from fastmine.models.fsm.nodes import Form, Nodes, Tiled
 from fastmine.models.fsm.rectangles import ROWS_FOR_ONE_CLUSTER, Examples, Rectangles, Search
 from fastmine.models.holdout import NEVER_HELD_OUT, Plan
+from fastmine.models.resampling import effective_weights, weights_of
 from fastmine.models.selection import select_columns
 from fastmine.models.tree.training import Training
 from fastmine.rules.rule import Rule
@@ -34,6 +36,7 @@ class Lesson:
     table: Encoded
     labels: np.ndarray
     n_classes: int
+    weights: np.ndarray | None
     costs: np.ndarray | None
     given: list[Rule]
     target: float | None
@@ -45,26 +48,37 @@ class Lesson:
         self.plan = Plan.none(len(self.table))
         if self.target is None:
             self.plan = Plan.make(self.table, self.labels, self.generator, self.n_threads)
-        selected = None if self.given else select_columns(self.table, self.labels, self.plan)
-        self.coder = Coder.learn(self.table, "standard", self.n_threads, selected=selected)
-        self.inputs = self.coder.code(self.table, self.n_threads, np.nan)
+        # A level without rows has no score, which drops its factor from every node.
+        self.encoding, self.scored = TargetEncoding.learn(
+            self.table, self.labels, self.n_classes, self.weights, unknown=np.nan
+        )
+        selected = None if self.given else select_columns(self.scored, self.labels, self.plan)
+        self.coder = Coder.learn(
+            self.scored, "standard", self.n_threads, None, selected, self.encoding.is_score
+        )
+        self.inputs = self.coder.code(self.scored, self.n_threads, np.nan)
+        self.relative = None if self.weights is None else self.weights / self.weights.mean()
 
     def fuzzy_nodes(self, membership: str, rotations: Collection[bool]) -> Grown:
         """The best of the rotations that make a difference; or the smallest that is good enough."""
-        inputs, labels, plan = self.inputs, self.labels, self.plan
+        inputs, labels, weights, plan = self.inputs, self.labels, self.relative, self.plan
         if self.given:
-            more, their_labels = priors.imagine(self.given, self.table, self.coder, self.generator)
+            more, their_labels = priors.imagine(
+                self.given, self.table, self.encoding, self.coder, self.generator
+            )
             inputs = Inputs(*map(np.concatenate, zip(inputs, more, strict=True)))
             labels = np.concatenate([labels, their_labels])
+            weights = None if weights is None else np.r_[weights, np.ones(len(their_labels))]
             never = np.full(len(their_labels), NEVER_HELD_OUT)
             plan = plan._replace(folds=np.concatenate([plan.folds, never]))
-        can_rotate = membership == "gaussian" and len(self.coder.numbers) > 1
+        n_turning = np.count_nonzero(~self.encoding.is_score[self.coder.numbers])
+        can_rotate = membership == "gaussian" and bool(n_turning > 1)
         seed, candidates = self.generator.integers(2**63), []
         for rotated in sorted({each and can_rotate for each in rotations}):
             form = self._form(membership, rotated)
             own = settings.DEFAULTS.suited_to(form.n_columns, len(labels))
             growth = Growth(
-                inputs, labels, form, own, as_generator(seed), self.n_threads, self.costs
+                inputs, labels, form, own, as_generator(seed), self.n_threads, self.costs, weights
             )
             coarse = np.inf if self.target else _ROWS_FOR_ONE_NODE
             candidates.append(growth.run(plan, self.target, coarse, self.verbose))
@@ -78,14 +92,16 @@ class Lesson:
     def rectangles(self, classes: np.ndarray) -> Rectangles:
         table, labels, costs = self.table, self.labels, in_cheapest_mistakes(self.costs)
         n_threads = usable_threads(self.n_threads, 10 * table.values.size)
-        training = Training(table, labels, self.n_classes, None, costs, n_threads)
+        # A rule's price is in mistakes, so a unit of weight must be about one row's evidence.
+        weights = None if self.weights is None else effective_weights(self.weights)
+        training = Training(self.scored, labels, self.n_classes, weights, costs, n_threads)
         order = shuffled(np.arange(len(table)), labels, self.generator)
         first = order[:MAX_SAMPLE]
         outside = np.array([~priors.holds(rule, table) for rule in self.given], dtype=np.uint8)
-        bins = Bins.learn(table, self.n_threads)
+        bins = Bins.learn(self.scored, self.n_threads)
         search = Search(
             bins,
-            bins.code(table.values, self.n_threads),
+            bins.code(self.scored.values, self.n_threads),
             training,
             np.array([rule.label for rule in self.given], dtype=np.int32),
             outside.reshape(len(self.given), len(table)),
@@ -95,10 +111,10 @@ class Lesson:
         found = search.run(self.plan, self.target, self.verbose)
         if self.plan.n_folds > 1 and found.cost and not self.given:
             teachers = self.fuzzy_nodes("gaussian", [False]).tiled
-            if self._held_out_cost(teachers, costs) < found.cost:
-                more = [self._imagine(each, fold, bins) for fold, each in enumerate(teachers)]
+            if self._held_out_cost(teachers, training) < found.cost:
+                more = [self._imagine(each, fold, search) for fold, each in enumerate(teachers)]
                 found = search.run(self.plan, None, self.verbose, more)
-        return Rectangles(found, self.given, bins, training, classes)
+        return Rectangles(found, self.given, search, table, self.encoding, classes)
 
     def boxes_around(self, rectangles: Rectangles) -> tuple[Nodes, Tiled]:
         """For p(x): a node in all columns around the rows that each rule decides."""
@@ -108,24 +124,28 @@ class Lesson:
             self.inputs.take(rows),
         )
         form, labels = self._form("rectangular", False), rectangles.decisions[fired]
-        nodes = nodes_of(form, inputs, labels, fired, settings.DEFAULTS)
+        weights = weights_of(self.relative, rows)
+        nodes = nodes_of(form, inputs, labels, fired, settings.DEFAULTS, weights)
         tiled = nodes.tiled()
         dispatch.density.derive_tiles(tiled, inputs)
         return nodes, tiled
 
     def _form(self, membership: str, rotated: bool) -> Form:
-        counts = np.bincount(self.labels, minlength=self.n_classes)
-        return Form.learn(membership, rotated, counts, self.coder, self.inputs)
+        counts = np.bincount(self.labels, self.relative, self.n_classes)
+        return Form.learn(
+            membership, rotated, counts, self.coder, self.inputs, self.encoding.is_score
+        )
 
-    def _held_out_cost(self, sets: list[Tiled], costs: np.ndarray | None) -> float:
+    def _held_out_cost(self, sets: list[Tiled], training: Training) -> float:
+        costs = training.costs
         total, matrix = 0.0, 1 - np.eye(self.n_classes) if costs is None else costs
         for fold, nodes in enumerate(sets[: self.plan.n_folds]):
             rows = self.plan.tests(fold)
             decisions = decide(nodes.evaluate(self.inputs.take(rows), self.n_threads)[0], costs)
-            total += matrix[self.labels[rows], decisions].sum()
+            total += (matrix[self.labels[rows], decisions] * training.weight_of(rows)).sum()
         return total
 
-    def _imagine(self, teacher: Tiled, fold: int, bins: Bins) -> Examples:
+    def _imagine(self, teacher: Tiled, fold: int, search: Search) -> Examples:
         """Rows outside the fold with some values from another of their class, as it labels them."""
         rows = np.flatnonzero(self.plan.folds != fold)
         rows = rows[np.argsort(self.labels[rows], kind="stable")]
@@ -133,8 +153,10 @@ class Lesson:
         own, sizes = np.tile(rows, copies), np.bincount(self.labels[rows])
         starts, labels = sizes.cumsum() - sizes, self.labels[own]
         mates = rows[starts[labels] + self.generator.integers(sizes[labels])]
-        swapped = self.generator.random((len(own), len(self.table.schema))) < _SWAPPED_SHARE
-        values = np.where(swapped, self.table.values[mates], self.table.values[own])
-        inputs = self.coder.code(replace(self.table, values=values), self.n_threads, np.nan)
+        table, encoding = self.scored, self.encoding
+        swapped = self.generator.random((len(own), len(encoding.source))) < _SWAPPED_SHARE
+        values = np.where(swapped[:, encoding.sources], table.values[mates], table.values[own])
+        inputs = self.coder.code(replace(table, values=values), self.n_threads, np.nan)
         decisions = decide(teacher.evaluate(inputs, self.n_threads)[0], self.costs)
-        return Examples(bins.code(values, self.n_threads), decisions.astype(np.int32))
+        codes, weights = search.bins.code(values, self.n_threads), search.training.weight_of(own)
+        return Examples(codes, decisions.astype(np.int32), weights)

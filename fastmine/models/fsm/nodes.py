@@ -15,6 +15,7 @@ from fastmine.rules.fuzzy import KNEE, STEEPNESS
 RANK = 4
 _SAMPLED_ROWS = 2000
 _RESOLUTION = 0.75  # the least deviation, in typical gaps between a column's values
+_SCORE_RESOLUTION = 0.25  # that of a level's score, which is only an estimate
 
 
 class Lines(NamedTuple):
@@ -35,17 +36,29 @@ class Form:
     shares: np.ndarray  # by slot. The extra one leaves a symbol out
     fixed: np.ndarray
     bounds: np.ndarray
+    # By number, without the extra entry. A level's score does not turn, so that rules name levels.
+    is_score: np.ndarray
 
     @classmethod
     def learn(
-        cls, membership: str, rotated: bool, counts: np.ndarray, coder: Coder, inputs: Inputs
+        cls,
+        membership: str,
+        rotated: bool,
+        counts: np.ndarray,
+        coder: Coder,
+        inputs: Inputs,
+        scores: np.ndarray | None = None,
     ) -> "Form":
+        """`scores` marks the table's columns that hold those of a target encoding."""
+        is_score = np.zeros(len(coder.numbers), bool) if scores is None else scores[coder.numbers]
         # A node narrower than the gaps between a column's values would have a density without end.
         sample = np.sort(inputs.numbers[:: 1 + len(inputs.numbers) // _SAMPLED_ROWS], axis=0)
         gaps = np.diff(sample, axis=0, prepend=np.nan)
         gaps = np.sort(np.where(gaps > 0, gaps, np.nan), axis=0)
         typical = np.fmin(gaps[(gaps > 0).sum(axis=0) // 2, np.arange(gaps.shape[1])], 2)
-        sharpest = np.log(unit_sharpness(membership) / np.maximum(_RESOLUTION * typical, 1e-4))
+        narrowest = np.maximum(_RESOLUTION * typical, 1e-4)
+        narrowest[is_score] = _SCORE_RESOLUTION
+        sharpest = np.log(unit_sharpness(membership) / narrowest)
         bounds = np.r_[coder.slots[coder.starts[:-1]], len(coder.shares)].astype(np.int64)
         fixed = np.full(len(coder.shares) + 1, np.log(counts.sum() + 1), dtype=np.float32)
         fixed[bounds] = 0  # a missing symbol, where training saw none
@@ -57,6 +70,7 @@ class Form:
             np.r_[coder.shares, 0].astype(np.float32),
             fixed,
             bounds,
+            is_score,
         )
 
     @property
@@ -184,6 +198,8 @@ class Nodes(NamedTuple):
         by_lane[0, :n_nodes], by_lane[0, n_nodes:, -1] = self.parameters, -1e30
         by_lane[1, :n_nodes] = self.used[:, self.form.column_of_line]
         by_lane[1, :, self.form.lines.slots] *= self.form.shares > 0
+        if self.form.rotated:
+            by_lane[1, :, self.form.lines.turns] *= ~self.form.is_score.repeat(RANK)
         arrays = aligned_zeros((3, n_tiles, height, TILE), np.float32)
         arrays[:2] = by_lane.reshape(2, n_tiles, TILE, height).transpose(0, 1, 3, 2)
         labels = np.full(n_tiles * TILE, -1, np.int32)

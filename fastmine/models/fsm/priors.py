@@ -9,9 +9,10 @@ import numpy as np
 
 from fastmine.data.columns import is_number, match
 from fastmine.data.inputs import Coder, Inputs
+from fastmine.data.levels import TargetEncoding
 from fastmine.data.schema import Encoded, Kind, Schema, listed
 from fastmine.errors import DataError, DataWarning
-from fastmine.rules.conditions import Condition, Interval, Levels, Missing, names_in
+from fastmine.rules.conditions import Condition, Interval, Levels, Missing, interval_of, names_in
 from fastmine.rules.routing import compile_rules
 from fastmine.rules.rule import Rule
 from fastmine.rules.ruleset import RuleSet
@@ -44,7 +45,11 @@ def holds(rule: Rule, table: Encoded) -> np.ndarray:
 
 
 def imagine(
-    rules: list[Rule], table: Encoded, coder: Coder, generator: np.random.Generator
+    rules: list[Rule],
+    table: Encoded,
+    encoding: TargetEncoding,
+    coder: Coder,
+    generator: np.random.Generator,
 ) -> tuple[Inputs, np.ndarray]:
     """Rows that the rules label, with only the columns that the rules mention, and their labels.
 
@@ -54,7 +59,8 @@ def imagine(
     names = {name for rule in rules for each in rule.conditions for name in names_in(each)}
     mentioned = np.array([name in names for name in schema.names])
     values = table.values[generator.integers(len(table), size=_POOL_ROWS)].astype(np.float64)
-    shaken = np.flatnonzero(mentioned[coder.numbers])
+    numbers = encoding.sources[coder.numbers]
+    shaken = np.flatnonzero(mentioned[numbers] & ~encoding.is_score[coder.numbers])
     values[:, coder.numbers[shaken]] += (
         generator.normal(0, 0.5, (_POOL_ROWS, len(shaken))) / coder.factor[shaken]
     )
@@ -65,8 +71,8 @@ def imagine(
     router = compile_rules(rules, schema)
     fired = router.leaves.searchsorted(router.find_leaves(values, 1))
     chosen = np.flatnonzero(fired < len(rules))[: _IMAGINED_ROWS * len(rules)]
-    inputs = coder.code(replace(table, values=values[chosen]), 1, np.nan)
-    inputs.numbers[:, ~mentioned[coder.numbers]] = np.nan
+    inputs = coder.code(encoding.transform(replace(table, values=values[chosen])), 1, np.nan)
+    inputs.numbers[:, ~mentioned[numbers]] = np.nan
     inputs.slots[:, ~mentioned[coder.symbols]] = len(coder.shares)
     return inputs, np.array([rule.label for rule in rules], dtype=np.int32)[fired[chosen]]
 
@@ -82,6 +88,8 @@ def _bind(condition: Condition, schema: Schema) -> Condition:
     names, kinds = [schema.names[j] for j in positions], {schema.kinds[j] for j in positions}
     if isinstance(condition, Missing):
         return replace(condition, column=names[0])
+    if schema.notation(positions[0]).order and (isinstance(condition, Levels) or condition.order):
+        return _bind_ranks(condition, schema, positions[0])
     if isinstance(condition, Levels) and kinds == {Kind.SYMBOL}:
         known = schema.levels[positions[0]]
         found = match(condition.levels, known)
@@ -96,9 +104,29 @@ def _bind(condition: Condition, schema: Schema) -> Condition:
         value, *others = condition.levels or ("",)
         if kinds == {Kind.NUMBER} and is_number(value) and not others and not condition.negated:
             return Interval(names[0], nextafter(value, -inf), value, condition.or_missing)
-    elif kinds == {Kind.DATE if condition.dates else Kind.NUMBER}:
+    elif kinds == {Kind.DATE if condition.dates else Kind.NUMBER} and not condition.order:
         if isinstance(condition.column, str):
             return replace(condition, column=names[0])
         weights = [weight for weight, _ in condition.column]
         return replace(condition, column=tuple(zip(weights, names, strict=True)))
     raise DataError(f"prior_rules has '{condition}', which does not suit a column of {min(kinds)}s")
+
+
+def _bind_ranks(condition: Interval | Levels, schema: Schema, j: int) -> Condition:
+    """A condition on an ordered categorical, as a range in the table's own order."""
+    order = schema.notation(j).order
+    if isinstance(condition, Levels):
+        named, negated = condition.levels, condition.negated
+    else:
+        ranks = enumerate(condition.order)
+        named, negated = tuple(x for k, x in ranks if condition.low < k <= condition.high), False
+    chosen = set(match(named, order))
+    passing = [k for k in range(len(order)) if (k in chosen) != negated]
+    if not passing or passing[-1] - passing[0] >= len(passing):
+        raise DataError(
+            f"prior_rules has '{condition}', but column {schema.names[j]!r} is ordered: "
+            "name adjacent levels, in a rule for each range"
+        )
+    low = passing[0] - 1 if passing[0] else -inf
+    high = passing[-1] if passing[-1] < len(order) - 1 else inf
+    return interval_of(schema, j, low, high, condition.or_missing)

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from fastmine.data.inputs import Coder
+from fastmine.data.levels import TargetEncoding
 from fastmine.data.schema import Schema
 from fastmine.models.fsm.nodes import RANK, Nodes, Tiled
-from fastmine.models.units import lines_by_unit, read_unit
+from fastmine.models.units import UnitRules, lines_by_unit, read_unit
 from fastmine.rules.fuzzy import About, Along, Fuzzy, FuzzyRuleSet, Graded
 from fastmine.rules.rule import Rule
 
@@ -18,10 +19,11 @@ def read_nodes(
     counts: np.ndarray,
     classes: np.ndarray,
     coder: Coder,
-    schema: Schema,
+    encoding: TargetEncoding,
 ) -> FuzzyRuleSet:
     """`counts` has each node's covered and correct rows. The largest of a class comes first."""
     form, lines, divergences = nodes.form, nodes.form.lines, nodes.divergences
+    schema = encoding.schema
     usual_lines = form.background.astype(np.float64)
     usual_lines[lines.sharpness], usual_lines[lines.slots] = (
         np.exp(usual_lines[lines.sharpness]),
@@ -47,7 +49,7 @@ def read_nodes(
         )
         for i in np.lexsort((-counts[:, 0], nodes.labels))
     ]
-    return FuzzyRuleSet(rules, schema, usual)
+    return UnitRules(rules, encoding, coder.limits, usual)
 
 
 def _read(

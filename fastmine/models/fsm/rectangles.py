@@ -10,14 +10,14 @@ import numpy as np
 
 from fastmine._core.boxes import BOX, BoxList
 from fastmine.data.bins import MISSING, Bins
-from fastmine.data.columns import days_of
-from fastmine.data.schema import Kind, Schema
+from fastmine.data.levels import TargetEncoding
+from fastmine.data.schema import Encoded
 from fastmine.models.holdout import Plan
 from fastmine.models.tree.fitted import Partition
 from fastmine.models.tree.training import Training
 from fastmine.parallel import on_threads
 from fastmine.progress import track
-from fastmine.rules.conditions import Condition, Interval, Levels, last_instant, merge, tidy
+from fastmine.rules.conditions import Condition, interval_of, levels_of, merge
 from fastmine.rules.routing import compile_rules
 from fastmine.rules.rule import Rule
 
@@ -28,6 +28,7 @@ _PRICE_STEP = 2**0.5
 _TAUGHT_PRICE = 0.4  # as a share, since labels from a teacher are less noisy
 _MAX_SEARCHED_ROWS = 200_000  # the rest join in at the chosen price
 _PATIENCE = 3
+_RUN_ROWS = 8  # that may be alike because they are close in time
 _FIRST_SIDES = 8
 
 
@@ -38,27 +39,35 @@ class Rectangles(Partition):
         self,
         found: "Found",
         given: list[Rule],
-        bins: Bins,
-        training: Training,
+        search: "Search",
+        table: Encoded,
+        encoding: TargetEncoding,
         classes: np.ndarray,
     ) -> None:
-        (boxes, default, _), schema = found, training.table.schema
+        """The `search` saw the `table` through the `encoding`. The rules name its own levels."""
+        (boxes, default, _), schema, bins = found, table.schema, search.bins
+        fills = bins.fills[: len(schema)].copy()
+        for own in encoding.means:
+            fills[own.column] = np.nan if table.holes[own.column] else own.counts[2:].argmax()
         premises, self._beliefs = [], np.zeros((len(boxes) + 1, len(classes)))
         for box in boxes:
-            own = given[box["given"]].conditions if box["given"] >= 0 else ()
-            sides = box["sides"][: box["n_sides"]]
-            premises.append(merge([*own, *(_condition(side, bins, schema) for side in sides)]))
+            known = given[box["given"]].conditions if box["given"] >= 0 else ()
+            sides = (_condition(each, bins, encoding, fills) for each in _sides(box))
+            premises.append(merge([*known, *sides]))
         premises.append(())
         # A prior rule counts as a few rows. The trace decides a rule that no row reaches.
         belief = np.r_[np.where(boxes["given"] >= 0, _USUAL_PRICE, 1e-9), 1e-9]
         self._beliefs[np.arange(len(belief)), np.r_[boxes["label"], default]] = belief
         del premises[premises.index(()) + 1 :]
         router = compile_rules([Rule(each, None) for each in premises], schema)
-        super().__init__(router, training, classes, bins.fills)
+        # A level's own rows have put it on its side, so only cross-fitted rows give true shares.
+        self._shares = search.totals(boxes[: len(premises) - 1]) if encoding.means else None
+        super().__init__(router, search.training._replace(table=table), classes, fills)
         self.rules = self.rule_set([self.rule(i, each) for i, each in enumerate(premises)])
 
     def _count(self, training: Training, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         counts, weights = super()._count(training, leaves)
+        weights = weights if self._shares is None else self._shares
         return counts, weights + self._beliefs[: len(leaves)]
 
 
@@ -67,6 +76,7 @@ class Examples(NamedTuple):
 
     codes: np.ndarray
     labels: np.ndarray
+    weights: np.ndarray
 
 
 class Found(NamedTuple):
@@ -102,11 +112,12 @@ class Search:
                 self._list(learnt, held_out, examples, 1 if plan.n_sets > 1 else n_threads)
             )
             lists[-1].start(self._first_boxes(plan.folds[self.order[: len(self.clusters)]] != fold))
-        prices, boxes, costs = [], [], []
-        for price in track(list(_prices(len(rows), target)), "Searching", verbose):
+        prices, boxes, costs, total = [], [], [], self.training.weight_of().sum()
+        alike = _rows_alike(self.training.table)
+        for price in track(list(_prices(len(rows), target, alike)), "Searching", verbose):
             # The last list has the most rows, and so starts first.
             list(on_threads(partial(_settle, price=unit * price), lists[::-1], n_threads))
-            if target and lists[-1].mistakes()[2] <= (1 - target) * n_rows + 1e-9:
+            if target and lists[-1].mistakes()[2] <= (1 - target) * total + 1e-9:
                 break
             prices.append(price)
             boxes.append(lists[-1].to_array())
@@ -115,7 +126,7 @@ class Search:
                 break
         if not plan.n_folds:
             return Found(lists[-1].to_array(), lists[-1].default, 0)
-        best = _choose(np.array(prices), np.array(costs), np.array([len(each) for each in boxes]))
+        best = _choose(np.array(prices), np.array(costs), np.array(list(map(len, boxes))), alike)
         final = lists[-1]
         if plan.n_sets == 1:
             final = self._list(self.order, self.order[:0], None, n_threads)
@@ -123,14 +134,30 @@ class Search:
         _settle(final, unit * prices[best] * n_rows / len(rows))
         return Found(final.to_array(), final.default, costs[best])
 
+    def totals(self, boxes: np.ndarray) -> np.ndarray:
+        """By box, with the default last, and by class: the weight of the rows that it decides."""
+        fired, training = np.full(len(self.codes), len(boxes)), self.training
+        for i, box in reversed(list(enumerate(boxes))):
+            rows = np.arange(len(fired))
+            if box["given"] >= 0:
+                rows = rows[self.outside[box["given"]] == 0]
+            for side in _sides(box):
+                rows = rows[_passes(side)[self.codes[rows, side["column"]]]]
+            fired[rows] = i
+        shape = len(boxes) + 1, training.n_classes
+        cells = fired * shape[1] + training.labels
+        return np.bincount(cells, training.weights, shape[0] * shape[1]).reshape(shape)
+
     def _list(
         self, learnt: np.ndarray, held_out: np.ndarray, more: Examples | None, n_threads: int
     ) -> BoxList:
-        table, labels, n_classes, _, costs, _ = self.training
+        table, labels, n_classes, weights, costs, _ = self.training
         rows = np.concatenate([np.sort(learnt), held_out])
         codes, labels = self.codes.take(rows, axis=0), labels[rows]
         if more:
             codes, labels = np.vstack([more.codes, codes]), np.concatenate([more.labels, labels])
+        if weights is not None:
+            weights = np.concatenate([more.weights, weights[rows]]) if more else weights[rows]
         return BoxList(
             codes,
             labels,
@@ -141,6 +168,7 @@ class Search:
             1 - np.eye(n_classes) if costs is None else costs,
             np.pad(self.outside[:, rows], ((0, 0), (len(labels) - len(rows), 0))),
             n_threads,
+            weights,
         )
 
     def _first_boxes(self, learnt: np.ndarray) -> np.ndarray:
@@ -176,25 +204,43 @@ class Search:
         return boxes[(boxes["n_sides"] > 0) | (boxes["given"] >= 0)]
 
 
-def _condition(side: np.void, bins: Bins, schema: Schema) -> Condition:
-    j, passes = int(side["column"]), np.unpackbits(side["bins"].view("u1"), bitorder="little")
-    name, keys = schema.names[j], bins.keys_of(j)
-    or_missing = bool(passes[MISSING] and np.isnan(bins.fills[j]))
+def _sides(box: np.void) -> np.ndarray:
+    return box["sides"][: box["n_sides"]]
+
+
+def _passes(side: np.void) -> np.ndarray:
+    """By bin."""
+    return np.unpackbits(side["bins"].view("u1"), bitorder="little").view(bool)
+
+
+def _condition(side: np.void, bins: Bins, encoding: TargetEncoding, fills: np.ndarray) -> Condition:
+    place, passes, schema = int(side["column"]), _passes(side), encoding.source
+    j, keys = int(encoding.sources[place]), bins.keys_of(place)
+    if j in encoding.places:
+        scores = encoding.scores[j][:, encoding.places[j].searchsorted(place)]
+        scores = np.where(np.isnan(scores), bins.fills[place], scores)
+        passing = passes[np.where(np.isnan(scores), MISSING, keys.searchsorted(scores))]
+        or_missing, negated = bool(passing[0] and np.isnan(fills[j])), bool(passing[1])
+        return levels_of(schema, j, np.flatnonzero(passing[2:] != negated), negated, or_missing)
+    or_missing = bool(passes[MISSING] and np.isnan(fills[j]))
     if j in schema.levels:
         passing = passes[keys[1:].astype(np.intp)]
         negated = bool(2 * passing.sum() > len(passing))
-        levels = tuple(schema.levels[j][k] for k in np.flatnonzero(passing != negated))
-        return tidy(Levels(name, levels, negated, or_missing))
-    bounds, dates = [-np.inf, *keys.tolist(), np.inf], schema.kinds[j] is Kind.DATE
-    low, high = (
-        float(days_of(last_instant(bound))) if dates and np.isfinite(bound) else bound
-        for bound in (bounds[side["low"]], bounds[side["high"] + 1])
-    )
-    return tidy(Interval(name, low, high, or_missing, dates))
+        return levels_of(schema, j, np.flatnonzero(passing != negated), negated, or_missing)
+    bounds = [-np.inf, *keys.tolist(), np.inf]
+    return interval_of(schema, j, bounds[side["low"]], bounds[side["high"] + 1], or_missing)
 
 
-def _prices(n_rows: int, target: float | None) -> Iterator[float]:
-    highest, lowest = (n_rows / 4, 0.3) if target else (max(n_rows / 500, 8), 0.7)
+def _rows_alike(table: Encoded) -> float:
+    """How many rows may be a single piece of evidence, which a rule could learn by heart."""
+    if table.groups is not None:
+        return float(np.bincount(table.groups)[table.groups].mean())
+    return 1 if table.times is None else _RUN_ROWS
+
+
+def _prices(n_rows: int, target: float | None, alike: float) -> Iterator[float]:
+    highest = max(n_rows / 500, 8, min(8 * alike, n_rows / 20))
+    highest, lowest = (n_rows / 4, 0.3) if target else (highest, 0.7)
     price = highest if n_rows >= 12 else lowest
     while price >= lowest:
         yield price
@@ -206,9 +252,10 @@ def _settle(boxes: BoxList, price: float) -> None:
         pass
 
 
-def _choose(prices: np.ndarray, costs: np.ndarray, sizes: np.ndarray) -> int:
+def _choose(prices: np.ndarray, costs: np.ndarray, sizes: np.ndarray, alike: float) -> int:
     """Held-out costs are noisy: they are smoothed, and an unusual price must beat their noise."""
-    padded, oddness = np.pad(costs, 1, mode="edge"), np.abs(np.log(prices / _USUAL_PRICE))
+    usual = prices.clip(_USUAL_PRICE, _USUAL_PRICE * alike)
+    padded, oddness = np.pad(costs, 1, mode="edge"), np.abs(np.log(prices / usual))
     smooth = np.minimum((padded[:-2] + 2 * costs + padded[2:]) / 4, costs + np.sqrt(costs + 1))
     penalty = 1.5 * oddness**2 / (1 + oddness) + 0.6 * np.log(sizes + 1)
     return int(np.argmin(smooth + np.sqrt(costs.min() + 1) * penalty))

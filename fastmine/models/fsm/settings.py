@@ -38,5 +38,14 @@ class Settings(NamedTuple):
             n_steps=self.n_steps * (n_rows / 200) ** 0.25,
         )
 
+    def with_priors_times(self, factor: float) -> "Settings":
+        """For rows that hold so many times less evidence than their number says."""
+        return self._replace(
+            centre_prior=factor * self.centre_prior,
+            width_prior=factor * self.width_prior,
+            level_prior=factor * self.level_prior,
+            turn_prior=factor * self.turn_prior,
+        )
+
 
 DEFAULTS = Settings()

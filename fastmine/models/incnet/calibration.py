@@ -32,20 +32,27 @@ class Softmax(NamedTuple):
         shares += self.chance / len(shares)
         return shares
 
-    def calibrated(self, outputs: np.ndarray, labels: np.ndarray) -> tuple["Softmax", float]:
-        """Given these rows too, and their log loss."""
+    def calibrated(
+        self, outputs: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+    ) -> tuple["Softmax", float]:
+        """Given these rows too, and their log loss. A weight of 1 is one row's evidence."""
         n_classes, n_rows = outputs.shape
         margins = (outputs - outputs[labels, np.arange(n_rows)]).astype(np.float32)
         n_chunks, own = 1 + n_rows * (n_classes + len(_CHANCES)) * len(_SLOPES) // _CHUNK_CELLS, 0.0
-        for part in np.array_split(margins, min(n_chunks, n_rows), axis=1):
+        n_chunks, evidence = min(n_chunks, n_rows), n_rows if weights is None else weights.sum()
+        by_row = np.ones(n_rows, "f4") if weights is None else weights.astype("f4")
+        for part, counts in zip(
+            np.array_split(margins, n_chunks, axis=1), np.array_split(by_row, n_chunks), strict=True
+        ):
             odds = np.exp((_SLOPES[..., None] * part).clip(-30, 30))
             shares = 1 / odds.sum(axis=1, keepdims=True)
             likelihoods = shares * (1 - _CHANCES[:, None]) + _CHANCES[:, None] / n_classes
-            own += np.log(likelihoods).sum(axis=2).astype(np.float64)
-        total = np.exp(-n_rows / _MEMORY) * self.log_likelihood + own
+            logs = np.log(likelihoods)
+            own += (logs if weights is None else logs * counts).sum(axis=2).astype(np.float64)
+        total = np.exp(-evidence / _MEMORY) * self.log_likelihood + own
         posterior = np.exp(total + _LOG_PRIOR - (total + _LOG_PRIOR).max())
         posterior /= posterior.sum()
         slope, chance, loss = (
             (posterior * each).sum().item() for each in (_SLOPES, _CHANCES, -own)
         )
-        return Softmax(slope, chance, total), loss / n_rows
+        return Softmax(slope, chance, total), loss / evidence

@@ -12,8 +12,10 @@ from fastmine.data import scaling
 from fastmine.data.folds import as_generator
 from fastmine.data.inputs import MAX_LEVELS, Coder, Inputs
 from fastmine.data.labels import cost_matrix, encode_known_labels, encode_labels, encode_targets
+from fastmine.data.levels import TargetEncoding
 from fastmine.data.relevance import strata_of
-from fastmine.data.schema import Encoded
+from fastmine.data.schema import Encoded, learn_schema
+from fastmine.data.weights import weigh_rows
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Estimator, decide
 from fastmine.models.holdout import Plan
@@ -21,12 +23,15 @@ from fastmine.models.incnet import settings
 from fastmine.models.incnet.networks import TRANSFERS, Networks
 from fastmine.models.incnet.stream import WARM_UP_ROWS, WarmUp, Watch
 from fastmine.models.incnet.training import HISTORY, Learner
+from fastmine.models.incnet.weighing import Weighing, count_rows, weighted_batch
 from fastmine.models.parameters import check_choice, check_count
+from fastmine.models.resampling import in_settled_order
 from fastmine.models.selection import select_columns
-from fastmine.models.units import lines_by_unit, read_unit
+from fastmine.models.units import UnitRules, lines_by_unit, read_unit
 from fastmine.rules.fuzzy import About, FuzzyRuleSet
 from fastmine.rules.rule import Rule
 
+_MAX_STREAMED_LEVELS = 2**16
 _DOC = """
 
     Parameters
@@ -82,10 +87,23 @@ class _IncNet(Estimator):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from all rows, in several passes.
+
+        Parameters
+        ----------
+        X : table
+        y : a label or a number for each row
+        sample_weight : a number for each row, or None
+            The counts of a frequency table, or relative weights. 0 removes a row.
+        groups : a value for each row, or None
+            Rows of one group are held out together when the passes are counted.
+        """
         self._check_parameters()
-        table = self._learn_table(X)
-        self._train(table, self._learn_target(y, len(table), None), streams=False)
+        table, y, weights, _, rows = self._learn_rows(X, y, sample_weight, groups)
+        self._train(table, self._learn_target(y, len(table), None), weights, streams=False)
+        n_given = len(table) if rows is None else count_rows(X)
+        self.weighing_ = Weighing.after_fit(sample_weight, n_given, len(table))
         self.warm_up_: WarmUp | None = None
         return self
 
@@ -98,7 +116,8 @@ class _IncNet(Estimator):
     def rules_(self) -> FuzzyRuleSet:
         self._check_fitted()
         networks, coder, rules = self.learner_.networks, self.coder_, []
-        means = dict(zip(np.take(self.schema_.names, coder.numbers), coder.centre, strict=True))
+        schema = self.encoding_.schema
+        means = dict(zip(np.take(schema.names, coder.numbers), coder.centre, strict=True))
         for i, (label, unit, origin) in enumerate(self._outcomes()):
             n_units, weights = networks.states["n_units"][i], networks.weights[i]
             lines = lines_by_unit(networks.tiles[i], n_units)
@@ -106,9 +125,7 @@ class _IncNet(Estimator):
                 (-np.abs(weights[1:][:n_units]), networks.units["sharpness"][i, :n_units])
             )
             for u in widest:
-                found, log_peak = read_unit(
-                    lines[u], TRANSFERS[networks.shape], coder, self.schema_
-                )
+                found, log_peak = read_unit(lines[u], TRANSFERS[networks.shape], coder, schema)
                 # A missing number stands at its column's mean.
                 found = [
                     replace(each, missing=np.exp(each.log_grade(means[each.column])).item())
@@ -119,7 +136,7 @@ class _IncNet(Estimator):
                 weight = float(weights[1 + u] * np.exp(log_peak) * unit)
                 rules.append(Rule(tuple(found), label, weight=weight))
             rules.append(Rule((), label, weight=weights.item(0) * unit + origin))
-        return FuzzyRuleSet(rules, self.schema_)
+        return UnitRules(rules, self.encoding_, coder.limits)
 
     def size(self) -> tuple[int, str]:
         return int(self.learner_.networks.states["n_units"].sum()), "units"
@@ -131,7 +148,7 @@ class _IncNet(Estimator):
         """Numbers, or indices of classes. The model's first batch settles those."""
         raise NotImplementedError
 
-    def _prepare(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _prepare(self, y: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
         """Before training: the rows' strata, and each network's class and first bias."""
         raise NotImplementedError
 
@@ -148,15 +165,20 @@ class _IncNet(Estimator):
         check_choice("scale", self.scale, scaling.METHODS)
         check_count("max_units", self.max_units, optional=True)
 
-    def _train(self, table: Encoded, y: np.ndarray, streams: bool) -> None:
+    def _train(
+        self, table: Encoded, y: np.ndarray, weights: np.ndarray | None, streams: bool
+    ) -> None:
+        table, y, weights = in_settled_order(table, y, weights)
         shape, full = TRANSFERS.index(self.transfer), self.kalman == "full"
         n_spare = (8 if full else MAX_LEVELS) if streams else None
         generator = as_generator(self.random_state)
-        strata, labels, biases = self._prepare(y)
+        strata, labels, biases = self._prepare(y, weights)
         plan = Plan.make(table, strata, generator, self.n_threads)
         classes = y if isinstance(self, Classifier) else strata_of(self._targets(y))
+        n_classes = len(labels) if isinstance(self, Classifier) else None
+        encoding, table = TargetEncoding.learn(table, y, n_classes, weights, streams=streams)
         selected = None if streams else select_columns(table, classes, plan)
-        coder = Coder.learn(table, self.scale, self.n_threads, n_spare, selected)
+        coder = Coder.learn(table, self.scale, self.n_threads, n_spare, selected, encoding.is_score)
         height = (2 + shape) * len(coder.numbers) + len(coder.shares)
         max_units = 128 if streams or len(table) >= 20_000 else 64
         max_units = self.max_units or min(max_units, max(600 // (1 + full * height), 4))
@@ -167,23 +189,40 @@ class _IncNet(Estimator):
         networks.weights[:, 0] = np.tile(biases, plan.n_sets)
         learner = Learner(networks, generator)
         inputs = coder.code(table, self.n_threads)
-        learner.train(inputs, self._targets(y), plan, self.n_threads, self.verbose)
+        learner.train(inputs, self._targets(y), weights, plan, self.n_threads, self.verbose)
         self.coder_, self.watch_, self.n_passes_ = coder, Watch(), learner.n_passes
-        self.learner_ = learner
+        self.encoding_, self.learner_ = encoding, learner
 
-    def _start_stream(self, X: Any, y: Any, classes: Any) -> None:
-        table = self._learn_table(X)
+    def _train_stream(self, table: Encoded, y: np.ndarray, given: np.ndarray | None) -> None:
+        """Afresh, on all of a stream's rows so far."""
+        rows, weights = weigh_rows(table, y, given)
+        learnt = table if rows is None else table.take(rows)
+        self._train(learnt, y if rows is None else y[rows], weights, streams=True)
+        kept = given if len(table) < WARM_UP_ROWS else None
+        self.weighing_ = Weighing.after_fit(given, len(table), len(learnt))._replace(kept=kept)
+
+    def _start_stream(self, X: Any, y: Any, classes: Any, given: np.ndarray | None) -> None:
+        check_count("n_threads", self.n_threads, optional=True)
+        # A few rows cannot show which levels are rare, or which numbers are codes.
+        is_short = count_rows(X) < WARM_UP_ROWS
+        table = learn_schema(X, self.categorical_features, self.n_threads, verbatim=is_short)
+        self._learn_table(table)
         y = self._learn_target(y, len(table), classes)
-        self._train(table, y, streams=True)
+        self._train_stream(table, y, given)
         self.warm_up_ = WarmUp.start(X, table, y)
 
-    def _partial_fit(self, X: Any, y: Any, classes: Any) -> Self:
+    def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         self._check_parameters()
-        if not self.__sklearn_is_fitted__():
-            self._start_stream(X, y, classes)
+        has_begun = self.__sklearn_is_fitted__()
+        if has_begun and sample_weight is not None and np.all(np.asarray(sample_weight) == 0):
+            return self
+        X, y, given = weighted_batch(X, y, sample_weight)
+        if not has_begun:
+            self._start_stream(X, y, classes, given)
             return self
         warm_up, owner = self.warm_up_, type(self).__name__
-        schema = self.schema_.extended(X, warm_up.blank if warm_up else (), MAX_LEVELS, owner)
+        max_levels = _MAX_STREAMED_LEVELS if warm_up or self.encoding_.means else MAX_LEVELS
+        schema = self.schema_.extended(X, warm_up.blank if warm_up else (), max_levels, owner)
         table = replace(schema, knows_all_levels=False).encode(X, self.n_threads, owner)
         table, y = replace(table, schema=schema), self._learn_target(y, len(table), classes)
         if not len(table):
@@ -191,26 +230,36 @@ class _IncNet(Estimator):
         self.__dict__.pop("rules_", None)
         if warm_up:
             self.warm_up_ = whole = warm_up.joined(table, y)
+            self.weighing_ = self.weighing_.keeping(given, len(warm_up.y), len(y))
             changed, n_rows = whole.table.schema.kinds != self.schema_.kinds, len(whole.y)
             if changed or n_rows >= min(2 * whole.n_fitted, WARM_UP_ROWS):
-                self._train(whole.table, whole.y, streams=True)
+                self._train_stream(whole.table, whole.y, self.weighing_.kept)
                 self.warm_up_ = whole._replace(n_fitted=n_rows) if n_rows < WARM_UP_ROWS else None
                 self.schema_ = whole.table.schema
                 return self
         elif self._outgrows(y):
-            self._start_stream(X, y, classes)
+            self._start_stream(X, y, classes, given)
             return self
-        coder = self.coder_.extended(table)
+        self._absorb(table, y, given)
+        return self
+
+    def _absorb(self, table: Encoded, y: np.ndarray, given: np.ndarray | None) -> None:
+        """A batch's levels are scored by the earlier batches alone."""
+        self.weighing_, weights = self.weighing_.joined(given, len(y))
+        encoding = self.encoding_.extended(table.schema)
+        scored = encoding.transform(table)
+        coder = self.coder_.extended(scored)
         self.watch_, factor = self.watch_.rescaled(
-            table.values[:, coder.numbers], coder.centre, coder.factor
+            scored.values[:, coder.numbers], coder.centre, coder.factor
         )
-        self.schema_, self.coder_ = schema, replace(coder, factor=factor)
+        self.schema_, self.coder_ = table.schema, coder.rescaled(factor)
+        self.encoding_ = encoding.updated(table, y, weights)
         # One wild target must not undo what all the others have taught.
         targets = (
             self._targets(y) if isinstance(self, Classifier) else self._targets(y).clip(-30, 30)
         )
-        self.learner_.absorb(self.coder_.code(table, self.n_threads), targets, self.n_threads)
-        return self
+        inputs = self.coder_.code(scored, self.n_threads)
+        self.learner_.absorb(inputs, targets, weights, self.n_threads)
 
     def _outgrows(self, y: np.ndarray) -> bool:
         """Whether a stream's target has changed its scale so much that the network is no use."""
@@ -219,7 +268,8 @@ class _IncNet(Estimator):
     def _read_out(self, X: Any, read: Callable[[Inputs], np.ndarray]) -> np.ndarray:
         """What `read` makes of the rows, batch by batch."""
         batches = self._encode(X).batches(len(self.learner_.networks))
-        parts = [read(self.coder_.code(part, self.n_threads)) for part in batches]
+        scored = map(self.encoding_.transform, batches)
+        parts = [read(self.coder_.code(part, self.n_threads)) for part in scored]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _outputs(self, inputs: Inputs) -> np.ndarray:
@@ -260,9 +310,19 @@ class IncNetClassifier(_IncNet, Classifier):
         )
         self.costs = costs
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Learn one more batch. The first call needs `classes`, unless its rows have them all."""
-        return self._partial_fit(X, y, classes)
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn one more batch.
+
+        Parameters
+        ----------
+        X : table
+        y : a label for each row
+        classes : all labels, or None
+            The first call needs them, unless its rows have them all.
+        sample_weight : a number for each row, or None
+            In one unit for the whole stream. 0 removes a row.
+        """
+        return self._partial_fit(X, y, classes, sample_weight)
 
     def predict(self, X: Any) -> np.ndarray:
         decisions = self._read_out(X, self._decisions)
@@ -296,9 +356,9 @@ class IncNetClassifier(_IncNet, Classifier):
         self.cost_matrix_ = cost_matrix(self.costs, self.classes_)
         return encode_known_labels(y, n_rows, self.classes_).codes
 
-    def _prepare(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        counts = np.bincount(y, minlength=len(self.classes_)) + 0.5
-        return y, np.arange(len(counts)), np.log(counts / (len(y) + 1 - counts))
+    def _prepare(self, y: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        counts = np.bincount(y, weights, len(self.classes_))
+        return y, np.arange(len(counts)), np.log((counts + 0.5) / (counts.sum() - counts + 0.5))
 
     def _outcomes(self) -> list[tuple[Any, float, float]]:
         return [(label, self.learner_.softmax.slope, 0) for label in self.classes_.tolist()]
@@ -308,9 +368,17 @@ class IncNetRegressor(RegressorMixin, _IncNet):
     __doc__ = "A network that finds its own size, and says how sure it is." + _DOC
     _settings = settings.NUMBERS
 
-    def partial_fit(self, X: Any, y: Any) -> Self:
-        """Learn one more batch."""
-        return self._partial_fit(X, y, None)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn one more batch.
+
+        Parameters
+        ----------
+        X : table
+        y : a number for each row
+        sample_weight : a number for each row, or None
+            In one unit for the whole stream. 0 removes a row.
+        """
+        return self._partial_fit(X, y, None, sample_weight)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """With `return_std`, also the standard deviation of a new target about the prediction."""
@@ -338,7 +406,7 @@ class IncNetRegressor(RegressorMixin, _IncNet):
     def _learn_target(self, y: Any, n_rows: int, classes: Any) -> np.ndarray:
         return encode_targets(y, n_rows)
 
-    def _prepare(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _prepare(self, y: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
         own = scaling.learn_scaling(y[:, None], "standard", 1)
         self.target_mean_, self.target_unit_ = own.mean.item(), own.deviation.item()
         self.target_watch_ = Watch()

@@ -9,6 +9,7 @@ from fastmine.data.inputs import Inputs
 from fastmine.models.holdout import NEVER_HELD_OUT, Plan
 from fastmine.models.incnet.calibration import Softmax
 from fastmine.models.incnet.networks import NO_FOLD, Networks, Readout
+from fastmine.models.resampling import effective_weights, resample, weights_of
 from fastmine.progress import track
 
 _COUNTS = ("n_units", "n_added", "n_pruned", "n_merged")
@@ -19,6 +20,8 @@ _CHECKPOINTS = (1, 2, 3, 5, 8, 12, 17, 24)
 _PATIENCE = 2  # checkpoints
 _CLEARLY_WORSE = 1.07  # a loss may rise a little on a plateau, before the network finds more
 _MAX_JUDGED = 1000  # of a stream's batch
+_MAX_BALANCED = 10_000  # rows
+_BIAS_PRIOR = 10  # the precision of a change in a logit
 _MAX_DOUBT = 0.25  # the share of the held-out error that doubt about the parameters may explain
 _STREAM_PRUNING = 1.0  # nothing else stops a stream's growth
 
@@ -42,9 +45,18 @@ class Learner:
         self.readout = self.networks.readout()
 
     def train(
-        self, inputs: Inputs, targets: np.ndarray, plan: Plan, n_threads: int | None, verbose: bool
+        self,
+        inputs: Inputs,
+        targets: np.ndarray,
+        weights: np.ndarray | None,
+        plan: Plan,
+        n_threads: int | None,
+        verbose: bool,
     ) -> None:
-        """Start with the plan's sets of networks, and keep the last at its best."""
+        """Start with the plan's sets of networks, and keep the last at its best.
+
+        Each pass draws weighted rows afresh, in proportion to their weights.
+        """
         networks, n_rows, pruning = self.networks, len(targets), self.networks.settings["pruning"]
         size = len(networks) // plan.n_sets
         final, judged = networks[-size:], networks[: plan.n_folds * size]
@@ -57,14 +69,16 @@ class Learner:
         for n_passes in track(range(1, max_passes + 1), "Training", verbose):
             # A row that comes again is no new evidence for a unit.
             networks.settings["pruning"] = pruning * n_passes**1.5
-            order = self.generator.permutation(n_rows)
+            order = resample(np.arange(n_rows), weights, self.generator)
             networks.learn(inputs, targets, plan.folds, order, n_threads)
             if not plan.n_folds:
                 self.history.append(_entry(final, n_passes * n_rows, np.nan, np.nan))
             elif n_passes in (*_CHECKPOINTS, max_passes):
                 outputs = judged.readout().outputs(tests, n_threads)
                 outputs = outputs.reshape(plan.n_folds, size, -1)[own]
-                softmax, error, loss = self._judge(Softmax(), outputs.T.copy(), targets[held_out])
+                softmax, error, loss = self._judge(
+                    Softmax(), outputs.T.copy(), targets[held_out], weights_of(weights, held_out)
+                )
                 self.history.append(_entry(final, n_passes * n_rows, error, loss))
                 n_misses = n_misses + 1 if loss > _CLEARLY_WORSE * least else 0
                 if loss < least:
@@ -77,26 +91,40 @@ class Learner:
         if plan.n_folds == plan.n_sets:
             # Mixed with others, or the networks would end on what those rows alone say.
             others = self.generator.integers(n_rows, size=3 * len(held_out))
-            order = self.generator.permutation(np.concatenate([held_out, held_out, others]))
+            order = resample(np.concatenate([held_out, held_out, others]), weights, self.generator)
             self.networks.learn(inputs, targets, plan.folds, order, n_threads)
         if plan.n_folds and self._regresses:
             doubt = self.networks.output_variances(tests, n_threads).mean()
             # The filter took each pass for new rows, but its fast form overrates d'P d.
             self.doubt_factor = min(self.n_passes, _MAX_DOUBT * least / doubt)
             self.networks.states["noise"] = least - self.doubt_factor * doubt
+        if not self._regresses and plan.n_folds and (plan.n_sets == 1 or weights is not None):
+            self._balance(inputs, targets.astype(np.intp), weights, n_threads)
         self.networks.settings["pruning"] = _STREAM_PRUNING
         self.readout = self.networks.readout()
         self._note_range(inputs)
 
-    def absorb(self, inputs: Inputs, targets: np.ndarray, n_threads: int | None) -> None:
-        """Judge the networks on a stream's batch, and then learn it once."""
+    def absorb(
+        self,
+        inputs: Inputs,
+        targets: np.ndarray,
+        weights: np.ndarray | None,
+        n_threads: int | None,
+    ) -> None:
+        """Judge the networks on a stream's batch, and then learn it.
+
+        A row is learnt once, or on average as many times as its weight says.
+        """
         if not self.networks.writeable:  # as when it is mapped from a file
             self.networks = self.networks.copy()
-        order = self.generator.permutation(len(targets))
+        share = 1.0 if weights is None else float(weights.mean())
+        order = resample(np.arange(len(targets)), weights, self.generator, share)
+        if not len(order):
+            return
         judged = order[:_MAX_JUDGED]
         outputs = self.readout.outputs(inputs.take(judged), n_threads)
-        self.softmax, *scores = self._judge(self.softmax, outputs, targets[judged])
-        folds = np.full(len(order), NEVER_HELD_OUT, dtype=np.int32)
+        self.softmax, *scores = self._judge(self.softmax, outputs, targets[judged], None)
+        folds = np.full(len(targets), NEVER_HELD_OUT, dtype=np.int32)
         try:
             self.networks.learn(inputs, targets, folds, order, n_threads)
         finally:
@@ -120,6 +148,23 @@ class Learner:
         variances = self.networks.states["noise"] + self.doubt_factor * doubts + unknown
         return np.column_stack([values, np.sqrt(variances)])
 
+    def _balance(
+        self, inputs: Inputs, labels: np.ndarray, weights: np.ndarray | None, n_threads: int | None
+    ) -> None:
+        """Move the biases by one Newton step towards the classes' shares of all rows.
+
+        The filter leans towards its last rows, and drawing by weight adds to that.
+        """
+        n_classes = len(self.networks)
+        chances = (_MAX_BALANCED / n_classes / np.bincount(labels).clip(1)).clip(max=1)[labels]
+        rows = np.flatnonzero(self.generator.random(len(labels)) < chances)
+        counts = (1 if weights is None else weights[rows] / weights.mean()) / chances[rows]
+        outputs = self.networks.readout().outputs(inputs.take(rows), n_threads)
+        shares = self.softmax.probabilities(outputs)
+        lacking = np.bincount(labels[rows], counts, n_classes) - (shares * counts).sum(axis=1)
+        steps = lacking / ((shares * (1 - shares) * counts).sum(axis=1) + _BIAS_PRIOR)
+        self.networks.weights[:, 0] += steps.clip(-1, 1) * (1 - 1 / n_classes) / self.softmax.slope
+
     def _note_range(self, inputs: Inputs) -> None:
         if self._regresses:
             self.low = np.minimum(self.low, inputs.numbers.min(axis=0))
@@ -130,14 +175,15 @@ class Learner:
         return self.networks.states["label"][0] < 0
 
     def _judge(
-        self, softmax: Softmax, outputs: np.ndarray, truth: np.ndarray
+        self, softmax: Softmax, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray | None
     ) -> tuple[Softmax, float, float]:
         """The calibration, error and loss of outputs for rows that were not learnt."""
         if self._regresses:
-            error = float(np.mean((outputs[0] - truth) ** 2))
+            error = float(np.average((outputs[0] - truth) ** 2, weights=weights))
             return softmax, error, error
-        softmax, loss = softmax.calibrated(outputs, truth.astype(np.intp))
-        return softmax, float(np.mean(outputs.argmax(axis=0) != truth)), loss
+        evidence = None if weights is None else effective_weights(weights)
+        softmax, loss = softmax.calibrated(outputs, truth.astype(np.intp), evidence)
+        return softmax, float(np.average(outputs.argmax(axis=0) != truth, weights=weights)), loss
 
 
 def _entry(networks: Networks, n_rows: float, error: float, loss: float) -> tuple[float, ...]:

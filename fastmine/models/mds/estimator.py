@@ -20,6 +20,7 @@ from fastmine.models.mds.rulers import (
     Ruler,
     as_square,
     learn_ruler,
+    learn_table,
     row_keys,
 )
 from fastmine.models.parameters import check_choice, check_count, check_share, is_auto
@@ -107,7 +108,9 @@ class MDS(TransformerMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._check_parameters()
-        table = self._learn_table(as_square(X, self.metric))
+        table = self._learn_table(
+            learn_table(X, self.metric, self.categorical_features, self.n_threads)
+        )
         ruler = learn_ruler(
             table, self.metric, self.p, self.feature_weights, self.scale, self.n_threads
         )
@@ -177,7 +180,11 @@ class MDS(TransformerMixin, Estimator):
         tags.input_tags.allow_nan = self.metric != "precomputed"
         return tags
 
+    def _encode(self, X: Any) -> Encoded:
+        return super()._encode(X.without_cycles() if isinstance(X, Encoded) else X)
+
     def _check_parameters(self) -> None:
+        check_count("n_threads", self.n_threads, optional=True)
         check_choice("stress", self.stress, POWERS)
         check_choice("method", self.method, ("auto", "exact", "sampled"))
         if isinstance(self.init, str | None):

@@ -13,7 +13,7 @@ from fastmine._core.cells import hash_rows
 from fastmine._core.threads import usable_threads
 from fastmine.data import scaling
 from fastmine.data.distance import METRICS, Distance, Points, given_weights
-from fastmine.data.schema import Encoded
+from fastmine.data.schema import Encoded, learn_schema
 from fastmine.errors import DataError
 from fastmine.models.neighbors.screen import Screen
 from fastmine.models.parameters import check_choice, check_power
@@ -173,6 +173,12 @@ def as_square(X: Any, metric: str) -> Any:
     return squareform(X)
 
 
+def learn_table(X: Any, metric: str, categorical_features: Any, n_threads: int | None) -> Encoded:
+    """A map shows the table's own columns, and no distance is a code for a missing value."""
+    X, verbatim = as_square(X, metric), metric == "precomputed"
+    return learn_schema(X, categorical_features, n_threads, verbatim=verbatim).without_cycles()
+
+
 def learn_ruler(
     table: Encoded, metric: str, p: float, weights: Any, scale: str | None, n_threads: int | None
 ) -> Ruler:
@@ -181,7 +187,7 @@ def learn_ruler(
     check_power("p", p)
     if metric == "precomputed":
         return _learn_matrix(table)
-    distance = Distance.learn(table, metric, float(p), scale, n_threads)
+    distance = Distance.learn(table, metric, float(p), scale, n_threads, keeps_clusters=True)
     if isinstance(weights, str):
         raise ValueError("feature_weights must be numbers: a map has no target to find them by")
     if weights is not None:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.folds import as_generator
-from fastmine.data.schema import Encoded, learn_schema
+from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
 from fastmine.models.mds.pairs import POWERS, Pairs
-from fastmine.models.mds.rulers import Ruler, as_square, learn_ruler, row_keys
+from fastmine.models.mds.rulers import Ruler, learn_ruler, learn_table, row_keys
 from fastmine.models.parameters import check_choice, check_count
 
 MAX_EXACT_ROWS = 15_000  # whose pairs take 450 MB
@@ -36,7 +36,7 @@ def stress(
     """
     check_choice("kind", kind, POWERS)
     check_count("n_threads", n_threads, optional=True)
-    table = learn_schema(as_square(X, metric), categorical_features, n_threads)
+    table = learn_table(X, metric, categorical_features, n_threads)
     ruler = learn_ruler(table, metric, p, feature_weights, scale, n_threads)
     points = np.array(embedding, dtype=np.float64, order="C")
     points = points[:, None] if points.ndim == 1 else points

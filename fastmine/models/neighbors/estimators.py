@@ -10,13 +10,15 @@ from sklearn.base import RegressorMixin
 
 from fastmine.data import scaling
 from fastmine.data.distance import METRICS, Distance, given_weights
-from fastmine.data.folds import as_generator, find_copies
+from fastmine.data.folds import as_generator
 from fastmine.data.labels import encode_targets
+from fastmine.data.levels import TargetEncoding
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
 from fastmine.limits import require_memory
 from fastmine.models.base import Classifier, Estimator, decide
 from fastmine.models.neighbors.index import Index, batches
+from fastmine.models.neighbors.leaving_out import LeaveOut
 from fastmine.models.neighbors.search import MAX_K, Search
 from fastmine.models.neighbors.votes import Classes, Numbers, Target, Voting
 from fastmine.models.parameters import check_choice, check_count, check_power, is_auto
@@ -49,9 +51,10 @@ _DOC = """
     n_neighbors_ : int
     p_ : float
     feature_weights_ : ndarray
-        0 for a dropped column.
+        0 for a dropped column. That of a date is the greatest among it and its cycles.
     loo_score_ : float
-        Leave-one-out accuracy, or R^2. Optimistic after a search, unlike `evaluate`.
+        Leave-one-out accuracy, or R^2. Optimistic after a search, unlike `evaluate`. With groups,
+        a row's whole group is left out.
     loo_curve_ : ndarray
         That score for k = 1, 2, ...
     """
@@ -83,15 +86,32 @@ class _Neighbours(Estimator):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Keep the rows, and choose what is "auto".
+
+        Parameters
+        ----------
+        X : table
+        y : a label or a number for each row
+        sample_weight : a number for each row, or None
+            The counts of a frequency table, or relative weights of the votes. 0 removes a row.
+        groups : a value for each row, or None
+            In the search and in `loo_score_`, a row finds no neighbour in its own group.
+        """
         self._check_parameters()
-        table = self._learn_table(X)
-        self.target_ = self._learn_target(y, len(table))
+        table, y, weights, _, rows = self._learn_rows(X, y, sample_weight, groups)
+        target = self._learn_target(y, len(table))._replace(row_weights=weights)
+        generator = as_generator(self.random_state)
+        if rows is not None and (rows[1:] == rows[:-1]).any():
+            # Ties go to the earlier row, so the copies of a frequency table must not come in runs.
+            order = generator.permutation(len(rows))
+            table, target, rows = table.take(order), target.take(order), rows[order]
+        self.target_, self.given_rows_ = target, rows
         k = None if is_auto(self.n_neighbors) else int(self.n_neighbors)
         if k and k > len(table):
             raise DataError(f"n_neighbors is {k}, but there are only n_samples = {len(table)} rows")
-        index, self.n_neighbors_ = self._search(table, k)
-        self.p_, self.feature_weights_ = index.distance.p, index.distance.weights.copy()
+        index, self.n_neighbors_ = self._search(table, k, generator)
+        self.p_, self.feature_weights_ = index.distance.p, self._by_column(index.distance.weights)
         self.index_ = index
         return self
 
@@ -101,25 +121,32 @@ class _Neighbours(Estimator):
         """The distances and indices of each row's nearest training rows, nearest first.
 
         Equal distances are in order of index. Without X, each training row's nearest others.
+        Rows of weight 0 are neither found nor listed. A frequency table's row may be found as many
+        times as it counts.
         """
         self._check_fitted()
         check_count("n_neighbors", n_neighbors, optional=True)
         k, table = n_neighbors or self.n_neighbors_, None if X is None else self._encode(X)
+        own_rows: Any = self._first_copies[1] if table is None else table.own_rows
         n_rows, available = (
-            len(self.index_ if table is None else table),
+            len(own_rows if table is None else table),
             len(self.index_) - (X is None),
         )
         if k > available:
             raise DataError(f"n_neighbors is {k}, but a row has only {available} to choose from")
         require_memory(16 * n_rows * k, f"a list of {k:,} neighbours of {n_rows:,} rows")
         distances, indices = np.empty((n_rows, k)), np.empty((n_rows, k), dtype=np.int64)
-        for rows, *found in self._find(table, k):
+        for rows, *found in self._find(table, own_rows, k):
             distances[rows], indices[rows] = found
+        indices = indices if self.given_rows_ is None else self.given_rows_[indices]
         return (distances, indices) if return_distance else indices
 
     def cases(self, rows: np.ndarray) -> dict[int, np.ndarray]:
-        """By column that counts, some training rows' encoded values. The cosine keeps none."""
-        distance, points = self.index_.distance, self.index_.points.take(rows)
+        """By column that counts, some training rows' encoded values. The cosine keeps none.
+
+        Nor are the levels of a target-encoded column kept.
+        """
+        distance, points = self.index_.distance, self.index_.points.take(self._places(rows))
         if distance.metric == "cosine":
             return {}
         values, scaling, numbers = (
@@ -136,18 +163,31 @@ class _Neighbours(Estimator):
             numeric[:] = (
                 numeric / np.maximum(scaling.factor[numbers], 1e-308) + scaling.centre[numbers]
             )
-        return dict(sorted(zip(distance.columns.tolist(), values.T, strict=True)))
+        pairs = zip(distance.columns.tolist(), values.T, strict=True)
+        return dict(sorted(pair for pair in pairs if not self.encoding_.is_score[pair[0]]))
+
+    def outcomes(self, rows: np.ndarray) -> np.ndarray:
+        """Some training rows' numbers, or indices of classes."""
+        return self.target_.y[self._places(rows)]
 
     @cached_property
     def loo_curve_(self) -> np.ndarray:
         self._check_fitted()
-        n_rows = len(self.index_)
-        k = min(max(MAX_K, self.n_neighbors_), n_rows - 1)
-        rows, curve = self._sample(_MAX_SCORED_ROWS), np.zeros(k)
-        for part in batches(len(rows), k + self.target_.width) if k else ():
-            distances, neighbours = self.index_.search_own(rows[part], k, self.n_threads)
+        leave_out, target = self.leave_out_, self.target_
+        k = min(max(MAX_K, self.n_neighbors_), leave_out.n_others(len(self.index_)))
+        rows, curve = (
+            _sample(leave_out.among(np.arange(len(self.index_))), _MAX_SCORED_ROWS),
+            np.zeros(k),
+        )
+        shares = np.ones(len(rows)) if target.row_weights is None else target.row_weights[rows]
+        for part in batches(len(rows), k + target.width) if k else ():
+            distances, neighbours = self.index_.search_own(
+                rows[part], k, self.n_threads, leave_out.groups
+            )
             votes = self._voting.weights(distances)
-            curve += self.target_.by_k(rows[part], neighbours, votes)[0] * len(votes) / len(rows)
+            curve += (
+                target.by_k(rows[part], neighbours, votes)[0] * shares[part].sum() / shares.sum()
+            )
         return curve
 
     @property
@@ -157,14 +197,35 @@ class _Neighbours(Estimator):
 
     def for_training_score(self, table: Encoded) -> tuple[Encoded, np.ndarray]:
         """Each row is left out of its own neighbours, or k = 1 would always score 100%."""
-        rows = self._sample(_MAX_FOLD_SCORED_ROWS)
-        return replace(table.take(rows), own_rows=rows if len(table) > 1 else None), rows
+        rows, places = self._first_copies
+        chosen = _sample(np.arange(len(rows)), _MAX_FOLD_SCORED_ROWS)
+        own_rows = places[chosen] if len(self.index_) > 1 else None
+        return replace(table.take(rows[chosen]), own_rows=own_rows), rows[chosen]
 
     def size(self) -> tuple[int, str]:
         return len(self.index_), "rows"
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "index_")
+
+    def _by_column(self, weights: np.ndarray) -> np.ndarray:
+        """For each of the user's columns, the greatest weight among those that stand for it."""
+        own = np.zeros(len(self.schema_))
+        np.maximum.at(own, self.encoding_.sources, weights)
+        return self.schema_.by_input(own, np.maximum)
+
+    @property
+    def _first_copies(self) -> tuple[np.ndarray, np.ndarray]:
+        """The user's rows that are kept, in order, and a place in the index for each."""
+        if self.given_rows_ is None:
+            return (rows := np.arange(len(self.index_))), rows
+        return np.unique(self.given_rows_, return_index=True)
+
+    def _places(self, rows: np.ndarray) -> np.ndarray:
+        if self.given_rows_ is None:
+            return rows
+        kept, places = self._first_copies
+        return places[kept.searchsorted(rows)]
 
     @property
     def _voting(self) -> Voting:
@@ -186,54 +247,68 @@ class _Neighbours(Estimator):
         if not is_auto(self.p):
             check_power("p", self.p)
 
-    def _search(self, table: Encoded, k: int | None) -> tuple[Index, int]:
-        p = 2.0 if is_auto(self.p) else float(self.p)
-        distance = Distance.learn(table, self.metric, p, self.scale, self.n_threads)
+    def _search(
+        self, table: Encoded, k: int | None, generator: np.random.Generator
+    ) -> tuple[Index, int]:
+        target, is_structured = self.target_, table.groups is not None or table.times is not None
+        self.encoding_, scored = TargetEncoding(table.schema), table
+        if is_auto(self.feature_weights):  # given weights are for the columns as they are
+            n_classes = target.n_classes if isinstance(target, Classes) else None
+            self.encoding_, scored = TargetEncoding.learn(
+                table, target.y, n_classes, target.row_weights
+            )
+        p, scores = 2.0 if is_auto(self.p) else float(self.p), self.encoding_.is_score
+        distance = Distance.learn(scored, self.metric, p, self.scale, self.n_threads, scores=scores)
         if self.feature_weights is not None and not is_auto(self.feature_weights):
             distance = distance.but(weights=given_weights(self.feature_weights, table.schema))
-        distances = [distance]
-        if is_auto(self.p) and self.metric == "minkowski":
-            distances.append(distance.but(p=1.0))
-        weighs = is_auto(self.feature_weights) and len(table.schema) > 1 and len(table) >= 10
-        if len(table) < 3 or (k and len(distances) == 1 and not weighs):
-            points = distance.embed(table.values, table.holes, self.n_threads)
+        tries_p, is_wild = (
+            is_auto(self.p) and self.metric == "minkowski",
+            len(distance.limits.columns) > 0,
+        )
+        weighs = is_auto(self.feature_weights) and len(scored.schema) > 1 and len(table) >= 10
+        searches = len(table) >= 3 and (not k or tries_p or weighs or is_wild)
+        leave_out = (
+            LeaveOut.of(table, generator, self.n_threads)
+            if searches or is_structured
+            else LeaveOut()
+        )
+        self.leave_out_ = leave_out if is_structured else LeaveOut()
+        if not searches:
+            points = distance.embed(scored.values, scored.holes, self.n_threads)
             return Index(distance, points, k or 1, self.n_threads), k or 1
 
-        groups = find_copies(table.values, self.n_threads)
-        order = as_generator(self.random_state).permutation(len(table))
-        search = Search(table, self.target_, groups, order, k, self._voting, self.n_threads)
+        order = generator.permutation(len(table))
+        search = Search(scored, target, leave_out, order, k, self._voting, self.n_threads)
+        distance = search.with_telling_extremes(distance, self.scale) if is_wild else distance
+        distances = [distance, distance.but(p=1.0)] if tries_p else [distance]
         trial = None
         if weighs:
             sampled = search.sampled()
             *_, trial = track(sampled.find_weights(distances), "Weighing", self.verbose, 3)
             distances = [trial.index.distance]
-            trial = trial if sampled.table is table else None
+            trial = trial if sampled.table is scored else None
         trial = search.widened(trial or search.best(distances))
         return trial.index, k or trial.k
 
-    def _sample(self, limit: int) -> np.ndarray:
-        n_rows = len(self.index_)
-        if n_rows <= limit:
-            return np.arange(n_rows)
-        return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False))
-
     def _find(
-        self, table: Encoded | None, k: int
+        self, table: Encoded | None, own_rows: Any, k: int
     ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """In batches, the neighbours of a table's rows, or of all training rows."""
+        """In batches, the neighbours of a table's rows, or of some rows of the index."""
         index = self.index_
-        own_rows = np.arange(len(index)) if table is None else table.own_rows
         width = k + len(self.schema_) // 4 + self.target_.width
-        for rows in batches(len(index if table is None else table), width):
+        for rows in batches(len(own_rows if table is None else table), width):
             if own_rows is not None:
                 yield (
                     rows,
                     *index.search_own(own_rows[rows], min(k, len(index) - 1), self.n_threads),
                 )
             elif table is not None:
+                part = self.encoding_.transform(
+                    Encoded(table.schema, table.values[rows], table.holes)
+                )
                 with np.errstate(over="ignore", invalid="ignore"):
                     queries = index.distance.embed(
-                        table.values[rows], table.holes, self.n_threads, copy=False
+                        part.values, part.holes, self.n_threads, copy=False
                     )
                 distances, neighbours = index.search(queries, k, self.n_threads)
                 if (lost := neighbours[:, -1] == len(index)).any():
@@ -242,9 +317,16 @@ class _Neighbours(Estimator):
                 yield rows, distances, neighbours
 
     def _votes(self, X: Any) -> Iterator[np.ndarray]:
-        for _, distances, neighbours in self._find(self._encode(X), self.n_neighbors_):
+        table = self._encode(X)
+        for _, distances, neighbours in self._find(table, table.own_rows, self.n_neighbors_):
             weights = self._voting.weights(distances)
             yield self.target_.combine(neighbours, weights)
+
+
+def _sample(rows: np.ndarray, limit: int) -> np.ndarray:
+    if len(rows) <= limit:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), limit, replace=False))]
 
 
 class WeightedKNNClassifier(_Neighbours, Classifier):

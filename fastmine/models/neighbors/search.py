@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fastmine.data.distance import Distance
 from fastmine.data.relevance import MAX_RANKED_ROWS, relevance
+from fastmine.data.scaling import Limits, learn_scaling
 from fastmine.data.schema import Encoded
 from fastmine.models.neighbors import weights as proposals
 from fastmine.models.neighbors.index import Index
+from fastmine.models.neighbors.leaving_out import LeaveOut
 from fastmine.models.neighbors.votes import Target, Voting
 
 MAX_K = 31  # or four times as many, if the best k comes close to that
@@ -20,6 +23,7 @@ _MAX_CELLS = 4_000_000
 _MAX_TERMS = 16_000_000
 _NEGLIGIBLE = 0.01  # a column whose terms are below this share of the heaviest one's is dropped
 _MARGIN = 0.5  # in standard errors, by which new weights must win
+_CLEAR_MARGIN = 3  # the same for far values that are to be taken as they are
 
 
 @dataclass(frozen=True)
@@ -35,30 +39,29 @@ class Trial:
     def loss(self) -> float:
         return float(self.losses.mean())
 
-    def beats(self, other: "Trial") -> bool:
+    def beats(self, other: "Trial", margin: float = _MARGIN) -> bool:
         gains = other.losses - self.losses
-        return bool(gains.mean() > _MARGIN * gains.std() / np.sqrt(len(gains)) + 1e-12)
+        return bool(gains.mean() > margin * gains.std() / np.sqrt(len(gains)) + 1e-12)
 
 
 @dataclass(frozen=True)
 class Search:
     table: Encoded
     target: Target
-    groups: np.ndarray | None  # of identical rows, which must not vouch for each other
+    leave_out: LeaveOut
     order: np.ndarray  # the rows, shuffled
     k: int | None  # if it is given
     voting: Voting
     n_threads: int | None
     n_queries: int = _MAX_QUERIES
 
-    @property
+    @cached_property
     def queries(self) -> np.ndarray:
-        return np.sort(self.order[: self.n_queries])
+        return np.sort(self.leave_out.among(self.order)[: self.n_queries])
 
     @property
     def n_others(self) -> int:
-        """How many neighbours every row has."""
-        return len(self.table) - (1 if self.groups is None else np.bincount(self.groups).max())
+        return self.leave_out.n_others(len(self.table))
 
     def index(self, distance: Distance) -> Index:
         points = distance.embed(self.table.values, self.table.holes, self.n_threads)
@@ -69,6 +72,16 @@ class Search:
             self._try(self.index(each), n_neighbours or self.k or MAX_K) for each in distances
         )
         return min(trials, key=lambda trial: trial.loss)
+
+    def with_telling_extremes(self, distance: Distance, scale: str | None) -> Distance:
+        """The distance; or one that takes its wild values as they are, if that predicts better.
+
+        A rare class may well lie far from all other rows.
+        """
+        scaling = learn_scaling(self.table.values, scale, self.n_threads)
+        plain, search = distance.but(scaling=scaling, limits=Limits()), self.sampled()
+        tells = search.best([plain]).beats(search.best([distance]), _CLEAR_MARGIN)
+        return plain if tells else distance
 
     def widened(self, trial: Trial) -> Trial:
         """The trial, with more neighbours on offer if it took nearly all."""
@@ -81,14 +94,14 @@ class Search:
         n_columns = len(self.table.schema)
         n_queries = int(np.clip(_MAX_TERMS // (MAX_K * n_columns), 100, _MAX_QUERIES))
         n_rows = max(min(_MAX_ROWS, _MAX_CELLS // n_columns), 500, 2 * (self.k or 0))
-        if len(self.table) <= n_rows:
-            return replace(self, n_queries=n_queries)
         rows = self.order[:n_rows]
+        if len(self.table) <= n_rows or not self.leave_out.take(rows).n_others(n_rows):
+            return replace(self, n_queries=n_queries)
         return replace(
             self,
             table=self.table.take(rows),
             target=self.target.take(rows),
-            groups=None if self.groups is None else self.groups[rows],
+            leave_out=self.leave_out.take(rows),
             order=np.arange(n_rows),
             n_queries=n_queries,
         )
@@ -121,7 +134,7 @@ class Search:
     def _try(self, index: Index, n_neighbours: int) -> Trial:
         n_neighbours = min(n_neighbours, self.n_others)
         distances, neighbours = index.search_own(
-            self.queries, n_neighbours, self.n_threads, self.groups
+            self.queries, n_neighbours, self.n_threads, self.leave_out.groups
         )
         votes = self.voting.weights(distances)
         losses = self.target.by_k(self.queries, neighbours, votes)[1]

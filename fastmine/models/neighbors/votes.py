@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmine.data.relevance import strata_of
 from fastmine.models.base import decide
+from fastmine.models.resampling import weights_of
 
 
 class Voting(NamedTuple):
@@ -27,9 +28,10 @@ class Classes(NamedTuple):
     y: np.ndarray  # by training row: the index of its class
     n_classes: int
     costs: np.ndarray | None
+    row_weights: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Classes":
-        return self._replace(y=self.y[rows])
+        return self._replace(y=self.y[rows], row_weights=weights_of(self.row_weights, rows))
 
     @property
     def width(self) -> int:
@@ -37,9 +39,11 @@ class Classes(NamedTuple):
 
     def combine(self, neighbours: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The classes' shares of the votes."""
+        weights = _weighted(weights, self.row_weights, neighbours)
         cells = self.y[neighbours] + self.n_classes * np.arange(len(neighbours))[:, None]
         votes = np.bincount(cells.ravel(), weights.ravel(), len(neighbours) * self.n_classes)
-        return votes.reshape(-1, self.n_classes) / weights.sum(axis=1, keepdims=True)
+        shares = votes.reshape(-1, self.n_classes) / weights.sum(axis=1, keepdims=True)
+        return np.minimum(shares, 1, out=shares)  # the two sums round differently
 
     def by_k(
         self, rows: np.ndarray, neighbours: np.ndarray, weights: np.ndarray
@@ -48,6 +52,7 @@ class Classes(NamedTuple):
 
         Errors are a noisy step function, so the loss is their mean with the Brier score.
         """
+        weights, shares = _weighted(weights, self.row_weights, neighbours), shares_of(self, rows)
         truth, each = self.y[rows], np.arange(len(rows))
         votes, squares = np.zeros((len(rows), self.n_classes)), np.zeros(len(rows))
         scores, losses, decisions = [], [], self.y[neighbours[:, 0]]
@@ -63,11 +68,11 @@ class Classes(NamedTuple):
             else:
                 decisions = decide(votes, self.costs)
             errors = decisions != truth
-            scores.append(1 - errors.mean())
+            scores.append(1 - (errors if shares is None else errors * shares).mean())
             if self.costs is not None:
                 errors = self.costs[truth, decisions] / (self.costs.mean() or 1) / 2
             losses.append((errors + squares / total**2 - 2 * votes[each, truth] / total + 1) / 2)
-        return np.array(scores), np.array(losses)
+        return np.array(scores), np.array(losses) if shares is None else shares * losses
 
     def strata(self) -> np.ndarray:
         return self.y
@@ -76,31 +81,35 @@ class Classes(NamedTuple):
         return (self.y[neighbours] == self.y[rows, None]).astype(np.float32)
 
     @staticmethod
-    def soft_loss(mean_agreement: np.ndarray) -> tuple[float, np.ndarray]:
+    def soft_loss(mean_agreement: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log likelihood of soft votes, and its slope for each row."""
         share = mean_agreement + 0.05  # a wrong label has a finite price
-        return -np.log(share).sum(dtype=np.float64), -1 / share
+        return -(shares * np.log(share)).sum(dtype=np.float64), -shares / share
 
 
 class Numbers(NamedTuple):
     y: np.ndarray
+    row_weights: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Numbers":
-        return Numbers(self.y[rows])
+        return Numbers(self.y[rows], weights_of(self.row_weights, rows))
 
     @property
     def width(self) -> int:
         return 1
 
     def combine(self, neighbours: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        weights = _weighted(weights, self.row_weights, neighbours)
         return (self.y[neighbours] * weights).sum(axis=1) / weights.sum(axis=1)
 
     def by_k(
         self, rows: np.ndarray, neighbours: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """R^2 for each k, and each row's squared error for each k, in units of the variance."""
+        weights, shares = _weighted(weights, self.row_weights, neighbours), shares_of(self, rows)
         residuals = (self._offsets(rows, neighbours) * weights).cumsum(axis=1)
         losses = (residuals / weights.cumsum(axis=1)).T ** 2
+        losses = losses if shares is None else shares * losses
         return 1 - losses.mean(axis=1), losses
 
     def strata(self) -> np.ndarray:
@@ -110,14 +119,27 @@ class Numbers(NamedTuple):
         return self._offsets(rows, neighbours).astype(np.float32)
 
     @staticmethod
-    def soft_loss(residuals: np.ndarray) -> tuple[float, np.ndarray]:
+    def soft_loss(residuals: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
         """The Gaussian negative log likelihood at its best variance, and its slope for each row."""
-        variance = np.mean(residuals**2, dtype=np.float64) + 1e-9
-        return len(residuals) / 2 * np.log(variance), residuals / np.float32(variance)
+        variance = np.mean(shares * residuals**2, dtype=np.float64) + 1e-9
+        return len(residuals) / 2 * np.log(variance), shares * residuals / np.float32(variance)
 
     def _offsets(self, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
         y = self.y / (np.abs(self.y).max() or 1)  # so that no square overflows
-        return (y[neighbours] - y[rows, None]) / (y.std() or 1)
+        variance = np.average(
+            (y - np.average(y, None, self.row_weights)) ** 2, None, self.row_weights
+        )
+        return (y[neighbours] - y[rows, None]) / (np.sqrt(variance) or 1)
 
 
 Target = Classes | Numbers
+
+
+def shares_of(target: Target, rows: np.ndarray) -> np.ndarray | None:
+    """The weights of some rows, with a mean of 1."""
+    weights = weights_of(target.row_weights, rows)
+    return None if weights is None else weights / weights.mean()
+
+
+def _weighted(votes: np.ndarray, weights: np.ndarray | None, neighbours: np.ndarray) -> np.ndarray:
+    return votes if weights is None else votes * weights[neighbours]

@@ -7,7 +7,7 @@ from fastmine._core.threads import serial_blas, usable_threads
 from fastmine.data.distance import Distance
 from fastmine.data.schema import Encoded
 from fastmine.models.neighbors.index import Index
-from fastmine.models.neighbors.votes import Target
+from fastmine.models.neighbors.votes import Target, shares_of
 
 _PRIOR_STRENGTH = 6  # in nats; accuracy is flat from 3 to 10
 _ITERATIONS = 15
@@ -31,15 +31,19 @@ def refine(
     columns, power = distance.columns, exponent(distance)
     terms = _unweighted_terms(index, table, rows, candidates, n_threads)
     agreement = target.agreement(rows, candidates)
+    own, weights = shares_of(target, rows), target.row_weights
+    shares = np.ones((1, 1), np.float32) if own is None else own.astype(np.float32)[:, None]
+    masses = None if weights is None else (weights[candidates] + 1e-6).astype(np.float32)
     centre = power * np.log(distance.weights[columns])
 
     def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
         scales = np.exp(logs).astype(np.float32)
         totals = (terms @ scales).reshape(candidates.shape)
         votes = np.exp(np.maximum(totals.min(axis=1, keepdims=True) - totals, -30))
+        votes = votes if masses is None else votes * masses
         votes /= votes.sum(axis=1, keepdims=True)
         mean = (votes * agreement).sum(axis=1, keepdims=True)
-        misfit, slope = target.soft_loss(mean)
+        misfit, slope = target.soft_loss(mean, shares)
         gradient = (slope * votes * (mean - agreement)).ravel() @ terms * scales
         strain = logs - centre - np.mean(logs - centre)
         pull = strain / (1 + strain**2)
@@ -53,9 +57,9 @@ def refine(
         bounds = np.column_stack([start - 8, start + 8])
         options = {"maxiter": _ITERATIONS}
         logs = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    weights = np.zeros(len(distance.weights))
-    weights[columns] = np.exp((logs - logs.max()) / power)
-    return weights
+    found = np.zeros(len(distance.weights))
+    found[columns] = np.exp((logs - logs.max()) / power)
+    return found
 
 
 def exponent(distance: Distance) -> float:
@@ -67,6 +71,7 @@ def _unweighted_terms(
     index: Index, table: Encoded, rows: np.ndarray, candidates: np.ndarray, n_threads: int | None
 ) -> np.ndarray:
     distance = index.distance
+    table = distance.limits.apply(table)
     n_threads = usable_threads(n_threads, candidates.size * len(distance.columns))
     terms = distance.space().differences(index.points, rows, candidates, n_threads)
     # The screen's zoom brings typical differences near 1, which keeps their powers in float32.
