@@ -101,10 +101,15 @@ def inner_folds(
     """The folds for a model's own choices, which honour the table's groups, times and copies."""
     times = ordering_times(table)
     by_number = isinstance(cv, Integral) and times is None
-    groups = rows_together(table, n_threads) if by_number else table.groups
+    groups = rows_together(table, n_threads) if by_number else parting_groups(table)
     return make_folds(
         cv, table.values, strata, groups=groups, times=times, random_state=random_state
     )
+
+
+def parting_groups(table: Encoded) -> np.ndarray | None:
+    """The table's groups, unless there is only one, which would leave no rows to judge by."""
+    return table.groups if table.groups is not None and table.groups.any() else None
 
 
 def ordering_times(table: Encoded) -> np.ndarray | None:
@@ -115,7 +120,7 @@ def ordering_times(table: Encoded) -> np.ndarray | None:
 
 def rows_together(table: Encoded, n_threads: int | None = None) -> np.ndarray | None:
     """Codes for the rows that no split may part: the table's groups, joined by copies of a row."""
-    groups, copies = table.groups, find_copies(table.values, n_threads)
+    groups, copies = parting_groups(table), find_copies(table.values, n_threads)
     if groups is None or copies is None:
         return copies if groups is None else groups
     from scipy.sparse import coo_array  # slow to import

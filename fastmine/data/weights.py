@@ -98,6 +98,33 @@ def with_class_weights(
     return _unless_all_one(product)
 
 
+def are_large_counts(weights: np.ndarray) -> bool:
+    """Whether settled weights are those of a frequency table that was too large to expand fully."""
+    return bool(weights.mean() > _MAX_MEAN_COPIES + 1e-6)
+
+
+def design_effect(
+    labels: np.ndarray, weights: np.ndarray | None, groups: np.ndarray | None
+) -> float:
+    """How much weight is worth one independent row, after Kish.
+
+    Uneven weights raise it, and so do groups whose rows share their class. That sharing counts by
+    its square, because a little of it leaves plenty to learn within the groups.
+    """
+    if weights is None and groups is None:
+        return 1.0
+    weights = np.ones(len(labels)) if weights is None else weights
+    total, squares = weights.sum(), np.square(weights).sum()
+    effect = 1.0 if are_large_counts(weights) else squares / total
+    chance = np.square(np.bincount(labels, weights) / total).sum()
+    if groups is not None and groups.max() + 1 < len(groups) and chance < 1 - 1e-9:
+        pairs = np.square(np.bincount(groups, weights)).sum() - squares
+        alike = np.square(np.bincount(_combined(groups, labels), weights)).sum() - squares
+        correlation = max((alike / max(pairs, 1e-300) - chance) / (1 - chance), 0)
+        effect += pairs / total * correlation**2
+    return float(np.clip(effect, 1, max(total / _FEW_ROWS, 1)))
+
+
 def _relative(weights: np.ndarray) -> np.ndarray | None:
     """Small whole multiples of the least weight are copies. Other weights get a mean of 1."""
     weights = _with_mean(weights, 1)

@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine.data.folds import forward_folds, make_folds, ordering_times, rows_together
+from fastmine.data.folds import (
+    forward_folds,
+    make_folds,
+    ordering_times,
+    parting_groups,
+    rows_together,
+)
 from fastmine.data.schema import Encoded
 
 NEVER_HELD_OUT = -2
@@ -47,7 +53,8 @@ class Plan(NamedTuple):
         n_parts = 3 if small else 8
         if (times := ordering_times(table)) is not None:
             start = 1 - min(1 / n_parts, _MAX_HELD_OUT / len(table))
-            for train, test in forward_folds(times, np.array([start]), table.groups, generator):
+            groups = parting_groups(table)
+            for train, test in forward_folds(times, np.array([start]), groups, generator):
                 # A class that first appears among the latest rows cannot judge either.
                 judges = _thinned(test[np.isin(strata[test], strata[train])])
                 if len(judges):

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmine._core.forest import GAIN_BATCHES, OUT_OF_BAG_ROW
-from fastmine.data.folds import rows_together
+from fastmine.data.folds import parting_groups, rows_together
 from fastmine.data.schema import Encoded
+from fastmine.data.weights import are_large_counts
 
 _MAX_OUT_OF_BAG_ROWS = 20_000
 _MANY_COPIES = 3  # a row with so many is out of one bag in twenty
 _MIN_BATCHES = 5  # for a standard error
-_MAX_FULL_WEIGHT = 4
 # The forest counts a sample in single precision, and a row's weight in 16 bits.
 _MAX_TOTAL, _MAX_RATE = 2**22, 2**12
 
@@ -41,9 +41,9 @@ class Sampling(NamedTuple):
         units = rows
         if together is None:
             together = rows
-        elif table.groups is not None or np.median(np.bincount(together)) >= _MANY_COPIES:
+        elif parting_groups(table) is not None or np.median(np.bincount(together)) >= _MANY_COPIES:
             # Drawn by row, every sample would hold some of each group, and none be out of bag.
-            units = together.astype(np.int32) if together.any() else rows
+            units = together.astype(np.int32)
         chosen = np.sort(generator.permutation(len(table))[:_MAX_OUT_OF_BAG_ROWS])
         seats = np.full(len(table), -1, dtype=np.int32)
         seats[together[chosen]] = np.arange(len(chosen))
@@ -54,7 +54,11 @@ class Sampling(NamedTuple):
         ] % GAIN_BATCHES
         scored["weight"] = 1 if weights is None else np.fmax(weights[chosen] / weights.mean(), 1e-9)
         return cls(
-            units, weights, None if weights is None else _rates(weights), seats[together], scored
+            units,
+            weights,
+            None if weights is None else _rates(weights, labels),
+            seats[together],
+            scored,
         )
 
     @property
@@ -75,14 +79,15 @@ class Sampling(NamedTuple):
         return np.arange(len(counts)).repeat(counts), ~seen
 
 
-def _rates(weights: np.ndarray) -> np.ndarray:
+def _rates(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A tree's pure leaves ignore how heavy a row is, and know only whether it is there.
 
-    So a rate of 1 is the weighted mean of the weights, and lighter rows are often absent.
+    So the mean weight of the heaviest class is a rate of 1, and the rows of lighter classes are
+    often absent, which keeps the probabilities true. Large counts are rates as they are.
     """
-    typical = min(
-        np.square(weights).sum() / weights.sum(), np.quantile(weights, 0.99), _MAX_FULL_WEIGHT
-    )
-    rates = weights / typical
+    rates = weights
+    if not are_large_counts(weights):
+        means = np.bincount(labels, weights) / np.maximum(np.bincount(labels), 1)
+        rates = weights / min(means.max(), np.quantile(weights, 0.99))  # a few giants set nothing
     shrunk = rates * min(1, max(_MAX_TOTAL, len(rates)) / rates.sum(), _MAX_RATE / rates.max())
     return np.maximum(shrunk, np.minimum(rates, 1)).astype(np.float32)

@@ -9,10 +9,10 @@ from fastmine._core.ssv import CRITERIA, Grower
 from fastmine._core.threads import usable_threads
 from fastmine._core.words import SortedColumns, fits_in_words
 from fastmine.data.bins import typical_values
-from fastmine.data.folds import Fold, as_generator, inner_folds
+from fastmine.data.folds import Fold, as_generator, inner_folds, parting_groups
 from fastmine.data.labels import in_cheapest_mistakes
 from fastmine.data.schema import Kind
-from fastmine.data.weights import with_class_weights
+from fastmine.data.weights import design_effect, with_class_weights
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Sample
 from fastmine.models.parameters import (
@@ -127,12 +127,12 @@ class SSVTreeClassifier(Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         self._check_parameters()
-        training, folds = self._prepare(self._learn_rows(X, y, sample_weight, groups))
+        training, folds, method = self._prepare(self._learn_rows(X, y, sample_weight, groups))
         columns = SortedColumns.sort(
             training.table.values, training.labels, training.n_classes, training.n_threads
         )
         fills = typical_values(columns, training.table)
-        router, others, leaf_price = self._search(columns, training, folds)
+        router, others, leaf_price = self._search(columns, training, folds, method)
         del columns
         self.tree_, *self._alternatives = (
             Tree(each, training, self.classes_, fills) for each in (router, *others)
@@ -205,7 +205,7 @@ class SSVTreeClassifier(Classifier):
         check_share("min_weight_fraction_leaf", self.min_weight_fraction_leaf)
         check_cv(self.cv)
 
-    def _prepare(self, sample: Sample) -> tuple[Training, list[Fold]]:
+    def _prepare(self, sample: Sample) -> tuple[Training, list[Fold], pruning.Method]:
         table = sample.table
         labels = self._learn_labels(sample.y, len(table))
         if not fits_in_words(len(table), len(labels.classes)):
@@ -214,6 +214,7 @@ class SSVTreeClassifier(Classifier):
                 "rows x rows x classes must stay below 2^61"
             )
         weights = with_class_weights(sample.weights, labels, self.class_weight)
+        unit = design_effect(labels.codes, sample.weights, parting_groups(table))
         folds = self._folds(sample, labels.codes) if self.pruning else []
         if weights is not None and not weights.all():
             kept = weights > 0
@@ -223,7 +224,8 @@ class SSVTreeClassifier(Classifier):
         costs = in_cheapest_mistakes(self.cost_matrix_)
         n_threads = usable_threads(self.n_threads, 10 * table.values.size)
         training = Training(table, labels.codes, len(labels.classes), weights, costs, n_threads)
-        return training, [fold for fold in folds if len(fold.train) and len(fold.test)]
+        folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
+        return training, folds, pruning.Method(self.pruning, unit)
 
     def _folds(self, sample: Sample, labels: np.ndarray) -> list[Fold]:
         cv, rows = self.cv, sample.rows
@@ -233,7 +235,7 @@ class SSVTreeClassifier(Classifier):
         return inner_folds(sample.table, labels, cv, self.random_state, self.n_threads)
 
     def _search(
-        self, columns: SortedColumns, training: Training, folds: list[Fold]
+        self, columns: SortedColumns, training: Training, folds: list[Fold], method: pruning.Method
     ) -> tuple[Router, list[Router], float]:
         """The tree, the beam's alternatives to it, and what pruning found a leaf to be worth."""
         n_rows = len(training.labels)
@@ -248,7 +250,7 @@ class SSVTreeClassifier(Classifier):
             return Router(*make_grower(training).grow(columns)), [], 0
 
         beam = (self.beam_width, max_leaves) if self.search == "beam" else None
-        teams = Teams(columns, training, folds, make_grower, self.pruning, beam)
+        teams = Teams(columns, training, folds, make_grower, method, beam)
         trials, ladder = teams.grow(self.verbose)
         n_leaves = min(len(ladder), max_leaves)
         if not folds:
