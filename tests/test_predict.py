@@ -181,7 +181,7 @@ def test_doubtful_rows_say_why(predict):
     assert written().doubt.tolist() == [
         "",
         "out of range: weight; new level: code",
-        "missing: weight; out of range: seen",
+        "missing: weight",
         "out of range: weight; missing: code",
     ]
     counts = {"rows_in": 4, "rows_out": 4, "rejected": 0, "doubtful": 3}
@@ -213,6 +213,7 @@ BAD = {
 
 @pytest.mark.parametrize("row", BAD)
 def test_an_unreadable_row_is_an_error_and_leaves_nothing(predict, row):
+    save(fm.Baseline().fit(*people(300, 0)), "model")  # which reads every column
     Path("out.csv").write_text("earlier")
     status, _, error = predict(people(150)[0].to_csv(index=False) + row, *OUT, "--overwrite")
     assert status == 1
@@ -244,7 +245,8 @@ def test_a_full_disk_leaves_the_old_output(predict, out):
     assert sorted(os.listdir()) == ["in.csv", "model", out]
 
 
-def test_unreadable_rows_can_be_set_aside(predict, model):
+def test_unreadable_rows_can_be_set_aside(predict):
+    save(model := fm.Baseline().fit(*people(300, 0)), "model")
     X = people(150)[0]
     lines = X.to_csv(index=False).splitlines()
     text = "\n".join([*lines[:100], *BAD, *lines[100:]])
@@ -262,7 +264,7 @@ def test_unreadable_rows_can_be_set_aside(predict, model):
         ({"weight": lambda X: X.weight / 1000}, "other units"),
         ({"weight": lambda X: X.weight * 2.2}, "other units"),
         ({"code": "x"}, "'code' has a new level in 200 of 200 rows"),
-        ({"gappy": ["x"] * 150 + ["0"] * 50}, "150 of 200 rows cannot be read"),
+        ({"weight": ["x"] * 150 + ["70"] * 50}, "150 of 200 rows cannot be read"),
     ],
 )
 def test_grossly_different_files_are_refused_unless_forced(predict, change, message):
@@ -282,7 +284,7 @@ def test_a_refusal_comes_before_most_rows_are_scored(model, monkeypatch):
     monkeypatch.setattr(model, "predict_proba", lambda X: sizes.append(len(X)) or score(X))
     with pytest.raises(fm.DataError, match="in 2,000 of 2,000 rows"):
         predict_file(model, "in.csv", "out.csv")
-    assert sum(sizes) < 200
+    assert sum(sizes) < 1000  # most of which try whether the column matters
 
 
 def test_sorted_files_and_later_dates_are_not_refused(predict):

@@ -50,6 +50,10 @@ _MEASUREMENT = _words("""
     prix montant poids nombre ano anno edad precio prezzo preco cantidad importe valor peso
     poblacion rok cena
 """)
+_PERIOD = _words("""
+    year yr fy quarter qtr month mon week wk day period season cohort wave vintage jahr quartal
+    monat woche annee mois semaine ano anno mes mese semana trimestre jaar maand rok
+""")
 # Words that end like caseid and patid, but are no identifiers.
 _ENDS_IN_ID = re.compile(r".*([aou]|ac|lip|val|sol|hum|br|gr|rap|cov|rb|ox|lor|cer|pt|ram)id")
 _BY_PANDAS = ("__index_level_", "level_0")
@@ -76,6 +80,12 @@ def hint_of(name: str) -> Hint:
     if set(words) & _IDENTIFIER or {first, last} & (_NUMBER | _CODE) or first.endswith("nummer"):
         return Hint.CODE
     return Hint.NONE
+
+
+def names_a_period(name: str) -> bool:
+    """Such as `fiscal_year` or `month_no`, but not `age_years` or `visits_per_week`."""
+    words = [word for word in _split(name) if word not in _NUMBER | _INDEX | {"id"}]
+    return bool(words) and words[-1] in _PERIOD and not {"per", "last"} & set(words)
 
 
 def _is_compound(word: str) -> bool:

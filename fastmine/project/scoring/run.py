@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -54,7 +55,7 @@ def predict_file(
     if not (hasattr(model, "predict") and hasattr(model, "schema_")):
         raise DataError(f"this {type(model).__name__} is no fitted classifier or regressor")
 
-    scorer, guard = Scorer(model, reading), _Guard(Inspector(model.schema_), source, force)
+    scorer, guard = Scorer(model, reading), _Guard(Inspector(model), source, force)
     with ExitStack() as stack:
         aside = rejects and stack.enter_context(output.whole_or_nothing(rejects))
         draft = stack.enter_context(output.whole_or_nothing(out))
@@ -82,7 +83,8 @@ class _Guard:
             return
         if suspects := self._inspector.differences(tally):
             self._has_surveyed = True
-            self._object(list(self._inspector.differences(survey(list(suspects))).values()))
+            whole = replace(survey(list(suspects)), relevance=tally.relevance)
+            self._object(list(self._inspector.differences(whole).values()))
 
     def conclude(self, tally: Tally) -> None:
         found = [mostly_rejected(tally), *self._inspector.differences(tally).values()]
@@ -94,6 +96,7 @@ class _Guard:
     def _object(self, differences: list[str]) -> None:
         if not differences:
             return
+        differences = list(dict.fromkeys(differences))  # a date and its cycles say the same
         message = f"{self._source} is unlike the training data: {listed(differences, 3, str)}"
         if not self._force:
             raise DataError(f"{message}. To score it anyway, give --force")

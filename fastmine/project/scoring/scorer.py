@@ -40,14 +40,15 @@ class Scorer:
         self, part: Part, watch: Callable[[Tally], None] = lambda tally: None
     ) -> tuple[Tally, list[str]]:
         """Write the part's results. Returns its counts, and the names of the added columns."""
-        schema = self.model.schema_
+        inspector = Inspector(self.model)
+        schema = inspector.schema
         tally = Tally.empty(schema)
         with (
             open_rejects(part.source, part.rejects) as rejects,
             open_for(schema, part.source, self.reading, rejects.add) as batches,
         ):
             source = Source(part.source, batches, schema, part.keys)
-            step = _Step(self.model, source, part.out)
+            step = _Step(self.model, inspector, source, part.out)
             size = _BATCH_CELLS // (len(source.names) + len(step.added)) + 1
             results = in_order(step, source.batches(size))
             first = next(results)
@@ -63,12 +64,12 @@ class Scorer:
 
     def survey(self, part: Part, names: Collection[str]) -> Tally:
         """The counts of those columns, without the cost of scoring and writing."""
-        schema = self.model.schema_.only(names)
-        inspector = Inspector(schema)
-        with open_for(self.model.schema_, part.source, self.reading, lambda *_: None) as batches:
+        inspector = Inspector(self.model, names)
+        schema, needed = inspector.schema, Inspector(self.model).schema
+        with open_for(needed, part.source, self.reading, lambda *_: None) as batches:
             source = Source(part.source, batches, schema, part.keys)
             tallies = in_order(
-                lambda batch: inspector.inspect(source.read(batch)[0])[1],
+                lambda batch: inspector.count(source.read(batch)[0])[0],
                 source.batches(_BATCH_CELLS // len(schema) + 1),
             )
             return sum(tallies, Tally.empty(schema))
@@ -84,8 +85,8 @@ class _Result(NamedTuple):
 class _Step:
     """What is done to each batch, on any thread."""
 
-    def __init__(self, model: Any, source: Source, out: Path) -> None:
-        self._model, self._inspector = model, Inspector(model.schema_)
+    def __init__(self, model: Any, inspector: Inspector, source: Source, out: Path) -> None:
+        self._model, self._inspector = model, inspector
         self._read, self._as_given = source.read, Text(source.layout.get("separator") or ",", ".")
         self.format = format_of(out, source.layout)
         classes = getattr(model, "classes_", np.empty(0))
