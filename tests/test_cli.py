@@ -88,19 +88,20 @@ def test_an_error_is_one_line_and_a_status(arguments, message, capsys):
     assert message in line
 
 
-def test_a_missing_label_is_an_error(mine, wine):
+def test_a_row_without_a_label_is_set_aside(mine, wine):
     X, y = wine
-    status, _, error = mine(X.assign(y=y.mask(y.index == 4)))
-    assert status == 1
-    assert "the target 'y' is missing" in error
+    status, out, notes = mine(X.assign(y=y.mask(y.index == 4)), "--folds=2")
+    assert status == 0
+    assert "Classes  1 (58 rows)" in out
+    assert "the target 'y' is missing in 1 row of 178" in notes
 
 
 @pytest.mark.parametrize("command", ["mine", "evaluate", "train --out model"])
 def test_an_error_about_a_row_names_its_line(command, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("data.csv").write_text('A title\na,b,y\n1,"two\nlines",x\n\n2,b,z\n3,b,\n4,c,x\n')
+    Path("data.csv").write_text('A title\na,b,y\n1,"two\nlines",x\n\n2,b,\ninf,b,z\n4,c,x\n')
     assert main([*command.split(), "data.csv"]) == 1
-    assert "'y' is missing (NaN) in 1 of 4 rows, first on line 7:" in capsys.readouterr().err
+    assert "'a' holds infinity, first on line 7:" in capsys.readouterr().err
 
 
 def test_long_work_shows_a_bar_on_a_terminal(monkeypatch, capsys):

@@ -130,11 +130,9 @@ def test_tuning_keeps_groups_together_and_goes_by_cost(dataset):
 
 def test_the_corrected_test_and_holms_adjustment():
     differences = 0.01 + 0.02 * stats.zscore(np.arange(10.0), ddof=1)
-    assert paired_p_value(differences, 1 / 9, 100) == pytest.approx(
-        2 * stats.t.sf(1.088, 9), abs=1e-3
-    )
-    assert paired_p_value(np.zeros(10), 1 / 9, 100) == 1
-    assert paired_p_value(np.full(4, 0.125), 1 / 3, 80) == 2**-9
+    assert paired_p_value(differences, 1 / 9) == pytest.approx(2 * stats.t.sf(1.088, 9), abs=1e-3)
+    assert paired_p_value(np.zeros(10), 1 / 9) == 1
+    assert paired_p_value(np.full(4, 0.125), 1 / 3) is None
     assert_allclose(holm(np.array([0.04, 0.01, 0.03, 0.9])), [0.09, 0.04, 0.09, 0.9])
 
 

@@ -12,7 +12,7 @@ from fastmine.data.wording import count
 from fastmine.project.folder import REPORT
 from fastmine.project.plan import RULES
 from fastmine.project.portraits import portrait
-from fastmine.project.problem import Problem
+from fastmine.project.problem import Problem, use_of_weights
 from fastmine.rules.text import format_value
 
 _MAX_CLASSES_SHOWN = 30
@@ -24,7 +24,13 @@ def show_problem(problem: Problem, layout: dict[str, Any]) -> None:
         sizes = zip(problem.y.classes.tolist(), np.bincount(problem.y.codes).tolist(), strict=True)
         classes = [f"{format_value(label)} ({count(n, 'row')})" for label, n in sizes]
         print(f"Classes  {listed(classes, _MAX_CLASSES_SHOWN, str)}")
-    facts.show_table(problem.table)
+    facts.show_table(problem.columns)
+    if problem.time is not None:
+        print(
+            f"Time     {format_value(problem.time)}: tests are on later rows than those learnt from"
+        )
+    if problem.weight is not None:
+        print(f"Weights  {use_of_weights(problem.data, problem.weight)}")
     facts.show_layout(layout)
 
 

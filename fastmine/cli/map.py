@@ -60,7 +60,8 @@ def map(
     if not no_target:
         y = frame[names[-1] if target is None else find_column(target, names, "target")]
     with naming_lines(data, choices):
-        table = inputs_of(frame, [] if y is None else [y.name], keep or ())
+        table = inputs_of(frame, [] if y is None else [y.name], keep or (), symbolic=symbolic or ())
+    table = table.without_cycles()
     if not as_json:
         facts.show_target(None if y is None else y.name, "colours the map")
         facts.show_table(table)

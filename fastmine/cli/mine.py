@@ -17,6 +17,9 @@ def mine(
     force: options.Force = False,
     task: options.TaskChoice = None,
     group: options.Group = None,
+    time: options.Time = None,
+    no_time: options.NoTime = False,
+    weight: options.Weight = None,
     costs: options.Costs = None,
     scoring: options.Scoring = None,
     folds: options.Folds = 10,
@@ -30,6 +33,7 @@ def mine(
     ignore: options.Ignore = None,
     symbolic: options.Symbolic = None,
     keep: options.Keep = None,
+    missing: options.Missing = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -48,6 +52,7 @@ def mine(
             findings.show_rules(project, name, all_rules)
 
     choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
+    roles = options.roles(target, task, group, time, no_time, weight, keep, missing)
     with naming_lines(data, choices), options.cluster(scheduler):
         project = Project.mine(
             data,
@@ -57,13 +62,10 @@ def mine(
             force=force,
             verbose=True,
             on_step=None if as_json else show,
-            target=target,
-            task=task and task.value,
-            group=group,
-            keep=keep or (),
             folds=folds,
             seed=seed,
             scoring=scoring,
             max_rules=max_rules,
+            **roles,
         )
     facts.show_json(project.results) if as_json else findings.show_project(project, out)

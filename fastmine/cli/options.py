@@ -24,12 +24,24 @@ TaskChoice = Annotated[Task | None, Option(help="Override the guess from the tar
 Group = Annotated[
     str | None, Option(metavar="COLUMN", help="Rows that agree in it stay in one fold.")
 ]
+Time = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Test only on later rows.  [default: a date that orders them]"),
+]
+NoTime = Annotated[bool, Option("--no-time", help="Shuffle the rows, even if a date orders them.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight or count.")]
+Missing = Annotated[
+    list[str] | None, Option(metavar="TEXT", help="Stands for a missing value. May be repeated.")
+]
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave out. May be repeated.")]
 Symbolic = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="Read as symbols. May be repeated.")
 ]
 Keep = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="Use although it looks like a row counter.")
+    list[str] | None,
+    Option(
+        metavar="COLUMN", help="Use as it is, although it looks like an identifier or is the time."
+    ),
 ]
 Separator = Annotated[str | None, Option(metavar="CHAR", help="Override the guess.")]
 Decimal = Annotated[str | None, Option(metavar="CHAR", help="Override the guess: . or ,")]
@@ -75,6 +87,30 @@ def parse_costs(costs: Costs) -> dict[tuple[str, str], float] | None:
         raise BadParameter(f"{bad[0]!r} is not like bad:good=5", param_hint="--costs")
     entries = [each for text in costs or () for each in re.findall(entry, text)]
     return {(true, predicted): float(cost) for true, predicted, cost in entries} or None
+
+
+def roles(
+    target: Target,
+    task: TaskChoice,
+    group: Group,
+    time: Time,
+    no_time: NoTime,
+    weight: Weight,
+    keep: Keep,
+    missing: Missing,
+) -> dict[str, Any]:
+    """What the columns and their values mean, as keywords for a study's settings."""
+    if time is not None and no_time:
+        raise BadParameter("it contradicts --no-time", param_hint="--time")
+    return {
+        "target": target,
+        "task": task and task.value,
+        "group": group,
+        "time": False if no_time else time,
+        "weight": weight,
+        "keep": keep or (),
+        "missing": missing or (),
+    }
 
 
 def reading(

@@ -39,12 +39,16 @@ def train(
     force: options.Force = False,
     task: options.TaskChoice = None,
     group: options.Group = None,
+    time: options.Time = None,
+    no_time: options.NoTime = False,
+    weight: options.Weight = None,
     costs: options.Costs = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     ignore: options.Ignore = None,
     symbolic: options.Symbolic = None,
     keep: options.Keep = None,
+    missing: options.Missing = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -54,23 +58,25 @@ def train(
     """Fit one model to all rows, and save it."""
     from fastmine.cli import facts, findings
     from fastmine.data.wording import sized
+    from fastmine.models.foreign import fit_model
     from fastmine.project.giveaways import point_out_giveaways
     from fastmine.project.portraits import portrait
     from fastmine.store import contains_rows, save
 
     output.check_free([out], Path(data).expanduser(), force)
     choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
-    problem, layout = _pose(data, choices, target, task, group, keep or ())
+    roles = options.roles(target, task, group, time, no_time, weight, keep, missing)
+    problem, layout = _pose(data, choices, roles)
     model = _make(name, problem.task, changes, seed, options.parse_costs(costs))
     if not as_json:
         findings.show_problem(problem, layout)
-    save(model.fit(problem.table, problem.y), out)
+    save(fit_model(model, problem.table, problem.y, problem.data.fit_weights), out)
     point_out_giveaways(problem)
     size, unit = model.size()
     if as_json:
         facts.show_json(
             {"target": problem.target, "task": problem.task, "rows": len(problem.table)}
-            | {"model": name, "size": [size, unit], "file": out}
+            | {"time": problem.time, "model": name, "size": [size, unit], "file": out}
             | {"contains_rows": contains_rows(model)}
         )
     else:
@@ -88,6 +94,9 @@ def evaluate(
     ] = None,
     task: options.TaskChoice = None,
     group: options.Group = None,
+    time: options.Time = None,
+    no_time: options.NoTime = False,
+    weight: options.Weight = None,
     costs: options.Costs = None,
     scoring: options.Scoring = None,
     folds: options.Folds = 10,
@@ -98,6 +107,7 @@ def evaluate(
     ignore: options.Ignore = None,
     symbolic: options.Symbolic = None,
     keep: options.Keep = None,
+    missing: options.Missing = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -108,51 +118,45 @@ def evaluate(
     from fastmine.cli import facts, findings
     from fastmine.cli.lines import naming_lines
     from fastmine.data.lookup import find_column
-    from fastmine.evaluation import estimate
+    from fastmine.evaluation.estimate import estimate
+    from fastmine.evaluation.study import Study, separate_set
     from fastmine.project.giveaways import point_out_giveaways
     from fastmine.project.records import as_record
 
     choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
-    problem, layout = _pose(data, choices, target, task, group, keep or ())
+    roles = options.roles(target, task, group, time, no_time, weight, keep, missing)
+    problem, layout = _pose(data, choices, roles)
     mistakes = options.parse_costs(costs)
     model, separate = _make(name, problem.task, changes, seed, mistakes), None
     if test is not None:
         rows = options.read_for(problem.table.schema, test, choices)
-        separate = rows, rows[find_column(problem.target, rows.columns, "target")]
+        labels = rows[find_column(problem.target, rows.columns, "target")]
+        with naming_lines(test, choices):
+            separate = separate_set(problem.data, rows, labels, problem.weight, roles["missing"])
     if not as_json:
         findings.show_problem(problem, layout)
     with naming_lines(test or data, choices), options.cluster(scheduler):
-        evaluation = estimate.evaluate(
-            model,
-            problem.table,
-            problem.y,
-            cv=folds,
-            repeats=repeats,
-            groups=problem.groups,
-            test=separate,
-            costs=mistakes,
-            scoring=scoring,
-            random_state=seed,
-            verbose=True,
-        )
+        study = Study.of([model], problem.data, mistakes, scoring, separate)
+        evaluation = estimate(study, model, folds, repeats, seed, n_jobs=-1, verbose=True)
     point_out_giveaways(problem, [evaluation])
     if as_json:
         facts.show_json(
-            {"target": problem.target, "task": problem.task, "model": name} | as_record(evaluation)
+            {"target": problem.target, "task": problem.task, "time": problem.time, "model": name}
+            | as_record(evaluation)
         )
     else:
         findings.show_section(f"{name} on new rows", str(evaluation))
 
 
-def _pose(data: str, choices: dict[str, Any], *roles: Any) -> tuple[Any, dict[str, Any]]:
-    """The problem in a file, with the other arguments of `pose`, and how the file was read."""
+def _pose(data: str, choices: dict[str, Any], roles: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The problem in a file, with the `options.roles` of its columns, and how the file was read."""
     from fastmine.cli.lines import naming_lines
     from fastmine.data.files.reading import read_table
     from fastmine.project.problem import pose
 
     frame = read_table(data, **choices)
     with naming_lines(data, choices):
-        return pose(frame, *roles), frame.attrs["layout"]
+        return pose(frame, **roles, symbolic=choices.get("symbolic", ())), frame.attrs["layout"]
 
 
 def _make(name: str, task: str, changes: list[str] | None, seed: int, costs: Any) -> Any:

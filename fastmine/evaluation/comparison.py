@@ -13,10 +13,11 @@ from fastmine.data.schema import listed
 from fastmine.data.wording import sized
 from fastmine.evaluation.display import aligned, as_frame, duration, frame_text, html_table
 from fastmine.evaluation.estimate import summarise
-from fastmine.evaluation.intervals import holm, paired_p_value
+from fastmine.evaluation.intervals import holm, paired_p_value, serial_variance, sign_p_value
 from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.splitting import Splitter
-from fastmine.evaluation.study import Study, Trial
+from fastmine.evaluation.study import Study, Trial, dataset_for
+from fastmine.evaluation.unordered_dates import check_unordered_dates
 from fastmine.models.baselines import Baseline, BaselineRegressor
 
 LEVEL = 0.05
@@ -42,13 +43,13 @@ class Comparison:
             raise ValueError(f"{listed(unknown)} is not among {listed(list(self.evaluations), 20)}")
         if adjusted and a != b:
             return self._adjusted[frozenset((a, b))]
-        first = self.evaluations[a]
-        return paired_p_value(
-            self._merits(a) - self._merits(b),
-            first.test_to_train,
-            first.n_tested,
-            first.fold_weights,
-        )
+        first, differences = self.evaluations[a], self._merits(a) - self._merits(b)
+        widening = first.test_to_train + (serial_variance(differences) if first.forward else 0)
+        p = paired_p_value(differences, widening, first.fold_weights)
+        if p is None:
+            winner, loser = (a, b) if differences[0] > 0 else (b, a)
+            return self._sign_test(self.evaluations[winner], self.evaluations[loser])
+        return p
 
     def beats(self, a: str, b: str) -> bool:
         """Whether `a` is better, with an adjusted p below 0.05."""
@@ -101,6 +102,21 @@ class Comparison:
     def _merits(self, name: str) -> np.ndarray:
         own = self.evaluations[name]
         return -own.fold_costs if self.by_cost and own.fold_costs is not None else own.fold_scores
+
+    def _sign_test(self, winner: Evaluation, loser: Evaluation) -> float:
+        """On the rows that only one of the two gets right, or comes closer to."""
+        if winner.row_errors is not None and loser.row_errors is not None:
+            won = float(np.mean(winner.row_errors < loser.row_errors))
+            lost = float(np.mean(winner.row_errors > loser.row_errors))
+        elif winner.confusion is not None and loser.confusion is not None:
+            # The rows are not known, so assume as much disagreement as the accuracies allow.
+            a, b = (own.trace() / own.sum() for own in (winner.confusion, loser.confusion))
+            won, lost = min(a, 1 - b), min(b, 1 - a)
+        else:
+            won = lost = 0
+        if won <= lost:  # the score does not go by rows won, so only the folds can be counted
+            return sign_p_value(len(winner.fold_scores), 0)
+        return sign_p_value(won * winner.n_tested, lost * winner.n_tested)
 
     def merit(self, name: str) -> float:
         """The score, or minus the cost."""
@@ -162,6 +178,8 @@ def compare(
     cv: Any = 10,
     repeats: int = 1,
     groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
     costs: Any = None,
     scoring: Any = None,
     n_jobs: int | None = -1,
@@ -171,7 +189,8 @@ def compare(
     """Evaluate a dict of models on the same folds, beside a constant and a linear baseline.
 
     Returns a `Comparison`. For a dict `{name: (X, y)}` or `{name: (X, y, groups)}` in place of the
-    table, it returns a `Tournament`. The other parameters are those of `evaluate`.
+    table, it returns a `Tournament`. The other parameters are those of `evaluate`. With several
+    data sets, `time` and `sample_weight` can only name columns.
     """
     if not isinstance(models, Mapping) or not models:
         raise ValueError("models must be a dict: {name: model}")
@@ -180,15 +199,20 @@ def compare(
         models = {**models, **{name: usual[name] for name in usual if name not in models}}
 
     def on(X: Any, y: Any, groups: Any = None) -> Comparison:
-        study = Study.of(list(models.values()), X, y, costs, scoring)
-        splitting, evaluations = Splitter(study, cv, repeats, groups).split(random_state), {}
+        data = dataset_for(list(models.values()), X, y, cv, groups, time, sample_weight)
+        study = Study.of(list(models.values()), data, costs, scoring)
+        splitting, evaluations = Splitter(study, cv, repeats).split(random_state), {}
         with study.workers(n_jobs, verbose) as workers:
             for name, model in models.items():
                 trials = [
                     Trial(model, fold, weighs=not i) for i, fold in enumerate(splitting.folds)
                 ]
                 evaluations[name] = summarise(study, splitting, workers.run(trials, str(name)))
-        return Comparison(evaluations, costs is not None and scoring is None)
+        comparison = Comparison(evaluations, costs is not None and scoring is None)
+        if data.unordered_dates:
+            best = comparison.ranking[0]
+            check_unordered_dates(study, models[best], evaluations[best])
+        return comparison
 
     if y is None and isinstance(X, Mapping) and X:
         if groups is not None:

@@ -49,7 +49,8 @@ def complexity_curve(
 ) -> ComplexityCurve:
     """Evaluate the model for each value of a parameter, on the same folds.
 
-    For fastmine's models the default runs from simple to complex. `options` go to `compare`.
+    For fastmine's models the default runs from simple to complex. `options`, such as `cv`,
+    `groups`, `time` and `sample_weight`, go to `compare`.
     """
     if parameter is None:
         model, parameter, usual = _usual_scale(clone(model), len(y))

@@ -40,3 +40,8 @@ def duration(seconds: float) -> str:
 
 def class_name(label: Any) -> str:
     return format_value(label).strip('"')
+
+
+def rounded_count(count: Any) -> float:
+    """Rows as an int. A sum of weights is whole too, or has three digits if it is small."""
+    return round(float(count)) if count >= 100 or count % 1 == 0 else float(f"{count:.3g}")

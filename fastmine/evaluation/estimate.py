@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.folds import Fold
-from fastmine.errors import DataError
+from fastmine.evaluation.intervals import effective_count
+from fastmine.evaluation.metrics import auc, log_loss, mean
 from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.splitting import Splitter, Splitting
-from fastmine.evaluation.study import Outcome, Study, Trial, log_loss
+from fastmine.evaluation.study import Outcome, Study, Trial, dataset_for, separate_set
+from fastmine.evaluation.unordered_dates import check_unordered_dates
 
 
 def evaluate(
@@ -21,6 +23,8 @@ def evaluate(
     cv: Any = 10,
     repeats: int = 1,
     groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
     test: tuple[Any, Any] | None = None,
     costs: Any = None,
     scoring: Any = None,
@@ -30,56 +34,112 @@ def evaluate(
 ) -> Evaluation:
     """Estimate how well `model` does on new rows, by fitting a fresh copy for each fold.
 
-    `cv` is a number of shuffled, stratified folds, "loo" for leave-one-out, a scikit-learn
-    splitter, or a list of (train, test) indices. Rows of one of `groups` share a fold; by default,
-    so do copies of a row. `test=(X_test, y_test)` takes the place of folds.
+    Spellings of one label or level are joined, and rows without a label are set aside.
 
-    `scoring` is one of scikit-learn's: by default accuracy, or the negative mean squared error.
-    `costs` is `{(true, predicted): cost}`, and goes to a model that takes it. At most `n_jobs`
-    folds run at once, through joblib.
+    Parameters
+    ----------
+    model : estimator
+        Any that follows scikit-learn's conventions.
+    X, y
+        The table and the target.
+    cv : int, "loo", splitter, or list of (train, test) indices
+        A number gives shuffled, stratified folds, or forward ones if the rows are in time.
+    repeats : int
+        Shuffles of the folds. Forward folds have none.
+    groups : a value for each row, or None
+        Rows of one group share a fold, also in the model's own hold-outs. By default, so do
+        copies of a row.
+    time : column's name, a date or number for each row, None or False
+        The folds test only on later rows than they learn from, and the model learns the cycles of
+        the date in place of the date. None does that if `cv` is a number and a date column orders
+        the rows. False never does.
+    sample_weight : a number for each row, a column's name, or None
+        Weights for fits and scores, or the counts of a frequency table. A named column is not
+        learnt from. A weight of 0 removes a row.
+    test : (X_test, y_test) or None
+        Rows to score in the place of folds.
+    costs : {(true, predicted): cost} or None
+        They also go to a model that takes them.
+    scoring : str, callable or None
+        One of scikit-learn's: by default accuracy, or the negative mean squared error.
+    n_jobs : int or None
+        At most so many folds run at once, through joblib.
+    random_state, verbose
+        The shuffle's seed, and whether to show progress.
+
+    Returns
+    -------
+    Evaluation
     """
     if test is not None and (not isinstance(test, tuple | list) or len(test) != 2):
         raise ValueError("test must be a pair: (X_test, y_test)")
-    if test is not None and (groups is not None or repeats != 1):
-        raise ValueError("test takes the place of folds, so groups and repeats have no meaning")
-    study = Study.of([model], X, y, costs, scoring, test)
-    if test is None:
-        splitting = Splitter(study, cv, repeats, groups).split(random_state)
+    data = dataset_for([model], X, y, cv, groups, time, sample_weight)
+    separate = None if test is None else separate_set(data, *test, sample_weight)
+    study = Study.of([model], data, costs, scoring, separate)
+    return estimate(study, model, cv, repeats, random_state, n_jobs, verbose)
+
+
+def estimate(
+    study: Study,
+    model: Any,
+    cv: Any,
+    repeats: int,
+    random_state: Any,
+    n_jobs: int | None,
+    verbose: bool,
+) -> Evaluation:
+    """The work of `evaluate`, once the rows have been read."""
+    if study.test is None:
+        splitting = Splitter(study, cv, repeats).split(random_state)
+    elif repeats != 1:
+        raise ValueError("test takes the place of folds, so repeats has no meaning")
     else:
-        rows = np.arange(len(study.labels.codes if study.labels else study.target))
-        if len(rows) == study.n_rows:
-            raise DataError("the test set has no rows")
-        fold = Fold(rows[: study.n_rows], rows[study.n_rows :])
+        fold = Fold(np.arange(study.n_rows), study.n_rows + np.arange(len(study.test)))
         splitting = Splitting([fold], f"a separate set of {len(fold.test):,} rows")
     with study.workers(n_jobs, verbose) as workers:
         outcomes = workers.run([Trial(model, fold) for fold in splitting.folds], "Cross-validating")
-    return summarise(study, splitting, outcomes)
+    evaluation = summarise(study, splitting, outcomes)
+    check_unordered_dates(study, model, evaluation)
+    return evaluation
 
 
 def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -> Evaluation:
     folds, labels = splitting.folds, study.labels
     tested = np.concatenate([fold.test for fold in folds])
     predicted = np.concatenate([outcome.predicted for outcome in outcomes])
-    first = np.arange(len(tested))
-    if study.X_test is None:
-        first = np.full(study.n_rows, -1)
-        first[tested[::-1]] = np.arange(len(tested))[::-1]
+    weights = study.weights_of(tested)
+    # Where in `tested` each of the study's rows first comes, and each of the user's.
+    data, rows = study.test or study.data, tested - study.n_rows * bool(study.test)
+    first = _first_places(rows, len(data))
+    once = first[first >= 0]
+    first = first if data.source is None else _first_places(data.source[rows], data.n_given)
     predictions = labels.classes[predicted[first]] if labels else predicted[first]
 
     confusion = probabilities = loss = None
+    figures: dict[str, Any] = {}
     if labels is None:
-        baseline = -float(np.var(np.take(study.target, tested)))
+        truth = np.take(study.target, tested)
+        errors, baseline = (
+            abs(predicted - truth),
+            -mean((truth - mean(truth, weights)) ** 2, weights),
+        )
+        squared = mean(errors**2, weights)
+        figures |= {"rmse": squared**0.5, "mae": mean(errors, weights)}
+        figures["r2"] = 1 + squared / baseline if baseline else None
     else:
         k, truth = len(labels.classes), labels.codes[tested].astype(np.intp)
-        confusion = np.bincount(truth * k + predicted, minlength=k * k).reshape(k, k)
-        baseline = float(confusion.sum(axis=1).max() / len(tested))
-        if parts := [each.probabilities for each in outcomes if each.probabilities is not None]:
+        errors = predicted != truth
+        confusion = np.bincount(truth * k + predicted, weights, k * k).reshape(k, k)
+        baseline = float(confusion.sum(axis=1).max() / confusion.sum())
+        parts = [each.probabilities for each in outcomes if each.probabilities is not None]
+        if len(parts) == len(outcomes):
             whole = np.concatenate(parts)
-            probabilities, loss = (
-                whole[first].astype(np.float64, copy=False),
-                log_loss(whole, truth),
-            )
+            loss, figures["auc"] = log_loss(whole, truth, weights), auc(whole, truth, weights)
+            probabilities = whole[first].astype(np.float64, copy=False)
             probabilities[first < 0] = np.nan
+    n_tested = len(once) if weights is None else round(effective_count(weights[once]))
+    if weights is not None:
+        figures["fold_totals"] = np.array([study.weight_of(fold.test) for fold in folds])
     sizes = [outcome.size for outcome in outcomes if outcome.size]
     fit_seconds, predict_seconds = map(
         fmean, zip(*(each.seconds for each in outcomes), strict=True)
@@ -99,10 +159,20 @@ def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -
         cost_matrix=study.cost_matrix,
         baseline=None if study.scorer else baseline,
         plan=splitting.description,
-        n_tested=splitting.n_distinct or int(np.count_nonzero(first >= 0)),
+        n_tested=min(splitting.n_distinct or n_tested, n_tested),
         test_to_train=len(tested) / sum(len(fold.train) for fold in folds),
         fit_seconds=fit_seconds,
         predict_seconds=predict_seconds,
         size=(fmean([n for n, _ in sizes]), sizes[0][1]) if sizes else None,
         partitions=[outcome.partition for outcome in outcomes if outcome.partition is not None],
+        forward=splitting.forward,
+        row_errors=errors[once],
+        **figures,
     )
+
+
+def _first_places(rows: np.ndarray, n_rows: int) -> np.ndarray:
+    """For each of so many rows, its first place in `rows`, or -1."""
+    first = np.full(n_rows, -1)
+    first[rows[::-1]] = np.arange(len(rows))[::-1]
+    return first

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import betainc, ndtri, stdtr, stdtrit
 
 
 def standard_error(scores: np.ndarray, test_to_train: float, weights: Any = None) -> float:
@@ -24,8 +24,13 @@ def t_interval(
 
 
 def _count(scores: np.ndarray, weights: Any) -> float:
-    """Kish's effective number of scores."""
-    return len(scores) if weights is None else weights.sum() ** 2 / (weights @ weights)
+    return len(scores) if weights is None else effective_count(weights)
+
+
+def effective_count(weights: np.ndarray) -> float:
+    """Kish's: how many values of equal weight would give as certain a mean."""
+    shares = weights / weights.sum()
+    return float(1 / (shares * shares).sum())
 
 
 def wilson_interval(share: float, n: int, level: float) -> tuple[float, float]:
@@ -35,18 +40,40 @@ def wilson_interval(share: float, n: int, level: float) -> tuple[float, float]:
     return centre - margin, centre + margin
 
 
+def serial_variance(scores: np.ndarray) -> float:
+    """What the likeness of neighbouring periods adds to the variance of their mean, over `s^2`.
+
+    The scores are taken as an autoregression of order 1. The estimate of its coefficient gets
+    Kendall's correction, since a short series hides much of its own persistence.
+    """
+    n, centred = len(scores), scores - scores.mean()
+    if n < 4 or not centred @ centred > 0:
+        return 0.0
+    raw = centred[1:] @ centred[:-1] / (centred @ centred)
+    persistence = float(np.clip(raw + (1 + 3 * raw) / n, 0, 0.8))
+    return min((1 + persistence) / (1 - persistence), n) / n - 1 / n
+
+
 def paired_p_value(
-    differences: np.ndarray, test_to_train: float, n_rows: int, weights: Any = None
-) -> float:
-    """Two-sided, for the mean of two models' differences on the same folds."""
+    differences: np.ndarray, test_to_train: float, weights: Any = None
+) -> float | None:
+    """Two-sided, for the mean of two models' differences on the same folds.
+
+    None if every fold shows the same difference, as for a perfect model: that leaves a sign test.
+    """
     if len(differences) < 2:
         return np.nan
     mean = abs(np.average(differences, weights=weights))
     error = standard_error(differences, test_to_train, weights)
     if error <= 1e-12 * mean:
-        # The same in every fold, as for a perfect model. That leaves a sign test on the rows.
-        return float(min(2.0 ** (1 - n_rows * min(mean, 1)), 1))
+        return None if mean else 1.0
     return float(2 * stdtr(max(_count(differences, weights) - 1, 1), -mean / error))
+
+
+def sign_p_value(wins: float, losses: float) -> float:
+    """Two-sided, of the exact binomial test that a win is as likely as a loss."""
+    more, fewer = max(wins, losses), min(wins, losses)
+    return float(min(2 * betainc(more, fewer + 1, 0.5), 1)) if more else 1.0
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.evaluation.display import aligned, class_name, html_table
-from fastmine.evaluation.intervals import t_interval, wilson_interval
+from fastmine.data.wording import amount
+from fastmine.evaluation.display import aligned, class_name, html_table, rounded_count
+from fastmine.evaluation.intervals import serial_variance, t_interval, wilson_interval
 from fastmine.evaluation.stability import StableRule, shares_of, stable_rules
 from fastmine.rules.rule import Rule
 
@@ -29,15 +30,24 @@ class Evaluation:
     log_loss: float | None
     baseline: float | None  # the default score of the commonest class, or of the mean
     classes: np.ndarray | None  # None for a numeric target, as are the next two
-    confusion: np.ndarray | None  # [true, predicted], summed over folds and repeats
+    confusion: np.ndarray | None  # [true, predicted]: rows or weights, over folds and repeats
     cost_matrix: np.ndarray | None
     plan: str  # the folds, in words
-    n_tested: int  # rows, with copies of one counted once
+    n_tested: int  # rows, with copies of one counted once, and uneven weights as Kish's number
     test_to_train: float
     fit_seconds: float  # means over the folds, as is the size
     predict_seconds: float
     size: tuple[float, str] | None  # such as leaves, units or bytes
     partitions: list[Any]  # the folds' models, if they are crisp rules
+    # Of all test rows together, and None where they do not apply:
+    auc: float | None = None  # of over two classes, the mean of each against the rest
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None
+    fold_totals: np.ndarray | None = None  # the weight of the test rows, if they have weights
+    forward: bool = False  # whether the folds are successive periods
+    # By tested row, for the sign test: whether the class was wrong, or by how much the number was.
+    row_errors: np.ndarray | None = None
 
     @property
     def score(self) -> float:
@@ -45,7 +55,9 @@ class Evaluation:
 
     @property
     def fold_weights(self) -> np.ndarray | None:
-        """Folds count by their rows where groups have made them uneven."""
+        """Folds count by their rows where groups have made them uneven, or by their weight."""
+        if self.fold_totals is not None:
+            return self.fold_totals / self.fold_totals.max()
         sizes = self.fold_sizes
         return sizes.astype(float) if sizes.max() > 1.25 * sizes.min() + 1 else None
 
@@ -107,13 +119,13 @@ class Evaluation:
     def interval(self, level: float = 0.95, *, corrected: bool = True) -> tuple[float, float]:
         """The t interval of the score, widened because folds share training rows.
 
-        An accuracy's is never narrower than Wilson's. `corrected=False` gives the textbook's.
+        Of forward folds it is the interval for one more period, since periods differ. An
+        accuracy's is never narrower than Wilson's. `corrected=False` gives the textbook's.
         """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}")
-        low, high = t_interval(
-            self.fold_scores, self.test_to_train * corrected, level, self.fold_weights
-        )
+        widening = 1 + serial_variance(self.fold_scores) if self.forward else self.test_to_train
+        low, high = t_interval(self.fold_scores, widening * corrected, level, self.fold_weights)
         if self.scoring != "accuracy":
             best = 0.0 if self.scoring.startswith("neg_") else 1.0
             return low, high if self.scoring == "score" else min(high, best)
@@ -156,6 +168,8 @@ class Evaluation:
             lines.append(("Balanced accuracy", f"{self.balanced_accuracy:.1%}"))
         if self.log_loss is not None and self.scoring != "neg_log_loss":
             lines.append(("Log loss", f"{self.log_loss:z.3g}"))
+        others = {"RMSE": self.rmse, "MAE": self.mae, "R squared": self.r2}
+        lines += [(title, amount(own, 4)) for title, own in others.items() if own is not None]
         if self.cost is not None:
             constant = f"(the cheapest constant decision: {self.constant_cost:.4g})"
             lines.append(("Cost per row", f"{self.cost:.4g}  {constant}"))
@@ -179,7 +193,7 @@ class Evaluation:
         many = len(self.confusion) > MAX_CLASSES_SHOWN
         return html + html_table(self._mistake_cells() if many else self.confusion_cells())
 
-    def commonest_mistakes(self) -> list[tuple[str, str, int]]:
+    def commonest_mistakes(self) -> list[tuple[str, str, float]]:
         """Up to ten: the true class, the predicted one and the rows."""
         if self.confusion is None or self.classes is None:
             return []
@@ -187,7 +201,11 @@ class Evaluation:
         np.fill_diagonal(counts, 0)
         first = np.argsort(-counts, axis=None, kind="stable")[:10]
         return [
-            (class_name(labels[true]), class_name(labels[guess]), int(counts[true, guess]))
+            (
+                class_name(labels[true]),
+                class_name(labels[guess]),
+                rounded_count(counts[true, guess]),
+            )
             for true, guess in zip(*np.unravel_index(first, counts.shape), strict=True)
             if counts[true, guess]
         ]
@@ -207,7 +225,7 @@ class Evaluation:
         return [
             ["true \\ predicted", *names, "recall", "precision"],
             *(
-                [name, *(str(count or ".") for count in counts), *rest]
+                [name, *(str(rounded_count(count) or ".") for count in counts), *rest]
                 for name, counts, *rest in rows
             ),
         ]

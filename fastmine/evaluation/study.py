@@ -6,28 +6,36 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone, is_regressor
+from sklearn.dummy import DummyClassifier
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
+from fastmine.data.columns import match
 from fastmine.data.folds import Fold
-from fastmine.data.labels import Labels, cost_matrix, encode_labels, encode_targets
+from fastmine.data.labels import Labels, cost_matrix, encode_labels
 from fastmine.data.schema import Encoded, learn_schema
-from fastmine.data.tables import take_rows
+from fastmine.data.tables import as_array, as_table
 from fastmine.errors import DataError, DataWarning
+from fastmine.evaluation.dataset import Dataset, count_rows, take
+from fastmine.evaluation.metrics import log_loss, mean
 from fastmine.models.base import Estimator
 from fastmine.models.foreign import (
     Prepared,
     answers,
     fit_model,
     is_frozen,
+    parts_of,
     probabilities_of,
     takes_encoded,
     would_refuse,
 )
+from fastmine.models.parameters import is_auto, is_count
 from fastmine.parallel import Workers
 
 
@@ -56,33 +64,35 @@ class Study:
     With a separate test set, a fold's test rows are rows of that, and `target` goes on with them.
     """
 
-    X: Any
-    table: Encoded | None  # None for another library's input that is no table
+    data: Dataset  # whose `X` is None if no model needs it
+    test: Dataset | None
     target: Labels | np.ndarray
-    n_rows: int
     costs: Any
     scoring: str
     scorer: Callable[..., float] | None  # None for the default scoring
-    X_test: Any
     cost_matrix: np.ndarray | None
     tables: dict[str, Encoded]  # for our models, by their `categorical_features`
 
     @classmethod
     def of(
-        cls, models: list[Any], X: Any, y: Any, costs: Any, scoring: Any, test: Any = None
+        cls,
+        models: list[Any],
+        data: Dataset,
+        costs: Any,
+        scoring: Any,
+        test: Dataset | None = None,
     ) -> "Study":
         _check_models(models)
-        ours = list(filter(takes_encoded, models))
-        declared = {repr(each.categorical_features): each.categorical_features for each in ours}
-        tables = {key: learn_schema(X, features) for key, features in declared.items()}
-        table = next(iter(tables.values())) if tables else _try_encoding(X, learn_schema)
-        n_rows = _count_rows(X if table is None else table)
-        encode: Any = encode_targets if is_regressor(models[0]) else encode_labels
-        target = encode(y, n_rows)
-        if test is not None:
-            target = _joined(target, encode(test[1], _count_rows(test[0])))
-            if table and not ours and (tested := _try_encoding(test[0], table.schema.encode)):
-                table = replace(table, holes=table.holes | tested.holes)
+        ours, tables = list(filter(takes_encoded, models)), {}
+        for features in (each.categorical_features for each in ours):
+            if data.table and repr(features) == repr(data.categorical_features):
+                tables[repr(features)] = data.table
+            elif repr(features) not in tables:
+                tables[repr(features)] = data.annotated(_learn(data.X, features))
+        target = data.target if test is None else _joined(data.target, test.target)
+        table = data.table
+        if test and table and not ours and (tested := _try_encoding(test.X, table.schema.encode)):
+            data = replace(data, table=replace(table, holes=table.holes | tested.holes))
         labels = target if isinstance(target, Labels) else None
         if costs is not None and not labels:
             raise ValueError("costs are for classes, but the model predicts numbers")
@@ -90,39 +100,61 @@ class Study:
         scorer = None if scoring in (None, default) else get_scorer(scoring)
         name = (scoring or default) if isinstance(scoring, str | None) else "score"
         matrix = cost_matrix(costs, labels.classes) if labels else None
-        only_ours = len(ours) == len(models) and not callable(scoring)
-        X, X_test = None if only_ours else X, None if test is None else test[0]
-        return cls(X, table, target, n_rows, costs, name, scorer, X_test, matrix, tables)
+        if len(ours) == len(models) and not callable(scoring):
+            data = replace(data, X=None)
+        return cls(data, test, target, costs, name, scorer, matrix, tables)
 
     @property
     def labels(self) -> Labels | None:
         return self.target if isinstance(self.target, Labels) else None
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.data)
+
+    def weights_of(self, tested: np.ndarray) -> np.ndarray | None:
+        """The weights of some test rows, or None if there are none."""
+        weights = (self.test or self.data).weights
+        return None if weights is None else weights[tested - self.n_rows * bool(self.test)]
+
+    def weight_of(self, tested: np.ndarray) -> float:
+        weights = self.weights_of(tested)
+        return len(tested) if weights is None else float(weights.sum())
+
     def workers(self, n_jobs: int | None, verbose: bool) -> Workers:
-        n_cells = self.table.values.size if self.X is None and self.table else None
+        table = self.data.table
+        n_cells = table.values.size if self.data.X is None and table else None
         return Workers(self, n_jobs, n_cells, verbose)
 
     def fit(self, model: Any, rows: np.ndarray | None = None) -> tuple[Any, Any]:
         """A copy of the model, given the costs if it takes them, and the rows it was fitted to."""
-        model, X = clone(model), self._input(model)
+        X = self._input(model, rows, rows)
+        is_fold, rows = rows is not None, np.arange(self.n_rows) if rows is None else rows
+        y, weights = self.target.take(rows), self._fit_weights(model, rows)
+        is_foreign = not isinstance(model, Estimator)
+        if is_fold and is_foreign and isinstance(y, Labels) and not np.ptp(y.codes):
+            # The earliest rows may be of one class, which many of other libraries' models refuse.
+            shares = np.bincount(y.codes, minlength=len(y.classes))
+            return DummyClassifier().fit(shares[:, None], y.classes, shares), X
+        model = clone(model)
         if self.costs is not None:
             decider = model[-1] if isinstance(model, Pipeline) else model
             if "costs" in decider.get_params(deep=False):
                 decider.set_params(costs=self.costs)
-        X, rows = (X, np.arange(self.n_rows)) if rows is None else (_take(X, rows), rows)
-        if isinstance(X, Encoded) and not isinstance(model, Estimator):
-            model = Prepared(model)
-        y = self.target.take(rows)
-        return fit_model(model, X, y), X
+        if not isinstance(X, Encoded):
+            return fit_model(model, X, y, weights, self.data.grouping(rows)), X
+        return fit_model(Prepared(model) if is_foreign else model, X, y, weights), X
 
     def __call__(self, trial: Trial) -> Outcome:
         (train, test), start = trial.fold, time.perf_counter()
         model, X = self.fit(trial.model, train)
         fitted = time.perf_counter()
-        if self.X_test is None:
-            X_test = _take(self._input(trial.model), test)
+        if self.test is None:
+            X_test = self._input(trial.model, test, train)
+        elif isinstance(X, Encoded):
+            X_test = X.schema.encode(self.test.X)
         else:
-            X_test = X.schema.encode(self.X_test) if isinstance(X, Encoded) else self.X_test
+            X_test = self._columns_for(trial.model, self.test.X, train)
         predicted, probabilities = self._predict(model, X_test, not trial.brief)
         seconds = fitted - start, time.perf_counter() - fitted
         judged = self.judge(model, X_test, test, predicted)
@@ -136,7 +168,8 @@ class Study:
                 train = train[chosen]
         elif trial.weighs:
             size = len(pickle.dumps(model)), "bytes"
-        train_score = self._score(model, X, train)
+        weights = self.data.fit_weights
+        train_score = self._score(model, X, train, None if weights is None else weights[train])
         partition = getattr(model, "partition_", None)
         return Outcome(
             predicted,
@@ -150,17 +183,40 @@ class Study:
         )
 
     def judge(self, model: Any, X: Any, rows: np.ndarray, predicted: np.ndarray) -> Outcome:
-        cost = np.nan
+        cost, weights = np.nan, self.weights_of(rows)
         if self.labels and self.cost_matrix is not None:
-            cost = float(self.cost_matrix[self.labels.codes[rows], predicted].mean())
-        return Outcome(predicted, self._score(model, X, rows, predicted), cost)
+            cost = mean(self.cost_matrix[self.labels.codes[rows], predicted], weights)
+        return Outcome(predicted, self._score(model, X, rows, weights, predicted), cost)
 
-    def _input(self, model: Any) -> Any:
+    def _input(self, model: Any, rows: np.ndarray | None, train: np.ndarray | None) -> Any:
+        """Some rows, or all, as the model reads them once it has learnt from `train`."""
+        X, table = self.data.X, self.data.table
         if takes_encoded(model):
-            return self.tables[repr(model.categorical_features)]
-        if self.table and (isinstance(self.X, Encoded) or would_refuse(model, self.table, self.X)):
-            return self.table
-        return self.X
+            X = self.tables[repr(model.categorical_features)]
+        elif table and (isinstance(X, Encoded) or would_refuse(model, table, X)):
+            X = X if _is_pairwise(model) else table
+        X = X if rows is None else take(X, rows)
+        return X if isinstance(X, Encoded) else self._columns_for(model, X, train)
+
+    def _columns_for(self, model: Any, X: Any, train: np.ndarray | None) -> Any:
+        """A precomputed kernel or distance has a column for each row, and keeps those learnt."""
+        if not _is_pairwise(model):
+            return X
+        X, source = X.tocsr() if hasattr(X, "nnz") else as_array(X), self.data.source
+        if X.ndim != 2 or X.shape[1] != self.data.n_given:
+            raise DataError(
+                f"{type(model).__name__} takes a precomputed matrix with a column for each of the "
+                f"{self.data.n_given:,} training rows, but X has the shape {X.shape}"
+            )
+        columns = np.arange(self.n_rows) if train is None else train
+        return X[:, columns if source is None else source[columns]]
+
+    def _fit_weights(self, model: Any, rows: np.ndarray) -> np.ndarray | None:
+        """Another library's model gets the user's own weights, as it would from the user."""
+        given, weights = self.data.weights, self.data.fit_weights
+        if given is not None and weights is not None:
+            weights = weights if any(isinstance(p, Estimator) for p in parts_of(model)) else given
+        return None if weights is None else weights[rows]
 
     def _predict(
         self, model: Any, X: Any, with_probabilities: bool
@@ -170,28 +226,71 @@ class Study:
         return np.ravel(model.predict(X)), None
 
     def _score(
-        self, model: Any, X: Any, rows: np.ndarray, predicted: np.ndarray | None = None
+        self,
+        model: Any,
+        X: Any,
+        rows: np.ndarray,
+        weights: np.ndarray | None,
+        predicted: np.ndarray | None = None,
     ) -> float:
         truth = self.target.take(rows)
         if isinstance(truth, Labels) and self.scoring == "neg_log_loss":
             probabilities = probabilities_of(model, X, truth.classes)
             if probabilities is not None:  # scikit-learn's scorer needs every class in the rows
-                return -log_loss(probabilities, truth.codes)
+                return -log_loss(probabilities, truth.codes, weights)
         if self.scorer:
             if self.scoring == "score" and isinstance(X, Encoded) and X.own_rows is None:
                 # The user's own function may look at the rows.
-                X = _take(self.X, rows) if rows[0] < self.n_rows else self.X_test
-            return float(self.scorer(model, X, truth.given if isinstance(truth, Labels) else truth))
+                X = self.test.X if self.test and rows[0] >= self.n_rows else take(self.data.X, rows)
+            y = truth.given if isinstance(truth, Labels) else truth
+            weighted = {} if weights is None else {"sample_weight": weights}
+            try:
+                return float(self.scorer(model, X, y, **weighted))
+            except TypeError as error:
+                if weights is None or "sample_weight" not in str(error):
+                    raise
+                raise ValueError(
+                    f"with weights, scoring must take sample_weight: {error}"
+                ) from None
         predicted = self._predict(model, X, False)[0] if predicted is None else predicted
         if isinstance(truth, Labels):
-            return int(np.count_nonzero(predicted == truth.codes)) / len(rows)
-        return -float(np.mean((predicted - truth) ** 2))
+            return mean(predicted == truth.codes, weights)
+        return -mean((predicted - truth) ** 2, weights)
 
 
-def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """With scikit-learn's floor on a probability."""
-    true = probabilities[np.arange(len(labels)), labels]
-    return float(-np.log(np.maximum(true, np.finfo(float).eps)).mean())
+def dataset_for(
+    models: list[Any], X: Any, y: Any, cv: Any, groups: Any, time: Any, sample_weight: Any
+) -> Dataset:
+    """The arguments of `evaluate` as a dataset. With given folds, no time is looked for."""
+    _check_models(models)
+    encode: Callable[[Any], Encoded | None] = partial(_try_encoding, encode=_learn)
+    declared = [each.categorical_features for each in models if takes_encoded(each)]
+    features = "auto" if not declared or any(map(is_auto, declared)) else declared[0]
+    if declared:
+        encode = partial(_learn, categorical_features=features)
+    task = "regression" if is_regressor(models[0]) else "classification"
+    time = False if time is None and not is_count(cv) else time
+    data = Dataset.of(X, y, task, encode, groups=groups, time=time, sample_weight=sample_weight)
+    return replace(data, categorical_features=features)
+
+
+def separate_set(data: Dataset, X: Any, y: Any, weight: Any, missing: Any = ()) -> Dataset:
+    """Rows to test on. They are weighted if they have the column that `weight` names."""
+    if not count_rows(X):
+        raise DataError("the test set has no rows")
+    if not isinstance(weight, str) or match([weight], as_table(X).names or ()) == [None]:
+        weight = None
+    task = "classification" if isinstance(data.target, Labels) else "regression"
+    encode = partial(_try_encoding, encode=_learn) if weight else lambda _: None
+    return Dataset.of(X, y, task, encode, time=False, sample_weight=weight, missing=missing)
+
+
+def _learn(X: Any, categorical_features: Any = "auto") -> Encoded:
+    return learn_schema(X, categorical_features, as_typed=True)
+
+
+def _is_pairwise(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
 
 
 def _check_models(models: list[Any]) -> None:
@@ -207,21 +306,15 @@ def _check_models(models: list[Any]) -> None:
         raise ValueError("the models must all be classifiers, or all regressors")
 
 
-def _take(X: Any, rows: np.ndarray) -> Any:
-    return X.take(rows) if isinstance(X, Encoded) else take_rows(X, rows)
-
-
-def _count_rows(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
-
-
 def _joined(first: Any, second: Any) -> Any:
-    """The training rows' target and then the test rows', whose labels may be others."""
+    """The training rows' target and then the test rows', whose labels are matched like levels."""
     if not isinstance(first, Labels):
         return np.concatenate([first, second])
-    classes = [each.classes.tolist() for each in (first, second)]
-    both = encode_labels(classes[0] + classes[1], sum(map(len, classes)))
-    return Labels(both.classes, both.codes[np.r_[first.codes, len(classes[0]) + second.codes]])
+    known, tested = first.classes.tolist(), second.classes.tolist()
+    pairs = zip(tested, match(tested, known), strict=True)
+    labels = known + [own if place is None else known[place] for own, place in pairs]
+    both = encode_labels(labels, len(labels))
+    return Labels(both.classes, both.codes[np.r_[first.codes, len(known) + second.codes]])
 
 
 def _try_encoding(X: Any, encode: Callable[[Any], Encoded]) -> Encoded | None:

@@ -12,7 +12,8 @@ from fastmine.evaluation.display import as_frame, frame_text
 from fastmine.evaluation.estimate import summarise
 from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.splitting import Splitter
-from fastmine.evaluation.study import Study, Trial
+from fastmine.evaluation.study import Study, Trial, dataset_for
+from fastmine.evaluation.unordered_dates import check_unordered_dates
 from fastmine.parallel import Workers
 
 
@@ -40,6 +41,8 @@ def tune(
     cv: Any = 10,
     repeats: int = 1,
     groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
     costs: Any = None,
     scoring: Any = None,
     n_jobs: int | None = -1,
@@ -56,15 +59,16 @@ def tune(
     if not settings:
         raise ValueError("the grid has no settings")
     models = [clone(model).set_params(**clone(each, safe=False)) for each in settings]
-    study, generator = Study.of(models, X, y, costs, scoring), as_generator(random_state)
-    splitter = Splitter(study, cv, repeats, groups)
+    data = dataset_for(models, X, y, cv, groups, time, sample_weight)
+    study, generator = Study.of(models, data, costs, scoring), as_generator(random_state)
+    splitter = Splitter(study, cv, repeats)
     # The estimate has the folds that `evaluate` would have.
     splitting, runs = splitter.split(generator), [splitter.split(generator).folds]
     if nested and len(models) > 1:
         runs += [splitter.split_within(fold.train, generator) for fold in splitting.folds]
     by_cost = costs is not None and scoring is None
     with study.workers(n_jobs, verbose) as workers:
-        scores, fold_costs = _try_all(workers, models, runs)
+        scores, fold_costs = _try_all(study, workers, models, runs)
         if np.isnan(scores[0]).all() and not by_cost:
             raise ValueError(f"{study.scoring} is undefined in some fold: use fewer folds")
         merits = np.nan_to_num(-fold_costs if by_cost else scores, nan=-np.inf)
@@ -78,18 +82,20 @@ def tune(
     if len(runs) > 1:
         columns["chosen in folds"] = np.bincount(chosen, minlength=len(models))
     table = as_frame(settings, dtype=object).assign(**columns)
-    return Tuning(
-        settings[best], table, summarise(study, splitting, outcomes), study.fit(models[best])[0]
-    )
+    evaluation = summarise(study, splitting, outcomes)
+    check_unordered_dates(study, models[best], evaluation)
+    return Tuning(settings[best], table, evaluation, study.fit(models[best])[0])
 
 
-def _try_all(workers: Workers, models: list[Any], runs: list[list[Fold]]) -> np.ndarray:
+def _try_all(
+    study: Study, workers: Workers, models: list[Any], runs: list[list[Fold]]
+) -> np.ndarray:
     """The mean score and the mean cost, each by run of folds and by model."""
     trials = [Trial(model, fold, brief=True) for run in runs for fold in run for model in models]
     results = np.array([(each.score, each.cost) for each in workers.run(trials, "Tuning")])
     ends = np.cumsum([len(run) for run in runs])
     means = [
-        np.average(own, axis=0, weights=[len(fold.test) for fold in run])
+        np.average(own, axis=0, weights=[study.weight_of(fold.test) for fold in run])
         for run, own in zip(
             runs, np.split(results.reshape(-1, len(models), 2), ends[:-1]), strict=True
         )

@@ -7,6 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from fastmine.evaluation.comparison import Comparison
 from fastmine.evaluation.curves import ComplexityCurve
+from fastmine.evaluation.display import rounded_count
 from fastmine.evaluation.result import Evaluation
 from fastmine.plot import style
 
@@ -30,22 +31,22 @@ def confusion(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     if len(kept) < len(counts):
         notes.append(f"The {len(kept)} of {len(counts):,} classes with the most errors.")
     counts, n = counts[np.ix_(kept, kept)], len(kept)
-    shares = counts / totals[kept, None].clip(1)
+    shares = counts / np.where(totals > 0, totals, 1)[kept, None]
     depth = np.sqrt(shares)  # so that a few errors in a hundred still show
     ax.imshow(depth, cmap=_SHADES, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
 
     ranked = np.sort(counts, axis=None)[::-1]
-    least = ranked[_MAX_COUNTS] + 1 if len(ranked) > _MAX_COUNTS else 1
-    written = (counts >= least) | np.diag(counts.diagonal() > 0)
+    least = int(ranked[_MAX_COUNTS]) + 1 if len(ranked) > _MAX_COUNTS else 0
+    written = ((counts >= least) & (counts > 0)) | np.diag(counts.diagonal() > 0)
     if (counts[~written] > 0).any():
         notes.append(f"Errors of fewer than {least:,} rows are only shaded.")
     cell = style.width_in_points(ax) * 0.85 / n
-    size = min(11, 1.5 * cell / len(str(counts.max())), 240 / n)
+    size = min(11, 1.5 * cell / len(str(rounded_count(counts.max()))), 240 / n)
     for true, predicted in np.argwhere(written).tolist():
         ax.text(
             predicted,
             true,
-            str(counts[true, predicted]),
+            str(rounded_count(counts[true, predicted])),
             color="white" if depth[true, predicted] > 0.75 else "black",
             fontsize=size,
             ha="center",

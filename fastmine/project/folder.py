@@ -14,7 +14,7 @@ import numpy as np
 from fastmine.errors import DataError
 from fastmine.output import whole_or_nothing
 
-FORMAT = 1
+FORMAT = 2
 RESULTS, REPORT, MAP, FOLDS = "results.json", "report.html", "map.png", "folds.npz"
 # A project that is to replace files grows in the first of these, and waits in the second.
 _UNFINISHED, _FINISHED = ".fastmine-unfinished", ".fastmine-finished"

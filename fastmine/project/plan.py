@@ -1,12 +1,16 @@
 """Which models a project tries, and on which rows."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmine.data.folds import Fold
+from fastmine.data.labels import Labels
+from fastmine.errors import DataError
 from fastmine.evaluation.comparison import baselines_for
 from fastmine.evaluation.splitting import Splitter, Splitting
 from fastmine.evaluation.study import Study
@@ -15,6 +19,7 @@ from fastmine.models.committees import BootstrapCommittee, Committee
 from fastmine.models.fsm import FSMClassifier
 from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
 from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
+from fastmine.models.parameters import is_count
 from fastmine.models.tree import SSVTreeClassifier
 from fastmine.project.problem import Problem
 
@@ -26,6 +31,7 @@ _SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 2_500_000
 _MIN_SAMPLE_ROWS = 5000
 _LARGE_FOLDS = 5
+_UNEVEN = 1.2  # classes are sampled at different rates if those differ by more than this factor
 
 
 def catalogue(regression: bool) -> dict[str, Any]:
@@ -56,18 +62,24 @@ class Settings:
     task: str | None = None
     group: str | None = None
     keep: tuple[str, ...] = ()
-    folds: int = 10
+    folds: int | str = 10  # or, for folds that were given, their checksum
     seed: int = 0
     costs: tuple[tuple[Any, Any, float], ...] | None = None
     scoring: str | None = None
     max_rules: int | None = None
+    time: str | bool | None = None
+    weight: str | None = None
+    missing: tuple[str, ...] = ()
 
     @classmethod
     def of(
-        cls, costs: Mapping[Any, float] | None, keep: str | Iterable[str] = (), **rest: Any
+        cls, costs: Mapping[Any, float] | None, keep: Any = (), missing: Any = (), **rest: Any
     ) -> "Settings":
         triples = None if costs is None else tuple((a, b, c) for (a, b), c in costs.items())
-        return cls(costs=triples, keep=(keep,) if isinstance(keep, str) else tuple(keep), **rest)
+        roles = rest.keys() & {"target", "group", "time", "weight"}
+        rest |= {role: _as_name(rest[role], role) for role in roles}
+        kept = tuple(_as_name(name, "column to keep") for name in as_tuple(keep))
+        return cls(costs=triples, keep=kept, missing=as_tuple(missing), **rest)
 
     @property
     def cost_mapping(self) -> dict[tuple[Any, Any], float] | None:
@@ -86,33 +98,62 @@ class Settings:
 
 
 class Plan(NamedTuple):
-    """Every row is tested once. Of a large table, the folds learn from a sample only."""
+    """The folds that every model is tested on. Of a large table, they learn from a sample only."""
 
-    fold_of_row: np.ndarray
+    splitting: Splitting
     sampled: np.ndarray  # a mask
-    description: str
-    n_distinct: int | None
 
     @classmethod
-    def make(cls, problem: Problem, study: Study, settings: Settings) -> "Plan":
+    def make(cls, problem: Problem, study: Study, cv: Any, seed: int) -> "Plan":
         n_rows, n_columns = problem.table.values.shape
         limit = int(np.clip(_SAMPLE_CELLS // n_columns, _MIN_SAMPLE_ROWS, _SAMPLE_ROWS))
         large = n_rows > 2 * limit
-        n_folds = min(settings.folds, _LARGE_FOLDS) if large else settings.folds
-        folds, description, n_distinct = Splitter(study, n_folds, 1, problem.groups).split(
-            settings.seed
-        )
-        fold_of_row = np.empty(n_rows, np.min_scalar_type(len(folds)))
-        for i, fold in enumerate(folds):
-            fold_of_row[fold.test] = i
-        sampled = problem.sample(limit, settings.seed) if large else np.ones(n_rows, dtype=bool)
-        return cls(fold_of_row, sampled, description, n_distinct)
+        # Forward folds stay as many: only their number shows how much periods differ.
+        cv = min(cv, _LARGE_FOLDS) if large and is_count(cv) and not problem.data.time else cv
+        splitting = Splitter(study, cv, 1).split(seed)
+        sampled = problem.sample(limit, seed) if large else np.ones(n_rows, dtype=bool)
+        # In the form that they are stored in, so that a model that is added later gets the same.
+        draft = cls(splitting, sampled)
+        return cls.restore(draft.arrays, draft.record)
+
+    @classmethod
+    def restore(cls, arrays: dict[str, np.ndarray], record: dict[str, Any]) -> "Plan":
+        sampled = arrays["sampled"]
+        if (fold_of_row := arrays.get("fold_of_row")) is not None:  # the first format
+            masks: Any = (
+                (fold_of_row != i, fold_of_row == i) for i in range(fold_of_row.max() + 1)
+            )
+        else:
+            masks = (np.unpackbits(own, 1, len(sampled)).view(bool) for own in arrays["folds"])
+        folds = [
+            Fold(np.flatnonzero(train & sampled), np.flatnonzero(test)) for train, test in masks
+        ]
+        if not all(len(fold.train) for fold in folds):
+            raise DataError("a fold has no training rows in the sample of this large table")
+        forward = record.get("forward", False)
+        return cls(Splitting(folds, record["folds"], record["n_distinct"], forward), sampled)
 
     @property
-    def splitting(self) -> Splitting:
-        tests = [self.fold_of_row == i for i in range(self.fold_of_row.max() + 1)]
-        folds = [Fold(np.flatnonzero(self.sampled & ~test), np.flatnonzero(test)) for test in tests]
-        return Splitting(folds, self.description, self.n_distinct)
+    def arrays(self) -> dict[str, np.ndarray]:
+        """`folds` has a bit for each fold, side (training or test) and row."""
+        folds = []
+        for train, test in self.splitting.folds:
+            masks = np.zeros((2, len(self.sampled)), dtype=bool)
+            masks[0, train] = masks[1, test] = True
+            folds.append(np.packbits(masks, 1))
+        return {"folds": np.array(folds), "sampled": self.sampled}
+
+    @property
+    def checksum(self) -> str:
+        return hashlib.sha256(self.arrays["folds"].tobytes()).hexdigest()
+
+    def sample_weights(self, y: Labels | np.ndarray) -> np.ndarray | None:
+        """By row: how many rows it stands for. None if the sample has the table's shares."""
+        if not isinstance(y, Labels) or self.sampled.all():
+            return None
+        sizes = np.bincount(y.codes)
+        factors = sizes / np.bincount(y.codes[self.sampled], minlength=len(sizes)).clip(1)
+        return factors[y.codes] if factors.max() > _UNEVEN * factors.min() else None
 
     def final_rows(self, name: str) -> np.ndarray | None:
         """None for all. Neighbours would carry a large table along, and the rest be slow on it."""
@@ -121,15 +162,40 @@ class Plan(NamedTuple):
 
     @property
     def record(self) -> dict[str, Any]:
-        return {"folds": self.description, "n_distinct": self.n_distinct, "note": self._note}
+        _, description, n_distinct, forward = self.splitting
+        return {
+            "folds": description,
+            "n_distinct": n_distinct,
+            "forward": forward,
+            "note": self._note,
+        }
 
     @property
     def _note(self) -> str | None:
         if self.sampled.all():
             return None
         return (
-            f"The table is large, so the plan is a cheaper one. All {len(self.sampled):,} rows are "
-            f"tested, but the folds learn from a sample of {self.sampled.sum():,} that has every "
-            "row of any rare class. The final knn, rules and linear models learn from that sample "
-            "too. The others learn from all rows, and are likely to do better than estimated."
+            "The table is large, so the plan is a cheaper one. The folds learn from a sample of "
+            f"{self.sampled.sum():,} of the {len(self.sampled):,} rows, but test rows outside it "
+            "too. It has extra rows of any rare class, weighted so that the classes keep their "
+            "shares. The final knn, rules and linear models learn from that sample too. The others "
+            "learn from all rows, and are likely to do better than estimated."
         )
+
+
+def _as_name(label: Any, role: str) -> Any:
+    """A frame's columns may have any labels, such as dates or tuples, and a project has text."""
+    if label is None or (label is False and role == "time"):
+        return label
+    if isinstance(label, bool) or (not isinstance(label, tuple) and np.ndim(label)):
+        raise DataError(f"the {role} must be a column's name; got a {type(label).__name__}")
+    if isinstance(label, tuple):
+        return str(tuple(each.item() if isinstance(each, np.generic) else each for each in label))
+    return int(label) if isinstance(label, Integral) else str(label)
+
+
+def as_tuple(given: Any) -> tuple[Any, ...]:
+    """One name or value, or several."""
+    if given is None:
+        return ()
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)

@@ -1,97 +1,222 @@
 """From a table to a problem: which column is the target, and which must not be learnt from."""
 
 import hashlib
-from collections.abc import Collection
-from dataclasses import dataclass
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastmine.data.folds import as_generator, encode_groups
-from fastmine.data.labels import Labels, encode_labels, encode_targets
+from fastmine.data.columns import match
+from fastmine.data.folds import as_generator
+from fastmine.data.labels import Labels
 from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind, learn_schema, listed
-from fastmine.data.tables import as_column
-from fastmine.data.target import MAX_NUMBERED_CLASSES, means_classes
-from fastmine.errors import DataError
+from fastmine.data.target import MAX_NUMBERED_CLASSES
+from fastmine.data.wording import count
+from fastmine.errors import DataError, DataWarning
+from fastmine.evaluation.dataset import Dataset
 from fastmine.project.identifiers import find_identifiers
 
-_RARE_SHARE = 20  # a class is rare if it would fill no more than one part in so many of a sample
+_RARE_SHARE = 20  # a sample has room for so many classes, each with one part of it at least
 
 
 @dataclass(frozen=True)
 class Problem:
     target: str
-    table: Encoded
-    y: Labels | np.ndarray
-    groups: Any
-    frame: Any  # the table's columns as they were read
+    data: Dataset
+    group: str | None = None
+    weight: str | None = None  # the column's name; weights may also be given without one
+    notes: tuple[str, ...] = ()  # what was made of the rows and columns, in sentences
+
+    @property
+    def table(self) -> Encoded:
+        """What the models learn from."""
+        assert self.data.table
+        return self.data.table
+
+    @property
+    def columns(self) -> Encoded:
+        """The table's own columns, with the raw time and without the cycles of dates."""
+        assert self.data.raw_table
+        return self.data.raw_table.without_cycles()
+
+    @property
+    def frame(self) -> Any:
+        """The same columns as they were read."""
+        return self.data.X
+
+    @property
+    def y(self) -> Labels | np.ndarray:
+        return self.data.target
+
+    @property
+    def time(self) -> str | None:
+        return self.data.time.name if self.data.time else None
 
     @property
     def task(self) -> str:
         return "classification" if isinstance(self.y, Labels) else "regression"
 
     def sample(self, n_rows: int, seed: int) -> np.ndarray:
-        """A mask of about so many random rows, and on top every row of a rare class."""
-        kept = as_generator(seed).random(len(self.table)) < n_rows / len(self.table)
+        """A mask of about so many random rows, and on top many or all rows of each rare class."""
+        rates: Any = n_rows / len(self.table)
         if isinstance(self.y, Labels):
             sizes = np.bincount(self.y.codes)
-            kept |= (sizes <= n_rows / max(len(sizes), _RARE_SHARE))[self.y.codes]
-        return kept
+            least = n_rows / max(len(sizes), _RARE_SHARE)
+            rates = np.maximum(rates, least / np.maximum(sizes, 1))[self.y.codes]
+        return as_generator(seed).random(len(self.table)) < rates
 
     @property
     def checksum(self) -> str:
         """Of what is learnt from, whatever the file's format."""
-        y, schema = self.y, self.table.schema
+        y, table, data = self.y, self.columns, self.data
         classes, target = (y.classes.tolist(), y.codes) if isinstance(y, Labels) else ([], y)
-        digest = hashlib.sha256(repr((schema.names, schema.levels, classes)).encode())
-        groups = [] if self.groups is None else [encode_groups(self.groups, len(target))]
-        for column in (*self.table.values.T, target, *groups):
+        digest = hashlib.sha256(repr((table.schema.names, table.schema.levels, classes)).encode())
+        by_row = [each for each in (data.groups, data.weights) if each is not None]
+        for column in (*table.values.T, target, *by_row):
             digest.update(np.nan_to_num(column.astype("<f8"), nan=np.inf))
         return digest.hexdigest()
 
 
 def pose(
     frame: Any,
-    target: str | None = None,
+    target: Any = None,
     task: str | None = None,
-    group: str | None = None,
-    keep: Collection[str] = (),
+    group: Any = None,
+    keep: Collection[Any] = (),
+    *,
+    time: Any = None,
+    weight: Any = None,
+    sample_weight: Any = None,
+    missing: Collection[str] = (),
+    symbolic: Collection[Any] = (),
+    as_typed: bool = True,
 ) -> Problem:
-    """The problem in a pandas frame. Row counters are set aside, unless named in `keep`."""
+    """The problem in a pandas frame whose columns are named by text.
+
+    `weight` names a column, and `sample_weight` has a value for each row. Without `as_typed`,
+    labels and levels count as they are spelt. The rest is as on the command line.
+    """
     names = list(frame.columns)
-    group = None if group is None else find_column(group, names, "group")
-    others = [name for name in names if name != group] or names
+    roles = {"group": group, "time": None if time is False else time, "weight": weight}
+    roles = {role: find_column(own, names, role) for role, own in roles.items() if own is not None}
+    others = [name for name in names if name not in roles.values()] or names
     target = others[-1] if target is None else find_column(target, names, "target")
-    if target == group:
-        raise DataError(f"the target {target!r} cannot be the group too")
-    table = inputs_of(frame, [target, group], keep)
+    for role, name in roles.items():
+        if name == target:
+            raise DataError(f"the target {target!r} cannot be the {role} too")
+    group, weight = roles.get("group"), roles.get("weight")
+    kept = [find_column(name, names, "column to keep") for name in keep]
+    declared = [names[j] for j in match(symbolic, names) if j is not None]
+    # The time stays in the table, for its cycles, even if it is also the group.
+    reserved = {target, group, weight} - {roles.get("time")}
+    options: dict[str, Any] = {"missing": missing, "symbolic": declared, "as_typed": as_typed}
 
-    column = frame[target]
-    if not means_classes(as_column(column), task):
-        y: Labels | np.ndarray = encode_targets(column, len(frame))
-    else:
-        y = labels = encode_labels(column, len(frame))
-        if len(labels.classes) < 2:
-            raise DataError(f"the target {target!r} is always {listed(labels.classes.tolist())}")
-        if task is None and len(labels.classes) > max(len(frame) / 2, MAX_NUMBERED_CLASSES):
-            raise DataError(
-                f"the target {target!r} has {len(labels.classes)} different values in "
-                f"{len(frame)} rows: is another column the target?"
-            )
-    return Problem(
-        target, table, y, None if group is None else frame[group], frame[list(table.schema.names)]
-    )
+    with _noting() as notes:
+        data = Dataset.of(
+            frame,
+            frame[target],
+            "classification" if task is None and target in declared else task,
+            partial(inputs_of, reserved=reserved, keep=kept, time=roles.get("time"), **options),
+            groups=None if group is None else frame[group],
+            time=roles.get("time", time),
+            sample_weight=sample_weight if weight is None else frame[weight],
+            missing=missing,
+            keep=kept,
+            as_typed=as_typed,
+        )
+        if isinstance(data.target, Labels):
+            _check_classes(data.target, target, task)
+        if data.time and data.time.is_guess:
+            message = f"column {data.time.title} orders the rows, so {_use_of_time(data)}"
+            warnings.warn(f"{message}: --no-time turns that off", DataWarning, stacklevel=2)
+    if data.time and not data.time.is_guess:
+        notes.append(f"The time is {data.time.title}, so {_use_of_time(data)}.")
+    if weight is not None or sample_weight is not None:
+        notes.append(f"The rows are weighted by {use_of_weights(data, weight)}.")
+    assert data.table
+    data = replace(data, X=data.X[list(data.table.schema.input_names)])
+    return Problem(target, data, group, weight, tuple(notes))
 
 
-def inputs_of(frame: Any, reserved: Collection[str | None], keep: Collection[str]) -> Encoded:
-    """The columns that are neither reserved nor row counters."""
+def inputs_of(
+    frame: Any,
+    reserved: Collection[str | None],
+    keep: Collection[str],
+    *,
+    time: str | None = None,
+    missing: Collection[str] = (),
+    symbolic: Collection[str] = (),
+    as_typed: bool = True,
+) -> Encoded:
+    """The columns that are neither reserved nor identifiers."""
     names = list(frame.columns)
     kept = {find_column(name, names, "column to keep") for name in keep}
+    declared = {names[j] for j in match(symbolic, names) if j is not None}
     offered = [name for name in names if name not in reserved]
-    identifiers = find_identifiers(frame, [name for name in offered if name not in kept])
-    useful = [name for name in offered if name not in identifiers]
-    table = learn_schema(frame[useful]) if useful else None
-    if table is None or table.schema.mask(Kind.IGNORED).all():
-        raise DataError("no column is left to learn from")
-    return table
+    settled = {*kept, *declared, time}
+    identifiers = find_identifiers(frame, [name for name in offered if name not in settled])
+    if useful := [name for name in offered if name not in identifiers]:
+        categorical = [name for name in useful if name in declared]
+        table = learn_schema(
+            frame[useful], categorical, as_typed=as_typed, missing=missing, keep=kept
+        )
+        if not table.schema.mask(Kind.IGNORED).all():
+            return table
+    raise DataError("no column is left to learn from")
+
+
+def use_of_weights(data: Dataset, name: str | None) -> str:
+    title = "the given weights" if name is None else repr(name)
+    n_kept = len(data) if data.source is None else len(np.unique(data.source))
+    if n_kept == len(data):
+        return title
+    n_counted = len(data) if data.weights is None else round(data.weights.sum())
+    return f"{title}, as counts: {count(n_kept, 'line')} of the table stand for {n_counted:,} rows"
+
+
+def _use_of_time(data: Dataset) -> str:
+    assert data.time
+    assert data.table
+    schema = data.table.schema
+    hidden = [schema.names[j] for j in data.time.hidden if schema.kinds[j] is Kind.IGNORED]
+    text = "models are tested only on later rows than they learn from"
+    if not hidden:
+        return text
+    pairs = schema.cycles.items()
+    parts = {str(cycle.part): None for _, cycle in pairs if cycle.source in data.time.hidden}
+    cycles = f", only the cycles ({', '.join(parts)})" * bool(parts)
+    return f"{text}, and do not learn the raw values of {listed(hidden)}{cycles}"
+
+
+def _check_classes(labels: Labels, target: str, task: str | None) -> None:
+    n_classes, n_rows = len(labels.classes), len(labels.codes)
+    if n_classes < 2:
+        raise DataError(f"the target {target!r} is always {listed(labels.classes.tolist())}")
+    if task is None and n_classes > max(n_rows / 2, MAX_NUMBERED_CLASSES):
+        raise DataError(
+            f"the target {target!r} has {n_classes} different values in {n_rows} rows: is "
+            "another column the target?"
+        )
+
+
+@contextmanager
+def _noting() -> Iterator[list[str]]:
+    """A list that gets the warnings about the data as sentences. The user still gets them too."""
+    notes: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+            yield notes
+    finally:
+        for each in caught or ():
+            if issubclass(each.category, DataWarning):
+                notes.append(as_sentence(str(each.message)))
+            warnings.warn(each.message, stacklevel=5)
+
+
+def as_sentence(message: str) -> str:
+    return f"{message[0].upper()}{message[1:]}."

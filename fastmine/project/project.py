@@ -4,18 +4,21 @@ import os
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from fastmine.data.schema import listed
+from fastmine.data.weights import encode_weights
 from fastmine.errors import DataError, DataWarning, ForeignModelError
 from fastmine.evaluation.study import Study
+from fastmine.models.parameters import is_count
 from fastmine.project import origin, report
 from fastmine.project.findings import Findings
 from fastmine.project.folder import FOLDS, MAP, REPORT, Folder, model_file, votes_file
 from fastmine.project.giveaways import point_out_giveaways
 from fastmine.project.plan import COMMITTEE, MEMBERS, Plan, Settings
-from fastmine.project.problem import Problem, pose
+from fastmine.project.problem import Problem, as_sentence
 from fastmine.project.records import as_record
 from fastmine.project.trials import Trials, Tried
 from fastmine.project.votes import Votes
@@ -44,6 +47,7 @@ class Project(Findings):
         out: Any = None,
         *,
         costs: Mapping[tuple[Any, Any], float] | None = None,
+        sample_weight: Any = None,
         reading: Mapping[str, Any] | None = None,
         force: bool = False,
         verbose: bool = False,
@@ -52,28 +56,57 @@ class Project(Findings):
     ) -> "Project":
         """Evaluate and train every model on a file or a data frame, and write the folder `out`.
 
-        `settings` are `target`, `task`, `group`, `keep`, `folds`, `seed`, `scoring` and
-        `max_rules`, as on the command line, and `reading` goes to `read_table`. An unfinished
-        project of the same data and settings goes on where it stopped. Only `force` replaces any
-        other, and only once the new one is finished. `on_step` is called at the start, and with
-        each model's name when that is done.
+        An unfinished project of the same data and settings goes on where it stopped.
+
+        Parameters
+        ----------
+        data : path or data frame
+        out : path or None
+        costs : {(true, predicted): cost} or None
+        sample_weight : a number for each row, a column's name, or None
+            As in `evaluate`.
+        reading : dict or None
+            Keywords for `read_table`.
+        force : bool
+            Replace another project in `out`, once the new one is finished.
+        verbose : bool
+        on_step : callable or None
+            Gets the project and None at the start, and then each model's name when that is done.
+        **settings
+            `target`, `task`, `group`, `keep`, `missing`, `folds`, `seed`, `scoring` and
+            `max_rules`, as on the command line. `folds` may also be any `cv` of `evaluate`. `time`
+            is a column's name, None to find out whether a date orders the rows, or False.
+
+        Returns
+        -------
+        Project
         """
-        given, reading = Settings.of(costs, **settings), reading or {}
-        frame = origin.as_frame(data, reading)
-        problem = pose(frame, given.target, given.task, given.group, given.keep)
-        results = origin.first_results(data, reading, frame, problem, given)
+        if isinstance(sample_weight, str):
+            settings["weight"], sample_weight = sample_weight, None
+        cv, reading = settings.pop("folds", Settings.folds), reading or {}
+        if not is_count(cv) and settings.get("time") is None:
+            settings["time"] = False  # folds that the user gives are not second-guessed
+        given, frame = Settings.of(costs, **settings), origin.as_frame(data, reading)
+        problem = origin.pose_with(given, frame, reading, sample_weight=sample_weight)
         models = given.models(problem.task == "regression")
         # These refuse bad costs, scorings and folds before anything is written.
-        study = Study.of([models["linear"]], problem.table, problem.y, costs, given.scoring)
-        plan = Plan.make(problem, study, given)
+        study = Study.of([models["linear"]], problem.data, costs, given.scoring)
+        plan = Plan.make(problem, study, cv, given.seed)
+        given = replace(given, folds=int(cv) if is_count(cv) else plan.checksum)
+        results = origin.first_results(data, reading, frame, problem, given)
         results["plan"] = plan.record
 
         home = folder = None if out is None else Folder(out)
         with home.locked() if home else nullcontext():
             if home:
                 folder, results = _start_or_resume(home, results, list(models), force)
-                if not (folder.path / FOLDS).exists():
-                    folder.write_arrays(FOLDS, fold_of_row=plan.fold_of_row, sampled=plan.sampled)
+                if (folder.path / FOLDS).exists():  # the models that are done have these folds
+                    plan = Plan.restore(folder.read_arrays(FOLDS), results["plan"])
+                elif sample_weight is None:
+                    folder.write_arrays(FOLDS, **plan.arrays)
+                else:
+                    weights = encode_weights(sample_weight, len(frame))
+                    folder.write_arrays(FOLDS, **plan.arrays, weights=weights)
             self = cls.__new__(cls)
             self._hold(folder, results, data)
             self.problem, self._trials = problem, Trials(problem, plan, given, verbose)
@@ -116,16 +149,17 @@ class Project(Findings):
 
     @cached_property
     def problem(self) -> Problem:
-        return origin.pose_again(self.results, self._data)
+        assert self._folder
+        stored = (self._folder.path / FOLDS).exists() and self._folder.read_arrays(FOLDS)
+        return origin.pose_again(self.results, self._data, (stored or {}).get("weights"))
 
     @cached_property
     def _trials(self) -> Trials:
         assert self._folder
-        arrays, own = self._folder.read_arrays(FOLDS), self.results["plan"]
-        if any(each.shape != (len(self.problem.table),) for each in arrays.values()):
+        arrays = self._folder.read_arrays(FOLDS)
+        if arrays["sampled"].shape != (len(self.problem.table),):
             raise DataError(f"{self._folder.path / FOLDS} is not this project's")
-        plan = Plan(arrays["fold_of_row"], arrays["sampled"], own["folds"], own["n_distinct"])
-        return Trials(self.problem, plan, self._settings)
+        return Trials(self.problem, Plan.restore(arrays, self.results["plan"]), self._settings)
 
     def _current_results(self) -> dict[str, Any]:
         """What the folder holds now, which must still be this study."""
@@ -166,8 +200,14 @@ class Project(Findings):
         if self._folder and not self.failures:
             for name in MEMBERS:
                 (self._folder.path / votes_file(name)).unlink(missing_ok=True)
-        note = point_out_giveaways(self.problem, list(evaluations.values()))
-        self.results["notes"] = list(dict.fromkeys(filter(None, [*self.results["notes"], note])))
+        notes = [*self.results["notes"], point_out_giveaways(self.problem, evaluations.values())]
+        # The committee would cost as much as all its members.
+        single = next(
+            name for name in self.comparison.ranking if name in models.keys() - {COMMITTEE}
+        )
+        if doubt := self._trials.check_unordered_dates(models[single], evaluations[single]):
+            notes.append(as_sentence(doubt))
+        self.results["notes"] = list(dict.fromkeys(filter(None, notes)))
         self._finish()
 
     def _join(self) -> Tried:
@@ -183,7 +223,7 @@ class Project(Findings):
     def _record(self, name: str, tried: Tried) -> None:
         evaluation, final, votes = tried
         record: dict[str, Any] = {"type": type(final).__name__, "file": None}
-        record["evaluation"] = as_record(evaluation)
+        record["evaluation"] = as_record(evaluation, marks_mistakes=True)
         if votes:
             self._votes[name] = votes
             self.results["models"].pop(COMMITTEE, None)  # it was made without this member

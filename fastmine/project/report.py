@@ -15,7 +15,7 @@ import pandas as pd
 from fastmine.data.labels import Labels
 from fastmine.data.wording import amount
 from fastmine.evaluation.comparison import Comparison
-from fastmine.evaluation.display import class_name
+from fastmine.evaluation.display import class_name, rounded_count
 from fastmine.evaluation.result import MAX_CLASSES_SHOWN, Evaluation
 from fastmine.models.mds import MDS
 from fastmine.project import portraits
@@ -57,10 +57,11 @@ def draw_map(problem: Problem, seed: int, verbose: bool) -> tuple[bytes, dict[st
     from fastmine.plot.pictures import map_png
 
     rows, y = np.flatnonzero(problem.sample(_MAPPED_ROWS, seed)), problem.y
-    model = MDS(random_state=seed, verbose=verbose).fit(problem.table.take(rows))
-    facts = {"rows": len(rows), "stress": model.stress_, "outliers": rows[model.outliers_][:10]}
+    model = MDS(random_state=seed, verbose=verbose).fit(problem.columns.take(rows))
+    given = rows if problem.data.source is None else problem.data.source[rows]
+    facts = {"rows": len(rows), "stress": model.stress_, "outliers": given[model.outliers_][:10]}
     target = y.take(rows) if isinstance(y, Labels) else pd.Series(y[rows], name=problem.target)
-    return map_png(model, target, rows, with_axes=False), plain(facts)
+    return map_png(model, target, given, with_axes=False), plain(facts)
 
 
 def render(project: Findings, map_png: bytes) -> str:
@@ -111,11 +112,11 @@ def _classes(evaluation: Evaluation) -> list[dict[str, Any]]:
     return [
         {
             "name": cells[i][0],
-            "rows": int(confusion[i].sum()),
-            "found": int(confusion[i, i]),
+            "rows": rounded_count(confusion[i].sum()),
+            "found": rounded_count(confusion[i, i]),
             "recall": cells[i][-2],
             "precision": cells[i][-1],
-            "counts": confusion[i].tolist(),
+            "counts": list(map(rounded_count, confusion[i])),
         }
         for i in sorted(shown)
     ]

@@ -1,15 +1,20 @@
 """A project's work on one model: its estimate on the plan's folds, and its final fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from fastmine.data.folds import Fold, as_generator
+from fastmine.data.weights import weigh_rows
+from fastmine.evaluation.dataset import Dataset
 from fastmine.evaluation.estimate import summarise
 from fastmine.evaluation.result import Evaluation
-from fastmine.evaluation.splitting import Splitting
 from fastmine.evaluation.study import Study, Trial
+from fastmine.evaluation.unordered_dates import check_unordered_dates
 from fastmine.models.committees import Committee
-from fastmine.models.foreign import needs_own_table, takes_encoded
+from fastmine.models.foreign import takes_encoded
 from fastmine.project.plan import MEMBERS, Plan, Settings
 from fastmine.project.problem import Problem
 from fastmine.project.votes import Votes, joint_outcomes
@@ -36,33 +41,57 @@ class Trials:
     verbose: bool = False
 
     def run(self, name: str, model: Any) -> Tried:
-        study, folds = self._study(model), self._splitting.folds
+        splitting, whole = self.plan.splitting, self._study(model, self.problem.data)
+        study, folds = whole, splitting.folds
+        if self._reweighted and takes_encoded(model):
+            study = self._study(model, self._reweighted)
+        elif self._reweighted:
+            folds = [Fold(train[self._even_sample[train]], test) for train, test in folds]
         trials = [Trial(model, fold, weighs=not i) for i, fold in enumerate(folds)]
         with study.workers(-1, self.verbose) as workers:
             if self.plan.sampled.all():  # the final fit is as long as a fold, and runs beside them
                 *outcomes, final = workers.run([*trials, model], name)
             else:
-                outcomes = workers.run(trials, name)
-                final = study.fit(model, self.plan.final_rows(name))[0]
+                outcomes, rows = workers.run(trials, name), self.plan.final_rows(name)
+                final = (whole if rows is None else study).fit(model, rows)[0]
         votes = Votes.of(outcomes) if name in MEMBERS and study.labels else None
-        return Tried(summarise(study, self._splitting, outcomes), final, votes)
+        return Tried(summarise(study, splitting, outcomes), final, votes)
 
     def join(self, members: dict[str, Any], votes: list[Votes]) -> Tried:
         """The committee, from its members' final models and their answers on the folds."""
-        costs, problem = self.settings.cost_mapping, self.problem
-        voting = "majority" if costs is None else "soft"
+        costs, problem, splitting = self.settings.cost_mapping, self.problem, self.plan.splitting
         committee = Committee.of_fitted(
-            members, problem.table, problem.y, voting=voting, costs=costs
+            members, problem.table, problem.y, voting="soft", costs=costs
         )
-        study = self._study(committee)
-        outcomes = joint_outcomes(study, self._splitting, votes, voting)
-        return Tried(summarise(study, self._splitting, outcomes), committee)
+        study = self._study(committee, problem.data)
+        outcomes = joint_outcomes(study, splitting, votes)
+        return Tried(summarise(study, splitting, outcomes), committee)
+
+    def check_unordered_dates(self, model: Any, evaluation: Evaluation) -> str | None:
+        return check_unordered_dates(self._study(model, self.problem.data), model, evaluation)
 
     @cached_property
-    def _splitting(self) -> Splitting:
-        return self.plan.splitting
+    def _reweighted(self) -> Dataset | None:
+        """The rows with weights that give a sample the table's shares, if it has others."""
+        data, factors = self.problem.data, self.plan.sample_weights(self.problem.y)
+        if factors is None:
+            return None
+        factors = factors if data.fit_weights is None else factors * data.fit_weights
+        # With a mean of 1 in the sample, they are relative weights and no counts.
+        rows, fit_weights = np.flatnonzero(self.plan.sampled), np.ones(len(data))
+        relative = factors[rows] / factors[rows].mean()
+        _, settled = weigh_rows(self.problem.table.take(rows), data.target.take(rows), relative)
+        fit_weights[rows] = 1 if settled is None else settled
+        return replace(data, fit_weights=fit_weights)
 
-    def _study(self, model: Any) -> Study:
-        problem, settings = self.problem, self.settings
-        X = problem.table if takes_encoded(model) and not needs_own_table(model) else problem.frame
-        return _Study.of([model], X, problem.y, settings.cost_mapping, settings.scoring)
+    @cached_property
+    def _even_sample(self) -> np.ndarray:
+        """A mask that thins the sample to the table's shares, since others may take no weights."""
+        factors = self.plan.sample_weights(self.problem.y)
+        assert factors is not None
+        # Not by the sample's own draws, which would keep the same rows again.
+        draws = as_generator([self.settings.seed, 1]).random(len(factors))
+        return draws < factors / factors.max()
+
+    def _study(self, model: Any, data: Dataset) -> Study:
+        return _Study.of([model], data, self.settings.cost_mapping, self.settings.scoring)

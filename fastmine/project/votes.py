@@ -41,11 +41,10 @@ class _Replay(ClassifierMixin, BaseEstimator):
         return self.shares
 
 
-def joint_outcomes(
-    study: Study, splitting: Splitting, members: list[Votes], voting: str
-) -> list[Outcome]:
+def joint_outcomes(study: Study, splitting: Splitting, members: list[Votes]) -> list[Outcome]:
+    """Of a soft vote."""
     assert study.labels
-    shares = Tally.of(each[:2] for each in members).probabilities(voting)
+    shares = Tally.of(each[:2] for each in members).probabilities("soft")
     seconds = np.sum([each.seconds for each in members], axis=0)
     ends = np.cumsum([len(fold.test) for fold in splitting.folds])
     outcomes = []

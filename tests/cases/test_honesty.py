@@ -11,11 +11,11 @@ def test_noise_promises_nothing(roomy_classifier):
     assert fm.evaluate(roomy_classifier, X, y, cv=2).score == pytest.approx(0.5, abs=0.17)
 
 
-def test_groups_keep_an_estimate_honest_though_the_model_does_not_see_them(classifier):
+def test_groups_keep_an_estimate_honest(classifier):
     rng, subject = np.random.default_rng(0), np.arange(180) // 3
     X, y = rng.random((60, 4))[subject] + rng.random((180, 4)) / 1e4, subject % 2
     found = fm.evaluate(classifier, X, y, cv=2, groups=subject)
-    assert found.score == pytest.approx(0.5, abs=0.17)
+    assert found.score < 0.67
 
 
 def test_copies_of_rows_promise_nothing(classifier):

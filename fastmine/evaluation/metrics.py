@@ -1,0 +1,38 @@
+"""Scores of predictions, by row weights if there are any."""
+
+import numpy as np
+
+
+def mean(values: np.ndarray, weights: np.ndarray | None) -> float:
+    return float(values.mean() if weights is None else np.average(values, weights=weights))
+
+
+def log_loss(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> float:
+    """With scikit-learn's floor on a probability."""
+    true = probabilities[np.arange(len(labels)), labels]
+    return mean(-np.log(np.maximum(true, np.finfo(float).eps)), weights)
+
+
+def auc(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> float | None:
+    """The area under the ROC curve: of over two classes, the mean of each against the rest.
+
+    scikit-learn's function takes longer to check its input than a small cross-validation to run.
+    """
+    present = np.flatnonzero(np.bincount(labels))
+    if len(present) < 2:
+        return None
+    present = present[1:] if probabilities.shape[1] == 2 else present
+    return float(np.mean([_area(probabilities[:, c], labels == c, weights) for c in present]))
+
+
+def _area(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None) -> float:
+    """The chance that a positive row scores above a negative one, with a tie as a half."""
+    negatives, positives = scores[~positive], scores[positive]
+    if weights is None:
+        negatives, below = np.sort(negatives), np.arange(len(negatives) + 1)
+    else:
+        order = np.argsort(negatives)
+        negatives, below = negatives[order], np.r_[0, weights[~positive][order].cumsum()]
+    low, high = negatives.searchsorted(positives), negatives.searchsorted(positives, "right")
+    beaten = (below[low] + below[high]) / (2 * below[-1])
+    return mean(beaten, None if weights is None else weights[positive])
