@@ -116,3 +116,23 @@ def test_a_stream_goes_on_learning_levels(tmp_path):
     fm.save(model, tmp_path / "m.fastmine")
     twins = model, fm.load(tmp_path / "m.fastmine")
     assert_allclose(*(m.partial_fit(X[-500:], y[-500:]).predict_proba(X[:99]) for m in twins))
+
+
+@pytest.mark.parametrize("model", [*CLASSIFIERS, fm.BootstrapCommittee()], ids=repr)
+def test_a_level_may_turn_the_effect_of_another_column_round(model, tmp_path):
+    X, codes, _ = products(n_rows=7000, n_levels=300)
+    y = (X.b > 0) ^ (codes % 2 == 0)
+    model = clone(model).fit(X[:6000], y[:6000])
+    assert model.score(X[6000:], y[6000:]) > 0.93
+    fm.save(model, tmp_path / "m.fastmine")
+    assert_array_equal(fm.load(tmp_path / "m.fastmine").predict(X), model.predict(X))
+    if hasattr(model, "partial_fit"):
+        assert model.partial_fit(X[:2000], y[:2000]).score(X[6000:], y[6000:]) > 0.93
+
+
+def test_columns_that_locate_a_level_do_not_flatter_the_neighbours():
+    X, codes, rng = products(n_rows=9000, n_levels=1100)
+    X["a"], X["b"] = rng.normal(size=(2, 1100))[:, codes]
+    y = rng.normal(size=1100)[codes] + rng.logistic(size=len(X)) > 0
+    model = fm.WeightedKNNClassifier().fit(X[:6000], y[:6000])
+    assert model.loo_score_ == pytest.approx(model.score(X[6000:], y[6000:]), abs=0.04)

@@ -15,7 +15,7 @@ _LAST_BIN = 254
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """A number's bins are about equally filled, and a symbol's commonest levels have one each."""
+    """A number's bins are about equally filled, and a symbol's levels have one each."""
 
     keys: np.ndarray  # as _core/binning.pyx describes them
     starts: np.ndarray
@@ -35,9 +35,9 @@ class Bins:
         for j, levels in schema.levels.items():
             column = table.values[:, j]
             sizes = np.bincount(column[column >= 0].astype(np.intp), minlength=len(levels))
-            if np.count_nonzero(sizes) > _LAST_BIN + 1:
-                schema.warn_of_pooling(j)
-            counts[j] = np.clip(np.count_nonzero(sizes), 1, _LAST_BIN + 1)
+            counts[j] = max(np.count_nonzero(sizes), 1)
+            if counts[j] > _LAST_BIN + 1:
+                raise ValueError(f"column {schema.names[j]!r} needs a target encoding first")
             ranks = np.r_[_LAST_BIN, np.argsort(-sizes, kind="stable").argsort()]
             keys[j] = np.where(ranks < counts[j], ranks, _LAST_BIN)
         starts = np.cumsum([0, *map(len, keys)])

@@ -11,7 +11,7 @@ from fastmine.data.scaling import Limits, Scaling, learn_robust_scaling, winsori
 from fastmine.data.schema import Encoded, Kind
 from fastmine.errors import DataError
 
-MAX_LEVELS = 256  # with a slot each; a column's rarer ones count as new levels
+MAX_SPARE = 256  # slots, for the levels that a stream brings later
 
 
 class Inputs(NamedTuple):
@@ -25,6 +25,8 @@ class Inputs(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Coder:
     """Scales numbers, and gives each level of a symbol a slot.
+
+    A table with very many levels goes through data/levels.py first.
 
     Numbers are centred on their mean, where a missing one stands. Whether a number is missing is a
     symbol too, with two levels, in the columns that had holes in training. A wild value counts as
@@ -83,9 +85,6 @@ class Coder:
         for j, codes in zip(symbols.tolist(), _codes(table, symbols).T, strict=True):
             counts = np.bincount(codes, minlength=2 + len(schema.levels.get(j, "1")))
             own = counts > 0
-            if np.count_nonzero(own[2:]) > MAX_LEVELS:
-                schema.warn_of_pooling(j)
-            own[np.argsort(-counts, kind="stable")[MAX_LEVELS:]] = False
             own[:2] = True
             local = own.cumsum() - 1
             local[~own] = local[1]

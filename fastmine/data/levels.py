@@ -5,7 +5,8 @@ A level's score is the mean of the centred target over its rows, shrunk towards 
     score = sum of weight * target / (sum of weights + strength)
 
 A training row is scored from other rows only, so that a model sees scores as noisy as those of new
-rows. A missing value is a level like any other.
+rows. A missing value is a level like any other. Where the effect of another column differs by
+level, that contrast is one more score.
 
     encoding, training_table = TargetEncoding.learn(table, y, n_classes, weights)
     new_table = encoding.transform(schema.encode(X))
@@ -19,33 +20,32 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fastmine._core.threads import serial_blas
-from fastmine.data.folds import ordering_times, rows_together
+from fastmine.data.contrasts import find_contrasts
+from fastmine.data.cross_fitting import CrossFitting, sum_by
 from fastmine.data.scaling import learn_scaling
 from fastmine.data.schema import Encoded, Kind, Schema
 
 MAX_LEVELS = 255  # of a column that stays categorical
-MAX_SCORES = 12  # for one column
-_N_FOLDS = 10
-_N_PERIODS = 10
-_STRENGTHS = 2.0 ** np.arange(-3, 11)  # in rows
-_MAX_STREAM_STRENGTH = 8
-_MAX_JUDGED_ROWS = 50_000
+MAX_SCORES = 12  # for one column, besides its contrasts
+_MAX_STREAM_STRENGTH = 8  # in rows
 _MAX_TARGET = 30  # deviations, in a stream
-_CLEAR = 2.5  # standard errors, by which scores must predict the target better than its mean does
 
 
 class LevelMeans(NamedTuple):
-    """One column's statistics. Their rows are a missing value, a new level, and the levels."""
+    """One column's statistics. Their rows are a missing value, a new level, and the levels.
+
+    The first scores are the target's means along the directions, and any others are contrasts.
+    """
 
     column: int
-    directions: np.ndarray  # by class and score; a numeric target has one row, of its factor
-    origins: np.ndarray  # by score: the mean of the target along its direction
+    directions: np.ndarray  # by class and direction; a numeric target has one row, of its factor
+    origins: np.ndarray  # by direction: the mean of the target along it
     strengths: np.ndarray  # by score
     sums: np.ndarray  # by level and score
     counts: np.ndarray  # by level: the weight of its rows
 
     def centred(self, y: np.ndarray) -> np.ndarray:
-        """By row and score: a later target along the direction."""
+        """By row and direction: a later target along it."""
         own = y[:, None] * self.directions if len(self.directions) == 1 else self.directions[y]
         return (own - self.origins).clip(-_MAX_TARGET, _MAX_TARGET)
 
@@ -73,16 +73,17 @@ class TargetEncoding:
         *,
         unknown: float = 0.0,
         streams: bool = False,
+        unheard: np.ndarray | None = None,
     ) -> tuple["TargetEncoding", Encoded]:
         """The encoding, and the training table with cross-fitted scores.
 
         `y` holds indices of classes, or numbers if `n_classes` is None. A weight of 1 should be
         about one row's worth. If it `streams`, no score is dropped, as later rows may bear it out.
+        Rows in the mask `unheard` have no part in the scores of other training rows.
         """
-        columns = [j for j in table.schema.levels if _has_many_levels(table, j)]
-        if not columns:
+        if not (columns := with_many_levels(table)):
             return cls(table.schema, (), unknown), table
-        fitting = _CrossFitting.of(table, np.ones(len(y)) if weights is None else weights)
+        fitting = CrossFitting.of(table, np.ones(len(y)) if weights is None else weights, unheard)
         means, scores = zip(
             *(_learn_column(table, j, y, n_classes, fitting, streams) for j in columns), strict=True
         )
@@ -94,8 +95,8 @@ class TargetEncoding:
         """By encoded column: the columns of `schema` that hold its scores."""
         places, end = {}, len(self.source)
         for own in self.means:
-            n_more = max(len(own.origins) - 1, 0)
-            places[own.column] = np.r_[own.column, end : end + n_more][: len(own.origins)]
+            n_more = max(len(own.strengths) - 1, 0)
+            places[own.column] = np.r_[own.column, end : end + n_more][: len(own.strengths)]
             end += n_more
         return places
 
@@ -155,8 +156,11 @@ class TargetEncoding:
         """With a stream's next rows, of the `source` schema."""
         means, weights = [], np.ones(len(y)) if weights is None else weights
         for own in self.means:
-            terms = np.column_stack([weights, weights[:, None] * own.centred(y)])
-            totals = _totals(_codes(table, own.column), terms, len(own.counts))
+            # A contrast stays as it is, since each row brings its level's present score.
+            codes, n = _codes(table, own.column), len(own.origins)
+            contrasts = own.sums[codes, n:] / (own.counts[codes, None] + own.strengths[n:])
+            terms = weights[:, None] * np.column_stack([np.ones(len(y)), own.centred(y), contrasts])
+            totals = sum_by(codes, terms, len(own.counts))
             totals[1] = 0  # levels that the schema has no room for have nothing in common
             means.append(
                 own._replace(sums=own.sums + totals[:, 1:], counts=own.counts + totals[:, 0])
@@ -185,59 +189,10 @@ class TargetEncoding:
         return replace(table, schema=self.schema, values=values, holes=holes)
 
 
-class _CrossFitting(NamedTuple):
-    """A row is scored from the other folds, and if there are times, from earlier periods only."""
-
-    folds: np.ndarray  # by row
-    periods: list[np.ndarray] | None  # the rows of each
-    groups: np.ndarray | None
-    weights: np.ndarray
-
-    @classmethod
-    def of(cls, table: Encoded, weights: np.ndarray) -> "_CrossFitting":
-        groups = rows_together(table, 1)
-        # Folds are not stratified: equal shares in each would tie a row's target to the others'.
-        n_dealt = len(table) if groups is None else groups.max() + 1
-        folds = np.random.default_rng(0).permutation(n_dealt) % _N_FOLDS
-        periods = None
-        if (times := ordering_times(table)) is not None:
-            # A row without a time counts as late, so it speaks for no other.
-            ordered = np.sort(times[~np.isnan(times)])
-            starts = ordered[np.arange(1, _N_PERIODS) * len(ordered) // _N_PERIODS]
-            period = starts.searchsorted(times, side="right")
-            periods = [np.flatnonzero(period == each) for each in np.unique(period)]
-        return cls(folds if groups is None else folds[groups], periods, groups, weights)
-
-    def totals(self, codes: np.ndarray, terms: np.ndarray, n_codes: int) -> np.ndarray:
-        """By row: the sums of the terms over those rows of its level that may speak for it."""
-        cells, n_cells = codes * _N_FOLDS + self.folds, n_codes * _N_FOLDS
-
-        def in_other_folds(totals: np.ndarray) -> np.ndarray:
-            by_fold = totals.reshape(n_codes, _N_FOLDS, -1)
-            return (by_fold.sum(axis=1, keepdims=True) - by_fold).reshape(n_cells, -1)
-
-        if self.periods is None:
-            return in_other_folds(_totals(cells, terms, n_cells)).take(cells, axis=0)
-        found, earlier = np.empty_like(terms), np.zeros((n_cells, terms.shape[1]))
-        for rows in self.periods:
-            found[rows] = in_other_folds(earlier)[cells[rows]]
-            earlier += _totals(cells[rows], terms[rows], n_cells)
-        return found
-
-    def judge(self, targets: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """By score: the strength of the least squared error, and whether the score then helps."""
-        rows = slice(None, None, 1 + len(targets) // _MAX_JUDGED_ROWS)
-        targets, counts, sums = targets[rows], totals[rows, :1], totals[rows, 1:]
-
-        def gains(strengths: np.ndarray | float) -> np.ndarray:
-            scores = sums / (counts + strengths)
-            return self.weights[rows, None] * scores * (2 * targets - scores)
-
-        strengths = _STRENGTHS[np.argmax([gains(each).sum(axis=0) for each in _STRENGTHS], axis=0)]
-        best = gains(strengths)
-        if self.groups is not None:  # the rows of a group are one piece of evidence
-            best = _totals(self.groups[rows], best, self.groups.max() + 1)
-        return strengths, best.sum(axis=0) > _CLEAR * np.sqrt(len(best)) * best.std(axis=0)
+def with_many_levels(table: Encoded) -> list[int]:
+    """The columns whose rows have too many levels."""
+    long = (j for j, levels in table.schema.levels.items() if len(levels) > MAX_LEVELS)
+    return [j for j in long if np.count_nonzero(np.bincount(_codes(table, j))[2:]) > MAX_LEVELS]
 
 
 def _learn_column(
@@ -245,7 +200,7 @@ def _learn_column(
     j: int,
     y: np.ndarray,
     n_classes: int | None,
-    fitting: _CrossFitting,
+    fitting: CrossFitting,
     streams: bool,
 ) -> tuple[LevelMeans, np.ndarray]:
     """The column's statistics, and its rows' cross-fitted scores."""
@@ -258,16 +213,32 @@ def _learn_column(
         targets = directions[y]
     origins = np.average(targets, axis=0, weights=weights)
     targets -= origins
-    terms = np.column_stack([weights, weights[:, None] * targets])
+    sums, strengths, kept, scores = _cross_fit(codes, n_codes, targets, fitting, streams)
+    directions, origins = directions[:, kept], origins[kept]
+    found = [(sums[:, kept], strengths[kept], scores[:, kept])]
+    if contrasts := find_contrasts(table, j, codes, targets - scores * kept, weights):
+        targets = np.column_stack(contrasts)
+        targets -= np.average(targets, axis=0, weights=weights)
+        sums, strengths, kept, scores = _cross_fit(codes, n_codes, targets, fitting, False)
+        found.append((sums[:, kept], strengths[kept], scores[:, kept]))
+    sums, strengths, scores = (np.concatenate(each, axis=-1) for each in zip(*found, strict=True))
+    counts = np.bincount(codes, weights, n_codes)
+    sums[1], counts[1] = 0, 0  # levels that the schema has no room for have nothing in common
+    return LevelMeans(j, directions, origins, strengths, sums, counts), scores
+
+
+def _cross_fit(
+    codes: np.ndarray, n_codes: int, targets: np.ndarray, fitting: CrossFitting, streams: bool
+) -> tuple[np.ndarray, ...]:
+    """For each column of targets: its sums, its strength, whether it helps, and its scores."""
+    weights = fitting.weights
+    terms = np.vstack([weights, weights * targets.T]).T
     others = fitting.totals(codes, terms, n_codes)
     strengths, kept = fitting.judge(targets, others)
     if streams:
         strengths, kept = np.minimum(strengths, _MAX_STREAM_STRENGTH), np.ones_like(kept)
-    totals = _totals(codes, terms, n_codes)
-    totals[1] = 0
-    sums, counts = totals[:, 1:][:, kept], totals[:, 0].copy()
-    means = LevelMeans(j, directions[:, kept], origins[kept], strengths[kept], sums, counts)
-    return means, others[:, 1:][:, kept] / (others[:, :1] + means.strengths)
+    scores = others[:, 1:] / (others[:, :1] + strengths)
+    return sum_by(codes, terms[:, 1:], n_codes), strengths, kept, scores
 
 
 def _class_directions(
@@ -289,16 +260,6 @@ def _class_directions(
         return np.linalg.qr(directions - directions.mean(axis=0))[0]
 
 
-def _has_many_levels(table: Encoded, j: int) -> bool:
-    if len(table.schema.levels[j]) <= MAX_LEVELS:
-        return False
-    return bool(np.count_nonzero(np.bincount(_codes(table, j))[2:]) > MAX_LEVELS)
-
-
 def _codes(table: Encoded, j: int) -> np.ndarray:
     """0 for a missing value, 1 for a new level, and 2 and up for the levels."""
     return np.fmax(table.values[:, j], -2).astype(np.intp) + 2
-
-
-def _totals(codes: np.ndarray, terms: np.ndarray, n_codes: int) -> np.ndarray:
-    return np.column_stack([np.bincount(codes, each, n_codes) for each in terms.T])

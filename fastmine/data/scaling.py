@@ -40,15 +40,18 @@ class Limits(NamedTuple):
     def take(self, kept: np.ndarray) -> "Limits":
         return Limits(self.columns[kept], self.low[kept], self.high[kept])
 
+    def wild(self, values: np.ndarray) -> np.ndarray:
+        """By row, for each of the `columns`."""
+        own = values[:, self.columns]
+        return (own < self.low) | (own > self.high)
+
     def masked(self, values: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The matrix with NaN for its wild values, and which columns then have missing values."""
         if not len(self.columns):
             return values, holes
-        own = values[:, self.columns]
-        wild = (own < self.low) | (own > self.high)
-        if wild.any():
+        if (wild := self.wild(values)).any():
             values, holes = values.copy(order="K"), holes.copy()
-            values[:, self.columns] = np.where(wild, np.nan, own)
+            values[:, self.columns] = np.where(wild, np.nan, values[:, self.columns])
             holes[self.columns] |= wild.any(axis=0)
         return values, holes
 

@@ -159,15 +159,6 @@ class Schema:
                 levels[j] = known + new[: max(max_levels - len(known), 0)]
         return replace(self, kinds=tuple(kinds), levels=levels, notations=_special(notations))
 
-    def warn_of_pooling(self, j: int) -> None:
-        """Tell the user that a model treats the rarest levels of a column as one."""
-        warnings.warn(
-            f"column {self.names[j]!r} has {len(self.levels[j])} levels, and the model tells only "
-            "about the 255 commonest apart: a tree or nearest neighbours can use them all",
-            DataWarning,
-            stacklevel=1,
-        )
-
     def locate(self, names: list[str] | None, width: int, owner: str) -> list[int] | None:
         """Where a table has each input; None if all are in their places."""
         own = self.input_names

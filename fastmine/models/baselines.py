@@ -39,7 +39,7 @@ class _Baseline(Estimator):
         self, table: Encoded, y: np.ndarray, n_classes: int | None, weights: np.ndarray | None
     ) -> np.ndarray:
         self.encoding_, table = TargetEncoding.learn(table, y, n_classes, weights)
-        self.coder_ = Coder.learn(table, "standard", self.n_threads)
+        self.coder_ = Coder.learn(table, "standard", self.n_threads, scores=self.encoding_.is_score)
         return self._matrix(table)
 
     def _matrix(self, table: Encoded) -> np.ndarray:

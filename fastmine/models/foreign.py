@@ -223,7 +223,7 @@ class Prepared(BaseEstimator):
         self.encoding_ = TargetEncoding(table.schema)
         if any(len(levels) > MAX_LEVELS for levels in table.schema.levels.values()):
             self.encoding_, table = self._learn_encoding(table, y, parameters)
-        self.coder_ = Coder.learn(table, "standard", None, n_spare=0)
+        self.coder_ = Coder.learn(table, None, None, n_spare=0)
         self.estimator_ = clone(self.estimator).fit(self._matrix(table), y, **parameters)
         return self
 

@@ -1,5 +1,6 @@
 """The record of a target encoding."""
 
+from fastmine.data.contrasts import MAX_CONTRASTS
 from fastmine.data.levels import MAX_SCORES, LevelMeans, TargetEncoding
 from fastmine.data.schema import Schema
 from fastmine.store.record import Fields, Record
@@ -21,14 +22,17 @@ def read_encoding(
 
 
 def _read_means(record: Record, schema: Schema, n_targets: int) -> LevelMeans:
-    column, n_scores = record.count("column"), record.length("origins")
+    column = record.count("column")
+    n_directions, n_scores = record.length("origins"), record.length("strengths")
     record.require(column in schema.levels, "column", "is not categorical")
-    record.require(n_scores <= MAX_SCORES, "origins", "are too many")
+    record.require(
+        n_directions <= n_scores <= MAX_SCORES + MAX_CONTRASTS, "strengths", "are too many or few"
+    )
     n_codes = 2 + len(schema.levels[column])
     return LevelMeans(
         column=column,
-        directions=record.floats("directions", n_targets, n_scores),
-        origins=record.floats("origins", n_scores),
+        directions=record.floats("directions", n_targets, n_directions),
+        origins=record.floats("origins", n_directions),
         strengths=record.floats("strengths", n_scores, least=1e-9),
         sums=record.weights("sums", n_codes, n_scores),
         counts=record.floats("counts", n_codes, least=0),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.distance import METRICS, Distance, Points
-from fastmine.data.inputs import MAX_LEVELS, Coder
+from fastmine.data.inputs import MAX_SPARE, Coder
 from fastmine.data.profile import Profile
 from fastmine.data.scaling import Limits, Scaling
 from fastmine.data.schema import Kind, Schema
@@ -137,7 +137,7 @@ def read_coder(record: Record, schema: Schema) -> Coder:
     n_levels = np.where(schema.mask(Kind.SYMBOL), count_levels(schema), 1)
     starts = np.r_[0, np.cumsum(2 + n_levels[symbols])]
     shares = record.floats("shares", record.length("shares"), least=0)
-    record.require(len(shares) <= starts[-1] + MAX_LEVELS, "shares", "are too many")
+    record.require(len(shares) <= starts[-1] + MAX_SPARE, "shares", "are too many")
     slots = record.indices("slots", starts[-1], below=len(shares), dtypes="i4")
     record.require(np.add.reduceat(shares[slots], starts[:-1]) > 0, "shares", "leave a symbol out")
     return Coder(

@@ -21,7 +21,7 @@ from fastmine.models.fsm.nodes import Form, Nodes, Tiled
 from fastmine.models.fsm.rectangles import ROWS_FOR_ONE_CLUSTER, Examples, Rectangles, Search
 from fastmine.models.holdout import NEVER_HELD_OUT, Plan
 from fastmine.models.resampling import effective_weights, weights_of
-from fastmine.models.selection import select_columns
+from fastmine.models.selection import held_out, select_columns
 from fastmine.models.tree.training import Training
 from fastmine.rules.rule import Rule
 
@@ -50,7 +50,12 @@ class Lesson:
             self.plan = Plan.make(self.table, self.labels, self.generator, self.n_threads)
         # A level without rows has no score, which drops its factor from every node.
         self.encoding, self.scored = TargetEncoding.learn(
-            self.table, self.labels, self.n_classes, self.weights, unknown=np.nan
+            self.table,
+            self.labels,
+            self.n_classes,
+            self.weights,
+            unknown=np.nan,
+            unheard=held_out(self.plan),
         )
         selected = None if self.given else select_columns(self.scored, self.labels, self.plan)
         self.coder = Coder.learn(

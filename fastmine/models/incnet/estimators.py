@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 
 from fastmine.data import scaling
 from fastmine.data.folds import as_generator
-from fastmine.data.inputs import MAX_LEVELS, Coder, Inputs
+from fastmine.data.inputs import MAX_SPARE, Coder, Inputs
 from fastmine.data.labels import cost_matrix, encode_known_labels, encode_labels, encode_targets
 from fastmine.data.levels import TargetEncoding
 from fastmine.data.relevance import strata_of
@@ -26,7 +26,7 @@ from fastmine.models.incnet.training import HISTORY, Learner
 from fastmine.models.incnet.weighing import Weighing, count_rows, weighted_batch
 from fastmine.models.parameters import check_choice, check_count
 from fastmine.models.resampling import in_settled_order
-from fastmine.models.selection import select_columns
+from fastmine.models.selection import held_out, select_columns
 from fastmine.models.units import UnitRules, lines_by_unit, read_unit
 from fastmine.rules.fuzzy import About, FuzzyRuleSet
 from fastmine.rules.rule import Rule
@@ -170,13 +170,15 @@ class _IncNet(Estimator):
     ) -> None:
         table, y, weights = in_settled_order(table, y, weights)
         shape, full = TRANSFERS.index(self.transfer), self.kalman == "full"
-        n_spare = (8 if full else MAX_LEVELS) if streams else None
+        n_spare = (8 if full else MAX_SPARE) if streams else None
         generator = as_generator(self.random_state)
         strata, labels, biases = self._prepare(y, weights)
         plan = Plan.make(table, strata, generator, self.n_threads)
         classes = y if isinstance(self, Classifier) else strata_of(self._targets(y))
         n_classes = len(labels) if isinstance(self, Classifier) else None
-        encoding, table = TargetEncoding.learn(table, y, n_classes, weights, streams=streams)
+        encoding, table = TargetEncoding.learn(
+            table, y, n_classes, weights, streams=streams, unheard=held_out(plan)
+        )
         selected = None if streams else select_columns(table, classes, plan)
         coder = Coder.learn(table, self.scale, self.n_threads, n_spare, selected, encoding.is_score)
         height = (2 + shape) * len(coder.numbers) + len(coder.shares)
@@ -221,7 +223,7 @@ class _IncNet(Estimator):
             self._start_stream(X, y, classes, given)
             return self
         warm_up, owner = self.warm_up_, type(self).__name__
-        max_levels = _MAX_STREAMED_LEVELS if warm_up or self.encoding_.means else MAX_LEVELS
+        max_levels = _MAX_STREAMED_LEVELS if warm_up or self.encoding_.means else MAX_SPARE
         schema = self.schema_.extended(X, warm_up.blank if warm_up else (), max_levels, owner)
         table = replace(schema, knows_all_levels=False).encode(X, self.n_threads, owner)
         table, y = replace(table, schema=schema), self._learn_target(y, len(table), classes)

@@ -12,7 +12,7 @@ from fastmine.data import scaling
 from fastmine.data.distance import METRICS, Distance, given_weights
 from fastmine.data.folds import as_generator
 from fastmine.data.labels import encode_targets
-from fastmine.data.levels import TargetEncoding
+from fastmine.data.levels import TargetEncoding, with_many_levels
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
 from fastmine.limits import require_memory
@@ -250,12 +250,18 @@ class _Neighbours(Estimator):
     def _search(
         self, table: Encoded, k: int | None, generator: np.random.Generator
     ) -> tuple[Index, int]:
-        target, is_structured = self.target_, table.groups is not None or table.times is not None
+        target, leave_out = self.target_, None
+        # Given feature weights are for the columns as they are.
+        encodes = is_auto(self.feature_weights) and bool(with_many_levels(table))
+        if encodes or table.groups is not None or table.times is not None:
+            leave_out = LeaveOut.of(table, encodes, generator, self.n_threads)
+        self.leave_out_ = leave_out or LeaveOut()
         self.encoding_, scored = TargetEncoding(table.schema), table
-        if is_auto(self.feature_weights):  # given weights are for the columns as they are
+        if encodes:
+            # If a judged row had a part in its neighbours' scores, those would give its label away.
             n_classes = target.n_classes if isinstance(target, Classes) else None
             self.encoding_, scored = TargetEncoding.learn(
-                table, target.y, n_classes, target.row_weights
+                table, target.y, n_classes, target.row_weights, unheard=self.leave_out_.judged
             )
         p, scores = 2.0 if is_auto(self.p) else float(self.p), self.encoding_.is_score
         distance = Distance.learn(scored, self.metric, p, self.scale, self.n_threads, scores=scores)
@@ -266,17 +272,11 @@ class _Neighbours(Estimator):
             len(distance.limits.columns) > 0,
         )
         weighs = is_auto(self.feature_weights) and len(scored.schema) > 1 and len(table) >= 10
-        searches = len(table) >= 3 and (not k or tries_p or weighs or is_wild)
-        leave_out = (
-            LeaveOut.of(table, generator, self.n_threads)
-            if searches or is_structured
-            else LeaveOut()
-        )
-        self.leave_out_ = leave_out if is_structured else LeaveOut()
-        if not searches:
+        if len(table) < 3 or (k and not (tries_p or weighs or is_wild)):
             points = distance.embed(scored.values, scored.holes, self.n_threads)
             return Index(distance, points, k or 1, self.n_threads), k or 1
 
+        leave_out = leave_out or LeaveOut.of(table, False, generator, self.n_threads)
         order = generator.permutation(len(table))
         search = Search(scored, target, leave_out, order, k, self._voting, self.n_threads)
         distance = search.with_telling_extremes(distance, self.scale) if is_wild else distance

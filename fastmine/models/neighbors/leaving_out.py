@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine.data.folds import forward_folds, ordering_times, rows_together
+from fastmine.data.folds import Fold, forward_folds, ordering_times, rows_together
 from fastmine.data.schema import Encoded
 
-_LATEST = 0.2  # the share of the rows that is judged, if they have times
+_N_PARTS = 4  # of which one is judged, where not all rows are
+_MAX_JUDGED = 10_000
 
 
 class LeaveOut(NamedTuple):
     """A row finds no neighbour in its own group.
 
-    With times, the latest rows are judged, and form one group with all that may not vouch for them.
+    Where only some rows are judged, they form one group with all that may not vouch for them.
     """
 
     groups: np.ndarray | None = None  # int32; None if each row is its own
@@ -21,17 +22,27 @@ class LeaveOut(NamedTuple):
 
     @classmethod
     def of(
-        cls, table: Encoded, generator: np.random.Generator, n_threads: int | None
+        cls, table: Encoded, holds_out: bool, generator: np.random.Generator, n_threads: int | None
     ) -> "LeaveOut":
+        """With times only the latest rows are judged; if it `holds_out`, only a random part."""
+        n_rows, share = len(table), min(1 / _N_PARTS, _MAX_JUDGED / len(table))
         if (times := ordering_times(table)) is not None:
-            for train, test in forward_folds(
-                times, np.array([1 - _LATEST]), table.groups, generator
-            ):
-                groups, judged = np.zeros(len(table), np.int32), np.zeros(len(table), bool)
-                groups[train], judged[test] = 1, True
-                return cls(groups, judged)
+            for fold in forward_folds(times, np.array([1 - share]), table.groups, generator):
+                return cls._judging(fold, n_rows)
         together = rows_together(table, n_threads)
-        return cls() if together is None or not np.ptp(together) else cls(together.astype(np.int32))
+        together = together.astype(np.int32) if together is not None and np.ptp(together) else None
+        if not holds_out:
+            return cls(together)
+        units = np.arange(n_rows) if together is None else together
+        n_units = units.max() + 1
+        tested = (generator.permutation(n_units) < share * n_units)[units]
+        return cls._judging(Fold(np.flatnonzero(~tested), np.flatnonzero(tested)), n_rows)
+
+    @classmethod
+    def _judging(cls, fold: Fold, n_rows: int) -> "LeaveOut":
+        groups, judged = np.zeros(n_rows, np.int32), np.zeros(n_rows, bool)
+        groups[fold.train], judged[fold.test] = 1, True
+        return cls(groups, judged)
 
     def take(self, rows: np.ndarray) -> "LeaveOut":
         return LeaveOut(*(None if each is None else each[rows] for each in self))

@@ -78,7 +78,10 @@ class Search:
 
         A rare class may well lie far from all other rows.
         """
-        scaling = learn_scaling(self.table.values, scale, self.n_threads)
+        values, limits = self.table.values, distance.limits
+        if np.count_nonzero(limits.wild(values).any(axis=1)) <= _CLEAR_MARGIN**2:
+            return distance  # so few rows could not win by the margin
+        scaling = learn_scaling(values, scale, self.n_threads)
         plain, search = distance.but(scaling=scaling, limits=Limits()), self.sampled()
         tells = search.best([plain]).beats(search.best([distance]), _CLEAR_MARGIN)
         return plain if tells else distance
