@@ -30,14 +30,6 @@ from fastmine import (
 TREE = SSVTreeClassifier()
 
 
-def expected_failures(model):
-    """The check shuffles the weighted rows, and wants the very model of the repeated ones."""
-    if isinstance(model, BootstrapCommittee) or vars(model).get("estimators", ()) is None:
-        reason = "random draws follow the order of the rows"
-        return {"check_sample_weight_equivalence_on_dense_data": reason}
-    return {}
-
-
 @parametrize_with_checks(
     [
         Committee(),
@@ -48,8 +40,7 @@ def expected_failures(model):
         Baseline(),
         Baseline("constant"),
         BaselineRegressor(),
-    ],
-    expected_failed_checks=expected_failures,
+    ]
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_estimator_checks(estimator, check):

@@ -90,10 +90,12 @@ def with_class_weights(
     product = by_class[codes] * (1 if weights is None else weights)
     if not (kept := product > 0).any():
         raise DataError("every row has a weight of zero")
-    if weights is None:
+    if weights is None and isinstance(class_weight, Mapping):
         scaled = _relative(product[kept])
     else:
-        scaled = _summable(_with_mean(product[kept], weights[kept].mean()))
+        scaled = _summable(
+            _with_mean(product[kept], 1 if weights is None else weights[kept].mean())
+        )
     product[kept] = 1 if scaled is None else scaled
     return _unless_all_one(product)
 
@@ -104,25 +106,40 @@ def are_large_counts(weights: np.ndarray) -> bool:
 
 
 def design_effect(
-    labels: np.ndarray, weights: np.ndarray | None, groups: np.ndarray | None
+    labels: np.ndarray,
+    weights: np.ndarray | None,
+    groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
 ) -> float:
     """How much weight is worth one independent row, after Kish.
 
-    Uneven weights raise it, and so do groups whose rows share their class. That sharing counts by
-    its square, because a little of it leaves plenty to learn within the groups.
+    Uneven weights raise it, and so do rows that share their class with their group or with their
+    neighbours in time. That correlation counts by its square, because a little of it leaves plenty
+    to learn from single rows.
     """
-    if weights is None and groups is None:
+    if weights is None and groups is None and times is None:
         return 1.0
     weights = np.ones(len(labels)) if weights is None else weights
     total, squares = weights.sum(), np.square(weights).sum()
     effect = 1.0 if are_large_counts(weights) else squares / total
-    chance = np.square(np.bincount(labels, weights) / total).sum()
-    if groups is not None and groups.max() + 1 < len(groups) and chance < 1 - 1e-9:
-        pairs = np.square(np.bincount(groups, weights)).sum() - squares
+    by_group = by_time = 0.0
+    if groups is not None and groups.max() + 1 < len(groups):
+        pairs = max(np.square(np.bincount(groups, weights)).sum() - squares, 1e-300)
         alike = np.square(np.bincount(_combined(groups, labels), weights)).sum() - squares
-        correlation = max((alike / max(pairs, 1e-300) - chance) / (1 - chance), 0)
-        effect += pairs / total * correlation**2
-    return float(np.clip(effect, 1, max(total / _FEW_ROWS, 1)))
+        by_group = pairs / total * _correlation(alike / pairs, np.bincount(labels, weights)) ** 2
+    if times is not None:
+        shuffled = np.random.default_rng(0).permutation(len(times))  # equal times have no order
+        series = labels[shuffled[times[shuffled].argsort(kind="stable")]]
+        serial = _correlation(np.mean(series[1:] == series[:-1]), np.bincount(labels))
+        # A row of a first-order Markov chain is echoed by 2 r / (1 - r) others.
+        by_time = effect * 2 * serial / max(1 - serial, 1e-9) * serial**2
+    return float(np.clip(effect + max(by_group, by_time), 1, max(total / _FEW_ROWS, 1)))
+
+
+def _correlation(agreement: float, class_sizes: np.ndarray) -> float:
+    """How far the share of pairs with one class exceeds chance, from 0 to 1."""
+    chance = np.square(class_sizes / class_sizes.sum()).sum()
+    return float(np.clip((agreement - chance) / max(1 - chance, 1e-9), 0, 1))
 
 
 def _relative(weights: np.ndarray) -> np.ndarray | None:
@@ -162,7 +179,7 @@ def _bounded_copies(counts: np.ndarray) -> np.ndarray:
 def _lists_cells(table: Any, y: Any, n_rows: int, rows: np.ndarray) -> bool:
     """Whether `rows` list combinations of values evenly, where a sample would repeat some.
 
-    A frequency table lists each once, or each as often as the others if a column was left out.
+    A frequency table lists nearly each once, or each equally often if a column was left out.
     """
     target = y.codes if isinstance(y, Labels) else target_column(y, n_rows)
     labels, cells, columns = _codes(target, rows), np.zeros(len(rows), np.int32), []
@@ -172,12 +189,14 @@ def _lists_cells(table: Any, y: Any, n_rows: int, rows: np.ndarray) -> bool:
             return False
         cells = _combined(cells, columns[-1])
     _, distinct, listings = np.unique(_combined(cells, labels), True, return_counts=True)
-    if (n := len(distinct)) < 2 or np.mean(listings == listings.max()) <= 0.5:
+    if (n := len(distinct)) < 2:
         return False
     # Columns that depend on each other agree more often than the product says.
     by_chance = prod(_agreement(codes[distinct]) for codes in columns)
     agreement = max(by_chance, _agreement(cells[distinct])) * _agreement(labels[distinct])
-    return n * (n - 1) / 2 * agreement >= min(n / 6, _CHANCE_REPEATS)
+    expected = n * (n - 1) / 2 * agreement
+    is_even = np.mean(listings == listings.max()) > 0.5 or len(rows) - n < expected / 20
+    return bool(is_even and expected >= min(n / 6, _CHANCE_REPEATS))
 
 
 def _columns(table: Any) -> Iterator[Column]:

@@ -1,10 +1,11 @@
 """What all estimators share: raw tables in, and decisions from probabilities and costs."""
 
+from collections.abc import Callable
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from fastmine.data.alignment import warn_of_other_orders
@@ -17,6 +18,18 @@ from fastmine.models.parameters import check_count
 
 _PLAIN = (str, int, float, type(None))
 _MAX_SCORED_ROWS = 10_000
+_FIT_PARAMETERS = """
+        Parameters
+        ----------
+        X : table
+        y : a label or a number for each row
+        sample_weight : a number for each row, or None
+            The counts of a frequency table, or relative weights. 0 removes a row.
+        groups : a value for each row, or None
+            Rows of one group stay together wherever the model holds rows out.
+        """
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
 class Sample(NamedTuple):
@@ -108,11 +121,29 @@ class Estimator(BaseEstimator):
 class Classifier(ClassifierMixin, Estimator):
     costs: Any
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict(X)`, in which rows count by their `sample_weight`."""
+        warn_of_other_orders(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
+
     def _learn_labels(self, y: Any, n_rows: int) -> Labels:
         labels = encode_labels(y, n_rows)
         self.classes_ = labels.classes
         self.cost_matrix_ = cost_matrix(self.costs, labels.classes)
         return labels
+
+
+class Regressor(RegressorMixin, Estimator):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The R^2 of `predict(X)`, in which rows count by their `sample_weight`."""
+        warn_of_other_orders(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
+
+
+def documented_fit(fit: Fit) -> Fit:
+    """Add the parameters that every supervised `fit` has to its one-line docstring."""
+    fit.__doc__ = f"{fit.__doc__}\n{_FIT_PARAMETERS}"
+    return fit
 
 
 def decide(probabilities: np.ndarray, costs: np.ndarray | None) -> np.ndarray:

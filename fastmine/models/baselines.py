@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from fastmine._core.threads import serial_blas
@@ -13,7 +12,7 @@ from fastmine.data.inputs import Coder
 from fastmine.data.labels import encode_targets
 from fastmine.data.levels import TargetEncoding
 from fastmine.data.schema import Encoded
-from fastmine.models.base import Classifier, Estimator, decide
+from fastmine.models.base import Classifier, Estimator, Regressor, decide, documented_fit
 from fastmine.models.foreign import as_matrix
 from fastmine.models.parameters import check_choice
 
@@ -73,7 +72,9 @@ class Baseline(_Baseline, Classifier):
         self.categorical_features = categorical_features
         self.n_threads = n_threads
 
+    @documented_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the weights and intercepts."""
         table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
         labels = self._learn_labels(y, len(table)).codes
         counts = np.bincount(labels, weights, len(self.classes_))
@@ -107,7 +108,7 @@ class Baseline(_Baseline, Classifier):
         return tags
 
 
-class BaselineRegressor(RegressorMixin, _Baseline):
+class BaselineRegressor(_Baseline, Regressor):
     """Ridge regression, or with `kind="constant"` the mean."""
 
     def __init__(
@@ -121,7 +122,9 @@ class BaselineRegressor(RegressorMixin, _Baseline):
         self.categorical_features = categorical_features
         self.n_threads = n_threads
 
+    @documented_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the weights and intercepts."""
         table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
         targets = encode_targets(y, len(table))
         self.weights_, intercept = np.zeros((0, 1)), np.average(targets, weights=weights)

@@ -10,7 +10,7 @@ from fastmine.data.folds import as_generator
 from fastmine.data.labels import Labels
 from fastmine.data.schema import listed
 from fastmine.errors import DataWarning
-from fastmine.models.base import decide
+from fastmine.models.base import decide, documented_fit
 from fastmine.models.committees.forest import Forest
 from fastmine.models.committees.members import (
     Rows,
@@ -22,6 +22,7 @@ from fastmine.models.committees.members import (
 from fastmine.models.committees.sampling import Sampling
 from fastmine.models.committees.voting import VOTINGS, Tally, Voters
 from fastmine.models.parameters import check_choice, check_count
+from fastmine.models.resampling import in_settled_order
 
 
 class BootstrapCommittee(Voters):
@@ -78,7 +79,9 @@ class BootstrapCommittee(Voters):
         self.verbose = verbose
         self.n_threads = n_threads
 
+    @documented_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit each member to a sample of its own."""
         check_choice("voting", self.voting, VOTINGS)
         check_count("n_estimators", self.n_estimators)
         for model in self._templates():
@@ -89,6 +92,9 @@ class BootstrapCommittee(Voters):
         if labels is not y:  # labels that are encoded already are a study's, which has its own say
             _warn_of_single_rows(labels)
 
+        if self.takes_encoded():
+            table, codes, weights = in_settled_order(table, labels.codes, weights)
+            labels = Labels(labels.classes, codes)
         sampling = Sampling.of(table, labels.codes, weights, generator, self.n_threads)
         self.forest_: Forest | None = None
         members: list[Any] = []

@@ -6,6 +6,7 @@ from typing import Any, Self
 from sklearn.base import clone
 
 from fastmine.data.schema import Encoded, listed
+from fastmine.models.base import documented_fit
 from fastmine.models.committees.bootstrap import BootstrapCommittee
 from fastmine.models.committees.members import Task, check_member, fit_members
 from fastmine.models.committees.voting import VOTINGS, Voters
@@ -57,7 +58,9 @@ class Committee(Voters):
         self.verbose = verbose
         self.n_threads = n_threads
 
+    @documented_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit each member to all rows."""
         check_choice("voting", self.voting, VOTINGS)
         named = self.named_members()
         table, y, weights, X, _ = self._learn_rows(X, y, sample_weight, groups)

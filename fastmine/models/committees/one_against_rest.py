@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
+from fastmine.models.base import documented_fit
 from fastmine.models.committees.members import Rows, Task, check_member, fit_members, shares_of
 from fastmine.models.committees.voting import Assembly
 
@@ -36,7 +37,9 @@ class KClassifier(Assembly):
         self.verbose = verbose
         self.n_threads = n_threads
 
+    @documented_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit a member for each class."""
         check_member(self.estimator, "estimator")
         table, y, weights, X, _ = self._learn_rows(X, y, sample_weight, groups)
         labels = self._learn_labels(y, len(table))

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from fastmine.data import scaling
 from fastmine.data.folds import as_generator
@@ -17,7 +16,7 @@ from fastmine.data.relevance import strata_of
 from fastmine.data.schema import Encoded, learn_schema
 from fastmine.data.weights import weigh_rows
 from fastmine.errors import DataError
-from fastmine.models.base import Classifier, Estimator, decide
+from fastmine.models.base import Classifier, Estimator, Regressor, decide
 from fastmine.models.holdout import Plan
 from fastmine.models.incnet import settings
 from fastmine.models.incnet.networks import TRANSFERS, Networks
@@ -366,7 +365,7 @@ class IncNetClassifier(_IncNet, Classifier):
         return [(label, self.learner_.softmax.slope, 0) for label in self.classes_.tolist()]
 
 
-class IncNetRegressor(RegressorMixin, _IncNet):
+class IncNetRegressor(_IncNet, Regressor):
     __doc__ = "A network that finds its own size, and says how sure it is." + _DOC
     _settings = settings.NUMBERS
 

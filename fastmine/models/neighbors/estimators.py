@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from fastmine.data import scaling
 from fastmine.data.distance import METRICS, Distance, given_weights
@@ -16,7 +15,7 @@ from fastmine.data.levels import TargetEncoding, with_many_levels
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
 from fastmine.limits import require_memory
-from fastmine.models.base import Classifier, Estimator, decide
+from fastmine.models.base import Classifier, Estimator, Regressor, decide
 from fastmine.models.neighbors.index import Index, batches
 from fastmine.models.neighbors.leaving_out import LeaveOut
 from fastmine.models.neighbors.search import MAX_K, Search
@@ -379,7 +378,7 @@ class WeightedKNNClassifier(_Neighbours, Classifier):
         return Classes(labels.codes, len(labels.classes), self.cost_matrix_)
 
 
-class WeightedKNNRegressor(RegressorMixin, _Neighbours):
+class WeightedKNNRegressor(_Neighbours, Regressor):
     __doc__ = "The mean of exact nearest neighbours that find their own k, p and weights." + _DOC
 
     def predict(self, X: Any) -> np.ndarray:

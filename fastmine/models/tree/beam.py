@@ -9,7 +9,7 @@ import numpy as np
 from fastmine._core.nodes import NODE, TERM
 from fastmine._core.ssv import Grower
 from fastmine._core.words import SortedColumns
-from fastmine.models.tree.pruning import Ladder, Method, held_out_gains
+from fastmine.models.tree.pruning import Ladder, held_out_gains
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router
 
@@ -20,7 +20,7 @@ HORIZON = 24
 class BeamLadder(Ladder):
     """The best tree that the beam found of each size, and beyond its horizon nested subtrees."""
 
-    def __init__(self, beam: "Beam", method: Method) -> None:
+    def __init__(self, beam: "Beam", method: str | None) -> None:
         super().__init__(beam.complete(), method)
         self._steps = beam.steps
 
@@ -70,10 +70,8 @@ class Beam:
             self.steps.append([plan for plan, _ in front])
         self._last_leaves = front[0][1]
 
-    def ladder(self, method: Method) -> Ladder:
-        return (
-            Ladder(self.complete(), method) if method.name == "degree" else BeamLadder(self, method)
-        )
+    def ladder(self, method: str | None) -> Ladder:
+        return Ladder(self.complete(), method) if method == "degree" else BeamLadder(self, method)
 
     def complete(self) -> Router:
         """The best of the largest trees, grown to the end."""

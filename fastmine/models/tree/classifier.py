@@ -9,12 +9,12 @@ from fastmine._core.ssv import CRITERIA, Grower
 from fastmine._core.threads import usable_threads
 from fastmine._core.words import SortedColumns, fits_in_words
 from fastmine.data.bins import typical_values
-from fastmine.data.folds import Fold, as_generator, inner_folds, parting_groups
+from fastmine.data.folds import Fold, as_generator, inner_folds, ordering_times, parting_groups
 from fastmine.data.labels import in_cheapest_mistakes
 from fastmine.data.schema import Kind
 from fastmine.data.weights import design_effect, with_class_weights
 from fastmine.errors import DataError
-from fastmine.models.base import Classifier, Sample
+from fastmine.models.base import Classifier, Sample, documented_fit
 from fastmine.models.parameters import (
     check_choice,
     check_count,
@@ -125,14 +125,16 @@ class SSVTreeClassifier(Classifier):
         self.verbose = verbose
         self.n_threads = n_threads
 
+    @documented_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the tree, and prune it."""
         self._check_parameters()
-        training, folds, method = self._prepare(self._learn_rows(X, y, sample_weight, groups))
+        training, folds, unit = self._prepare(self._learn_rows(X, y, sample_weight, groups))
         columns = SortedColumns.sort(
             training.table.values, training.labels, training.n_classes, training.n_threads
         )
         fills = typical_values(columns, training.table)
-        router, others, leaf_price = self._search(columns, training, folds, method)
+        router, others, leaf_price = self._search(columns, training, folds, unit)
         del columns
         self.tree_, *self._alternatives = (
             Tree(each, training, self.classes_, fills) for each in (router, *others)
@@ -205,7 +207,8 @@ class SSVTreeClassifier(Classifier):
         check_share("min_weight_fraction_leaf", self.min_weight_fraction_leaf)
         check_cv(self.cv)
 
-    def _prepare(self, sample: Sample) -> tuple[Training, list[Fold], pruning.Method]:
+    def _prepare(self, sample: Sample) -> tuple[Training, list[Fold], float]:
+        """The rows, the folds for pruning, and the weight of one independent row."""
         table = sample.table
         labels = self._learn_labels(sample.y, len(table))
         if not fits_in_words(len(table), len(labels.classes)):
@@ -214,7 +217,9 @@ class SSVTreeClassifier(Classifier):
                 "rows x rows x classes must stay below 2^61"
             )
         weights = with_class_weights(sample.weights, labels, self.class_weight)
-        unit = design_effect(labels.codes, sample.weights, parting_groups(table))
+        unit = design_effect(
+            labels.codes, sample.weights, parting_groups(table), ordering_times(table)
+        )
         folds = self._folds(sample, labels.codes) if self.pruning else []
         if weights is not None and not weights.all():
             kept = weights > 0
@@ -225,7 +230,7 @@ class SSVTreeClassifier(Classifier):
         n_threads = usable_threads(self.n_threads, 10 * table.values.size)
         training = Training(table, labels.codes, len(labels.classes), weights, costs, n_threads)
         folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
-        return training, folds, pruning.Method(self.pruning, unit)
+        return training, folds, unit
 
     def _folds(self, sample: Sample, labels: np.ndarray) -> list[Fold]:
         cv, rows = self.cv, sample.rows
@@ -235,7 +240,7 @@ class SSVTreeClassifier(Classifier):
         return inner_folds(sample.table, labels, cv, self.random_state, self.n_threads)
 
     def _search(
-        self, columns: SortedColumns, training: Training, folds: list[Fold], method: pruning.Method
+        self, columns: SortedColumns, training: Training, folds: list[Fold], unit: float
     ) -> tuple[Router, list[Router], float]:
         """The tree, the beam's alternatives to it, and what pruning found a leaf to be worth."""
         n_rows = len(training.labels)
@@ -250,14 +255,14 @@ class SSVTreeClassifier(Classifier):
             return Router(*make_grower(training).grow(columns)), [], 0
 
         beam = (self.beam_width, max_leaves) if self.search == "beam" else None
-        teams = Teams(columns, training, folds, make_grower, method, beam)
+        teams = Teams(columns, training, folds, make_grower, self.pruning, beam)
         trials, ladder = teams.grow(self.verbose)
         n_leaves = min(len(ladder), max_leaves)
         if not folds:
             return ladder.tree(n_leaves), ladder.alternatives(n_leaves), 0
         tested = sum(training.weight_of(fold.test).sum() for fold in folds)
         n_leaves, self.pruning_curve_ = pruning.choose_size(
-            ladder, trials, max_leaves, training.weight_of().sum(), tested
+            ladder, trials, max_leaves, training.weight_of().sum(), tested, unit
         )
         tree = pruning.without_idle_splits(ladder.tree(n_leaves))
         # A size that the user's limit chose says nothing about what a leaf is worth.

@@ -20,11 +20,6 @@ _USUAL_PRICE = 2.0
 _DOUBT = 1.5
 
 
-class Method(NamedTuple):
-    name: str | None  # the tree's `pruning`
-    unit: float = 1.0  # the weight of one independent row, in which errors and their noise count
-
-
 class PruningCurve(NamedTuple):
     """Error, or mean cost, against size. Fold trees are pruned to the same `level`."""
 
@@ -40,14 +35,13 @@ class Ladder:
     This is best-first order with hindsight: a split is as strong as what it leads to.
     """
 
-    def __init__(self, tree: Router, method: Method) -> None:
+    def __init__(self, tree: Router, method: str | None) -> None:
         self._tree, nodes = tree, tree.nodes
-        self.unit = method.unit
-        self.doubt = _DOUBT if method.name == "leaves" else 0
-        if method.name == "degree":
+        self.doubt = _DOUBT if method == "leaves" else 0
+        if method == "degree":
             strengths = pruning.degrees(nodes)
         else:
-            strengths = pruning.weakest_links(nodes, _risk(nodes, method))
+            strengths = pruning.weakest_links(nodes, _risk(nodes, cautious=bool(method)))
         # No split is stronger than its parent, and a stable sort keeps the parent first.
         self._order = (-strengths).argsort(kind="stable")[: len(nodes) // 2]
         self.strengths: np.ndarray = strengths[self._order]
@@ -104,8 +98,12 @@ def choose_size(
     max_leaves: int,
     training_weight: float,
     tested_weight: float,
+    unit: float,
 ) -> tuple[int, PruningCurve]:
-    """The best number of leaves, given each fold's strengths and held-out costs."""
+    """The best number of leaves, given each fold's strengths and held-out costs.
+
+    `unit` is the weight of one independent row, in which the usual price and the noise count.
+    """
     # The tree of k leaves is the best at any price from edges[k] up to edges[k - 1].
     edges = np.concatenate([[np.inf], ladder.strengths[ladder.strengths > 0], [0]])
     edges = edges[: max_leaves + 1]
@@ -115,9 +113,9 @@ def choose_size(
     for fold_strengths, fold_costs in folds:
         costs += fold_costs[(-fold_strengths).searchsorted(-levels)]
 
-    nearest = np.clip(_USUAL_PRICE, lower / ladder.unit, upper / ladder.unit)
+    nearest = np.clip(_USUAL_PRICE, lower / unit, upper / unit)
     distance = np.abs(np.log((nearest + 0.3) / (_USUAL_PRICE + 0.3)))
-    score = costs + ladder.doubt * np.sqrt(max(costs.min(), 0) * ladder.unit) * distance
+    score = costs + ladder.doubt * np.sqrt(max(costs.min(), 0) * unit) * distance
     # Splits of equal strength stand or fall together.
     score[:-1][(upper == lower)[:-1]] = np.inf
     best = int((score <= score.min() + 1e-9).argmax())
@@ -126,12 +124,11 @@ def choose_size(
     return best + 1, PruningCurve(sizes, levels, train_error, costs / tested_weight)
 
 
-def _risk(nodes: np.ndarray, method: Method) -> np.ndarray:
-    cost, unit = nodes["cost"], method.unit
-    if not method.name:
+def _risk(nodes: np.ndarray, cautious: bool) -> np.ndarray:
+    cost = nodes["cost"]
+    if not cautious:
         return cost + _ENTROPY_SHARE * nodes["entropy"]
-    variance = unit * (cost + 0.5 * unit) * np.maximum(1 - cost / nodes["weight"], 0.25)
-    return cost + _CAUTION * np.sqrt(variance)
+    return cost + _CAUTION * np.sqrt((cost + 0.5) * np.maximum(1 - cost / nodes["weight"], 0.25))
 
 
 def _running_cost(at_root: float, gains: np.ndarray) -> np.ndarray:

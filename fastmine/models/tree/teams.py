@@ -13,7 +13,7 @@ from fastmine._core.ssv import Grower
 from fastmine._core.words import SortedColumns
 from fastmine.data.folds import Fold
 from fastmine.models.tree.beam import Beam
-from fastmine.models.tree.pruning import Ladder, Method
+from fastmine.models.tree.pruning import Ladder
 from fastmine.models.tree.training import Training
 from fastmine.parallel import on_threads
 from fastmine.progress import track
@@ -38,7 +38,7 @@ class Teams:
         training: Training,
         folds: list[Fold],
         make_grower: Callable[[Training], Grower],
-        method: Method,
+        method: str | None,
         beam: tuple[int, int] | None,
     ) -> None:
         self._columns, self._folds, self._method, self._beam = columns, folds, method, beam
