@@ -156,7 +156,7 @@ def test_copies_of_rows_do_not_stop_the_pruning(dataset):
 
 def test_columns_of_many_levels_do_not_take_over(wine):
     X, y = wine
-    noise = np.random.default_rng(0).integers(100, size=len(X)).astype(str)
+    noise = np.random.default_rng(0).integers(40, size=len(X)).astype(str)
     with pytest.warns(DataWarning, match="'id' is ignored"):
         model = SSVTreeClassifier().fit(X.assign(id=X.index.astype(str), noise=noise), y)
     assert model.rules_ == SSVTreeClassifier().fit(X, y).rules_
