@@ -136,6 +136,11 @@ def test_the_look_at_the_ends_of_cells_misses_no_space(cells):
     assert strings.trimmed(column).to_pylist() == [cell.strip() or None for cell in cells]
 
 
+def test_a_letter_after_many_numbers(tmp_path):
+    (tmp_path / "t").write_text("level,n\n" + "170,1\n" * 150 + "171a,2\n")
+    assert read_table(tmp_path / "t")["level"].tolist() == ["170"] * 150 + ["171a"]
+
+
 def test_a_late_cell_with_line_breaks_may_lie_across_arrows_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(splitting, "_BLOCK", 64 - (2 << 11))
     (tmp_path / "t").write_text("n,word\n" + "1,a\n" * 300 + '2,"b\nc\nd"\n' * 100)

@@ -22,12 +22,13 @@ _MOST_RETRIES = 3
 
 
 def _lines_of(cell: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:(?:{cell})\n)+", re.ASCII)
+    """Possessive, since going back into earlier lines would take exponential time."""
+    return re.compile(rf"(?>(?:{cell})\n)++", re.ASCII)
 
 
 _INTEGERS = _lines_of(r"-?(?:0|[1-9]\d{0,17})")
 _DATES = _lines_of(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?")
-_DECIMALS = {mark: _lines_of(rf"-?\d*[{mark}]?\d+(?:[eE][-+]?\d+)?") for mark in ".,"}
+_DECIMALS = {mark: _lines_of(rf"-?(?:\d*[{mark}])?\d+(?:[eE][-+]?\d+)?") for mark in ".,"}
 # A mark that cannot be one of thousands, as that of 1.234 can.
 _FRACTION = {
     mark: re.compile(rf"^-?(?![1-9]\d?\d?[{mark}]\d\d\d$)\d*[{mark}]", re.MULTILINE)
