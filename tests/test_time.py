@@ -99,6 +99,13 @@ def test_a_bad_time_is_refused(time, message):
         fm.evaluate(NEIGHBOUR, X.assign(s=["u", "v"] * 300), y, time=time)
 
 
+def test_a_test_set_that_is_not_later_is_pointed_out():
+    X, y = series()
+    fm.evaluate(NEIGHBOUR, X[:500], y[:500], test=(X[500:], y[500:]), time="date")
+    with pytest.warns(fm.DataWarning, match="50 of the 150 test rows are not later"):
+        fm.evaluate(NEIGHBOUR, X[:500], y[:500], test=(X[450:], y[450:]), time="date")
+
+
 def order_of(days, name="when"):
     dates = START + pd.to_timedelta(np.asarray(days), "D")
     return find_time_order(learn_schema(pd.DataFrame({name: dates})), ())

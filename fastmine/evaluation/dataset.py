@@ -47,6 +47,7 @@ class Dataset:
     raw_table: Encoded | None = None  # as it was encoded, before the time was hidden
     unordered_dates: tuple[int, ...] = ()  # columns that may be the rows' time, or may not
     categorical_features: Any = "auto"  # of the models that `table` is encoded for
+    missing: Collection[str] = ()  # what the user says stands for a missing value
 
     @classmethod
     def of(
@@ -88,6 +89,7 @@ class Dataset:
             rows,
             groups=None if groups is None else encode_groups(groups, n_given, rows),
             time=order,
+            missing=missing,
             unordered_dates=tuple(possible_times(table)) if table and unsure else (),
         )
         if weights is not None:
@@ -233,8 +235,9 @@ def _encode_target(
         values = column if rows is None else column[rows]
         if not means_classes(values, task):
             return encode_targets(named(values), len(values))
-        # It was only the missing labels that made floats of whole numbers.
-        if values.dtype.kind == "f" and np.isnan(column).any() and (abs(values) < 2**53).all():
+        # Missing labels make floats of whole numbers, and so does reading Python objects.
+        were_whole = getattr(y, "dtype", None) == np.dtype(object) or np.isnan(column).any()
+        if values.dtype.kind == "f" and were_whole and (abs(values) < 2**53).all():
             values = values if (values % 1).any() else values.astype(np.int64)
         return encode_labels(named(values), len(values))
     codes = column.codes if rows is None else column.codes[rows]

@@ -88,7 +88,7 @@ class Study:
             if data.table and repr(features) == repr(data.categorical_features):
                 tables[repr(features)] = data.table
             elif repr(features) not in tables:
-                tables[repr(features)] = data.annotated(_learn(data.X, features))
+                tables[repr(features)] = data.annotated(_learn(data.X, features, data.missing))
         target = data.target if test is None else _joined(data.target, test.target)
         table = data.table
         if test and table and not ours and (tested := _try_encoding(test.X, table.schema.encode)):
@@ -100,8 +100,9 @@ class Study:
         scorer = None if scoring in (None, default) else get_scorer(scoring)
         name = (scoring or default) if isinstance(scoring, str | None) else "score"
         matrix = cost_matrix(costs, labels.classes) if labels else None
-        if len(ours) == len(models) and not callable(scoring):
-            data = replace(data, X=None)
+        # Workers get a copy of the study, so it holds no more than they need.
+        only_ours = len(ours) == len(models) and not callable(scoring)
+        data = replace(data, X=None if only_ours else data.X, raw_table=None)
         return cls(data, test, target, costs, name, scorer, matrix, tables)
 
     @property
@@ -282,11 +283,29 @@ def separate_set(data: Dataset, X: Any, y: Any, weight: Any, missing: Any = ()) 
         weight = None
     task = "classification" if isinstance(data.target, Labels) else "regression"
     encode = partial(_try_encoding, encode=_learn) if weight else lambda _: None
-    return Dataset.of(X, y, task, encode, time=False, sample_weight=weight, missing=missing)
+    test = Dataset.of(X, y, task, encode, time=False, sample_weight=weight, missing=missing)
+    _warn_unless_later(data, test)
+    return test
 
 
-def _learn(X: Any, categorical_features: Any = "auto") -> Encoded:
-    return learn_schema(X, categorical_features, as_typed=True)
+def _warn_unless_later(data: Dataset, test: Dataset) -> None:
+    """Where the user has named the column of the time, and has also chosen the test rows."""
+    time, schema = data.time, data.raw_table and data.raw_table.schema
+    if not time or time.is_guess or not schema or time.name not in schema.input_names:
+        return
+    with suppress(DataError):  # the test set need not have the column
+        times = schema.only([time.name]).encode(test.X).values[:, schema.names.index(time.name)]
+        if n_early := np.count_nonzero(times <= np.nanmax(time.values)):
+            warnings.warn(
+                f"{n_early:,} of the {len(times):,} test rows are not later by {time.title} than "
+                "all training rows, so the score may be better than on later rows",
+                DataWarning,
+                stacklevel=4,
+            )
+
+
+def _learn(X: Any, categorical_features: Any = "auto", missing: Any = ()) -> Encoded:
+    return learn_schema(X, categorical_features, as_typed=True, missing=missing)
 
 
 def _is_pairwise(model: Any) -> bool:

@@ -137,7 +137,8 @@ def pose(
     if data.time and not data.time.is_guess:
         notes.append(f"The time is {data.time.title}, so {_use_of_time(data)}.")
     if weight is not None or sample_weight is not None:
-        notes.append(f"The rows are weighted by {use_of_weights(data, weight)}.")
+        weighted = f"The rows are weighted by {use_of_weights(data, weight)}"
+        notes.append(f"{weighted}. Any of weight 0 are set aside.")
     assert data.table
     data = replace(data, X=data.X[list(data.table.schema.input_names)])
     return Problem(target, data, group, weight, tuple(notes))
