@@ -164,6 +164,7 @@ def test_a_weight_of_zero_removes_a_row_and_survey_weights_add_no_evidence(noisy
     without = fm.evaluate(TREE, X[kept], y[kept], sample_weight=w[kept])
     assert_array_equal(found.fold_scores, without.fold_scores)
     assert np.ptp(found.interval()) > 0.11
+    assert np.ptp(fm.evaluate(TREE, X[:18], y[:18], sample_weight=w[:18], cv=3).interval()) > 0.3
     with pytest.raises(fm.DataError, match="takes no sample_weight"):
         fm.evaluate(KNeighborsClassifier(), X, y, sample_weight=w)
 

@@ -15,7 +15,7 @@ from fastmine.data.columns import MISSING, Column, Symbols, as_numbers
 from fastmine.data.folds import Grouping, encode_groups
 from fastmine.data.labels import Labels, encode_labels, encode_targets, target_column
 from fastmine.data.lookup import find_column
-from fastmine.data.schema import Encoded
+from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_array, as_table, take_rows
 from fastmine.data.target import means_classes, name_of
 from fastmine.data.values import typed_target
@@ -120,6 +120,10 @@ class Dataset:
         rows, fit_weights = weigh_rows(self.table, self.target, weights)
         if rows is None:
             return replace(self, weights=weights, fit_weights=fit_weights)
+        if _has_measurement(self.table):
+            # Copies of one case would be tested on each other. Fractions are never counts.
+            _, fit_weights = weigh_rows(self.table, self.target, weights / (2 * weights.max()))
+            return replace(self, weights=weights, fit_weights=fit_weights)
         table = self.table.take(rows)
         return replace(
             self,
@@ -154,6 +158,12 @@ def numbering_as_given(rows: np.ndarray | None) -> Iterator[None]:
             index = re.compile(r"(?<=at row index )\d+")
             error.args = (index.sub(lambda found: str(rows[int(found[0])]), str(error)),)
         raise
+
+
+def _has_measurement(table: Encoded) -> bool:
+    """Whether a column of numbers differs in every row, as none does in a table of counts."""
+    numbers = table.values[:, table.schema.mask(Kind.NUMBER)]
+    return any(len(np.unique(column)) == len(table) for column in numbers.T)
 
 
 def _pop_weights(X: Any, name: str) -> tuple[Any, np.ndarray]:
