@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
@@ -188,6 +189,9 @@ def test_weights_reach_other_libraries_models():
     for model in (LogisticRegression(), piped, GridSearchCV(piped, {})):
         fitted = fit_model(clone(model), X, encode_labels(y, 200), weights)
         assert_allclose(fitted.predict_proba(X), expected)
+    forest = RandomForestClassifier(3, random_state=0)
+    searched = fit_model(GridSearchCV(forest, {}), X, encode_labels(y, 200), weights)
+    assert_array_equal(searched.predict_proba(X), forest.fit(X, y, weights).predict_proba(X))
     ridge = fit_model(Ridge(), X, 1.0 * y, weights)
     assert_allclose(ridge.coef_, Ridge().fit(X, 1.0 * y, weights).coef_)
 

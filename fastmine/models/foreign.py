@@ -128,7 +128,7 @@ def _fit_parameters(
         return {}
     if has_fit_parameter(model, "sample_weight"):
         return {"sample_weight": weights.values}
-    inner = getattr(model, "estimator", None) or getattr(model, "regressor", None)
+    inner = getattr(model, "estimator", getattr(model, "regressor", None))
     if any(each.kind is each.VAR_KEYWORD for each in signature(model.fit).parameters.values()):
         # It hands its keywords on to the models inside it.
         if inner is None:

@@ -49,17 +49,11 @@ class Sampling(NamedTuple):
         seats[together[chosen]] = np.arange(len(chosen))
         scored = np.empty(len(chosen), OUT_OF_BAG_ROW)
         scored["row"], scored["label"] = chosen, labels[chosen]
-        scored["batch"] = (together if together.max() >= _MIN_BATCHES else rows)[
-            chosen
-        ] % GAIN_BATCHES
+        independent = together if together.max() >= _MIN_BATCHES else rows
+        scored["batch"] = independent[chosen] % GAIN_BATCHES
         scored["weight"] = 1 if weights is None else np.fmax(weights[chosen] / weights.mean(), 1e-9)
-        return cls(
-            units,
-            weights,
-            None if weights is None else _rates(weights, labels),
-            seats[together],
-            scored,
-        )
+        rates = None if weights is None else _rates(weights, labels)
+        return cls(units, weights, rates, seats[together], scored)
 
     @property
     def n_batches(self) -> int:
