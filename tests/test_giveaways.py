@@ -49,6 +49,7 @@ LEAKS = {
     "amount": lambda own, rng: own * rng.uniform(5, 90, len(own)),
     "score": lambda own, rng: own + rng.normal(0, 0.1, len(own)),
     "by presence": lambda own, rng: np.where(own, rng.normal(size=len(own)), np.nan),
+    "dated": lambda own, rng: pd.to_datetime(rng.integers(900, size=len(own)), unit="D").where(own),
     "by absence": lambda own, rng: np.where(own, np.nan, rng.normal(size=len(own))),
     "for some": lambda own, rng: np.where(own & (rng.random(len(own)) < 0.7), "moved", None),
     "status": lambda own, rng: np.where(own, "closed", rng.choice(["a", "new", "z"], len(own))),

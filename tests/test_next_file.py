@@ -95,6 +95,13 @@ def test_rules_need_only_the_columns_that_they_read(score, name):
     assert_array_equal(scored.filter(like="probability"), model.predict_proba(X))
 
 
+@pytest.mark.parametrize("options", [{}, {"splits": "oblique"}, {"simplify": True}])
+def test_a_tree_knows_the_columns_of_its_rules(options):
+    X = orders(400, 0)
+    tree = fm.SSVTreeClassifier(**options).fit(X, (X.kg + 4 * X.batch > 125) & (X.clerk != "a"))
+    assert set(tree.partition_.columns) == set(tree.rules_.columns) >= {"kg", "batch", "clerk"}
+
+
 def test_a_blank_date_is_named_once(score):
     days = pd.Series(pd.date_range("2022-01-01", periods=400))
     tree = fm.SSVTreeClassifier().fit(days.to_frame("day"), days.dt.day_of_week > 4)

@@ -138,7 +138,7 @@ def evaluate(
     with naming_lines(test or data, choices), options.cluster(scheduler):
         study = Study.of([model], problem.data, mistakes, scoring, separate)
         evaluation = estimate(study, model, folds, repeats, seed, n_jobs=-1, verbose=True)
-    point_out_giveaways(problem, [evaluation])
+    point_out_giveaways(problem)
     if as_json:
         facts.show_json(
             {"target": problem.target, "task": problem.task, "time": problem.time, "model": name}

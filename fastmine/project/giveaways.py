@@ -5,7 +5,6 @@ One cheap pass over a small sample ranks all columns, and only the first few are
 
 import warnings
 from collections import Counter
-from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,6 @@ from fastmine.data.folds import as_generator
 from fastmine.data.labels import Labels
 from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.errors import DataWarning
-from fastmine.evaluation.result import Evaluation
 from fastmine.project.problem import Problem
 
 _SCREENED_CELLS = 2**21
@@ -60,17 +58,19 @@ class _Strength(NamedTuple):
         return _MOST if alone else _ALMOST_ALL
 
 
-def point_out_giveaways(problem: Problem, evaluations: Collection[Evaluation] = ()) -> str | None:
+def point_out_giveaways(problem: Problem) -> str | None:
     """Warn of them, whatever a model makes of them. Returns the warning."""
-    if problem.frame.shape[1] < 2:
+    if problem.table.schema.n_inputs < 2:
         return None
     if isinstance(problem.y, Labels):
         whole, partial = _leaks_of_classes(problem.table, problem.y.codes)
     else:
         whole, partial = _leaks_of_numbers(problem.table, problem.y), []
-    findings = []
-    for columns, what in ((whole, "the target"), (partial, "one of the classes")):
-        if names := [problem.table.schema.names[j] for j in sorted(columns)]:
+    # The user knows a date's cycles by the date.
+    schema, findings = problem.table.schema, []
+    of_all, of_one = (set(schema.sources[own].tolist()) for own in (whole, partial))
+    for columns, what in ((of_all, "the target"), (of_one - of_all, "one of the classes")):
+        if names := [schema.names[j] for j in sorted(columns)]:
             subject = "column {} alone predicts" if len(names) == 1 else "columns {} each predict"
             findings.append(f"{subject.format(listed(names))} {what} almost perfectly")
     if not findings:

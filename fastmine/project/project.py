@@ -200,7 +200,7 @@ class Project(Findings):
         if self._folder and not self.failures:
             for name in MEMBERS:
                 (self._folder.path / votes_file(name)).unlink(missing_ok=True)
-        notes = [*self.results["notes"], point_out_giveaways(self.problem, evaluations.values())]
+        notes = [*self.results["notes"], point_out_giveaways(self.problem)]
         # The committee would cost as much as all its members.
         single = next(
             name for name in self.comparison.ranking if name in models.keys() - {COMMITTEE}

@@ -82,6 +82,16 @@ class Partition:
     def __len__(self) -> int:
         return len(self.covered)
 
+    @property
+    def columns(self) -> list[str]:
+        """The names that its tests read, found without the cost of writing out the rules."""
+        nodes, terms = self.router
+        tests = nodes[nodes["right"] != 0]
+        oblique = tests["kind"] == Test.OBLIQUE
+        sums = (terms["index"][each["first_term"] :][: each["n_terms"]] for each in tests[oblique])
+        read = np.unique(np.concatenate([tests["column"][~oblique], *sums]))
+        return [self.schema.names[j] for j in read.tolist()]
+
     def find_leaves(self, table: Encoded, n_threads: int | None) -> np.ndarray:
         """Each row's leaf, counted from 0."""
         return self._leaf_of_node[self._descend(table, n_threads)]

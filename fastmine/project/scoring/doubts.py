@@ -14,7 +14,6 @@ from fastmine.data.schema import NEW_LEVEL, Kind, Schema
 from fastmine.project.identifiers import are_times
 from fastmine.project.naming import Hint, hint_of, names_a_period
 from fastmine.project.scoring.sensitivity import Sensitivity
-from fastmine.rules.ruleset import RuleSet
 
 _MARGIN = 0.5  # of the training range, on each side of it
 _MIN_ROWS = 20  # fewer prove nothing about a file
@@ -61,8 +60,8 @@ class Inspector:
     """`schema` has the columns that are needed: `names`, or those that the model can read."""
 
     def __init__(self, model: Any, names: Collection[str] | None = None) -> None:
-        if names is None and isinstance(rules := getattr(model, "rules_", None), RuleSet):
-            names = rules.columns
+        if names is None and getattr(model, "partition_", None) is not None:
+            names = model.partition_.columns  # a tree or crisp rules read no others
         self.schema = schema = model.schema_ if names is None else model.schema_.only(set(names))
         unknown = np.full(len(schema), np.nan)  # compares as false with everything
         self._model, self._profile = model, schema.profile or Profile(unknown, unknown, unknown)
@@ -135,7 +134,7 @@ class Inspector:
     def _relevant(self, values: np.ndarray, odd: dict[int, np.ndarray], tally: Tally) -> set[int]:
         """Those of the columns with odd values that matter. Any that is not tried does."""
         tried = sorted(odd, key=lambda j: -np.count_nonzero(odd[j]))[:_MAX_TRIED]
-        sensitivity = Sensitivity(self._model, values, odd)
+        sensitivity = Sensitivity(self._model, self._profile, values, odd)
         moves = sensitivity.of([[j] for j in tried])
         slight = {j for j, move in zip(tried, moves, strict=True) if move < _MATTERS}
         # Columns that say the same stand in for each other, until they all change at once.

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmine.data.profile import Profile
 from fastmine.data.schema import Encoded
 
 _FEW_ROWS, _MANY_ROWS = 16, 128  # tried for a column with some odd values, and with mostly such
@@ -19,9 +20,15 @@ _BEYOND = 0.5  # the weight of a move outside the range, which even a useless co
 class Sensitivity:
     """`odd` has, by column, a mask of the rows whose values are unlike the training data's."""
 
-    def __init__(self, model: Any, values: np.ndarray, odd: Mapping[int, np.ndarray]) -> None:
+    def __init__(
+        self, model: Any, profile: Profile, values: np.ndarray, odd: Mapping[int, np.ndarray]
+    ) -> None:
         self._model, self._values, self._odd = model, values, odd
-        self._rng = np.random.default_rng(0)
+        self._columns, self._masks = np.array(list(odd)), np.array(list(odd.values()))
+        self._low, self._high, self._rng = profile.low, profile.high, np.random.default_rng(0)
+        self._n_levels = np.zeros(values.shape[1], np.intp)
+        for j, levels in model.schema_.levels.items():
+            self._n_levels[j] = len(levels)
 
     def of(self, sets: Sequence[Sequence[int]]) -> np.ndarray:
         """For each set of columns, how far it moves the answers.
@@ -36,38 +43,43 @@ class Sensitivity:
 
     def _reference(self) -> np.ndarray:
         sample = self._mended(self._rng.integers(len(self._values), size=2 * _MANY_ROWS))
-        if len(self._values) < _MIN_ROWS and (profile := self._model.schema_.profile):
-            for j in np.flatnonzero(~np.isnan(profile.low)).tolist():
-                sample[:, j] = self._within_range(j, self._rng.random(len(sample)))
+        if len(self._values) < _MIN_ROWS:
+            known = np.flatnonzero(~np.isnan(self._low))
+            sample[:, known] = self._within_range(
+                known, self._rng.random((len(sample), len(known)))
+            )
         return sample
 
     def _trial(self, columns: Sequence[int]) -> np.ndarray:
         """Four copies of some rows: as given, anywhere in the range, near its low and high ends."""
         rng, odd = self._rng, np.any([self._odd[j] for j in columns], axis=0)
-        rows = rng.choice(np.flatnonzero(odd), _MANY_ROWS if odd.mean() > 0.5 else _FEW_ROWS)
+        rows = np.flatnonzero(odd)
+        if 2 * len(rows) > len(odd):
+            rows = rng.choice(rows, _MANY_ROWS)
+        elif len(rows) > _FEW_ROWS:
+            rows = rng.choice(rows, _FEW_ROWS)
         # Other rows are tried too, so that a column counts even where it decides no odd row.
-        rows = np.r_[rows, rng.choice(len(odd), _FEW_ROWS)]
+        rows = np.append(rows, rng.integers(len(odd), size=_FEW_ROWS))
         sample = np.tile(self._mended(rows), (4, 1))
         for j in columns:
             places = rng.random(len(rows))
-            swaps = self._within_range(j, np.r_[places, places**4, 1 - places**4])
-            sample[:, j] = np.r_[self._values[rows, j], swaps]
+            swaps = self._within_range(j, np.concatenate([places, places**4, 1 - places**4]))
+            sample[:, j] = np.append(self._values[rows, j], swaps)
         return sample
 
     def _mended(self, rows: np.ndarray) -> np.ndarray:
         """The rows without odd values, since one such column could hide the effect of another."""
         sample = self._values[rows]
-        for j, mask in self._odd.items():
-            if n_odd := np.count_nonzero(own := mask[rows]):
-                sample[own, j] = self._within_range(j, self._rng.random(n_odd))
+        which, at = np.nonzero(self._masks[:, rows])
+        columns = self._columns[which]
+        sample[at, columns] = self._within_range(columns, self._rng.random(len(at)))
         return sample
 
-    def _within_range(self, j: int, places: np.ndarray) -> np.ndarray:
-        """The values at those places, from 0 to 1, of a column's training range or levels."""
-        schema = self._model.schema_
-        if levels := schema.levels.get(j):
-            return np.floor(places * len(levels)).clip(max=len(levels) - 1)
-        return schema.profile.low[j] * (1 - places) + schema.profile.high[j] * places
+    def _within_range(self, columns: Any, places: np.ndarray) -> np.ndarray:
+        """The values at those places, from 0 to 1, of the columns' training ranges or levels."""
+        numbers = self._low[columns] * (1 - places) + self._high[columns] * places
+        n_levels = self._n_levels[columns]
+        return np.where(n_levels, np.minimum(np.floor(places * n_levels), n_levels - 1), numbers)
 
     def _answers(self, values: np.ndarray) -> np.ndarray:
         table = Encoded(self._model.schema_, values, np.isnan(values).any(axis=0))
@@ -85,4 +97,4 @@ def _move(given: np.ndarray, anywhere: np.ndarray, low: np.ndarray, high: np.nda
 
 def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.nan_to_num(abs(a - b).sum(axis=1), nan=1e100).clip(max=1e100)
+        return np.fmin(abs(a - b).sum(axis=1), 1e100)  # also for NaN
