@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fastmine.rules.fuzzy import FuzzyRuleSet
     from fastmine.rules.rule import Rule
     from fastmine.rules.ruleset import RuleSet
+    from fastmine.rules.sql import to_sql
     from fastmine.store import load, save
 
 __all__ = [
@@ -63,6 +64,7 @@ __all__ = [
     "save",
     "show_config",
     "stress",
+    "to_sql",
     "tune",
 ]
 
@@ -95,6 +97,7 @@ _HOMES = {
     "MDS": "models.mds",
     "Rule": "rules.rule",
     "RuleSet": "rules.ruleset",
+    "to_sql": "rules.sql",
     "Scaler": "models.scaler",
     "SSVTreeClassifier": "models.tree",
     "WeightedKNNClassifier": "models.neighbors",

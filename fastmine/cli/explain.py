@@ -1,10 +1,23 @@
 """`fastmine explain` and `fastmine rules`: looking into a saved model."""
 
+import io
+import re
+import sys
+from enum import StrEnum
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 from fastmine.cli import options
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Dialect(StrEnum):
+    SQLITE = "sqlite"
+    DUCKDB = "duckdb"
+    POSTGRES = "postgres"
+    MYSQL = "mysql"
 
 
 def explain(
@@ -43,6 +56,7 @@ def explain(
 def rules(
     path: options.Saved,
     sql: Annotated[bool, Option("--sql", help="One CASE expression, in place of text.")] = False,
+    dialect: Annotated[Dialect | None, Option(help="The engine that will run the SQL.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Print a model's rules."""
@@ -50,14 +64,20 @@ def rules(
     from fastmine.rules.ruleset import RuleSet
     from fastmine.store import load
 
+    if dialect and not sql:
+        raise BadParameter("it needs --sql", param_hint="--dialect")
     model = load(path)
     own = getattr(model, "rules_", None)
     if own is None or (sql and not isinstance(own, RuleSet)):
         lack = "no rules" if own is None else "fuzzy rules, which have no SQL"
         raise ValueError(f"{path} holds {type(model).__name__}, with {lack}: train ssv or rules")
-    text = own.to_sql() if sql else str(own) if isinstance(own, RuleSet) else own.text()
+    text = own.to_sql(dialect) if sql else str(own) if isinstance(own, RuleSet) else own.text()
     if as_json:
         listed = [vars(rule) | {"conditions": list(map(str, rule.conditions))} for rule in own]
         facts.show_json({"sql" if sql else "text": text, "rules": listed})
+    elif sys.stdout.isatty() and _CONTROL.search(text):  # escaping them would change the SQL
+        raise ValueError("a name or label has control characters: send the SQL to a file")
     else:
+        if sql and isinstance(sys.stdout, io.TextIOWrapper):  # so would an encoding that lacks one
+            sys.stdout.reconfigure(encoding="utf-8")
         print(text)

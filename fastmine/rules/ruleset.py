@@ -11,7 +11,7 @@ from fastmine.data.columns import as_label_array, days_of, identity
 from fastmine.data.schema import Kind, Schema
 from fastmine.data.tables import as_table
 from fastmine.errors import DataError
-from fastmine.rules import parser, sql, text
+from fastmine.rules import parser, text
 from fastmine.rules.conditions import names_in
 from fastmine.rules.inference import infer_schema
 from fastmine.rules.routing import Router, compile_rules, fill_holes
@@ -73,9 +73,21 @@ class RuleSet(Rules):
     def predict(self, X: Any) -> np.ndarray:
         return as_label_array([rule.label for rule in self]).take(self.apply(X))
 
-    def to_sql(self) -> str:
-        """One `CASE` expression that gives the answers of `predict`."""
-        return sql.to_sql(self._rules, self.fills, self._twins(), self._schema)
+    def to_sql(self, dialect: str | None = None) -> str:
+        """One `CASE` expression that gives the answers of `predict`.
+
+        Parameters
+        ----------
+        dialect : {"sqlite", "duckdb", "postgres", "mysql"} or None
+            As for `fastmine.to_sql`.
+
+        Returns
+        -------
+        str
+        """
+        from fastmine.rules.sql import rules_to_sql  # which imports Arrow
+
+        return rules_to_sql(self._rules, self.fills, self._twins(), self._schema, dialect)
 
     def __str__(self) -> str:
         return text.format_rules(self._rules, self.fills, self._twins(), self._properties())

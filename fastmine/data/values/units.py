@@ -23,6 +23,8 @@ _METRIC = {
     "byte": {"kb": 3, "mb": 6, "gb": 9, "tb": 12},
 }
 _METRIC_UNITS = {unit: (base, n) for base, own in _METRIC.items() for unit, n in own.items()}
+# The signs and words whose meaning does not depend on a column's own units.
+KNOWN = frozenset([*_SIGNS, *_CODES.split(), *_MAGNITUDES, *_SHARES, *_METRIC_UNITS]) - {""}
 
 
 def power_between(unit: str, usual: str) -> int | None:
