@@ -1,4 +1,8 @@
-"""Speed of reading a file into a pandas DataFrame. Peers are told what fastmine finds out."""
+"""Speed of reading a file into a pandas DataFrame. Peers are told what fastmine finds out.
+
+fastmine splits text with pyarrow, so its distance from that peer is the cost of finding the layout
+and the types.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -36,6 +40,15 @@ def mixed(rng, n_rows=N_ROWS, town="town {}"):
         "town": levels(rng, [town.format(i) for i in range(5000)], n_rows),
         "class": levels(rng, ["yes", "no"], n_rows),
     }
+
+
+def dated(rng):
+    seconds = np.datetime64("2020-01-01") + rng.integers(10**8, size=N_ROWS).astype("m8[s]")
+    return mixed(rng) | {"day": seconds.astype("M8[D]"), "time": seconds}
+
+
+def coded(rng):
+    return mixed(rng) | {"postcode": levels(rng, [f"{7 * i:05}" for i in range(9999)], N_ROWS)}
 
 
 def symbols(rng):
@@ -82,6 +95,9 @@ FILES = {
     "mixed, 200 MB": File(partial(mixed, n_rows=3_000_000)),
     "5,000 columns, 37 MB": File(partial(numeric, n_rows=1000, n_columns=4999)),
     "50 rows": File(partial(mixed, n_rows=50)),
+    "dates and times": File(dated),
+    "codes with zeros": File(coded),
+    "UTF-8": File(partial(mixed, town="Łódź {} é")),
     "all symbols": File(symbols),
     "30% missing": File(partial(numeric, missing=0.3)),
     "quoted text": File(partial(mixed, town='town {}, "old"\nsecond line'), line_breaks=True),

@@ -136,6 +136,12 @@ def test_coincidences_cost_no_row(path, text):
     assert (len(frame), said) == (len(pd.read_csv(path)), "")
 
 
+def test_a_word_for_totals_among_numbers_costs_no_row(path):
+    path.write_bytes(as_text([HEADER, *ROWS, ["shop 240", "", "all of them", "3.50"]]))
+    with open_batches(path) as batches:
+        assert sum(map(len, batches)) == 241
+
+
 def test_a_total_that_is_no_sum_is_kept_and_pointed_out(path):
     frame, said = both_ways(path, as_text([HEADER, *ROWS, ["Total", "Paris", "12", "3.50"]]))
     assert len(frame) == 241
@@ -143,7 +149,7 @@ def test_a_total_that_is_no_sum_is_kept_and_pointed_out(path):
 
 
 @pytest.mark.parametrize("column", [0, 1, 3])
-@pytest.mark.parametrize("first", [7, 210])
+@pytest.mark.parametrize("first", [0, 7, 210])
 @pytest.mark.parametrize(
     ("opening", "closing"), [('"', '"'), ('"Big', '12"'), ('"Big', '"Small'), ('"', "x")]
 )

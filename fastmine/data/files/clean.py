@@ -54,7 +54,7 @@ class CleanText:
             text = unpadded(text[start:stop], " ")
             start, stop = 0, len(text)
         self._text, self._rows, self._layout = text, memoryview(text)[start:stop], layout
-        self._line_breaks = any(row.last_line > row.line for row in layout.sample)
+        self._line_breaks = any("\n" in row.written or "\r" in row.written for row in layout.sample)
 
     def cells(self, positions: list[int]) -> list[pa.ChunkedArray]:
         """Stripped text, null where a cell is empty."""
@@ -121,7 +121,8 @@ class CleanText:
         data, separator = np.frombuffer(self._rows, np.uint8), ord(self._layout.separator)
         pieces = [data[start : start + _PIECE + 3] for start in range(0, len(data), _PIECE)]
         pieces.append(np.frombuffer(b"\n\n" + self._rows[:3], np.uint8))
-        n_codes = sum(map_columns(partial(_count_codes, separator=separator), pieces))
+        count = partial(_count_codes, separator=separator)
+        n_codes = sum(map_columns(count, pieces, len(columns[0])))
         for column in filter(is_text, columns):
             if n_codes:
                 n_codes -= int(np.count_nonzero(_is_code(*first_two_bytes(column), separator)))

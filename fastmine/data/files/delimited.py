@@ -242,9 +242,9 @@ def _undecided(columns: dict[str, Column]) -> list[str]:
     """The columns that either mark fits so far, and those with nothing but holes."""
     return [
         name
-        for name, (cells, values, _) in columns.items()
-        if (len(values) == 2 and values["."].dtype.kind != "M")
-        or (not values and pc.all(is_hole(cells[:1000])).as_py())
+        for name, column in columns.items()
+        if (len(column.values) == 2 and column.values["."].dtype.kind != "M")
+        or (not column.values and pc.all(is_hole(column.cells[:1000])).as_py())
     ]
 
 

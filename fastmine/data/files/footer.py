@@ -79,8 +79,10 @@ def find_footer(
     def place(row: Row) -> str:
         return f"line {line_of(row.position)} ({excerpt(', '.join(filter(None, row.cells)))})"
 
+    even = (row.cells for row in rows if len(row.cells) == layout.width)
+    numeric = {j for cells in even for j, cell in enumerate(cells) if re.search(r"\d", cell)}
     for i, row in enumerate(rows):
-        sums = cache(lambda top=row: _sums(above(top.position), layout.width))
+        sums = cache(lambda top=row: _sums(above(top.position), numeric))
         totals = table.is_totals(row.cells, sums)
         if (totals or table.is_note(row)) and all(
             table.is_loose(other.cells) or table.is_totals(other.cells, sums)
@@ -228,8 +230,8 @@ class _Table:
         label, blanks = self.label_of(cells), self._has_blanks(cells)
         filled = [j for j, cell in enumerate(cells) if cell.lower() not in MISSING]
         numeric = [j for j in filled if cells[j] != label and re.search(r"\d", cells[j])]
-        if label and cells.index(label) in self._typed:
-            return self._width > 1
+        if label and blanks and cells.index(label) in self._typed.intersection(filled[:1]):
+            return True
         if not numeric:
             return False
         # Totals of rows that a filter has since removed match no sum.
@@ -272,20 +274,18 @@ def _amounts(cells: pa.Array, mark: str) -> np.ndarray:
     return values[np.isfinite(values)]
 
 
-def _sums(blocks: Iterable[list[pa.ChunkedArray]], width: int) -> dict[tuple[int, str], _Sum]:
-    """For each column under each decimal mark, since the file's is not yet known."""
-    sums = {(j, mark): _Sum() for j in range(width) for mark in ".,"}
+def _sums(blocks: Iterable[list[pa.ChunkedArray]], wanted: set[int]) -> dict[tuple[int, str], _Sum]:
+    """For those columns under each decimal mark, since the file's is not yet known."""
+    sums = {(j, mark): _Sum() for j in wanted for mark in ".,"}
     for columns in blocks:
         for (j, mark), (total, count, n_nonzero, largest) in sums.items():
-            cells = columns[j].combine_chunks()
-            if len(_amounts(cells[:1000], mark)) or count or len(cells[:1000].unique()) < 3:
-                values = _amounts(cells, mark)
-                sums[j, mark] = _Sum(
-                    total + values.sum(),
-                    count + len(values),
-                    n_nonzero + int(np.count_nonzero(values)),
-                    max(largest, np.abs(values).max(initial=0)),
-                )
+            values = _amounts(columns[j].combine_chunks(), mark)
+            sums[j, mark] = _Sum(
+                total + values.sum(),
+                count + len(values),
+                n_nonzero + int(np.count_nonzero(values)),
+                max(largest, np.abs(values).max(initial=0)),
+            )
     return sums
 
 

@@ -77,6 +77,8 @@ def find_layout(
     for row in islice(records(text, separator, 2 if hint else 1, whole), len(head)):
         check_width(len(row.cells))
         rows.append(row)
+    if len(rows) < 2 and not whole:  # which names a quote that swallows the whole start
+        return find_layout(text, separator, header)
     if not rows:
         raise DataError("the file is empty")
     return place_table(rows, separator, header)
