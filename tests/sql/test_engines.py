@@ -169,6 +169,7 @@ def test_weekdays_of_other_centuries(engine):
         (["yes", "no", None], "BOOLEAN", [True, False, None]),
         ([0.3, 0.1 + 0.2, 1e300], "FLOAT8", [0.3, 0.1 + 0.2, 1e300]),
         ([120, 480, 990], "TEXT", ["12", "500.", "1,200"]),
+        ([1200, 4800, 9900], "TEXT", ["1,200", "5000", "12,000.5"]),
         (["1,5", "1,234", "1.234,5"], "FLOAT8", [1.5, 1.234, 1234.5]),
         (pd.Categorical(["M", "S", None], ["S", "M", "L"], True), "TEXT", ["l", "s ", "XXL"]),
     ],

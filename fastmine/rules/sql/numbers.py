@@ -89,10 +89,10 @@ class Numbers(Cells):
 
     @cached_property
     def _marks(self) -> str:
-        """Those between thousands. A column that stayed below 1000 may yet get the usual one."""
+        """Those between thousands. Any column of large numbers may get the usual one."""
         notation = self.notation
-        may_grow = self.range is None or 100 <= max(map(abs, self.range)) < 1000
-        if notation.decimal == "," or notation.units or notation.strays or may_grow:
+        is_large = self.range is None or max(map(abs, self.range)) >= 100
+        if notation.decimal == "," or notation.units or notation.strays or is_large:
             return "".join(dict.fromkeys(self._usual_mark + notation.thousands))
         return notation.thousands
 
