@@ -92,6 +92,7 @@ def test_a_map_sets_wild_values_aside_but_shows_a_far_cluster():
     wild, blank, far = X.copy(), X.copy(), X.copy()
     wild[::12, 0], blank[::12, 0], far[::12, 0] = 4321.5, np.nan, X[::12, 0] + 50
     assert_allclose(*(pdist(fm.MDS().fit_transform(T)) for T in (wild, blank)), atol=1e-6)
+    assert_array_equal(fm.MDS().fit(wild).outliers_[:17], np.arange(0, 200, 12))
     points = fm.MDS().fit_transform(far)
     assert np.linalg.norm(points[::12].mean(axis=0) - np.median(points, axis=0)) > 3
 

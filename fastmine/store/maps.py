@@ -21,7 +21,7 @@ def write(model: MDS) -> Fields:
         anchors |= fields_of(ruler.screen, "centre zoom")
     else:
         anchors["columns"] = items.rows
-    names = f"{_RESULTS} points keys point_of_key".split()
+    names = f"{_RESULTS} points keys point_of_key wild_rows".split()
     return {"anchors": anchors, **{name: getattr(model, f"{name}_") for name in names}}
 
 
@@ -40,6 +40,10 @@ def read(record: Record, model: MDS) -> None:
 
     model.embedding_ = record.floats("embedding", None, points.shape[1])
     model.point_stress_ = record.floats("point_stress", len(model.embedding_))
+    model.wild_rows_ = np.zeros(0, np.intp)
+    if record.has("wild_rows"):
+        n_wild = record.length("wild_rows")
+        model.wild_rows_ = record.indices("wild_rows", n_wild, below=len(model.embedding_))
     model.stress_, model.stress_history_ = (
         record.number("stress"),
         record.floats("stress_history", None),

@@ -8,6 +8,7 @@ from sklearn.base import TransformerMixin
 
 from fastmine._core.threads import serial_blas
 from fastmine.data.folds import as_generator
+from fastmine.data.scaling import Limits
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError, DataWarning
 from fastmine.models.base import Estimator
@@ -65,6 +66,8 @@ class MDS(TransformerMixin, Estimator):
         True for the sampled method, which looks at 500 pairs for each row.
     point_stress_ : ndarray
         Each row's share of `stress_`. The greatest are the rows that the map shows worst.
+    wild_rows_ : ndarray
+        The rows with a wild value, which are placed as if it were missing.
     outliers_ : ndarray
         The rows whose share is far above the others', worst first.
     stress_history_ : ndarray
@@ -129,6 +132,8 @@ class MDS(TransformerMixin, Estimator):
             inverse = np.argsort(order)
             embedding, shares = ruler.unit * points[inverse], shares[inverse]
         self.stress_, self.point_stress_ = float(shares.sum()), shares
+        limits = ruler.distance.limits if isinstance(ruler, MetricRuler) else Limits()
+        self.wild_rows_ = np.flatnonzero(limits.wild(table.values).any(axis=1))
         self.embedding_ = embedding
         return self
 
@@ -150,7 +155,8 @@ class MDS(TransformerMixin, Estimator):
         rows = np.flatnonzero(
             shares > max(high + 1.5 * (high - low), 1.5 * middle, 1e-6 / len(shares))
         )
-        return rows[np.argsort(-shares[rows], kind="stable")]
+        rows = rows[np.argsort(-shares[rows], kind="stable")]
+        return np.concatenate([self.wild_rows_, rows[~np.isin(rows, self.wild_rows_)]])
 
     def sample_distances(self, X: Any, n_pairs: int) -> tuple[np.ndarray, np.ndarray]:
         """For all pairs of the rows of X, or so many random ones, R and r of a Shepard diagram."""
