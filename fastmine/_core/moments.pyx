@@ -2,7 +2,7 @@
 
 from cython cimport floating
 from cython.parallel cimport prange
-from libc.math cimport INFINITY, copysignf, fabsf
+from libc.math cimport INFINITY, copysignf, fabsf, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
@@ -14,6 +14,8 @@ cdef enum:
     N_PARTS = 16    # of the rows. Fixed, so that sums do not depend on the number of threads
     BLOCK = 64      # rows
     WIDTH = 128     # columns that go through a buffer together, so that the arithmetic vectorises
+    TAIL = 6        # at most one value in so many is wild, on either side
+    FEW_VALUES = 20
 
 
 def column_moments(values, int n_threads):
@@ -172,3 +174,74 @@ def look_up_symbols(
 
 cdef inline int32_t _code(double level) noexcept nogil:
     return <int32_t>(level if level > -2 else -2) + 2
+
+
+def gap_limits(const double[:, ::1] ordered):
+    """For each sorted line, with NaN last: the limits that wide gaps set on its two sides, or
+    infinity; and the standard deviation of the values within them, or infinity if all are.
+
+    At most a sixth of the values lie beyond a limit. They are at least 2.5 times as far from the
+    other side of the inner two thirds as the last value before the gap is.
+    """
+    cdef double[:, ::1] out = np.full((3, ordered.shape[0]), INFINITY)
+    cdef const double* line
+    cdef Py_ssize_t j, i, n, n_distinct
+    with nogil:
+        for j in range(ordered.shape[0]):
+            line, n, n_distinct = &ordered[j, 0], ordered.shape[1], 1
+            while n and line[n - 1] != line[n - 1]:
+                n -= 1
+            for i in range(1, n):
+                n_distinct += line[i] > line[i - 1]
+                if n_distinct > FEW_VALUES:
+                    break
+            out[0, j] = _lower_limit(line, 1, n, n_distinct <= FEW_VALUES)
+            out[1, j] = -_lower_limit(line + max(n - 1, 0), -1, n, n_distinct <= FEW_VALUES)
+            if out[0, j] > -INFINITY or out[1, j] < INFINITY:
+                out[2, j] = _deviation_within(line, n, out[0, j], out[1, j])
+    return out.base
+
+
+cdef double _lower_limit(
+    const double* line, Py_ssize_t step, Py_ssize_t n, bint is_coarse
+) noexcept nogil:
+    """Of the ascending values `step * line[step * i]`. A gap may follow the k least."""
+    if n < TAIL:
+        return -INFINITY
+    cdef double origin = step * line[step * (n - 1 - (n - 1) // TAIL)], end, beyond, ratio
+    cdef Py_ssize_t k, i, n_tied = -1
+    for k in range(n // TAIL, 0, -1):
+        # A tenth of the k may lie in the gap.
+        end, beyond = step * line[step * k], step * line[step * (k - 1 - k // 10)]
+        if not (end < origin and beyond < origin - 2.5 * (origin - end)):
+            continue
+        # A heavy tail often ends in a few values that stand out, unless they are one and the same.
+        # And a column of a few settings, such as 10, 20, 50 and 100, has gaps by nature.
+        if step * line[step * (k // 10)] < beyond:
+            ratio = 10 if is_coarse else pow(10, 1 / sqrt(k))
+        else:
+            ratio = pow(10, 1.0 / k)
+        end = origin - max(ratio, 2.5) * (origin - end)
+        if n_tied < 0:
+            n_tied = 0
+            for i in range(n):
+                n_tied += step * line[step * i] == origin
+        if beyond < end and k <= 2 * (n - n_tied - k):  # a sparse column must still vary
+            return end
+    return -INFINITY
+
+
+cdef double _deviation_within(
+    const double* line, Py_ssize_t n, double low, double high
+) noexcept nogil:
+    cdef double total = 0, squares = 0, offset
+    cdef Py_ssize_t i
+    while line[0] < low:
+        line, n = line + 1, n - 1
+    while line[n - 1] > high:
+        n -= 1
+    cdef double unit = max(line[n - 1] / 2 - line[0] / 2, 1e-300)  # so that no square overflows
+    for i in range(n):
+        offset = (line[i] / 2 - line[n // 2] / 2) / unit
+        total, squares = total + offset, squares + offset * offset
+    return unit * (2 * sqrt(max(squares / n - (total / n) * (total / n), 0.0)))

@@ -6,19 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._core.moments import column_moments
+from fastmine._core.moments import column_moments, gap_limits
 from fastmine._core.threads import usable_threads
 from fastmine.data.schema import Encoded
 
 METHODS = ("standard", "range", "trimmed", None)
-_SCREENED_ROWS = 256
+# Where the screened rows lie: steps of the golden ratio fall in with no period of a table's rows.
+_SCREENED = np.sort(np.arange(256) * (5**0.5 - 1) / 2 % 1)
 _WINSORISED_ROWS = 2000
-_TAIL = 6  # at most one value in so many is wild, on either side
-_GAP = 2.5  # how many times as far as the others wild values lie, at least
-_LONE_GAP = 10  # the same for a single value, since a heavy tail often ends in one that stands out
 _INFLATION = 1.5  # of the deviation, below which far values do no harm
 _CLUSTER_VALUES = 5
-_FEW_VALUES = 20
+_CLUSTER_SPREAD = 10  # at most, in deviations of the other values
 
 
 class Scaling(NamedTuple):
@@ -82,13 +80,13 @@ def learn_robust_scaling(
     found = []
     for j in _suspects(values, moments, numeric).tolist() if method else ():
         column = values[:, [j]].astype(np.float64)
-        (low,), (high,) = _limits(column.T)
+        low, high, unit = gap_limits(np.sort(column.T))[:, 0]
+        if not unit < scaling.deviation[j] / _INFLATION:
+            continue
         wild = (column < low) | (column > high)
-        tame = learn_scaling(np.where(wild, np.nan, column), method, 1)
-        unit = tame.deviation.item()
-        harms = unit < scaling.deviation[j] / _INFLATION
-        if harms and not (keeps_clusters and _is_cluster(column[wild], unit)):
+        if not (keeps_clusters and _is_cluster(column[wild], unit)):
             found.append((j, low, high))
+            tame = learn_scaling(np.where(wild, np.nan, column), method, 1)
             for whole, own in zip(scaling, tame, strict=True):
                 whole[j] = own.item()
     return scaling, Limits(*map(np.array, zip(*found, strict=True)))
@@ -97,7 +95,8 @@ def learn_robust_scaling(
 def winsorised(values: np.ndarray, scaling: Scaling, sets_factor: bool) -> Scaling:
     """Where a heavy tail has blown a column's deviation up, its moments with the tail drawn in."""
     sample = np.sort(values[:: 1 + len(values) // _WINSORISED_ROWS].astype(np.float64).T)
-    low, high = _inner_range(sample, 20)
+    last = np.maximum(np.count_nonzero(sample == sample, axis=1) - 1, 0)
+    low, high = sample[np.arange(len(sample)), [last // 20, last - last // 20]]
     with np.errstate(over="ignore"):
         (heavy,) = np.nonzero((low < high) & (scaling.deviation > high - low))
         if not len(heavy):
@@ -134,48 +133,18 @@ def _suspects(
     values: np.ndarray, moments: tuple[np.ndarray, ...], numeric: np.ndarray
 ) -> np.ndarray:
     """The columns in which a sample of the rows, with the true extremes, shows a wide gap."""
-    least, greatest, _, deviation = moments
-    if len(values) > _SCREENED_ROWS:  # steps of the golden ratio fall in with no period of the rows
-        steps = np.arange(_SCREENED_ROWS) * (5**0.5 - 1) / 2 % 1
-        values = values[(steps * len(values)).astype(np.intp)]
-    sample = values.T.copy()
+    if len(values) > len(_SCREENED):
+        least, greatest = moments[:2]
+        sample = np.empty((values.shape[1], len(_SCREENED) + 2))
+        sample[:, 2:] = values[(_SCREENED * len(values)).astype(np.intp)].T
+        sample[:, 0], sample[:, 1] = least, greatest
+    else:
+        sample = np.array(values.T, np.float64, order="C")
     sample.sort()
-    low, high = _inner_range(sample, _TAIL)
-    (wide,) = np.nonzero(numeric & (deviation / 2 > 0.75 * (high / 2 - low / 2)))
-    if not len(wide):
-        return wide
-    low, high = _limits(np.column_stack([sample[wide], least[wide], greatest[wide]]))
-    return wide[(low > -np.inf) | (high < np.inf)]
-
-
-def _inner_range(ordered: np.ndarray, tail: int) -> np.ndarray:
-    """The ends of each sorted line, without one value in `tail` on either side."""
-    last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)
-    return ordered[np.arange(len(ordered)), [last // tail, last - last // tail]]
-
-
-def _limits(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each line of values: the limits that gaps set on its two sides, or infinity."""
-    ordered = np.sort(np.concatenate([lines, -lines]))
-    counts = np.count_nonzero(ordered == ordered, axis=1)[:, None]
-    # A gap follows the k least values. Distances are from the far side of the inner range.
-    k = np.arange(1, lines.shape[1] // _TAIL + 1)
-    origin, ends = _inner_range(ordered, _TAIL)[1][:, None], ordered[:, k]
-    beyond = ordered[:, k - 1 - k // 10]  # a tenth of the k may lie in the gap
-    # A column of a few settings, such as 10, 20, 50 and 100, has gaps by nature.
-    is_coarse = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1, keepdims=True) < _FEW_VALUES
-    for_varied = np.where(is_coarse, _LONE_GAP, _LONE_GAP ** (k**-0.5))
-    ratios = np.where(ordered[:, k // 10] < beyond, for_varied, _LONE_GAP ** (1 / k)).clip(_GAP)
-    with np.errstate(over="ignore", invalid="ignore"):
-        limits = origin - ratios * (origin - ends)
-    found = (beyond < limits) & (k <= counts // _TAIL)
-    # In a sparse column, the values that are left must still vary.
-    n_varied = counts - np.count_nonzero(ordered == origin, axis=1)[:, None] - k
-    found &= (ends < origin) & (k <= 2 * n_varied)
-    limits = np.where(found, limits, -np.inf).max(axis=1, initial=-np.inf)
-    return limits[: len(lines)], -limits[len(lines) :]
+    # The sample's deviation is only an estimate, so half the inflation is enough.
+    return (numeric & (gap_limits(sample)[2] < moments[3] / _INFLATION**0.5)).nonzero()[0]
 
 
 def _is_cluster(far: np.ndarray, unit: float) -> bool:
     spread = learn_scaling(far[:, None], "standard", 1).deviation.item()
-    return len(np.unique(far)) >= _CLUSTER_VALUES and spread / _LONE_GAP < unit
+    return len(np.unique(far)) >= _CLUSTER_VALUES and spread / _CLUSTER_SPREAD < unit
