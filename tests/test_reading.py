@@ -171,7 +171,7 @@ def test_no_row_or_column_is_lost(read, text, names, n_rows):
         (["yes", "no", "True"], "O", ["yes", "no", "True"]),
         (['"a,\n""b"""', '5" nail'], "O", ['a,\n"b"', '5" nail']),
         (["2024-02-29", "NA"], "M", [pd.Timestamp("2024-02-29"), None]),
-        (["2024-01-02T03:04+01:00"], "M", [pd.Timestamp("2024-01-02 02:04")]),
+        (["2024-01-02T03:04+01:00"], "M", [pd.Timestamp("2024-01-02 03:04+01:00")]),
         (["\uff101", "\uff11"], "O", ["\uff101", "\uff11"]),
         (["2024-01-02 03:04:05.1234567"], "M", [pd.Timestamp("2024-01-02 03:04:05.123456")]),
         (["2023-02-29"], "O", ["2023-02-29"]),
@@ -193,7 +193,7 @@ def test_the_last_cell_has_a_say_in_the_type(read, cell, value):
 def test_a_word_among_numbers_is_pointed_out(read):
     with pytest.warns(DataWarning, match="line 22 has 'about 3' in column 'x'"):
         frame = read("x\n" + "".join(f"{i}.5\n" for i in range(20)) + "about 3\n")
-    assert frame["x"].iloc[0] == "0.5"
+    assert cells(frame)[-2:] == [[19.5], [None]]
 
 
 def test_a_column_with_the_other_decimal_mark_is_pointed_out(read):
@@ -202,27 +202,23 @@ def test_a_column_with_the_other_decimal_mark_is_pointed_out(read):
     assert cells(frame) == [[1.5, 2.5, "1"], [3.5, 4.5, "1.10"]]
 
 
-def test_a_ledgers_negative_is_pointed_out(read):
-    with pytest.warns(DataWarning, match=r"line 4 has '\(3\.5\)' in column 'x'"):
-        assert len(read("name,x\na,1\nb,2\nc,(3.5)\n")) == 3
-
-
 @pytest.mark.parametrize(
-    "odd",
-    ["45292", "2023-02-29", "2024-01-02T03:04Z", "1/2/24", "01.02.24", "2-Jan-24", "2024-1-2"],
+    ("written", "value"), [("12%", 0.12), ("$1,200", 1200), ("-3,5 €", -3.5), ("(3)", -3)]
 )
+def test_amounts_are_numbers(read, written, value):
+    assert cells(read(f"n;x\n1;\n2;{written}\n")) == [[1, None], [2, value]]
+
+
+@pytest.mark.parametrize("odd", ["45292", "2023-02-29", "1/2/24", "01.02.24"])
 def test_dates_that_stay_text_are_pointed_out(read, odd):
     with pytest.warns(DataWarning, match=f"line 5 has '{odd}' in column 'day'"):
         read(f"n,day\n1,2024-01-01\n2,NA\n3,2024-01-03\n4,{odd}\n5,2024-01-05\n")
-    if not odd.isdigit() and ":" not in odd:
-        with pytest.warns(DataWarning, match=f"line 3 has '{odd}' in column 'day'"):
-            read(f"n,day\n1,?\n2,{odd}\n")
 
 
-@pytest.mark.parametrize("amount", ["12%", "$1,200", "-3,5 €"])
-def test_amounts_stay_text_and_are_pointed_out(read, amount):
-    with pytest.warns(DataWarning, match="line 3 .* remove the signs"):
-        assert read(f"n;x\n1;\n2;{amount}\n")["x"][1] == amount
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%-m/%-d/%y", "%-d-%b-%y", "%Y-%-m-%-d"])
+def test_dates_in_other_forms(read, form):
+    days = list(pd.to_datetime(["2024-01-31", "2024-02-01", "2024-02-02"]))
+    assert list(read("n,day\n" + "".join(f"1,{day:{form}}\n" for day in days)).day) == days
 
 
 def test_many_doubts_are_summed_up(read):

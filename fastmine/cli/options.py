@@ -132,11 +132,14 @@ def reading(
 def read_for(schema: Any, data: Data, choices: dict[str, Any]) -> Any:
     """With a model's symbols as they are written, even where they all look like numbers."""
     from fastmine.data.columns import match
-    from fastmine.data.files.reading import read_table
+    from fastmine.data.files.reading import read_frame
+    from fastmine.data.files.source import Options
 
     choices = {name: own for name, own in choices.items() if name not in ("symbolic", "ignore")}
-    frame = read_table(data, **choices)
-    found = match([schema.names[j] for j in schema.levels], frame.columns)
+    options = Options(**choices, usual_decimal=schema.usual_decimal)
+    frame = read_frame(data, options)
+    names = [name for j, name in enumerate(schema.input_names) if schema.levels_of(j)]
     kinds = [each.kind for each in frame.dtypes]
-    symbolic = [frame.columns[j] for j in found if j is not None and kinds[j] in "iuf"]
-    return read_table(data, symbolic=symbolic, **choices) if symbolic else frame
+    found = match(names, frame.columns)
+    symbolic = [frame.columns[j] for j in found if j is not None and kinds[j] in "iufM"]
+    return read_frame(data, options, symbolic) if symbolic else frame

@@ -16,7 +16,13 @@ from fastmine.data.columns import Column, Symbols, as_symbols, match
 from fastmine.data.profile import Profile, profile_of
 from fastmine.data.tables import Table, as_table, found_notation
 from fastmine.data.values import codes
-from fastmine.data.values.converting import NEW_LEVEL, in_known_unit, to_codes, to_values
+from fastmine.data.values.converting import (
+    NEW_LEVEL,
+    as_written,
+    in_known_unit,
+    to_codes,
+    to_values,
+)
 from fastmine.data.values.cycles import PARTS, Cycle, cycle_name, part_of, varying_parts
 from fastmine.data.values.learning import (
     Learnt,
@@ -87,6 +93,12 @@ class Schema:
     def notation(self, j: int) -> Notation:
         return self.notations.get(j, PLAIN)
 
+    @property
+    def usual_decimal(self) -> str | None:
+        """The decimal mark that the training file showed, for new files that fit either."""
+        shown = (own for own in self.notations.values() if own.decimal == "," or own.thousands)
+        return next((own.decimal for own in shown), None)
+
     def levels_of(self, j: int) -> list[Any]:
         """What the values of a symbolic column or an ordered categorical stand for; else empty."""
         return self.levels.get(j) or list(self.notation(j).order)
@@ -107,7 +119,9 @@ class Schema:
             raise DataError(f"the table was encoded for another model than {owner}")
         table = as_table(X)
         positions = self.locate(table.names, table.shape[1], owner)
-        values = table.numbers(positions) if self._takes_numbers_as_they_are else None
+        has_units = table.notations and any("units" in own for own in table.notations.values())
+        as_they_are = self._takes_numbers_as_they_are and not has_units
+        values = table.numbers(positions) if as_they_are else None
         if values is None:
             places = positions or range(self.n_inputs)
             values = self.assemble(table.shape[0], lambda j: self._read(j, table, places[j]))
@@ -209,15 +223,17 @@ class Schema:
 
     @cached_property
     def _takes_numbers_as_they_are(self) -> bool:
-        converted = any(own.order or own.units for own in self.notations.values())
+        converted = any(own.order for own in self.notations.values())
         return self.kinds.count(Kind.NUMBER) == len(self) and not (converted or self.cycles)
 
     def _read(self, j: int, table: Table, position: int) -> np.ndarray:
         column = table.column(position)
-        values = self.encode_column(j, column)
-        if isinstance(column, Symbols) or (found := found_notation(table, position)) is PLAIN:
-            return values
-        return in_known_unit(values, found, self.notation(j), self.names[j])
+        if isinstance(column, Symbols) or not (found := found_notation(table, position)).units:
+            return self.encode_column(j, column)
+        if levels := self.levels_of(j):  # in a few rows, 3G and 4G look like numbers with a unit
+            return self.encode_column(j, as_written(as_symbols(column), levels, found))
+        values, high = self.encode_column(j, column), self.profile.high[j] if self.profile else 0
+        return in_known_unit(values, found, self.notation(j), high, self.names[j])
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine.data.files.cells import MISSING, read_column
+from fastmine.data.files.cells import read_column
 from fastmine.data.files.grid import map_columns
 from fastmine.data.files.layout import Layout
 from fastmine.data.files.records import Text
 from fastmine.data.files.splitting import blank_rows, read_columns, swallowed_rows, unpadded
 from fastmine.data.files.strings import first_two_bytes, is_text, trimmed
+from fastmine.data.values.notation import MISSING_WORDS
 
 _TEXT = pa.large_string()  # which pandas takes without a copy
 _PIECE = 2**19
@@ -156,7 +157,7 @@ def _plain_types(layout: Layout, decimal: str | None) -> tuple[dict[int, pa.Data
     marks: dict[int, str] = {}
     columns = list(zip(*(row.cells for row in layout.sample), strict=True))
     for j in layout.typed:
-        cells = "\n".join([cell for cell in columns[j] if cell.lower() not in MISSING] + [""])
+        cells = "\n".join([cell for cell in columns[j] if cell.lower() not in MISSING_WORDS] + [""])
         mark = "," if "," in cells else "."
         if _INTEGERS.fullmatch(cells):
             types[j] = pa.int64()
@@ -190,10 +191,10 @@ def _is_words(cells: pa.ChunkedArray, marks: str) -> bool:
     """Whether cells from all over the column show that it is text, whatever the others hold."""
     starts = range(0, len(cells), max(32, len(cells) // 4 + 1))
     sample = {cell for start in starts for cell in cells[start : start + 32].to_pylist()}
-    words = [cell for cell in sample if cell and cell.lower() not in MISSING]
+    words = [cell for cell in sample if cell and cell.lower() not in MISSING_WORDS]
     if len(words) < 2 or not all(word[0].isalpha() for word in words):
         return False
     if not re.search(r"\d|(?i:\binf)", " ".join(words)):
         return True
     found = read_column(pa.chunked_array([words], _TEXT), marks)
-    return not found.values and not found.stray
+    return not found.values and not found.doubt

@@ -9,7 +9,7 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine.data.files.cells import Column, is_hole, read_column
+from fastmine.data.files.cells import Column, read_column
 from fastmine.data.files.clean import CleanText
 from fastmine.data.files.decoding import Decoder
 from fastmine.data.files.footer import Footer, filled_end, find_footer, last_rows
@@ -28,6 +28,7 @@ from fastmine.data.files.records import (
 from fastmine.data.files.source import Options, Source, open_source
 from fastmine.data.files.splitting import OnBadRow, Splitter
 from fastmine.data.files.strings import trimmed
+from fastmine.data.values.cells import is_missing
 
 _BLOCK = 2**22
 
@@ -244,7 +245,7 @@ def _undecided(columns: dict[str, Column]) -> list[str]:
         name
         for name, column in columns.items()
         if (len(column.values) == 2 and column.values["."].dtype.kind != "M")
-        or (not column.values and pc.all(is_hole(column.cells[:1000])).as_py())
+        or (not column.values and pc.all(is_missing(column.cells[:1000])).as_py())
     ]
 
 

@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine.data.files.cells import MISSING, numbers_of
+from fastmine.data.files.cells import numbers_of
 from fastmine.data.files.layout import Layout, is_value
 from fastmine.data.files.records import Text, excerpt, line_start, records
+from fastmine.data.values.notation import MISSING_WORDS
 from fastmine.errors import DataError
 
 # The cells of all rows before a position, as blocks of columns.
@@ -168,7 +169,7 @@ class _Table:
     def is_loose(self, cells: list[str]) -> bool:
         """Whether a row starts with words, and does not fill the columns as the others do."""
         j, first = next((j, cell) for j, cell in enumerate(cells) if cell)
-        if is_value(first) or first.lower() in MISSING:
+        if is_value(first) or first.lower() in MISSING_WORDS:
             return False
         n_filled = sum(map(bool, cells))
         sparse = n_filled == 1 or (n_filled == 2 and self._used > 3)
@@ -202,7 +203,7 @@ class _Table:
         """Whether a row without a known label stands out enough to be compared with the sums."""
         if len(cells) != self._width:
             return False
-        filled = [j for j, cell in enumerate(cells) if cell.lower() not in MISSING]
+        filled = [j for j, cell in enumerate(cells) if cell.lower() not in MISSING_WORDS]
         numeric = [j for j in filled if re.search(r"\d", cells[j])]
         if len(filled) - len(numeric) > 1:
             return False
@@ -213,9 +214,9 @@ class _Table:
 
     def _has_blanks(self, cells: list[str]) -> bool:
         """Whether this row lacks a cell that nearly all others have."""
-        blank = (j for j, cell in enumerate(cells) if cell.lower() in MISSING)
+        blank = (j for j, cell in enumerate(cells) if cell.lower() in MISSING_WORDS)
         columns = (self._column(j, cells) for j in blank)
-        return any(sum(c.lower() in MISSING for c in col) < len(col) / 10 for col in columns)
+        return any(sum(c.lower() in MISSING_WORDS for c in col) < len(col) / 10 for col in columns)
 
     def _exceeds(self, j: int, cells: list[str], before: list[str], factor: float) -> bool:
         size = _rough_size(cells[j]) / factor
@@ -228,7 +229,7 @@ class _Table:
             first = next(filter(None, cells))
             return bool(_TOTAL_ALONE(first.partition(":")[0])) and self._width > 1
         label, blanks = self.label_of(cells), self._has_blanks(cells)
-        filled = [j for j, cell in enumerate(cells) if cell.lower() not in MISSING]
+        filled = [j for j, cell in enumerate(cells) if cell.lower() not in MISSING_WORDS]
         numeric = [j for j in filled if cells[j] != label and re.search(r"\d", cells[j])]
         if label and blanks and cells.index(label) in self._typed.intersection(filled[:1]):
             return True

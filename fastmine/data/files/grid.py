@@ -109,7 +109,7 @@ class Grid:
         if demands := demands_of(columns):
             return max(customary, other, key=demands.__getitem__)
         mark = "."
-        for name, (cells, values, _) in columns.items():
+        for name, (cells, values, *_) in columns.items():
             if values and values["."] is not values[","]:
                 if usual:
                     return usual

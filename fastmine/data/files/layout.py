@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from fastmine.data.files.cells import MISSING
 from fastmine.data.files.records import (
     Record,
     Text,
@@ -18,6 +17,7 @@ from fastmine.data.files.records import (
     records,
     width_error,
 )
+from fastmine.data.values.notation import MISSING_WORDS
 from fastmine.errors import DataError
 
 # In order of preference: a comma is the likeliest to be part of a cell.
@@ -310,7 +310,7 @@ class _Sample:
             for i in self.typed:
                 if _VALUE.fullmatch(cell := row.cells[i]):
                     values.append(cell)
-                elif cell.lower() not in MISSING and self.columns[i].count(cell) <= 1:
+                elif cell.lower() not in MISSING_WORDS and self.columns[i].count(cell) <= 1:
                     words.append(cell)
         return self._kinds[row.line]
 
@@ -324,7 +324,7 @@ def _mostly_values(column: tuple[str, ...]) -> bool:
     if not _HINT_OF_VALUE.search("".join(column)):
         return False
     values = _count_values(column)
-    return values > 0 and 2 * values >= sum(cell.lower() not in MISSING for cell in column)
+    return values > 0 and 2 * values >= sum(cell.lower() not in MISSING_WORDS for cell in column)
 
 
 def _count_values(cells: Iterable[str]) -> int:

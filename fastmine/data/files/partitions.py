@@ -9,13 +9,15 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from fastmine.data.files.cells import as_dates
+from fastmine.data.values.dates import read_dates
+from fastmine.data.values.notation import PLAIN
 from fastmine.errors import DataError
 
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 # Spellings that a number gives back. Others, such as 01234, are codes.
 _WHOLE = re.compile(r"-?(0|[1-9]\d*)", re.ASCII).fullmatch
 _REAL = re.compile(r"(?i)-?((0|[1-9]\d*)(\.\d+(e[-+]?\d+)?|e[-+]\d+)?|nan|inf(inity)?)").fullmatch
+_DATE = re.compile(r"\d{4}-\d\d-\d\d").match
 _OFFSET = re.compile(r":\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)$").search
 
 
@@ -59,8 +61,9 @@ def typed_keys(keys: Sequence[str | None]) -> pa.Array:
             return texts.cast(pa.float64())
         if all(key.lower() in ("true", "false") for key in given):
             return texts.cast(pa.bool_())
-        if (dates := as_dates(texts)) is not None:
-            return dates.cast(pa.timestamp("us", "UTC")) if _OFFSET(given[0]) else dates
+        if all(map(_DATE, given)) and not (dates := read_dates(texts, PLAIN))[1].any():
+            zone = "UTC" if _OFFSET(given[0]) else None
+            return pa.array(dates[0]).cast(pa.timestamp("us", zone))
     return texts
 
 

@@ -17,6 +17,7 @@ from fastmine.data.files.doubts import find_doubts
 from fastmine.data.files.grid import Grid
 from fastmine.data.files.source import Options, Source, naming, open_source
 from fastmine.data.schema import listed
+from fastmine.data.values.notation import PLAIN, FoundNotations, Notation
 from fastmine.errors import DataError, DataWarning
 
 # Python objects before pandas 3.
@@ -42,7 +43,8 @@ def read_table(
     The content tells the format and any compression. What is left as None is found from the file
     and noted in `frame.attrs["layout"]`. `header` says whether there is a row of names, `decimal`
     is "." or ",", and `sheet` is a name or a position from 0. The columns named in `symbolic`
-    become text, and those in `ignore` are left out.
+    become text, and those in `ignore` are left out. How amounts and dates were written is noted in
+    `frame.attrs["notations"]`, where a model that is fitted to the frame finds it.
 
     Raises DataError if the file cannot be read, or could be read in two ways.
     """
@@ -87,14 +89,14 @@ def _read(
         as_text, left_out = choose(written)
         kept = [name for name in written if name not in left_out]
         columns = {name: written[name] if name in as_text else table[name] for name in kept}
-        return pa.table(columns).to_pandas(), layout
+        return _from_arrow(columns, as_text), layout
     from fastmine.data.files.parquet import Parquet, plain_column
 
     parquet = Parquet(source.path)
     as_text, left_out = choose(parquet.names)
     table = parquet.read([name for name in parquet.names if name not in left_out])
     columns = {n: plain_column(n, table[n], n in as_text) for n in table.column_names}
-    return pa.table(columns).to_pandas(), {"format": "parquet"}
+    return _from_arrow(columns, as_text), {"format": "parquet"}
 
 
 def _from_grid(
@@ -102,12 +104,32 @@ def _from_grid(
 ) -> tuple[pd.DataFrame, str]:
     as_text, left_out = choose(grid.cells)
     columns, decimal = grid.read(options.decimal, as_text, left_out, options.usual_decimal)
-    doubts += grid.notes + find_doubts(grid, columns, decimal, as_text)
-    data = {
-        name: _writeable(values[decimal]) if decimal in values else _text(cells)
-        for name, (cells, values, _) in columns.items()
-    }
-    return pd.DataFrame(data, copy=False), decimal
+    doubts += grid.notes + find_doubts(grid, columns, decimal)
+    data, notations = {}, {}
+    for name, (cells, values, by_mark, doubt) in columns.items():
+        if decimal not in values:
+            # Nobody need look at a column again that was declared, or was pointed out.
+            data[name], is_settled = _text(cells), name in as_text or bool(values or doubt)
+            notations[name] = Notation(text=True) if is_settled else Notation(decimal=decimal)
+            continue
+        notation = by_mark.get(decimal, PLAIN)
+        if values[decimal].dtype.kind != "M" and notation.decimal != decimal:
+            notation = notation._replace(decimal=decimal)
+        data[name], notations[name] = _writeable(values[decimal]), notation
+        if notation.zone:
+            data[name] = pd.DatetimeIndex(data[name]).tz_localize(notation.zone).array
+    return _noted(pd.DataFrame(data, copy=False), notations), decimal
+
+
+def _from_arrow(columns: dict[str, Any], as_text: set[str]) -> pd.DataFrame:
+    return _noted(pa.table(columns).to_pandas(), dict.fromkeys(as_text, Notation(text=True)))
+
+
+def _noted(frame: pd.DataFrame, notations: dict[str, Notation]) -> pd.DataFrame:
+    """The frame, with the notations that a model which is fitted to it will remember."""
+    if found := {name: own.fields() for name, own in notations.items() if own != PLAIN}:
+        frame.attrs["notations"] = FoundNotations(found)
+    return frame
 
 
 def _text(cells: pa.ChunkedArray) -> Any:

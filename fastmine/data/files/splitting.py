@@ -11,16 +11,18 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fastmine._core.threads import usable_threads
-from fastmine.data.files.cells import MISSING, stripped
+from fastmine.data.files.cells import stripped
 from fastmine.data.files.layout import Layout, is_value
 from fastmine.data.files.records import Text, count_lines, excerpt, open_quote, width_error
 from fastmine.data.files.strings import has_line_breaks, is_text, most_in_a_cell, trimmed
+from fastmine.data.values.notation import MISSING_WORDS
 
 OnBadRow = Callable[[int | None, str, str], object]
 
 _BLOCK = 2**20
 _HOLES = sorted(
-    {spell(mark) for mark in MISSING for spell in (str, str.upper, str.title)} | {"NaN", "NaT"}
+    {spell(mark) for mark in MISSING_WORDS for spell in (str, str.upper, str.title)}
+    | {"NaN", "NaT"}
 )
 _QUOTED = rb'"(?:[^"]++|"")*+"?'
 _LINE_END = r"\r\n?|\n"
@@ -237,7 +239,7 @@ def swallowed_rows(
             parts = [line.split(separator) for line in re.split(_LINE_END, cell) if line]
             parts[0][:0] = [""] * j
             cells = [part[i].strip() for part in parts for i in layout.typed if i < len(part)]
-            fits = [is_value(cell) for cell in cells if cell.lower() not in MISSING]
+            fits = [is_value(cell) for cell in cells if cell.lower() not in MISSING_WORDS]
             if 2 * sum(fits) > len(fits) or (width > 2 and not layout.typed):
                 yield row, len(parts) > 2
 

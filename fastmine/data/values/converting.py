@@ -75,9 +75,28 @@ def to_codes(own: list[Any], levels: Sequence[Any], notation: Notation) -> list[
     ]
 
 
-def in_known_unit(values: np.ndarray, found: Notation, known: Notation, name: str) -> np.ndarray:
-    """Numbers that the reader of a file found in some unit, in the unit that a model knows."""
-    if not (found.units and known.units):
+def as_written(numbers: Symbols, levels: list[Any], found: Notation) -> Symbols:
+    """Numbers that the reader of a file made of cells, as the known levels that spell them."""
+    import pyarrow as pa
+
+    values, _ = read_cells(pa.array(map(spelling, levels), pa.string()), Kind.NUMBER, found)
+    spelt = dict(zip(values.tolist(), levels, strict=True))
+    return Symbols(numbers.codes, [spelt.get(each, each) for each in numbers.levels])
+
+
+def in_known_unit(
+    values: np.ndarray, found: Notation, known: Notation, high: float, name: str
+) -> np.ndarray:
+    """Numbers that the reader of a file found in some unit, in the unit that a model knows.
+
+    `high` is the greatest value in training.
+    """
+    if not known.units:
+        if found.units[0] == "%" and high > 2:
+            raise DataError(
+                f"column {name!r} holds percentages, of which 100% is 1, but in training it ran "
+                f"up to {high:g}: remove the signs"
+            )
         return values
     unit = found.units[0]
     if (power := known.power_of(unit)) is None:

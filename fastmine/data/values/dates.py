@@ -93,10 +93,11 @@ def iso_dates(cells: pa.Array) -> np.ndarray | None:
     return None
 
 
-def guess_dates(texts: pa.Array) -> tuple[Reading, bool]:
-    """Distinct cells as dates, and whether they settle which of their numbers is the day."""
+def guess_dates(texts: pa.Array) -> tuple[Reading, np.ndarray]:
+    """Distinct cells as dates, and a mask of those that are misfits only for being ambiguous."""
     if (iso := iso_dates(texts)) is not None:
-        return Reading(iso, np.zeros(len(iso), bool), Notation()), True
+        none = np.zeros(len(iso), bool)
+        return Reading(iso, none, Notation()), none
     cut = _Cut(texts)
     days = {order: cut.days(order) for order in ("DMY", "MDY", "YMD")}
     fits = {order: ~np.isnat(own) for order, own in days.items()}
@@ -105,14 +106,11 @@ def guess_dates(texts: pa.Array) -> tuple[Reading, bool]:
         second = "MDY" if best == "DMY" else "DMY"
     # One slip of the hand does not outweigh a column, but a second order of its own does.
     evidence, against = (fits[best] & ~fits[second]).sum(), (fits[second] & ~fits[best]).sum()
-    disputed = fits[best] & fits[second] & (days[best] != days[second])
-    settled = evidence > 20 * against or not (against or disputed.any())
-    settled &= bool(evidence) or not cut.needs_order.any()
+    ambiguous = cut.needs_order & (fits[best] | fits[second]) & (evidence <= 20 * against)
     zone = cut.commonest_zone()
-    values = cut.times(days[best], zone)
+    values = np.where(ambiguous, _NO_TIME, cut.times(days[best], zone))
     misfits = np.isnat(values)
-    notation = Notation(dates=cut.form(best, ~misfits), zone=zone)
-    return Reading(values, misfits, notation), bool(settled)
+    return Reading(values, misfits, Notation(dates=cut.form(best, ~misfits), zone=zone)), ambiguous
 
 
 def on_clock_of(zone: str, utc: np.ndarray) -> np.ndarray:

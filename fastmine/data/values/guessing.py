@@ -50,10 +50,12 @@ def guess(texts: pa.Array, counts: np.ndarray, marks: str, known: Notation = PLA
         if 2 * count(texts, r"^[^:]{1,3}:") > len(texts):
             readings = dict.fromkeys(marks, guess_clock(texts))
         elif 2 * count(texts, _DATE_LIKE) > len(texts):
-            reading, settled = guess_dates(texts)
+            reading, ambiguous = guess_dates(texts)
             readings, noun = dict.fromkeys(marks, reading), "date"
-            if not settled and 2 * reading.misfits.sum() <= len(texts):
-                return Guess({}, Doubt(texts[int(reading.misfits.argmin())].as_py(), _AMBIGUOUS))
+            if ambiguous.mean() > _STRAY_CELLS and 2 * (reading.misfits ^ ambiguous).sum() < len(
+                texts
+            ):
+                return Guess({}, Doubt(texts[int(ambiguous.argmax())].as_py(), _AMBIGUOUS))
     if not readings or 2 * _n_misfits(readings) > len(texts):
         return Guess({})
     misfits = next(iter(readings.values())).misfits

@@ -52,6 +52,7 @@ def open_for(
     schema: Schema, path: Path, options: dict[str, Any], on_bad_row: OnBadRow
 ) -> Iterator[Batches]:
     """A first row of the model's own names is a header, even if they look like values."""
+    options = options | {"usual_decimal": schema.usual_decimal}
     headed: dict[str, Any] = options | {"header": True}
     with open_batches(path, on_bad_row=on_bad_row, **options) as batches:
         guessed = options.get("header") is None and not _is_headed(batches)
@@ -77,7 +78,9 @@ def _is_headed(batches: Batches) -> bool:
 
 
 def _has_names(schema: Schema, path: Path, options: dict[str, Any]) -> bool:
-    wanted = np.compress(~schema.mask(Kind.IGNORED), schema.names).tolist()
+    wanted = [
+        n for n, k in zip(schema.names, schema.input_kinds, strict=False) if k != Kind.IGNORED
+    ]
     try:
         with open_batches(path, on_bad_row=lambda *_: None, **options) as peek:
             return None not in match(wanted, peek.names)
