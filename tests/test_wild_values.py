@@ -69,6 +69,14 @@ def test_ordinary_columns_have_no_wild_values(n):
     assert_array_equal(scaling, learn_scaling(values, "standard", 1))
 
 
+def test_a_large_share_is_found_wherever_it_lies():
+    rng = np.random.default_rng(6)
+    values = rng.permuted(
+        np.vstack([rng.normal(size=(860, 200)), np.full((140, 200), 31.5)]), axis=0
+    )
+    assert len(learn_robust_scaling(values, "standard", np.ones(200, bool), 1)[1].columns) == 200
+
+
 def test_a_typing_error_is_found_in_a_long_or_a_sparse_column():
     rng = np.random.default_rng(0)
     for column in (rng.lognormal(size=100_000), 1.0 * (rng.random(900) < 0.08)):

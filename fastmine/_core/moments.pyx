@@ -14,7 +14,6 @@ cdef enum:
     N_PARTS = 16    # of the rows. Fixed, so that sums do not depend on the number of threads
     BLOCK = 64      # rows
     WIDTH = 128     # columns that go through a buffer together, so that the arithmetic vectorises
-    TAIL = 6        # at most one value in so many is wild, on either side
     FEW_VALUES = 20
 
 
@@ -176,12 +175,12 @@ cdef inline int32_t _code(double level) noexcept nogil:
     return <int32_t>(level if level > -2 else -2) + 2
 
 
-def gap_limits(const double[:, ::1] ordered):
+def gap_limits(const double[:, ::1] ordered, Py_ssize_t tail):
     """For each sorted line, with NaN last: the limits that wide gaps set on its two sides, or
     infinity; and the standard deviation of the values within them, or infinity if all are.
 
-    At most a sixth of the values lie beyond a limit. They are at least 2.5 times as far from the
-    other side of the inner two thirds as the last value before the gap is.
+    At most one value in `tail` lies beyond a limit. Measured from the opposite tail's quantile,
+    those are at least 2.5 times as far as the last value before the gap is.
     """
     cdef double[:, ::1] out = np.full((3, ordered.shape[0]), INFINITY)
     cdef const double* line
@@ -195,22 +194,22 @@ def gap_limits(const double[:, ::1] ordered):
                 n_distinct += line[i] > line[i - 1]
                 if n_distinct > FEW_VALUES:
                     break
-            out[0, j] = _lower_limit(line, 1, n, n_distinct <= FEW_VALUES)
-            out[1, j] = -_lower_limit(line + max(n - 1, 0), -1, n, n_distinct <= FEW_VALUES)
+            out[0, j] = _lower_limit(line, 1, n, tail, n_distinct <= FEW_VALUES)
+            out[1, j] = -_lower_limit(line + max(n - 1, 0), -1, n, tail, n_distinct <= FEW_VALUES)
             if out[0, j] > -INFINITY or out[1, j] < INFINITY:
                 out[2, j] = _deviation_within(line, n, out[0, j], out[1, j])
     return out.base
 
 
 cdef double _lower_limit(
-    const double* line, Py_ssize_t step, Py_ssize_t n, bint is_coarse
+    const double* line, Py_ssize_t step, Py_ssize_t n, Py_ssize_t tail, bint is_coarse
 ) noexcept nogil:
     """Of the ascending values `step * line[step * i]`. A gap may follow the k least."""
-    if n < TAIL:
+    if n < tail:
         return -INFINITY
-    cdef double origin = step * line[step * (n - 1 - (n - 1) // TAIL)], end, beyond, ratio
+    cdef double origin = step * line[step * (n - 1 - (n - 1) // tail)], end, beyond, ratio
     cdef Py_ssize_t k, i, n_tied = -1
-    for k in range(n // TAIL, 0, -1):
+    for k in range(n // tail, 0, -1):
         # A tenth of the k may lie in the gap.
         end, beyond = step * line[step * k], step * line[step * (k - 1 - k // 10)]
         if not (end < origin and beyond < origin - 2.5 * (origin - end)):

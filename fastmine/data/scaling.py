@@ -14,6 +14,7 @@ METHODS = ("standard", "range", "trimmed", None)
 # Where the screened rows lie: steps of the golden ratio fall in with no period of a table's rows.
 _SCREENED = np.sort(np.arange(256) * (5**0.5 - 1) / 2 % 1)
 _WINSORISED_ROWS = 2000
+_TAIL = 6  # at most one value in so many is wild, on either side
 _INFLATION = 1.5  # of the deviation, below which far values do no harm
 _CLUSTER_VALUES = 5
 _CLUSTER_SPREAD = 10  # at most, in deviations of the other values
@@ -80,7 +81,7 @@ def learn_robust_scaling(
     found = []
     for j in _suspects(values, moments, numeric).tolist() if method else ():
         column = values[:, [j]].astype(np.float64)
-        low, high, unit = gap_limits(np.sort(column.T))[:, 0]
+        low, high, unit = gap_limits(np.sort(column.T), _TAIL)[:, 0]
         if not unit < scaling.deviation[j] / _INFLATION:
             continue
         wild = (column < low) | (column > high)
@@ -141,8 +142,9 @@ def _suspects(
     else:
         sample = np.array(values.T, np.float64, order="C")
     sample.sort()
-    # The sample's deviation is only an estimate, so half the inflation is enough.
-    return (numeric & (gap_limits(sample)[2] < moments[3] / _INFLATION**0.5)).nonzero()[0]
+    # A sample may hold more than its share of them, and its deviation is only an estimate.
+    tame = gap_limits(sample, _TAIL - 2)[2]
+    return (numeric & (tame < moments[3] / _INFLATION**0.5)).nonzero()[0]
 
 
 def _is_cluster(far: np.ndarray, unit: float) -> bool:

@@ -25,7 +25,7 @@ def test_gap_limits(seed, n, share):
     far = rng.choice([-300.0, 9, 50], lines.shape) * rng.choice([1, rng.random()], lines.shape)
     lines = np.where(rng.random(lines.shape) < share, far, lines)
     lines[rng.random(lines.shape) < 0.1] = np.nan
-    for line, *found in zip(lines, *gap_limits(np.sort(lines)), strict=True):
+    for line, *found in zip(lines, *gap_limits(np.sort(lines), 6), strict=True):
         x = line[~np.isnan(line)]
         low, high = lower_limit(x), -lower_limit(-x)
         within = x[(low <= x) & (x <= high)]
