@@ -319,3 +319,15 @@ def test_round_trip(read, rows, separator, quoting, encoding):
 def test_a_single_unit_under_the_header_is_no_row(read):
     with pytest.raises(DataError, match=r"line 2 .* row of units"):
         read("a,price,class\n,$,\n1,2.5,x\n2,3.5,y\n3,4.5,x\n")
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_whole_numbers_beside_a_last_zero_show_thousands(read, mark):
+    written = ["950", "12", "7", f"1{mark}230", f"4{mark}804"]
+    assert list(read("n\tx\n" + "".join(f"1\t{x}\n" for x in written)).x) == [
+        950,
+        12,
+        7,
+        1230,
+        4804,
+    ]

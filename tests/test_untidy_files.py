@@ -176,7 +176,7 @@ def test_a_quote_that_joins_two_lines_is_pointed_out(path):
 def test_a_wrapped_header_cell(path, title):
     header = title + 'shop,town,"units\nsold","price\r\nin\r\npounds"\n'
     frame, _ = both_ways(path, header.encode() + as_text(ROWS))
-    assert list(frame) == ["shop", "town", "units\nsold", "price\r\nin\r\npounds"]
+    assert list(frame) == ["shop", "town", "units sold", "price in pounds"]
     assert len(frame) == 240
 
 

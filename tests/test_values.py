@@ -420,3 +420,16 @@ def test_the_scaler_keeps_the_index_and_changes_nothing_but_scales():
     out = steps.set_output(transform="pandas").fit_transform(X)
     assert out.index.tolist() == [9, 4, 7, 1]
     assert out["s__a"].rank().tolist() == [4, 1, 2, 3]
+
+
+@pytest.mark.filterwarnings("ignore::fastmine.DataWarning")
+def test_a_study_tidies_a_declared_column_too():
+    X = pd.DataFrame({"plan": ["1", "1", "1.0", "2", "NA", "-1"]})
+    table = learn_schema(X, ["plan"], as_typed=True, missing=["-1"])
+    assert_array_equal(table.values[:, 0], [0, 0, 0, 1, nan, nan])
+
+
+def test_rows_of_a_record_batch_can_be_set_aside():
+    X = pa.record_batch({"n": [1.0, 2, 3, 4], "s": list("aabb")})
+    tree = fm.SSVTreeClassifier().fit(X, list("uuvw"), [0.5, 0.5, 0.5, 0])
+    assert tree.classes_.tolist() == ["u", "v"]

@@ -206,8 +206,13 @@ def spelling(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
+def unwrapped(text: str) -> str:
+    """The text on one line, as it was before a spreadsheet's user wrapped it."""
+    return " ".join(map(str.strip, text.splitlines())) if "\n" in text else text
+
+
 def loose_spelling(value: Any) -> str:
-    return unicodedata.normalize("NFKC", spelling(value)).strip().casefold()
+    return unicodedata.normalize("NFKC", unwrapped(spelling(value))).strip().casefold()
 
 
 def identity(value: Any) -> str:

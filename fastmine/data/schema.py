@@ -27,7 +27,6 @@ from fastmine.data.values.cycles import PARTS, Cycle, cycle_name, part_of, varyi
 from fastmine.data.values.learning import (
     Learnt,
     declared_missing,
-    learn_categorical,
     learn_column,
     may_be_compact_dates,
 )
@@ -343,10 +342,11 @@ def learn_schema(
             column, known = table.column(j), found_notation(table, j)
             known = known._replace(missing=(*known.missing, *absent)) if absent else known
             if j in declared:
-                learnt = learn_categorical(column)
-            else:
-                options = {"as_typed": as_typed, "verbatim": verbatim, "keep": name in keep}
-                learnt = learn_column(column, name, known, **options)
+                column, known = as_symbols(column), known._replace(text=True)
+            kept = j in declared or name in keep
+            learnt = learn_column(
+                column, name, known, as_typed=as_typed, verbatim=verbatim, keep=kept
+            )
             kinds[j], values[:, j], notations[j] = learnt[:3]
             if learnt.levels is not None:
                 levels[j] = learnt.levels

@@ -45,9 +45,7 @@ def as_table(X: Any) -> Table:
         return _PolarsTable(X)
     if isinstance(X, Table):
         return X
-    if "pyarrow" in sys.modules and isinstance(X, sys.modules["pyarrow"].RecordBatch):
-        X = sys.modules["pyarrow"].table(X)
-    frame = nw.from_native(X, pass_through=True)
+    frame = nw.from_native(_unbatched(X), pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     return _FrameTable(frame) if isinstance(frame, nw.DataFrame) else _ArrayTable(X)
@@ -91,7 +89,7 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
         return X.iloc[rows]
     if hasattr(X, "nnz"):
         return X.tocsr()[rows]
-    wrapped = nw.from_native(X, allow_series=True, pass_through=True)
+    wrapped = nw.from_native(_unbatched(X), allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.DataFrame | nw.Series):
         return wrapped[rows].to_native()
     return as_array(X)[rows]
@@ -176,6 +174,12 @@ class _PolarsTable(Table):
         frame = self._frame if positions is None else self._frame[:, list(positions)]
         types = {type(dtype).__name__ for dtype in frame.dtypes}
         return frame.to_numpy() if types in ({"Float64"}, {"Float32"}) else None
+
+
+def _unbatched(X: Any) -> Any:
+    """narwhals knows Arrow's tables, but not its record batches."""
+    is_batch = "pyarrow" in sys.modules and isinstance(X, sys.modules["pyarrow"].RecordBatch)
+    return sys.modules["pyarrow"].table(X) if is_batch else X
 
 
 def _is_pandas(value: Any, kind: str) -> bool:

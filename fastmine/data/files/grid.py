@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine._core.threads import usable_threads
+from fastmine._core.threads import thread_pool, usable_threads
 from fastmine.data.files.cells import Column, read_column, stripped
 from fastmine.data.files.layout import Layout
 from fastmine.data.files.records import Record, excerpt
@@ -139,7 +138,7 @@ def map_columns(
     """`map`, on threads if the columns are long. `n_rows` is for items that only stand for them."""
     if len(columns) < 2 or (len(columns[0]) if n_rows is None else n_rows) < _ROWS_FOR_THREADS:
         return list(map(job, columns))
-    with ThreadPoolExecutor(usable_threads()) as pool:
+    with thread_pool(usable_threads()) as pool:
         return list(pool.map(job, columns))
 
 

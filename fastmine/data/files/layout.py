@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from fastmine.data.columns import unwrapped
 from fastmine.data.files.records import (
     Record,
     Text,
@@ -47,7 +48,8 @@ class Layout(NamedTuple):
         return len(self.first.cells)
 
     def names(self) -> list[str]:
-        return [""] * self.row_names + (self.header.cells if self.header else [])
+        cells = self.header.cells if self.header else []
+        return [""] * self.row_names + list(map(unwrapped, cells))
 
     def notes(self) -> list[str]:
         """R's quotes are what tells row names from a header that has lost a name."""

@@ -78,9 +78,14 @@ def _as_numbers(texts: pa.Array, counts: np.ndarray, marks: str) -> dict[str, Re
     found = {mark: own for mark in marks if (own := guess_numbers(texts, counts, mark))}
     least = _n_misfits(found)
     found = {mark: own for mark, own in found.items() if own.misfits.sum() == least}
-    # Where people write $ or £ first, a comma marks thousands.
-    if len(found) > 1 and 2 * count(texts, r"^[-(]?[$£¥₹]") > len(texts):
-        return {".": found["."]}
+    if len(found) > 1:
+        # Where people write $ or £ first, a comma marks thousands.
+        if 2 * count(texts, r"^[-(]?[$£¥₹]") > len(texts):
+            return {".": found["."]}
+        # Whoever pads decimals, as in 1,230, would not write 950 without any.
+        for mark, other in (".,", ",."):
+            if count(texts, rf"\d[{other}]\d\d0\b") and count(texts, r"^\D*[1-9]\d*\D*$") >= 3:
+                return {mark: found[mark]}
     return found
 
 

@@ -84,12 +84,12 @@ def learn_column(
     The options are those of `learn_schema`. Codes for missing values are not sought.
     """
     if isinstance(column, Categories):
-        if len(column.order) > 2 and not verbatim:
+        if len(column.order) > 2 and not (verbatim or known.text):
             ranks = {level: rank for rank, level in enumerate(column.order)}
             values = column.translate(map(ranks.get, column.levels), np.nan, np.float64)
             return Learnt(Kind.NUMBER, values, Notation(order=column.order))
     elif isinstance(column, Symbols) and not known.text:
-        column, known = _as_values(column, name, known)
+        column, known = _as_values(column, name, known, as_typed)
     elif not isinstance(column, Symbols) and column.dtype.kind in "iu" and loses_digits(column):
         column = as_symbols(column)
     if isinstance(column, Symbols):
@@ -116,9 +116,8 @@ def learn_column(
     return Learnt(Kind.NUMBER, values, known._replace(text=False) if known.text else known)
 
 
-def learn_categorical(column: Column, known: Notation = PLAIN) -> Learnt:
-    """A column that the user has declared to be categorical, whose levels are all kept."""
-    values, levels = as_symbols(column).in_order(np.nan, float)
+def _with_all_levels(symbols: Symbols, known: Notation) -> Learnt:
+    values, levels = symbols.in_order(np.nan, float)
     if Decimal in map(type, levels):
         levels = [_from_decimal(each) if isinstance(each, Decimal) else each for each in levels]
     return Learnt(Kind.SYMBOL, values, known, levels)
@@ -133,7 +132,7 @@ def typed_target(column: Column, name: str, missing: Iterable[Any] = ()) -> Colu
     if type(column) is Symbols and (
         len(column.levels) > _FEW_VALUES or any(map(is_number, column.levels))
     ):
-        column, _ = _as_values(column, name, known)
+        column, _ = _as_values(column, name, known, True)
     if isinstance(column, Symbols):
         return tidying.join_spellings(tidying.without_missing(column, name, known.missing)[0], name)
     if column.dtype.kind not in "iuf":
@@ -162,7 +161,9 @@ def may_be_compact_dates(numbers: np.ndarray) -> np.ndarray:
     return (numbers >= 19000101) & (numbers <= 21001231)
 
 
-def _as_values(symbols: Symbols, name: str, known: Notation) -> tuple[Column, Notation]:
+def _as_values(
+    symbols: Symbols, name: str, known: Notation, as_typed: bool
+) -> tuple[Column, Notation]:
     """The numbers or dates that a program left as text or as objects, or else the same column."""
     texts, is_mixed = symbols.levels, False
     if set(map(type, texts)) != {str}:
@@ -183,7 +184,9 @@ def _as_values(symbols: Symbols, name: str, known: Notation) -> tuple[Column, No
     cells = pa.array([text.strip() for text in texts], pa.string())
     readings, doubt = guess(cells, symbols.sizes(), ".,", known)
     if doubt and (readings or not is_mixed):
-        warnings.warn(f"column {name!r} has {doubt.cell!r}, {doubt.reason}", DataWarning, 2)
+        # A study prints its warnings in the report, which must name no person.
+        cell = "a cell" if as_typed else repr(doubt.cell)
+        warnings.warn(f"column {name!r} has {cell}, {doubt.reason}", DataWarning, stacklevel=2)
     if not readings and is_mixed:
         word = next(level for level in symbols.levels if isinstance(level, str))
         raise DataError(
@@ -203,17 +206,17 @@ def _learn_levels(
         symbols, found = tidying.without_missing(symbols, name, known.missing)
         symbols = tidying.join_spellings(symbols, name)
         known = known._replace(missing=tuple(dict.fromkeys((*known.missing, *found))))
-    if not symbols.levels:
+    if not (symbols.levels or keep):
         return _IGNORED
     if keep or len(symbols.levels) < tidying.MIN_LEVELS:
-        return learn_categorical(symbols, known)
+        return _with_all_levels(symbols, known)
     if not verbatim and (pooled := tidying.pool_rare_levels(symbols, name)) is not symbols:
         if pooled is None:
             return _IGNORED
-        return learn_categorical(pooled, known._replace(pooled=True))
+        return _with_all_levels(pooled, known._replace(pooled=True))
     if tidying.names_rows(name, len(symbols.levels), int(symbols.sizes().sum())):
         return _IGNORED
-    return learn_categorical(symbols, known)
+    return _with_all_levels(symbols, known)
 
 
 def _from_decimal(level: Decimal) -> int | float:
