@@ -122,9 +122,9 @@ def test_a_counter_may_have_decimals_and_holes_and_a_group_is_never_the_target(m
     assert "'row' is set aside" in notes
 
 
-def test_dates_in_other_forms_are_pointed_out(mine, wine):
+def test_ambiguous_dates_are_pointed_out(mine, wine):
     X, y = wine
-    assert "write them as 2024-12-31" in mine(X.assign(day="31.12.2024", y=y))[2]
+    assert "write them as 2024-12-31" in mine(X.assign(day="01.12.2024", y=y))[2]
 
 
 def test_a_numeric_target_gets_the_regressors(mine, wine):

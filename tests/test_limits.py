@@ -44,8 +44,8 @@ def test_too_many_rows(model):
             r"9,999 neighbours of 12,000 rows needs 1\.9 GB of memory, and 0\.1 GB is available",
         ),
         (
-            lambda: fm.MDS(metric="cosine").fit(pd.DataFrame({"town": (ROWS // 2).astype(str)})),
-            "over 6,000 numbers and levels",
+            lambda: fm.MDS(metric="cosine").fit(pd.DataFrame({"town": (ROWS // 3).astype(str)})),
+            "over 4,000 numbers and levels",
         ),
     ],
 )

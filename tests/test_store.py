@@ -74,7 +74,7 @@ def public(model):
 
 
 def kept(name):
-    return SAVED / "format1" / f"{name}.fastmine"
+    return min(SAVED.glob(f"format*/{name}.fastmine"))
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -30,7 +30,7 @@ def path(tmp_path):
 
 
 def kept(name):
-    return SAVED / "format1" / f"{name}.fastmine"
+    return min(SAVED.glob(f"format*/{name}.fastmine"))
 
 
 class Opened:

@@ -14,7 +14,7 @@ from fastmine.limits import require_memory
 from fastmine.output import whole_or_nothing
 
 FORMAT = "fastmine model"
-VERSION = 1
+VERSION = 2
 DOCUMENT = "model.json"
 MAX_DOCUMENT_BYTES = 250_000_000
 

@@ -39,6 +39,28 @@ def table(n_rows=60, seed=0):
     return X, np.array(["low", "middle", "high"])[np.digitize(score, [0.5, 2.2])], score
 
 
+def written_table(n_rows=900, seed=0):
+    """Columns as people write them, with one of many levels, and labels."""
+    random = np.random.RandomState(seed)
+    price, days, size, shop = (random.randint(n, size=n_rows) for n in (900, 800, 4, 280))
+    times = pd.Timestamp("2020-01-01") + pd.to_timedelta(24 * days + price % 24, "h")
+    X = pd.DataFrame(
+        {
+            "price": [f"${10 * each:,}" for each in price],
+            "day": times.strftime("%d/%m/%Y"),
+            "seen": times.tz_localize("Asia/Tokyo"),
+            "size": pd.Categorical.from_codes(size, ["S", "M", "L", "XL"], ordered=True),
+            "depth": np.where(days % 9, price % 7, -9999),
+            "town": [f"farm {i}" if i % 2 else "Oslo" for i in range(n_rows)],
+            "shop": [f"s{each}" for each in np.arange(n_rows) % 280],
+        }
+    )
+    score = (
+        (price > 400) + 1.0 * (times.day_of_week > 4) + (size > 1) + 2 * (X.index % 280 % 3 == 0)
+    )
+    return X, np.where(score + shop / 1000 > 2, "high", "low")
+
+
 def distances(X):
     """To the training rows."""
     new, old = (each[["size", "depth"]].to_numpy() for each in (X, table()[0]))
@@ -82,11 +104,22 @@ MODELS = {
     "mds": fm.MDS,
     "mds_precomputed": lambda: fm.MDS(metric="precomputed"),
     "scaler": lambda: fm.Scaler("trimmed"),
+    "tree_written": lambda: fm.SSVTreeClassifier(simplify=True),
+    "forest_written": lambda: fm.BootstrapCommittee(n_estimators=2),
+    "knn_written": fm.WeightedKNNClassifier,
+    "incnet_written": lambda: fm.IncNetClassifier(max_units=2),
+    "fsm_written": fm.FSMClassifier,
+    "fsm_rectangular_written": lambda: fm.FSMClassifier(membership="rectangular"),
+    "baseline_written": fm.Baseline,
 }
 
 
 def fitted(name):
     model = MODELS[name]()
+    if name.endswith("written"):
+        X, labels = written_table()
+        with warnings.catch_warnings(action="ignore", category=fm.DataWarning):
+            return model.fit(X, labels, sample_weight=1.5 + X.index % 2, groups=X.index // 2)
     oblique = getattr(model, "splits", None) == "oblique"  # which small nodes never are
     X, labels, targets = table(200 if oblique else 60)
     if name.endswith("stream"):
@@ -100,6 +133,7 @@ def answers(name, model):
     X = pd.concat([table(14, seed=1)[0][:8], table()[0][:2]], ignore_index=True)
     X.loc[0, "size"] = X.loc[1, "colour"] = None
     X = distances(X[1:]) if name.endswith("precomputed") else X
+    X = written_table(10, seed=1)[0] if name.endswith("written") else X
     if name == "scaler":
         return {"transform": model.transform(X).drop(columns="colour").to_numpy()}
     methods = ("predict", "predict_proba", "score_samples", "transform")

@@ -24,7 +24,7 @@ def suspects(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> list[int]
         own = np.flatnonzero(far)[[end in _SUSPECTS for end in ends[far].tolist()]]
         # A column that simply runs up to 99 has values on the way, which a few rows show.
         gaps = np.abs(values[:: 1 + len(values) // _SAMPLE, own] - ends[own])
-        on_the_way = (gaps > _NEIGHBOURS) & (gaps < np.abs(ends[own]) / 10 + 20)
+        on_the_way = (gaps > _NEIGHBOURS) & (gaps < 0.6 * np.abs(ends[own]))
         found.update(own[~on_the_way.any(axis=0)].tolist())
     return sorted(found)
 

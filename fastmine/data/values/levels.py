@@ -124,7 +124,9 @@ def _least_kept(symbols: Symbols) -> int:
     if 2 * sum(bool(_ADDRESS.search(level)) for level in some) > len(some):
         return max(least, ceil(sizes.sum() / 20))
     nearly_unique = sizes.sum() >= _MIN_ROWS and 2 * np.count_nonzero(sizes <= 2) > len(levels)
-    return least if nearly_unique else 0
+    # Where levels of all sizes are common, as among towns or species, three rows are no chance.
+    has_long_tail = int((sizes > 2).sum()) > max(int((sizes == 2).sum()), MIN_LEVELS)
+    return 0 if not nearly_unique else 3 if has_long_tail else least
 
 
 def _warn_of_identifier(name: str, n_distinct: int, n_present: int) -> None:
