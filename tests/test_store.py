@@ -278,3 +278,9 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     save(fitted("tree"), "~/tree")
     assert load("~/tree").rules_ == load(tmp_path / "tree").rules_
+
+
+def test_rectangles_over_many_levels_are_right_on_most_of_their_rows():
+    assert all(
+        2 * rule.correct >= rule.covered for rule in fitted("fsm_rectangular_written").rules_
+    )

@@ -12,6 +12,7 @@ from fastmine._core.boxes import BOX, BoxList
 from fastmine.data.bins import MISSING, Bins
 from fastmine.data.levels import TargetEncoding
 from fastmine.data.schema import Encoded
+from fastmine.models.base import decide
 from fastmine.models.holdout import Plan
 from fastmine.models.tree.fitted import Partition
 from fastmine.models.tree.training import Training
@@ -67,7 +68,10 @@ class Rectangles(Partition):
 
     def _count(self, training: Training, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         counts, weights = super()._count(training, leaves)
-        weights = weights if self._shares is None else self._shares
+        if self._shares is not None:
+            # A rule must not name a class that the rows which it covers speak against.
+            agree = decide(self._shares, training.costs) == decide(weights, training.costs)
+            weights = np.where(agree[:, None], self._shares, weights)
         return counts, weights + self._beliefs[: len(leaves)]
 
 
