@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNELS := $(wildcard fastmine/_core/*.pyx fastmine/_core/*.pxd)
+KERNELS := $(shell find fastmine/_core -name '*.pyx' -o -name '*.pxd')
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest benchmarks -k "$(ONLY)"
 
 .PHONY: build demo test lint sanitize install-check bench bench-save bench-compare clean
@@ -35,7 +35,8 @@ bench-compare: build .venv/peers
 	$(BENCH) -m "not peer" --benchmark-only --benchmark-compare
 
 clean:
-	rm -rf build .venv/built fastmine/_core/*.so
+	rm -rf build .venv/built
+	find fastmine/_core -name '*.so' -delete
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

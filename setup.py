@@ -43,7 +43,8 @@ LLVM += ["-Qunused-arguments"]  # -fno-wrapv has done the work of -fstrict-overf
 # gcc fuses two rounds of a loop over lanes, and then fails to vectorise it.
 GCC = ["-fno-loop-unroll-and-jam"]
 # A forest's descent takes a quarter longer if its short loop happens to straddle two cache lines.
-OWN_FLAGS = {"fastmine._core.ballots": ["-falign-loops=64"]}
+OWN_FLAGS = {"fastmine._core.forest.predictor": ["-falign-loops=64"]}
+CORE = "fastmine/_core"
 # Cython's memoryview code, which is most of a small kernel, is compiled once into this module.
 RUNTIME = "fastmine._core.runtime"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
@@ -51,7 +52,7 @@ OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() 
 # These sources are built once for each level, as knn_avx2 and so on; dispatch.py picks one. Their
 # arithmetic is approximate by design, so it may contract. ROWS_IN_FLIGHT rows of 32 float32 sums
 # take half to three quarters of a level's vector registers.
-VECTORISED = {"adaptation", "density", "kalman", "knn", "pairwise", "stress"}
+VECTORISED = {"fsm.adam", "fsm.density", "kalman", "knn", "mds.pairwise", "stress"}
 LEVELS = {"baseline": ["-DROWS_IN_FLIGHT=1"]}
 if platform.machine().lower() in ("x86_64", "amd64"):
     AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
@@ -114,12 +115,14 @@ def translated(extensions, level=None):
 
 def kernels(names, suffix=""):
     return [
-        Extension(f"fastmine._core.{n}{suffix}", [f"fastmine/_core/{n}.pyx"]) for n in sorted(names)
+        Extension(f"fastmine._core.{name}{suffix}", [f"{CORE}/{name.replace('.', '/')}.pyx"])
+        for name in sorted(names)
     ]
 
 
-plain = {source.stem for source in Path("fastmine/_core").glob("*.pyx")} - VECTORISED
-modules = translated([Extension(RUNTIME, ["fastmine/_core/runtime.c"]), *kernels(plain)])
+sources = (source.relative_to(CORE).with_suffix("") for source in Path(CORE).rglob("*.pyx"))
+plain = {".".join(source.parts) for source in sources} - VECTORISED
+modules = translated([Extension(RUNTIME, [f"{CORE}/runtime.c"]), *kernels(plain)])
 for level in LEVELS:
     modules += translated(kernels(VECTORISED, f"_{level}"), level)
 setup(cmdclass={"build_ext": BuildKernels}, ext_modules=modules)

@@ -16,7 +16,7 @@ from benchmarks import accuracy, cases, datasets
 from benchmarks.harness import tables
 from benchmarks.harness.contender import Contender, grid
 from fastmine._core import dispatch
-from fastmine._core.arrays import aligned_zeros
+from fastmine._core.common.arrays import aligned_zeros
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 N_UPDATES = 200

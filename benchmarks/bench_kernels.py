@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks import cases
-from fastmine._core.nodes import find_leaves
 from fastmine._core.ssv import Grower
+from fastmine._core.table.presort import SortedColumns
 from fastmine._core.threads import usable_threads
-from fastmine._core.words import SortedColumns
+from fastmine._core.tree.nodes import find_leaves
 
 TALL = cases.synthetic("tall", 200_000)
 

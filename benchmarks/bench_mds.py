@@ -14,8 +14,8 @@ from benchmarks import cases, datasets
 from benchmarks.harness import tables
 from benchmarks.harness.contender import Contender, grid
 from fastmine.data.schema import learn_schema
+from fastmine.models.mds.dissimilarity import learn_ruler
 from fastmine.models.mds.pairs import POWERS, Pairs
-from fastmine.models.mds.rulers import learn_ruler
 
 
 class Map(NamedTuple):

@@ -45,8 +45,8 @@ def _on_codes(X, model):
 def _on_standard_scores(X, model):
     if _is_text(X):
         return make_pipeline(OneHotEncoder(sparse_output=False), model)
-    has_holes = np.isnan(np.asarray(X)).any()
-    return make_pipeline(*[SimpleImputer()] * int(has_holes), StandardScaler(), model)
+    has_missing = np.isnan(np.asarray(X)).any()
+    return make_pipeline(*[SimpleImputer()] * int(has_missing), StandardScaler(), model)
 
 
 def _tree(X, n_threads):

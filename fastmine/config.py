@@ -3,7 +3,8 @@
 import platform
 from importlib.metadata import version
 
-from fastmine._core import dispatch, machine
+from fastmine._core import dispatch
+from fastmine._core.common import cpu
 from fastmine._core.threads import usable_threads
 
 
@@ -12,7 +13,5 @@ def show_config() -> None:
     packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn"))
     print(f"fastmine  {version('fastmine')}")
     print(f"Python    {platform.python_version()}, {packages}")
-    print(f"SIMD      {dispatch.level} (available: {', '.join(machine.LEVELS)})")
-    print(
-        f"Threads   {usable_threads()} ({'OpenMP' if machine.OPENMP else 'built without OpenMP'})"
-    )
+    print(f"SIMD      {dispatch.level} (available: {', '.join(cpu.LEVELS)})")
+    print(f"Threads   {usable_threads()} ({'OpenMP' if cpu.OPENMP else 'built without OpenMP'})")

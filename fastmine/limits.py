@@ -1,6 +1,6 @@
 """The limits on size that all models share, as docs/limits.md states them."""
 
-from fastmine._core.cgroups import memory_limit
+from fastmine._core.common.cgroups import memory_limit
 from fastmine.errors import DataError
 
 MAX_ROWS = 2**31 - 1

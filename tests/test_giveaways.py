@@ -7,14 +7,14 @@ import pytest
 
 import fastmine as fm
 from fastmine.cli import main
-from fastmine.project.giveaways import point_out_giveaways
+from fastmine.project.leakage import warn_of_leakage
 from fastmine.project.problem import pose
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastmine.DataWarning")
 
 
 def named(table):
-    return re.findall(r"'(.+?)'", point_out_giveaways(pose(table)) or "")
+    return re.findall(r"'(.+?)'", warn_of_leakage(pose(table)) or "")
 
 
 def flats(n, rng):

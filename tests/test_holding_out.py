@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 import fastmine as fm
 from fastmine.data.folds import inner_folds, make_folds, rows_together
 from fastmine.data.schema import learn_schema
-from fastmine.models.holdout import Plan
+from fastmine.models.common.holdout import Plan
 
 TREE = fm.SSVTreeClassifier()
 

@@ -7,7 +7,7 @@ import fastmine
 
 LAYERS = [
     "errors progress _core",
-    "cluster parallel output limits",
+    "cluster parallel output limits record",
     "data config",
     "rules",
     "models",

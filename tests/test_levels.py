@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastmine.data.levels import MAX_SCORES, TargetEncoding
+from fastmine.data.preprocessing.target_encoding import MAX_SCORES, TargetEncoding
 from fastmine.data.schema import Kind, learn_schema
 
 

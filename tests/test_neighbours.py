@@ -15,7 +15,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastmine import DataError, DataWarning, WeightedKNNClassifier, WeightedKNNRegressor, evaluate
-from fastmine.data.scaling import learn_scaling
+from fastmine.data.preprocessing.scaling import learn_scaling
 from fastmine.models.neighbors import search
 
 PLAIN = {"p": 2, "feature_weights": None, "scale": None}

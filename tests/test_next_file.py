@@ -4,10 +4,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmine as fm
-from fastmine.project.plan import catalogue
+from fastmine.models.registry import Role, create
 from fastmine.project.scoring import predict_file
 
-MODELS = {**catalogue(False), **{f"{name} numbers": own for name, own in catalogue(True).items()}}
+MODELS = {
+    **create(Role.COMMAND, "classification"),
+    **{f"{name} numbers": own for name, own in create(Role.COMMAND, "regression").items()},
+}
 
 
 def orders(n, seed):
@@ -89,7 +92,7 @@ def test_columns_that_stand_in_for_each_other_are_judged_together(score):
 @pytest.mark.parametrize("name", ["ssv", "rules"])
 def test_rules_need_only_the_columns_that_they_read(score, name):
     X = orders(300, 0)
-    model = catalogue(False)[name].fit(X, X.kg > 65)
+    model = create(Role.COMMAND, "classification")[name].fit(X, X.kg > 65)
     given = X[["kg", "batch"]].assign(batch="no number")
     scored = score(model, given)
     assert_array_equal(scored.filter(like="probability"), model.predict_proba(X))

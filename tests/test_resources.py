@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_limits
 
 import fastmine as fm
 from fastmine import limits
-from fastmine._core import cgroups, machine, threads
+from fastmine._core import threads
+from fastmine._core.common import cgroups, cpu
 from fastmine.cli import main
 from fastmine.parallel import Workers
 
@@ -55,7 +56,7 @@ def test_a_system_without_control_groups(tmp_path, monkeypatch):
     assert cgroups.memory_limit() == cgroups.core_limit() == inf
 
 
-@pytest.mark.skipif(sys.platform != "linux" or not machine.OPENMP, reason="binds OpenMP's threads")
+@pytest.mark.skipif(sys.platform != "linux" or not cpu.OPENMP, reason="binds OpenMP's threads")
 @pytest.mark.parametrize(
     ("binding", "first"),
     [({"OMP_PROC_BIND": "true"}, "sklearn.utils"), ({"OMP_PLACES": "threads"}, "os")],

@@ -19,7 +19,7 @@ from sklearn.naive_bayes import GaussianNB
 import fastmine as fm
 from fastmine.errors import ForeignModelError
 from fastmine.store import contains_rows, load, save
-from fastmine.store.models import CODECS
+from fastmine.store.models import saved_classes
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*contains training rows")
 
@@ -101,7 +101,7 @@ def test_files_that_were_kept_still_answer_the_same(file, simd):
 
 def test_every_estimator_has_a_codec_and_a_kept_file():
     exported = {each for name in fm.__all__ if hasattr(each := getattr(fm, name), "fit")}
-    assert exported == {codec.model for codec in CODECS.values()}
+    assert exported == set(saved_classes().values())
     assert exported == {type(load(kept(name))) for name in MODELS}
 
 

@@ -16,7 +16,8 @@ import pytest
 from sklearn.base import clone
 
 import fastmine as fm
-from fastmine.store import archive, load, neighbors, save
+from fastmine.models.neighbors import codec as neighbors
+from fastmine.store import archive, load, save
 
 SAVED = Path(__file__).parent / "saved"
 EXAMPLES = runpy.run_path(str(SAVED / "examples.py"))

@@ -92,7 +92,7 @@ def test_codes_and_names_stay_levels(cells):
 
 def test_units_that_cannot_be_converted_stay_text():
     with pytest.warns(fm.DataWarning, match="'4 lb', which is no number of kg"):
-        assert learnt(["1 kg", "2 kg", "3 kg", "4 lb"]).schema.kinds == (Kind.SYMBOL,)
+        assert learnt(["1 kg", "2 kg", "3 kg", "4 lb"]).schema.kinds == (Kind.CATEGORICAL,)
 
 
 def test_new_rows_are_brought_to_the_unit_of_training():
@@ -158,7 +158,7 @@ def test_months_quarters_and_names_of_months(cell, day):
 )
 def test_dates_whose_order_is_not_settled_stay_text(cells):
     with pytest.warns(fm.DataWarning, match="whether the day or the month comes first"):
-        assert learnt(cells).schema.kinds == (Kind.SYMBOL,)
+        assert learnt(cells).schema.kinds == (Kind.CATEGORICAL,)
 
 
 def test_new_dates_follow_the_order_of_training():

@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 
 import fastmine as fm
 from fastmine.data.schema import learn_schema
-from fastmine.models.resampling import resample
+from fastmine.models.common.resampling import resample
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*contains training rows")
 CRISP = fm.FSMClassifier(membership="rectangular")

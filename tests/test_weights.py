@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import fastmine as fm
 from fastmine.data.labels import encode_labels
 from fastmine.data.weights import design_effect, weigh_rows, with_class_weights
-from fastmine.models.foreign import fit_model
+from fastmine.models.common.sklearn_adapter import fit_model
 
 TREE = fm.SSVTreeClassifier()
 TREES = [

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.stats.contingency import crosstab
 
 import fastmine as fm
-from fastmine.data.relevance import relevance
+from fastmine.data.preprocessing.relevance import relevance
 from fastmine.data.schema import learn_schema
 
 MODELS = [fm.IncNetClassifier, fm.IncNetRegressor, fm.FSMClassifier]

@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 from sklearn.base import clone
 
 import fastmine as fm
-from fastmine.data.scaling import learn_robust_scaling, learn_scaling
+from fastmine.data.preprocessing.scaling import learn_robust_scaling, learn_scaling
 from fastmine.models.baselines import Baseline, BaselineRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*contains training rows")

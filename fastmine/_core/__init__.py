@@ -3,7 +3,7 @@
 import os
 from importlib import import_module
 
-from fastmine._core.affinity import unpin
+from fastmine._core.common.affinity import unpin
 
 
 def _load_openmp() -> None:
@@ -16,7 +16,7 @@ def _load_openmp() -> None:
     if ours:
         os.environ["GOMP_SPINCOUNT"] = "4000"
     unpin()  # another library's runtime may have left this thread one core, and ours would keep it
-    import_module("fastmine._core.machine")
+    import_module("fastmine._core.common.cpu")
     if ours:
         del os.environ["GOMP_SPINCOUNT"]
 

@@ -5,19 +5,21 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fastmine._core.machine import LEVELS
+from fastmine._core.common.cpu import LEVELS
+
+_PACKAGES = {"adam": "fsm.", "density": "fsm.", "pairwise": "mds."}
 
 level = os.environ.get("FASTMINE_SIMD") or LEVELS[-1]
 if level not in LEVELS:
     raise ImportError(f"FASTMINE_SIMD is {level!r}, but this processor has {', '.join(LEVELS)}")
 
 if TYPE_CHECKING:
-    from fastmine._core import adaptation as adaptation
-    from fastmine._core import density as density
     from fastmine._core import kalman as kalman
     from fastmine._core import knn as knn
-    from fastmine._core import pairwise as pairwise
     from fastmine._core import stress as stress
+    from fastmine._core.fsm import adam as adam
+    from fastmine._core.fsm import density as density
+    from fastmine._core.mds import pairwise as pairwise
 else:
 
     def __getattr__(name: str) -> Any:
@@ -29,4 +31,4 @@ else:
 
 @cache
 def _load(name: str, level: str) -> Any:
-    return import_module(f"fastmine._core.{name}_{level}")
+    return import_module(f"fastmine._core.{_PACKAGES.get(name, '')}{name}_{level}")

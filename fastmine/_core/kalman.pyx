@@ -8,14 +8,14 @@ from cython.parallel cimport prange, threadid
 from libc.math cimport M_PI, exp, sqrt
 from libc.stdint cimport int32_t, int64_t
 
-from fastmine._core.bits cimport prefetch
-from fastmine._core.covariance cimport Covariance, downdate, padded, project, settle
-from fastmine._core.lanes cimport TILE
-from fastmine._core.membership cimport Layout, Row, Rows, as_rows, make_layout, prefetch_row, row_at
-from fastmine._core.memory cimport reserve
-from fastmine._core.network cimport Network, Settings, State, Unit, correct, output, output_variance
-from fastmine._core.readout cimport BLOCK, Readout, read_out
-from fastmine._core.structure cimport add_unit, review
+from fastmine._core.common.bits cimport prefetch
+from fastmine._core.incnet.covariance cimport Covariance, downdate, padded, project, settle
+from fastmine._core.common.simd cimport TILE
+from fastmine._core.fuzzy.membership cimport Layout, Row, Rows, as_rows, make_layout, prefetch_row, row_at
+from fastmine._core.common.memory cimport reserve
+from fastmine._core.incnet.network cimport Network, Settings, State, Unit, correct, output, output_variance
+from fastmine._core.incnet.predictor cimport BLOCK, Readout, read_out
+from fastmine._core.incnet.structure cimport add_unit, review
 
 import numpy as np
 

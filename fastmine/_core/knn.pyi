@@ -2,7 +2,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fastmine._core.distances import Space, _Points
+from fastmine._core.neighbors.distances import Space, _Points
 
 class _Screen(Protocol):
     @property

@@ -9,18 +9,18 @@ from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint32_t
 
-from fastmine._core.bits cimport lowest_bit
-from fastmine._core.distances cimport (
+from fastmine._core.common.bits cimport lowest_bit
+from fastmine._core.neighbors.distances cimport (
     ABSOLUTE, CANBERRA, LARGEST, POWER, SQUARE, Space, as_points,
 )
-from fastmine._core.lanes cimport ROWS_IN_FLIGHT, TILE, bits_of, float_of, least, most
-from fastmine._core.memory cimport reserve
-from fastmine._core.scores cimport (
+from fastmine._core.common.simd cimport ROWS_IN_FLIGHT, TILE, bits_of, float_of, least, most
+from fastmine._core.common.memory cimport reserve
+from fastmine._core.neighbors.tile_distances cimport (
     Absolute, Canberra, Largest, Minimum, Power, Product, Square, add, join, score_group,
     symbol_term,
 )
-from fastmine._core.screen cimport Screen, fill_tile, norm_of, place, scratch_size, set_up
-from fastmine._core.shortlist cimport Candidate, Job, Shortlist, begin, finish, offer
+from fastmine._core.neighbors.prefilter cimport Screen, fill_tile, norm_of, place, scratch_size, set_up
+from fastmine._core.neighbors.candidates cimport Candidate, Job, Shortlist, begin, finish, offer
 
 import numpy as np
 

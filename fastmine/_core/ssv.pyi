@@ -1,6 +1,6 @@
 import numpy as np
 
-from fastmine._core.words import SortedColumns
+from fastmine._core.table.presort import SortedColumns
 
 CRITERIA: dict[str, int]
 

@@ -5,21 +5,21 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
-from fastmine._core.buds cimport (
+from fastmine._core.tree.builder cimport (
     AUTO, GINI_INDEX, SSV, Bud, Candidate, Problem, Worker, new_root, release
 )
-from fastmine._core.matrix cimport as_matrix
-from fastmine._core.memory cimport reserve
-from fastmine._core.nodes cimport Node, Term
-from fastmine._core.splits cimport apply_test, rate_tests, split
-from fastmine._core.tally cimport BANKS, Level, Sample, Share, rounded_x_log_x
-from fastmine._core.words cimport SortedColumns, Word
+from fastmine._core.common.matrix cimport as_matrix
+from fastmine._core.common.memory cimport reserve
+from fastmine._core.tree.nodes cimport Node, Term
+from fastmine._core.tree.splitter cimport apply_test, rate_tests, split
+from fastmine._core.tree.criterion cimport BANKS, Level, Sample, Share, rounded_x_log_x
+from fastmine._core.table.presort cimport SortedColumns, Word
 
 from operator import itemgetter
 
 import numpy as np
 
-from fastmine._core.nodes import NODE, TERM
+from fastmine._core.tree.nodes import NODE, TERM
 from fastmine._core.threads import allow_interrupt
 
 CRITERIA = {"auto": AUTO, "ssv": SSV, "gini": GINI_INDEX}

@@ -9,8 +9,8 @@ from libc.math cimport INFINITY, sqrt, sqrtf
 from libc.stdint cimport UINT32_MAX, uint32_t
 from libc.string cimport memcpy
 
-from fastmine._core.lanes cimport TILE, bits_of, float_of
-from fastmine._core.triangle cimport row_start
+from fastmine._core.common.simd cimport TILE, bits_of, float_of
+from fastmine._core.mds.triangle cimport row_start
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
-from fastmine._core import affinity, cgroups, machine
+from fastmine._core.common import affinity, cgroups, cpu
 
 # In table cells or steps of about a nanosecond. Waking a sleeping thread costs about as much.
 _WORK_PER_THREAD = 20_000
@@ -27,10 +27,10 @@ def usable_threads(n_threads: int | None = None, work: float = float("inf")) -> 
     None means all usable cores, within `OMP_NUM_THREADS`, threadpoolctl's limit and the
     quota of a container or job. A number is taken at its word.
     """
-    if work < 2 * _WORK_PER_THREAD or _forked or _serial.get() or not machine.OPENMP:
+    if work < 2 * _WORK_PER_THREAD or _forked or _serial.get() or not cpu.OPENMP:
         return 1
     if n_threads is None:
-        n_threads = min(machine.max_threads(), _usable_cores())
+        n_threads = min(cpu.max_threads(), _usable_cores())
     return int(min(n_threads, work / _WORK_PER_THREAD))
 
 

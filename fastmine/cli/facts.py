@@ -8,8 +8,8 @@ import numpy as np
 
 from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.data.wording import count
-from fastmine.project.plain import plain
-from fastmine.rules.text import format_value
+from fastmine.project.jsonable import plain
+from fastmine.rules.tokens import format_value
 
 
 def show_target(name: str | None, role: str) -> None:
@@ -20,7 +20,7 @@ def show_table(table: Encoded) -> None:
     schema = table.schema
     kinds = Counter(kind for kind in schema.kinds if kind is not Kind.IGNORED)
     columns = ", ".join(count(n, f"{kind} column") for kind, n in kinds.items())
-    holes = int(np.isnan(table.values).sum()) if table.holes.any() else 0
+    holes = int(np.isnan(table.values).sum()) if table.has_missing.any() else 0
     print(f"Data     {count(len(table), 'row')}, {columns}, {count(holes, 'missing value')}")
     if unused := [schema.names[j] for j in np.flatnonzero(schema.mask(Kind.IGNORED))]:
         print(f"Unused   {listed(unused, 10, format_value)}")

@@ -9,11 +9,11 @@ from fastmine.cli import facts
 from fastmine.data.labels import Labels
 from fastmine.data.schema import listed
 from fastmine.data.wording import count
+from fastmine.models import registry
+from fastmine.models.registry import Role
 from fastmine.project.folder import REPORT
-from fastmine.project.plan import RULES
-from fastmine.project.portraits import portrait
 from fastmine.project.problem import Problem, use_of_weights
-from fastmine.rules.text import format_value
+from fastmine.rules.tokens import format_value
 
 _MAX_CLASSES_SHOWN = 30
 
@@ -36,12 +36,13 @@ def show_problem(problem: Problem, layout: dict[str, Any]) -> None:
 
 def show_rules(project: Any, name: str, all_rules: bool) -> None:
     """As soon as a model of crisp rules is done."""
-    if name in RULES:
+    if name in registry.names(Role.RULES):
         model, evaluation = project.model(name), project.comparison.evaluations[name]
-        kind = "SSV tree" if name == "ssv" else "Crisp FSM"
+        kind = {"ssv": "SSV tree", "rules": "Crisp FSM"}.get(name, "Rules")
         title = f"{kind} ({name}): {count(len(model.rules_), 'rule')}"
         show_section(
-            title, f"{portrait(model, all_rules)}\n\nOn new rows: {evaluation.summary()[0][1]}"
+            title,
+            f"{model.summary(all_rules=all_rules)}\n\nOn new rows: {evaluation.summary()[0][1]}",
         )
 
 

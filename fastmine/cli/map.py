@@ -93,7 +93,7 @@ def _write(model: Any, y: Any, table_path: Path, picture_path: Path) -> None:
     import pyarrow as pa
     from pyarrow import csv
 
-    from fastmine.data.columns import as_symbols
+    from fastmine.data.columns import as_factor
     from fastmine.data.tables import as_column
     from fastmine.plot.pictures import map_png
 
@@ -101,7 +101,7 @@ def _write(model: Any, y: Any, table_path: Path, picture_path: Path) -> None:
     names = ["row", *model.get_feature_names_out(), "stress", "outlier"]
     columns = [rows, *model.embedding_.T, model.point_stress_, np.isin(rows, model.outliers_)]
     if y is not None:
-        codes, levels = as_symbols(as_column(y))
+        codes, levels = as_factor(as_column(y))
         names.append(output.as_cell(y.name) + "_" * (y.name in names))
         cells = pa.array([output.as_cell(level) for level in levels] or [None])
         columns.append(cells.take(pa.array(codes, mask=codes < 0)))

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,20 +9,25 @@ from typer import BadParameter, Option
 
 from fastmine import output
 from fastmine.cli import options
+from fastmine.models import registry
+from fastmine.models.registry import Role
 
 
-class Model(StrEnum):
-    SSV = "ssv"
-    RULES = "rules"
-    KNN = "knn"
-    FSM = "fsm"
-    INCNET = "incnet"
-    FOREST = "forest"
-    COMMITTEE = "committee"
-    LINEAR = "linear"
+def _known_model(name: str) -> str:
+    if name not in (known := registry.names(Role.COMMAND)):
+        raise BadParameter(f"{name!r} is not one of {', '.join(map(repr, known))}.")
+    return name
 
 
-Choice = Annotated[Model, Option("--model", help='"rules" is crisp FSM, and "fsm" fuzzy.')]
+Choice = Annotated[
+    str,
+    Option(
+        "--model",
+        metavar=f"[{'|'.join(registry.names(Role.COMMAND))}]",
+        callback=_known_model,
+        help='"rules" is crisp FSM, and "fsm" fuzzy.',
+    ),
+]
 Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="A parameter of the model. May be repeated."),
@@ -33,7 +37,7 @@ Changes = Annotated[
 def train(
     data: options.Data,
     out: Annotated[Path, Option(metavar="MODEL", help="The file to save the model in.")],
-    name: Choice = Model.SSV,
+    name: Choice = "ssv",
     changes: Changes = None,
     target: options.Target = None,
     force: options.Force = False,
@@ -58,9 +62,8 @@ def train(
     """Fit one model to all rows, and save it."""
     from fastmine.cli import facts, findings
     from fastmine.data.wording import sized
-    from fastmine.models.foreign import fit_model
-    from fastmine.project.giveaways import point_out_giveaways
-    from fastmine.project.portraits import portrait
+    from fastmine.models.common.sklearn_adapter import fit_model
+    from fastmine.project.leakage import warn_of_leakage
     from fastmine.store import contains_rows, save
 
     output.check_free([out], Path(data).expanduser(), force)
@@ -71,7 +74,7 @@ def train(
     if not as_json:
         findings.show_problem(problem, layout)
     save(fit_model(model, problem.table, problem.y, problem.data.fit_weights), out)
-    point_out_giveaways(problem)
+    warn_of_leakage(problem)
     size, unit = model.size()
     if as_json:
         facts.show_json(
@@ -80,13 +83,13 @@ def train(
             | {"contains_rows": contains_rows(model)}
         )
     else:
-        findings.show_section(f"{name}: {sized(size, unit)}", portrait(model))
+        findings.show_section(f"{name}: {sized(size, unit)}", model.summary())
         print(f"\nWrote    {out}")
 
 
 def evaluate(
     data: options.Data,
-    name: Choice = Model.SSV,
+    name: Choice = "ssv",
     changes: Changes = None,
     target: options.Target = None,
     test: Annotated[
@@ -120,7 +123,7 @@ def evaluate(
     from fastmine.data.lookup import find_column
     from fastmine.evaluation.estimate import estimate
     from fastmine.evaluation.study import Study, separate_set
-    from fastmine.project.giveaways import point_out_giveaways
+    from fastmine.project.leakage import warn_of_leakage
     from fastmine.project.records import as_record
 
     choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
@@ -138,7 +141,7 @@ def evaluate(
     with naming_lines(test or data, choices), options.cluster(scheduler):
         study = Study.of([model], problem.data, mistakes, scoring, separate)
         evaluation = estimate(study, model, folds, repeats, seed, n_jobs=-1, verbose=True)
-    point_out_giveaways(problem)
+    warn_of_leakage(problem)
     if as_json:
         facts.show_json(
             {"target": problem.target, "task": problem.task, "time": problem.time, "model": name}
@@ -160,9 +163,7 @@ def _pose(data: str, choices: dict[str, Any], roles: dict[str, Any]) -> tuple[An
 
 
 def _make(name: str, task: str, changes: list[str] | None, seed: int, costs: Any) -> Any:
-    from fastmine.project.plan import catalogue
-
-    models = catalogue(task == "regression")
+    models = registry.create(Role.COMMAND, task, random_state=seed, costs=costs)
     if name not in models:
         raise ValueError(
             f"{name} needs classes, but the target is numeric: choose among {', '.join(models)}, "
@@ -171,9 +172,7 @@ def _make(name: str, task: str, changes: list[str] | None, seed: int, costs: Any
     if costs is not None and task == "regression":
         raise ValueError("costs are for classes, but the target is numeric")
     known = models[name].get_params()
-    parameters = {
-        key: own for key, own in {"random_state": seed, "costs": costs}.items() if key in known
-    }
+    parameters: dict[str, Any] = {}
     for change in changes or ():
         key, equals, value = change.partition("=")
         if not equals or key not in known or key == "categorical_features":

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine._core.cells import factorize_objects, factorize_records
+from fastmine._core.table.scan import factorize_objects, factorize_records
 from fastmine.errors import DataError
 
 MISSING = -1
@@ -21,7 +21,7 @@ _TRUTHS |= dict.fromkeys(("false", "no", "f", "n", "0"), False)
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 
 
-class Symbols(NamedTuple):
+class Factor(NamedTuple):
     """Distinct Python values, and for each row its value's index or `MISSING`."""
 
     codes: np.ndarray
@@ -35,31 +35,31 @@ class Symbols(NamedTuple):
         """The number of rows of each level."""
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
-    def without_blanks(self) -> "Symbols":
+    def without_blanks(self) -> "Factor":
         """The same, with None, NaN, NaT and empty text as missing."""
         if not any(map(_is_blank, self.levels)):
             return self
         known = np.array([not _is_blank(level) for level in self.levels], dtype=bool)
         codes = self.translate(np.where(known, known.cumsum() - 1, MISSING), MISSING, np.int32)
-        return Symbols(codes, [self.levels[i] for i in np.flatnonzero(known)])
+        return Factor(codes, [self.levels[i] for i in np.flatnonzero(known)])
 
-    def in_order(self, missing: Any = MISSING, dtype: Any = np.int32) -> "Symbols":
+    def in_order(self, missing: Any = MISSING, dtype: Any = np.int32) -> "Factor":
         """The same, with sorted levels, so that no model depends on the order of the rows."""
         keys = (
             self.levels if set(map(type, self.levels)) == {str} else [*map(_sort_key, self.levels)]
         )
         order = sorted(range(len(keys)), key=keys.__getitem__)
         codes = self.translate(sorted(range(len(order)), key=order.__getitem__), missing, dtype)
-        return Symbols(codes, [self.levels[i] for i in order])
+        return Factor(codes, [self.levels[i] for i in order])
 
 
-class Categories(Symbols):
+class Categories(Factor):
     """A column of a categorical type. `order` has all its levels, used or not, if it is ordered."""
 
     order: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, symbols: Symbols, order: Iterable[Any] = ()) -> "Categories":
+    def of(cls, symbols: Factor, order: Iterable[Any] = ()) -> "Categories":
         own = cls(*symbols)
         own.order = tuple(level for level in order if not _is_blank(level))
         return own
@@ -81,7 +81,7 @@ class Zoned(np.ndarray):
 
 
 # An array here holds numbers (NaN for missing), datetime64 or timedelta64.
-Column = np.ndarray | Symbols
+Column = np.ndarray | Factor
 
 
 def from_array(array: np.ndarray) -> Column:
@@ -90,11 +90,11 @@ def from_array(array: np.ndarray) -> Column:
         raise DataError("Complex data not supported")
     if array.dtype.kind in "iufmM":
         return array
-    symbols = as_symbols(array)
+    symbols = as_factor(array)
     return settle_objects(symbols) if array.dtype.kind == "O" else symbols
 
 
-def settle_objects(symbols: Symbols, keep_digits: bool = True) -> Column:
+def settle_objects(symbols: Factor, keep_digits: bool = True) -> Column:
     """With `keep_digits`, whole numbers that a float would round stay the objects that they are."""
     if symbols.levels and isinstance(symbols.levels[0], str):
         return symbols
@@ -127,8 +127,8 @@ def loses_digits(numbers: Any) -> bool:
     return len(np.unique(numbers.astype(np.float64))) < len(np.unique(numbers))
 
 
-def as_symbols(column: Column) -> Symbols:
-    if isinstance(column, Symbols):
+def as_factor(column: Column) -> Factor:
+    if isinstance(column, Factor):
         return column
     if column.dtype.kind in "OT":
         try:
@@ -138,7 +138,7 @@ def as_symbols(column: Column) -> Symbols:
                 f"each cell of the argument must be a string, a date or a number: {error}"
             ) from None
         levels = [level.item() if _is_plain_scalar(level) else level for level in levels]
-        return Symbols(codes, levels).without_blanks()
+        return Factor(codes, levels).without_blanks()
     # Fixed-width values are equal when their bytes are.
     kind = column.dtype.kind
     if kind == "f":
@@ -147,12 +147,12 @@ def as_symbols(column: Column) -> Symbols:
         column = column.astype("U" if kind == "S" else f"{kind}8[us]")
     records = np.ascontiguousarray(column, np.int32 if column.itemsize < 4 else None)
     codes, first = factorize_records(records.view(np.uint32).reshape(-1, records.itemsize // 4))
-    return Symbols(codes, column[first].tolist()).without_blanks()
+    return Factor(codes, column[first].tolist()).without_blanks()
 
 
 def as_numbers(column: Column, name: str) -> np.ndarray:
     """The column as numbers: durations in seconds, and text only where it spells a number."""
-    if isinstance(column, Symbols):
+    if isinstance(column, Factor):
         numbers = [_convert(float, level, name, "numbers") for level in column.levels]
         return column.translate(numbers, np.nan, np.float64)
     if column.dtype.kind == "M":
@@ -162,7 +162,7 @@ def as_numbers(column: Column, name: str) -> np.ndarray:
 
 def as_days(column: Column, name: str) -> np.ndarray:
     """A column of dates, or of ISO text, as days since 1970 in UTC."""
-    if isinstance(column, Symbols):
+    if isinstance(column, Factor):
         instants = [_convert(as_instant, level, name, "dates") for level in column.levels]
         column = column.translate(instants, "NaT", "datetime64[us]")
     if column.dtype.kind == "M":

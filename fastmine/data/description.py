@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fastmine._core.moments import column_moments
+from fastmine._core.table.moments import column_moments
 from fastmine._core.threads import usable_threads
-from fastmine.data.columns import Column, Symbols, spelling
+from fastmine.data.columns import Column, Factor, spelling
+from fastmine.data.preprocessing.scaling import METHODS, learn_scaling
 from fastmine.data.restoring import as_dates, decode, scale_rows, without_dates
-from fastmine.data.scaling import METHODS, learn_scaling
 from fastmine.data.schema import Encoded, Kind, learn_schema, listed
 from fastmine.data.tables import as_table
 from fastmine.data.target import as_target, name_of, rows_by_class
@@ -41,7 +41,7 @@ class Description:
         self.classes: dict[Any, int] | None = None
         self.n_unlabelled = 0
         self.target: Record | None = None  # the statistics of a numeric one
-        if isinstance(y, Symbols):
+        if isinstance(y, Factor):
             self.classes = dict(zip(y.levels, y.sizes().tolist(), strict=True))
             self.n_unlabelled = self.n_rows - sum(self.classes.values())
         elif y is not None:
@@ -108,7 +108,7 @@ class Description:
 
     @cached_property
     def _by_class(self) -> dict[Any, list[Record]]:
-        if not isinstance(self._y, Symbols) or not self._y.levels:
+        if not isinstance(self._y, Factor) or not self._y.levels:
             raise DataError("statistics by class need a target of classes")
         parts = zip(self._y.levels, rows_by_class(self._y), strict=True)
         return {label: _summarise(self._table.take(rows), self._types) for label, rows in parts}
@@ -152,7 +152,7 @@ def _as_described(table: Encoded) -> tuple[Encoded, list[str]]:
     table = table.without_cycles()
     schema = table.schema
     orders = {j: list(own.order) for j, own in schema.notations.items() if own.order}
-    kinds = tuple(Kind.SYMBOL if j in orders else kind for j, kind in enumerate(schema.kinds))
+    kinds = tuple(Kind.CATEGORICAL if j in orders else kind for j, kind in enumerate(schema.kinds))
     schema = replace(schema, kinds=kinds, levels=schema.levels | orders)
     return replace(table, schema=schema), [kind.value for kind in kinds]
 
@@ -162,13 +162,13 @@ def _with_all_columns(X: Any, categorical_features: Any) -> tuple[Encoded, list[
     source = as_table(X)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # the types tell instead
         table = learn_schema(source, categorical_features, verbatim=True)
-    schema, holes = table.schema, table.holes.copy()
+    schema, holes = table.schema, table.has_missing.copy()
     kinds, levels = list(schema.kinds), dict(schema.levels)
     types = [kind.value for kind in kinds]
     for j in np.flatnonzero(schema.mask(Kind.IGNORED)).tolist():
-        if isinstance(column := source.column(j), Symbols):
+        if isinstance(column := source.column(j), Factor):
             table.values[:, j] = np.where(column.codes < 0, np.nan, column.codes)
-            kinds[j], types[j], levels[j] = Kind.SYMBOL, "identifier", column.levels
+            kinds[j], types[j], levels[j] = Kind.CATEGORICAL, "identifier", column.levels
         else:
             table.values[:, j], kinds[j], types[j] = np.nan, Kind.NUMBER, "number"
         holes[j] = np.isnan(table.values[:, j]).any()
@@ -185,9 +185,11 @@ def _summarise(table: Encoded, types: list[str]) -> list[Record]:
         records.append(record)
         if kind is Kind.IGNORED:
             continue
-        record["missing"] = int(np.count_nonzero(np.isnan(values[:, j]))) if table.holes[j] else 0
+        record["missing"] = (
+            int(np.count_nonzero(np.isnan(values[:, j]))) if table.has_missing[j] else 0
+        )
         n = len(values) - record["missing"]
-        if kind is Kind.SYMBOL:
+        if kind is Kind.CATEGORICAL:
             codes = values[:, j][values[:, j] >= 0].astype(np.intp)
             record["levels"] = int(np.count_nonzero(np.bincount(codes)))
         elif n:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine._core.cells import factorize_records, hash_rows
+from fastmine._core.table.scan import factorize_records, hash_rows
 from fastmine._core.threads import usable_threads
-from fastmine.data.columns import MISSING, as_symbols
+from fastmine.data.columns import MISSING, as_factor
 from fastmine.data.schema import Encoded
 from fastmine.data.tables import as_column
 from fastmine.errors import DataError
@@ -150,7 +150,7 @@ def encode_groups(groups: Any, n_rows: int, rows: np.ndarray | None = None) -> n
     """Whole numbers from 0, for all rows or for those named."""
     if isinstance(groups, str):
         raise DataError(f"groups takes a value for each row, such as X[{groups!r}], not a name")
-    codes = as_symbols(as_column(groups)).in_order().codes
+    codes = as_factor(as_column(groups)).in_order().codes
     if len(codes) != n_rows:
         raise DataError(f"groups has {len(codes)} entries for {n_rows} rows")
     codes = codes if rows is None else codes[rows]

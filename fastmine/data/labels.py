@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine.data.columns import MISSING, Column, as_label_array, as_numbers, as_symbols, match
+from fastmine.data.columns import MISSING, Column, as_factor, as_label_array, as_numbers, match
 from fastmine.data.schema import listed
 from fastmine.data.tables import as_array, as_column, as_table, take_rows
 from fastmine.errors import DataError
@@ -29,7 +29,7 @@ class Labels(NamedTuple):
 def encode_labels(y: Any, n_rows: int) -> Labels:
     if isinstance(y, Labels):
         return y
-    symbols = as_symbols(target_column(y, n_rows, keep_objects=True)).in_order()
+    symbols = as_factor(target_column(y, n_rows, keep_objects=True)).in_order()
     title = _title(y)
     _check_present(symbols.codes == MISSING, title)
     levels = symbols.levels
@@ -119,7 +119,7 @@ def target_column(y: Any, n_rows: int, keep_objects: bool = False) -> Column:
         return as_table(given).column(0)
     # As a column, objects that are whole numbers would become floats.
     if keep_objects and getattr(given, "dtype", None) == np.dtype(object):
-        return as_symbols(as_array(given))
+        return as_factor(as_array(given))
     return as_column(given)
 
 

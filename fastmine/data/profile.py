@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._core.cells import profile_columns
+from fastmine._core.table.scan import profile_columns
 from fastmine._core.threads import usable_threads
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.columns import MISSING
-from fastmine.data.scaling import Scaling
+from fastmine.data.preprocessing.scaling import Scaling
 from fastmine.data.schema import Kind, Schema
 
 NEW_LEVEL = "(a new level)"
@@ -25,7 +25,7 @@ def decode(schema: Schema, values: np.ndarray) -> Any:
     columns = {}
     for j, (name, kind) in enumerate(zip(schema.input_names, schema.kinds, strict=False)):
         column = values[:, j]
-        if kind is Kind.SYMBOL or schema.notation(j).order:
+        if kind is Kind.CATEGORICAL or schema.notation(j).order:
             codes = np.nan_to_num(column, nan=MISSING).astype(np.intp)
             column = pd.Categorical.from_codes(codes, schema.levels_of(j), kind is Kind.NUMBER)
         elif kind is Kind.DATE:
@@ -53,7 +53,7 @@ def scale_rows(
     schema: Schema, values: np.ndarray, scaling: Scaling, inverse: bool = False
 ) -> np.ndarray:
     """A scaled copy, or the reverse. Symbols keep their codes, and ignored columns are NaN."""
-    symbols = schema.mask(Kind.SYMBOL)
+    symbols = schema.mask(Kind.CATEGORICAL)
     centre, factor = np.where(symbols, 0, scaling.centre), np.where(symbols, 1, scaling.factor)
     if inverse:
         result = values / np.where(factor > 0, factor, np.inf)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from fastmine._core.cells import find_nonfinite
+from fastmine._core.table.scan import find_nonfinite
 from fastmine._core.threads import usable_threads
-from fastmine.data.columns import Column, Symbols, as_symbols, match
+from fastmine.data.columns import Column, Factor, as_factor, match
 from fastmine.data.profile import Profile, profile_of
 from fastmine.data.tables import Table, as_table, found_notation
 from fastmine.data.values import codes
@@ -165,8 +165,8 @@ class Schema:
             if j in blank:
                 learnt = learn_column(column, self.names[j], PLAIN, verbatim=True)
                 kinds[j], notations[j] = learnt.kind, learnt.notation
-            if kinds[j] is Kind.SYMBOL and not self.notation(j).pooled:
-                known, found = levels.get(j, []), as_symbols(column).in_order().levels
+            if kinds[j] is Kind.CATEGORICAL and not self.notation(j).pooled:
+                known, found = levels.get(j, []), as_factor(column).in_order().levels
                 coded = to_codes(found, known, self.notation(j))
                 new = [each for each, code in zip(found, coded, strict=True) if code == NEW_LEVEL]
                 levels[j] = known + new[: max(max_levels - len(known), 0)]
@@ -204,9 +204,9 @@ class Schema:
     def encode_column(self, j: int, column: Column) -> np.ndarray:
         """The values of one input."""
         name, kind, notation = self.names[j], self.input_kinds[j], self.notation(j)
-        if kind is not Kind.SYMBOL and not notation.order:
+        if kind is not Kind.CATEGORICAL and not notation.order:
             return to_values(column, kind, notation, name)
-        symbols = as_symbols(column)
+        symbols = as_factor(column)
         found = to_codes(symbols.levels, self.levels_of(j), notation)
         values = symbols.translate(found, np.nan, float)
         if NEW_LEVEL in found and self.knows_all_levels:
@@ -227,10 +227,10 @@ class Schema:
 
     def _read(self, j: int, table: Table, position: int) -> np.ndarray:
         column = table.column(position)
-        if isinstance(column, Symbols) or not (found := found_notation(table, position)).units:
+        if isinstance(column, Factor) or not (found := found_notation(table, position)).units:
             return self.encode_column(j, column)
         if levels := self.levels_of(j):  # in a few rows, 3G and 4G look like numbers with a unit
-            return self.encode_column(j, as_written(as_symbols(column), levels, found))
+            return self.encode_column(j, as_written(as_factor(column), levels, found))
         values, high = self.encode_column(j, column), self.profile.high[j] if self.profile else 0
         return in_known_unit(values, found, self.notation(j), high, self.names[j])
 
@@ -241,7 +241,7 @@ class Encoded:
 
     schema: Schema
     values: np.ndarray  # float64, or float32 if the table was; possibly the user's own memory
-    holes: np.ndarray  # by column: whether it has a missing value
+    has_missing: np.ndarray  # by column: whether it has a missing value
     own_rows: np.ndarray | None = None  # if set, these are those rows of the training table
     # By row, for every split that a model or a study makes of the training rows:
     groups: np.ndarray | None = None  # whole numbers from 0; rows of one group stay together
@@ -259,11 +259,11 @@ class Encoded:
         for start in range(0, len(self), size):
             rows = slice(start, start + size)
             own_rows = None if self.own_rows is None else self.own_rows[rows]
-            yield Encoded(self.schema, self.values[rows], self.holes, own_rows)
+            yield Encoded(self.schema, self.values[rows], self.has_missing, own_rows)
 
     def take(self, rows: np.ndarray) -> "Encoded":
         values = self.values[rows]
-        holes = find_nonfinite(values, 1)[0] if self.holes.any() else self.holes
+        holes = find_nonfinite(values, 1)[0] if self.has_missing.any() else self.has_missing
         groups = (
             None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
         )
@@ -273,11 +273,11 @@ class Encoded:
     def with_cycles_only(self, columns: Collection[int]) -> "Encoded":
         """The table with some columns of dates ignored, so that only their cycles are learnt."""
         schema, columns = self.schema, sorted(columns)
-        values, holes = self.values.copy(order="K"), self.holes.copy()
+        values, holes = self.values.copy(order="K"), self.has_missing.copy()
         values[:, columns], holes[columns] = 0, False
         schema = schema.only({name for j, name in enumerate(schema.names) if j not in columns})
         schema = replace(schema, profile=schema.profile and schema.profile.without(columns))
-        return replace(self, schema=schema, values=values, holes=holes)
+        return replace(self, schema=schema, values=values, has_missing=holes)
 
     def without_cycles(self) -> "Encoded":
         """The table's own columns alone, for what describes them and predicts nothing."""
@@ -292,7 +292,9 @@ class Encoded:
             profile=schema.profile and schema.profile.first(n),
             cycles={},
         )
-        return replace(self, schema=schema, values=self.values[:, :n], holes=self.holes[:n])
+        return replace(
+            self, schema=schema, values=self.values[:, :n], has_missing=self.has_missing[:n]
+        )
 
 
 def learn_schema(
@@ -342,7 +344,7 @@ def learn_schema(
             column, known = table.column(j), found_notation(table, j)
             known = known._replace(missing=(*known.missing, *absent)) if absent else known
             if j in declared:
-                column, known = as_symbols(column), known._replace(text=True)
+                column, known = as_factor(column), known._replace(text=True)
             kept = j in declared or name in keep
             learnt = learn_column(
                 column, name, known, as_typed=as_typed, verbatim=verbatim, keep=kept
@@ -401,7 +403,9 @@ def _needs_a_closer_look(profile: Profile, as_typed: bool, may_be_rounded: bool)
 
 def _cycles_of(values: np.ndarray, names: Sequence[str], kinds: list[Kind]) -> dict[Cycle, Learnt]:
     return {
-        Cycle(j, part): Learnt(Kind.SYMBOL if PARTS[part] else Kind.NUMBER, own, PLAIN, PARTS[part])
+        Cycle(j, part): Learnt(
+            Kind.CATEGORICAL if PARTS[part] else Kind.NUMBER, own, PLAIN, PARTS[part]
+        )
         for j, kind in enumerate(kinds)
         if kind is Kind.DATE
         for part, own in varying_parts(values[:, j]).items()

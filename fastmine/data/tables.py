@@ -13,9 +13,9 @@ from fastmine.data.columns import (
     MISSING,
     Categories,
     Column,
-    Symbols,
+    Factor,
     Zoned,
-    as_symbols,
+    as_factor,
     from_array,
     settle_objects,
 )
@@ -205,9 +205,9 @@ def _from_pandas(series: Any) -> Column:
         used = np.zeros(len(levels) + 1, dtype=bool)
         used[codes] = True
         own = [level if seen else None for level, seen in zip(levels, used, strict=False)]
-        return Categories.of(Symbols(codes, own).without_blanks(), levels if dtype.ordered else ())
+        return Categories.of(Factor(codes, own).without_blanks(), levels if dtype.ordered else ())
     codes, levels = series.array.factorize()
-    return settle_objects(Symbols(codes, levels.tolist()).without_blanks())
+    return settle_objects(Factor(codes, levels.tolist()).without_blanks())
 
 
 def _from_series(series: nw.Series[Any]) -> Column:
@@ -229,14 +229,14 @@ def _from_series(series: nw.Series[Any]) -> Column:
         return Zoned.of(times, zone) if zone else times
     if dtype in (nw.Categorical, nw.Enum):
         order = series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else ()
-        return Categories.of(as_symbols(np.fromiter(series.to_list(), dtype=object)), order)
+        return Categories.of(as_factor(np.fromiter(series.to_list(), dtype=object)), order)
     if dtype != nw.String:
         return _from_objects(series)
     levels = series.drop_nulls().unique().to_list()
     if not levels:
         return np.full(len(series), np.nan)
     codes = series.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
-    return Symbols(codes.fill_null(MISSING).to_numpy(), levels).without_blanks()
+    return Factor(codes.fill_null(MISSING).to_numpy(), levels).without_blanks()
 
 
 def _from_objects(series: nw.Series[Any]) -> Column:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.columns import Column, Symbols, as_numbers, as_symbols
+from fastmine.data.columns import Column, Factor, as_factor, as_numbers
 from fastmine.data.labels import Labels
 from fastmine.data.tables import as_column
 from fastmine.errors import DataError
@@ -19,11 +19,11 @@ def means_classes(column: Column, task: str | None) -> bool:
         raise ValueError(f"task must be one of {', '.join(map(repr, _TASKS))}; got {task!r}")
     if task is not None:
         return task == "classification"
-    if isinstance(column, Symbols) or column.dtype.kind not in "iuf":
+    if isinstance(column, Factor) or column.dtype.kind not in "iuf":
         return True
     limit = max(MAX_NUMBERED_CLASSES, min(len(column) / 100, 50))
     for part in (column[:1000], column):  # the first rows of a measurement spare hashing the rest
-        levels = as_symbols(part).levels
+        levels = as_factor(part).levels
         if len(levels) > limit or any(level % 1 != 0 for level in levels):
             return False
     return True
@@ -31,11 +31,11 @@ def means_classes(column: Column, task: str | None) -> bool:
 
 def as_target(y: Any, n_rows: int, task: str | None = None) -> Column:
     """Sorted symbols for classes, and float64 for numbers. Without a `task`, the values decide."""
-    column = Symbols(y.codes, y.classes.tolist()) if isinstance(y, Labels) else as_column(y)
-    if (n := len(column.codes if isinstance(column, Symbols) else column)) != n_rows:
+    column = Factor(y.codes, y.classes.tolist()) if isinstance(y, Labels) else as_column(y)
+    if (n := len(column.codes if isinstance(column, Factor) else column)) != n_rows:
         raise DataError(f"y has {n} values for {n_rows} rows")
     if means_classes(column, task):
-        return column if isinstance(y, Labels) else as_symbols(column).in_order()
+        return column if isinstance(y, Labels) else as_factor(column).in_order()
     return as_numbers(column, name_of(y)).astype(np.float64, copy=False)
 
 
@@ -44,7 +44,7 @@ def name_of(y: Any) -> str:
     return name if isinstance(name, str) and name else "target"
 
 
-def rows_by_class(classes: Symbols) -> list[np.ndarray]:
+def rows_by_class(classes: Factor) -> list[np.ndarray]:
     """Each class's rows in their order. Rows without a label are in none."""
     narrow = classes.codes.astype(np.min_scalar_type(-len(classes.levels) - 1))  # for radix sort
     ends = np.bincount(classes.codes + 1, minlength=len(classes.levels) + 1).cumsum()

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine._core.cells import factorize_records
-from fastmine.data.columns import Column, as_numbers, as_symbols
+from fastmine._core.table.scan import factorize_records
+from fastmine.data.columns import Column, as_factor, as_numbers
 from fastmine.data.labels import Labels, about_classes, check_amounts, find_classes, target_column
 from fastmine.data.schema import Encoded
 from fastmine.data.tables import as_array, as_column, as_table
@@ -206,7 +206,7 @@ def _columns(table: Any) -> Iterator[Column]:
 
 
 def _codes(column: Column, rows: np.ndarray) -> np.ndarray:
-    return as_symbols(column).codes[rows].astype(np.int32) + 1  # a missing value is one more
+    return as_factor(column).codes[rows].astype(np.int32) + 1  # a missing value is one more
 
 
 def _combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -18,7 +18,8 @@ from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.splitting import Splitter
 from fastmine.evaluation.study import Study, Trial, dataset_for
 from fastmine.evaluation.unordered_dates import check_unordered_dates
-from fastmine.models.baselines import Baseline, BaselineRegressor
+from fastmine.models import registry
+from fastmine.models.registry import Role
 
 LEVEL = 0.05
 
@@ -195,8 +196,10 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise ValueError("models must be a dict: {name: model}")
     if baselines and hasattr(first := next(iter(models.values())), "get_params"):
-        usual = baselines_for(is_regressor(first))
-        models = {**models, **{name: usual[name] for name in usual if name not in models}}
+        usual = registry.create(
+            Role.BASELINE, "regression" if is_regressor(first) else "classification"
+        )
+        models = {**models, **{name: usual[name] for name in reversed(usual) if name not in models}}
 
     def on(X: Any, y: Any, groups: Any = None) -> Comparison:
         data = dataset_for(list(models.values()), X, y, cv, groups, time, sample_weight)
@@ -219,9 +222,3 @@ def compare(
             raise ValueError("with several data sets, each has its own groups: (X, y, groups)")
         return Tournament({name: on(*each) for name, each in X.items()})
     return on(X, y, groups)
-
-
-def baselines_for(regression: bool) -> dict[str, Any]:
-    if regression:
-        return {"mean": BaselineRegressor("constant"), "linear": BaselineRegressor()}
-    return {"majority": Baseline("constant"), "linear": Baseline()}

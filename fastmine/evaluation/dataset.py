@@ -11,7 +11,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fastmine.data.alignment import warn_of_other_orders
-from fastmine.data.columns import MISSING, Column, Symbols, as_numbers
+from fastmine.data.columns import MISSING, Column, Factor, as_numbers
 from fastmine.data.folds import Grouping, encode_groups
 from fastmine.data.labels import Labels, encode_labels, encode_targets, target_column
 from fastmine.data.lookup import find_column
@@ -208,11 +208,11 @@ def _read_target(
     if missing is not None:
         typed = typed_target(column, name, missing)
         # Classes that are written as text, such as "1.5" or "10%", stay that text.
-        if task == "classification" and _is_text(column) and not isinstance(typed, Symbols):
-            assert isinstance(column, Symbols)
-            typed = Symbols(np.where(np.isnan(typed), MISSING, column.codes), column.levels)
+        if task == "classification" and _is_text(column) and not isinstance(typed, Factor):
+            assert isinstance(column, Factor)
+            typed = Factor(np.where(np.isnan(typed), MISSING, column.codes), column.levels)
         column = typed
-    kept = column.codes >= 0 if isinstance(column, Symbols) else ~np.isnan(column)
+    kept = column.codes >= 0 if isinstance(column, Factor) else ~np.isnan(column)
     if not kept.all():
         title = "the target" if name == "target" else f"the target {name!r}"
         if not kept.any():
@@ -231,7 +231,7 @@ def _read_target(
 
 
 def _is_text(column: Column) -> bool:
-    return isinstance(column, Symbols) and all(isinstance(each, str) for each in column.levels)
+    return isinstance(column, Factor) and all(isinstance(each, str) for each in column.levels)
 
 
 def _encode_target(
@@ -241,7 +241,7 @@ def _encode_target(
         is_series = hasattr(y, "iloc") and y.ndim == 1
         return type(y)(values, name=y.name, dtype=values.dtype) if is_series else values
 
-    if not isinstance(column, Symbols):
+    if not isinstance(column, Factor):
         values = column if rows is None else column[rows]
         if not means_classes(values, task):
             return encode_targets(named(values), len(values))

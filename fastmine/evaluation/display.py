@@ -3,7 +3,7 @@
 from html import escape
 from typing import Any
 
-from fastmine.rules.text import format_value
+from fastmine.rules.tokens import format_value
 
 
 def as_frame(data: Any, **options: Any) -> Any:

@@ -12,7 +12,7 @@ from fastmine.data.schema import listed
 from fastmine.data.wording import count
 from fastmine.errors import DataError, DataWarning
 from fastmine.evaluation.study import Study
-from fastmine.models.parameters import check_count, check_cv, is_count
+from fastmine.models.common.parameters import check_count, check_cv, is_count
 
 _MAX_LEFT_OUT = 5000  # folds, whose indices take the square of that in memory
 _MEANS_OVER_ROWS = ("accuracy", "neg_log_loss", "neg_mean_squared_error", "neg_mean_absolute_error")

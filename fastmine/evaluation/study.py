@@ -25,7 +25,8 @@ from fastmine.errors import DataError, DataWarning
 from fastmine.evaluation.dataset import Dataset, count_rows, take
 from fastmine.evaluation.metrics import log_loss, mean
 from fastmine.models.base import Estimator
-from fastmine.models.foreign import (
+from fastmine.models.common.parameters import is_auto, is_count
+from fastmine.models.common.sklearn_adapter import (
     Prepared,
     answers,
     fit_model,
@@ -35,7 +36,6 @@ from fastmine.models.foreign import (
     takes_encoded,
     would_refuse,
 )
-from fastmine.models.parameters import is_auto, is_count
 from fastmine.parallel import Workers
 
 
@@ -92,7 +92,9 @@ class Study:
         target = data.target if test is None else _joined(data.target, test.target)
         table = data.table
         if test and table and not ours and (tested := _try_encoding(test.X, table.schema.encode)):
-            data = replace(data, table=replace(table, holes=table.holes | tested.holes))
+            data = replace(
+                data, table=replace(table, has_missing=table.has_missing | tested.has_missing)
+            )
         labels = target if isinstance(target, Labels) else None
         if costs is not None and not labels:
             raise ValueError("costs are for classes, but the model predicts numbers")

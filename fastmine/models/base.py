@@ -1,8 +1,8 @@
 """What all estimators share: raw tables in, and decisions from probabilities and costs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -11,10 +11,13 @@ from sklearn.exceptions import NotFittedError
 from fastmine.data.alignment import warn_of_other_orders
 from fastmine.data.folds import with_groups
 from fastmine.data.labels import Labels, cost_matrix, encode_labels, take_target
-from fastmine.data.schema import Encoded, Schema, learn_schema
+from fastmine.data.schema import Encoded, Kind, Schema, learn_schema
 from fastmine.data.tables import as_table, take_rows
 from fastmine.data.weights import weigh_rows
-from fastmine.models.parameters import check_count
+from fastmine.data.wording import listed
+from fastmine.models.common.parameters import check_count
+from fastmine.record import Fields, Record
+from fastmine.rules.tokens import format_value
 
 _PLAIN = (str, int, float, type(None))
 _MAX_SCORED_ROWS = 10_000
@@ -29,6 +32,8 @@ _FIT_PARAMETERS = """
             Rows of one group stay together wherever the model holds rows out.
         """
 
+# For one row: the columns that count, the strongest first, and further fields of its explanation.
+Evidence = tuple[list[int], dict[str, Any]]
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
@@ -44,8 +49,12 @@ class Sample(NamedTuple):
 
 
 class Estimator(BaseEstimator):
-    """An estimator behind the schema. In place of a table it also takes one that is encoded."""
+    """An estimator behind the schema. In place of a table it also takes one that is encoded.
 
+    Studies, reports, `explain` and `save` know a model only through the methods of this class.
+    """
+
+    saved_as: ClassVar[str]  # its name in users' files, which never changes
     categorical_features: Any
     n_threads: int | None
 
@@ -109,6 +118,36 @@ class Estimator(BaseEstimator):
         """How many parts the fitted model has, and what they are called."""
         raise NotImplementedError
 
+    def summary(self, *, all_rules: bool = False, quick: bool = False) -> str:
+        """The fitted model in a few lines, for the terminal and the report.
+
+        With `all_rules` none is left out. With `quick`, what takes longer than a fit may be.
+        """
+        return ""
+
+    def evidence(self, X: Any, predictions: list[Any]) -> Iterator[Evidence]:
+        """What each row's prediction rests on. By default that is all of the row's values."""
+        used = used_columns(self.schema_)
+        return ((used, {}) for _ in predictions)
+
+    def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
+        """Parameters to hold fixed, the one to vary, and its values from simple to complex."""
+        raise ValueError(
+            f"give the parameter that sets the complexity of {type(self).__name__}, and its values"
+        )
+
+    def holds_rows(self) -> bool:
+        """Whether the fitted model contains training rows, which its file then gives away."""
+        return False
+
+    def write_fields(self) -> Fields:
+        """What a file must hold of the fitted model, besides its parameters, schema and classes."""
+        raise NotImplementedError
+
+    def read_fields(self, record: Record) -> None:
+        """The reverse of `write_fields`, which checks each value. All the rest is set."""
+        raise NotImplementedError
+
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
@@ -144,6 +183,23 @@ def documented_fit(fit: Fit) -> Fit:
     """Add the parameters that every supervised `fit` has to its one-line docstring."""
     fit.__doc__ = f"{fit.__doc__}\n{_FIT_PARAMETERS}"
     return fit
+
+
+def used_columns(schema: Schema) -> list[int]:
+    return np.flatnonzero(~schema.mask(Kind.IGNORED)).tolist()
+
+
+def geometric_steps(last: float) -> list[int]:
+    """Up to ten whole numbers from 1 to `last`, for a complexity grid."""
+    return np.unique(np.geomspace(1, max(last, 2), 10).round().astype(int)).tolist()
+
+
+def heaviest_columns(weights: np.ndarray, schema: Schema) -> str:
+    """The greatest of some weights or importances by input, for a summary."""
+    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    items = [f"{format_value(schema.names[j])} {weights[j]:.2f}" for j in order]
+    summary = "equal" if len(items) > 1 and not np.ptp(weights[order]) else listed(items, 5, str)
+    return summary + f"; {len(weights) - len(order)} unused" * (len(order) < len(weights))
 
 
 def decide(probabilities: np.ndarray, costs: np.ndarray | None) -> np.ndarray:

@@ -9,7 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
-from fastmine.data.columns import MISSING, Symbols
+from fastmine.data.columns import MISSING, Factor
 from fastmine.data.target import name_of
 from fastmine.plot import style
 from fastmine.plot.fonts import lend_fonts
@@ -27,8 +27,8 @@ class Cloud:
     ) -> None:
         self._y, self._n_rows, self._limit = y, n_rows, limit
         self.target = target = target_of(y, n_rows, task)
-        classes = target if isinstance(target, Symbols) else target_of(None, n_rows)
-        assert isinstance(classes, Symbols)
+        classes = target if isinstance(target, Factor) else target_of(None, n_rows)
+        assert isinstance(classes, Factor)
         self.groups, generator = by_class(classes), np.random.default_rng(0)
         self._shown = []
         for group in self.groups:
@@ -37,7 +37,7 @@ class Cloud:
         self.shades = ScalarMappable(
             Normalize(), colormaps["viridis"].with_extremes(bad="lightgrey")
         )
-        if not isinstance(target, Symbols) and np.isfinite(target).any():
+        if not isinstance(target, Factor) and np.isfinite(target).any():
             self.shades.norm.autoscale(np.ma.masked_invalid(target))
 
     @property
@@ -66,7 +66,7 @@ class Cloud:
             marks = self._marks(len(group.rows), size) | look
             if group.code == MISSING:
                 marks["zorder"] = 1.9
-            if isinstance(self.target, Symbols):
+            if isinstance(self.target, Factor):
                 marks |= group.look
                 marks["facecolor"] = marks.pop("color")
             else:
@@ -81,7 +81,7 @@ class Cloud:
 
     def explain(self, ax: Axes) -> tuple[list[Any], list[str]]:
         """Add a colour bar for numbers. For classes, the handles and labels of a legend."""
-        if not isinstance(self.target, Symbols):
+        if not isinstance(self.target, Factor):
             label = style.as_text(name_of(self._y))
             lend_fonts(ax.figure.colorbar(self.shades, ax=ax, label=label).ax)
         elif self._y is not None:

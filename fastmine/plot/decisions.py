@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from scipy import ndimage
 from sklearn.utils.validation import check_is_fitted
 
-from fastmine.data.columns import Symbols, match
+from fastmine.data.columns import Factor, match
 from fastmine.data.labels import Labels
 from fastmine.data.schema import Encoded, Kind, learn_schema
 from fastmine.data.target import as_target
@@ -75,7 +75,7 @@ def _with_classes(y: Any, classes: np.ndarray, n_rows: int) -> Labels:
     if y is None:
         return Labels(classes, np.full(n_rows, -1))
     own = as_target(y, n_rows, "classification")
-    assert isinstance(own, Symbols)
+    assert isinstance(own, Factor)
     found = match(own.levels, classes.tolist())
     return Labels(classes, own.translate((-1 if i is None else i for i in found), -1, np.intp))
 
@@ -107,7 +107,7 @@ def _name_regions(ax: Axes, regions: Regions, shown: np.ndarray, labels: list[st
 
 def _how_held(table: Encoded, *shown: int) -> str:
     kinds = [k for j, k in enumerate(table.schema.kinds) if j not in shown and k != Kind.IGNORED]
-    ways = {"commonest level" if kind is Kind.SYMBOL else "median" for kind in kinds}
+    ways = {"commonest level" if kind is Kind.CATEGORICAL else "median" for kind in kinds}
     who = (
         "column is held at its" if len(kinds) == 1 else f"{len(kinds):,} columns are held at their"
     )

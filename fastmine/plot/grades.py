@@ -32,7 +32,7 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     rules, schema = model.rules_, model.schema_
     j = schema.names.index(find_column(column, schema.names))
     name, kind, levels = schema.names[j], schema.kinds[j], schema.levels.get(j, [])
-    wanted = (Graded, Levels) if kind is Kind.SYMBOL else (About, Interval)
+    wanted = (Graded, Levels) if kind is Kind.CATEGORICAL else (About, Interval)
     found: dict[Any, list[tuple[Any, float]]] = {
         label: [] for label in getattr(model, "classes_", np.array([None])).tolist()
     }

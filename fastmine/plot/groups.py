@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine.data.columns import MISSING, Column, Symbols, as_days
+from fastmine.data.columns import MISSING, Column, Factor, as_days
 from fastmine.data.tables import as_column
 from fastmine.data.target import as_target, rows_by_class
 from fastmine.data.wording import amount
@@ -25,20 +25,20 @@ class Group(NamedTuple):
 def target_of(y: Any, n_rows: int, task: str | None = None) -> Column:
     """Without `y`, all rows are of one class. Dates become years with a fraction."""
     if y is None:
-        return Symbols(np.zeros(n_rows, dtype=np.int8), ["all rows"])
+        return Factor(np.zeros(n_rows, dtype=np.int8), ["all rows"])
     if getattr(getattr(y, "dtype", None), "kind", None) == "M" and task is None:
         return as_target(1970 + as_days(as_column(y), "y") / 365.2425, n_rows, "regression")
     return as_target(y, n_rows, task)
 
 
-def by_class(classes: Symbols, limit: int = MAX_CLASSES) -> list[Group]:
+def by_class(classes: Factor, limit: int = MAX_CLASSES) -> list[Group]:
     """The unlabelled and the rarest come last, in grey."""
     named = style.largest(classes.sizes(), limit)
     places = np.full(len(classes.levels) + 1, len(named), dtype=np.int8)
     places[named] = range(len(named))
     labels = style.labels_of([classes.levels[code] for code in named])
     labels.append("other" if len(named) < len(classes.levels) else "no label")
-    *parts, rest = rows_by_class(Symbols(places[classes.codes], labels))
+    *parts, rest = rows_by_class(Factor(places[classes.codes], labels))
     groups = [
         Group(labels[i], style.class_style(i), rows, int(named[i])) for i, rows in enumerate(parts)
     ]
@@ -48,11 +48,11 @@ def by_class(classes: Symbols, limit: int = MAX_CLASSES) -> list[Group]:
 def groups_of(y: Any, n_rows: int, limit: int = 40) -> list[Group]:
     """The classes that have rows, or the quarters of a numeric target."""
     target = target_of(y, n_rows)
-    if not isinstance(target, Symbols):
+    if not isinstance(target, Factor):
         known = np.isfinite(target)
         ends = np.unique(np.quantile(target[known], np.linspace(0, 1, 5), method="nearest"))
         ends = ends if len(ends) > 1 else ends.repeat(2)
         codes = np.where(known, np.searchsorted(ends[1:-1], target), MISSING)
         spans = [f"{amount(low)} to {amount(high)}" for low, high in pairwise(ends)]
-        target = Symbols(codes, spans)
+        target = Factor(codes, spans)
     return [group for group in by_class(target, limit) if len(group.rows)]

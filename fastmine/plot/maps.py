@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastmine.data.columns import Symbols
+from fastmine.data.columns import Factor
 from fastmine.models.mds import MDS
 from fastmine.plot import style
 from fastmine.plot.cloud import MAX_POINTS, Cloud
@@ -42,7 +42,7 @@ def map(model: MDS, y: Any = None, *, rows: Any = None, ax: Axes | None = None) 
         indices = [str(row if rows is None else rows[row]) for row in outliers]
         black = ["black"] * len(indices)
         style.write_apart(ax, indices, points[outliers], black, xytext=(0, 12))
-    if isinstance(cloud.target, Symbols):
+    if isinstance(cloud.target, Factor):
         style.legend_beside(ax, handles, labels)
     elif handles:  # the colour bar has the room beside the axes
         ax.legend(handles, labels, loc="upper right", frameon=False)

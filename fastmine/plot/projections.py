@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fastmine.data.columns import Symbols
+from fastmine.data.columns import Factor
 from fastmine.errors import DataError
 from fastmine.plot import style
 from fastmine.plot.cloud import Cloud
@@ -52,7 +52,7 @@ def projection_matrix(X: Any, y: Any, columns: Any = None, *, ax: Axes | None = 
         raise ValueError(f"columns must be 2 to {_MAX_COLUMNS} names or positions; got {columns!r}")
     variables = [table[column].in_frame() for column in columns]
     cloud, places = Cloud(y, table.n_rows, _PANEL_POINTS), [each.spread() for each in variables]
-    if not isinstance(cloud.target, Symbols):  # the quarters' colours would fight the shades
+    if not isinstance(cloud.target, Factor):  # the quarters' colours would fight the shades
         groups = groups_of(None, table.n_rows)
     ax, n = style.axes_or_new(ax), len(variables)
     ax.set_axis_off()

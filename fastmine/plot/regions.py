@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmine._core.nodes import Kind as Test
-from fastmine.data.columns import as_symbols, match
+from fastmine._core.tree.nodes import Kind as Test
+from fastmine.data.columns import as_factor, match
 from fastmine.data.restoring import decode
 from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_column
@@ -54,7 +54,7 @@ class Plane:
             return Regions(edges[0], edges[1], answers, None)
 
         def classify(rows: Any) -> np.ndarray:
-            found = as_symbols(as_column(model.predict(rows)))
+            found = as_factor(as_column(model.predict(rows)))
             return found.translate(match(found.levels, classes.tolist()), -1, np.intp)
 
         if partition is not None:
@@ -113,7 +113,7 @@ def _even_neighbours(n: int) -> tuple[np.ndarray, np.ndarray]:
 def _usual(column: np.ndarray, kind: Kind) -> float:
     if not len(present := column[~np.isnan(column)]):
         return np.nan
-    if kind is Kind.SYMBOL:
+    if kind is Kind.CATEGORICAL:
         codes, counts = np.unique(present, return_counts=True)
         return float(codes[counts.argmax()])
     return float(np.median(present))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastmine.models.parameters import check_count
+from fastmine.models.common.parameters import check_count
 from fastmine.models.tree.fitted import Tree
 from fastmine.plot import style
 

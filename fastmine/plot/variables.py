@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from fastmine.data.columns import Symbols, as_days, as_numbers, spelling
+from fastmine.data.columns import Factor, as_days, as_numbers, spelling
 from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_table
@@ -33,7 +33,7 @@ class Variable:
 
     @property
     def symbolic(self) -> bool:
-        return self.kind is Kind.SYMBOL
+        return self.kind is Kind.CATEGORICAL
 
     def in_frame(self) -> "Variable":
         if self.symbolic:
@@ -117,8 +117,8 @@ class Columns:
             kind, values = table.schema.kinds[j], table.values[:, j]
             if levels := table.schema.levels_of(j):
                 codes = np.nan_to_num(values, nan=-1).astype(np.intp)
-                return _of_symbols(j, name, Symbols(codes, levels))
-        elif isinstance(column := table.column(j), Symbols):
+                return _of_symbols(j, name, Factor(codes, levels))
+        elif isinstance(column := table.column(j), Factor):
             return _of_symbols(j, name, column.in_order())
         else:
             kind = Kind.DATE if column.dtype.kind == "M" else Kind.NUMBER
@@ -138,7 +138,7 @@ def label_axis(
     own = getattr(ax, f"{axis}axis")
     own.set_label_text(style.as_text(name, int(4 * size) - 14), fontsize=size)
     own.set_tick_params(labelsize=size)
-    if kind is Kind.SYMBOL:
+    if kind is Kind.CATEGORICAL:
         limit = 28 if size > 8 else 12  # small print is for small panels
         style.name_ticks(ax, axis, [style.as_text(tick, limit) for tick in ticks], size)
     elif kind is Kind.DATE:
@@ -167,7 +167,7 @@ def remarks(*variables: Variable, holes: str = "Missing, and not drawn") -> list
     return [text.format(n, "s" * bool(n > 1)) for text, n in counts.items() if n]
 
 
-def _of_symbols(j: int, name: str, symbols: Symbols) -> Variable:
+def _of_symbols(j: int, name: str, symbols: Factor) -> Variable:
     kept = style.largest(symbols.sizes(), MAX_LEVELS).tolist()
     ticks, codes = [spelling(symbols.levels[i]) for i in kept], list(map(float, kept))
     by_level = np.full(len(symbols.levels) + 1, float(len(kept)))
@@ -178,4 +178,4 @@ def _of_symbols(j: int, name: str, symbols: Symbols) -> Variable:
     if (symbols.codes < 0).any():
         by_level[-1] = len(ticks)
         ticks, codes = [*ticks, "(missing)"], [*codes, np.nan]
-    return Variable(j, name, Kind.SYMBOL, by_level[symbols.codes], ticks, codes, other)
+    return Variable(j, name, Kind.CATEGORICAL, by_level[symbols.codes], ticks, codes, other)

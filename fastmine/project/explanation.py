@@ -1,6 +1,6 @@
 """Why a model decides as it does about a row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -8,25 +8,16 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.restoring import NEW_LEVEL, decode_column
-from fastmine.data.schema import Encoded, Kind, listed
+from fastmine.data.schema import listed
 from fastmine.data.tables import take_rows
 from fastmine.errors import DataError
 from fastmine.evaluation.display import aligned
 from fastmine.models.base import Estimator
-from fastmine.project.plain import plain
-from fastmine.rules.conditions import names_in
-from fastmine.rules.fuzzy import FuzzyRuleSet
-from fastmine.rules.rule import Rule
-from fastmine.rules.ruleset import RuleSet
-from fastmine.rules.text import format_rule, format_value
+from fastmine.project.jsonable import plain
+from fastmine.rules.rule import Rule, format_rule
+from fastmine.rules.tokens import format_value
 
-_MAX_UNITS = 3
-_MAX_CASES = 7
 _MAX_SHOWN = 12  # classes, columns or members
-_NEGLIGIBLE = 1e-3  # a unit's term, as a share of the greatest
-
-# For one row: the columns that count, the strongest first, and the other fields of its explanation.
-Evidence = tuple[list[int], dict[str, Any]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,85 +126,18 @@ def _explain(model: Any, X: Any) -> list[Explanation]:
     if hasattr(model, "predict_proba"):
         classes, shares = model.classes_.tolist(), model.predict_proba(X).tolist()
         probabilities = [dict(zip(classes, each, strict=True)) for each in shares]
-    if isinstance(rules, RuleSet):
-        evidence = _fired_rules(rules, table)
-    elif isinstance(rules, FuzzyRuleSet):
-        evidence = _strongest_units(rules, table, predictions)
-    elif hasattr(model, "kneighbors"):
-        evidence = _nearest_cases(model, table)
-    else:
-        evidence = _members(model, X, table)
+    named = getattr(model, "named_estimators_", {})
+    members = {name: _explain(own, X) for name, own in named.items() if isinstance(own, Estimator)}
 
     decoded = cache(lambda j: decode_column(schema, j, table.values[:, j]))
     all_fills, found = getattr(rules, "fills", {}), []
-    for i, (columns, own) in enumerate(evidence):
+    for i, (columns, own) in enumerate(model.evidence(X, predictions)):
         values = {schema.names[j]: decoded(j)[i] for j in columns}
         missing = [name for name, value in values.items() if value is None or value is NEW_LEVEL]
         own["fills"] = {n: all_fills[n] for n in missing if n in all_fills and values[n] is None}
+        own["members"] = {name: each[i] for name, each in members.items()}
         found.append(Explanation(predictions[i], probabilities[i], values, missing, **own))
     return found
-
-
-def _fired_rules(rules: RuleSet, table: Encoded) -> Iterator[Evidence]:
-    @cache
-    def columns(fired: int) -> list[int]:
-        # In a list, a rule also rests on the failure of those before it.
-        tried = rules[fired::-1] if not rules[-1].conditions else [rules[fired]]
-        names = (name for rule in tried for each in rule.conditions for name in names_in(each))
-        return list(map(table.schema.names.index, dict.fromkeys(names)))
-
-    for fired in rules.apply(table).tolist():
-        yield columns(fired), {"rule": rules[fired]}
-
-
-def _strongest_units(
-    rules: FuzzyRuleSet, table: Encoded, predictions: list[Any]
-) -> Iterator[Evidence]:
-    @cache
-    def candidates(label: Any) -> np.ndarray:
-        """All nodes of a density. Of networks, one for each class, only that class's units."""
-        own = [rules.usual or (rule.conditions and rule.label in (label, None)) for rule in rules]
-        return np.flatnonzero(list(map(bool, own)))
-
-    used, classifies = _used(table), any(rule.label is not None for rule in rules)
-    for terms, prediction in zip(rules.terms(table), predictions, strict=True):
-        own = candidates(prediction if classifies else None)
-        best = own[np.argsort(-np.abs(terms[own]), kind="stable")[:_MAX_UNITS]].tolist()
-        best = [i for i in best if abs(terms[i]) >= _NEGLIGIBLE * abs(terms[best[0]])]
-        shown = [getattr(each, "column", None) for i in best for each in rules[i].conditions[:3]]
-        first = [table.schema.names.index(name) for name in shown if name is not None]
-        units = [(rules[i], terms.item(i)) for i in best]
-        yield list(dict.fromkeys(first + used)), {"units": units}
-
-
-def _nearest_cases(model: Any, table: Encoded) -> Iterator[Evidence]:
-    schema, weights = table.schema, model.feature_weights_
-    distances, nearest = model.kneighbors(table, min(model.n_neighbors_, _MAX_CASES))
-    rows = nearest.ravel()
-    order = sorted(np.flatnonzero(weights).tolist(), key=lambda j: -weights[j])
-    known, outcomes = model.cases(rows), model.outcomes(rows)
-    outcomes = (model.classes_[outcomes] if hasattr(model, "classes_") else outcomes).tolist()
-    columns = {schema.names[j]: decode_column(schema, j, known[j]) for j in order if j in known}
-    cases = [
-        {"row": row, "distance": distances.item(i), "outcome": outcomes[i]}
-        | {"values": {name: column[i] for name, column in columns.items()}}
-        for i, row in enumerate(rows.tolist())
-    ]
-    for start in range(0, len(cases), k := nearest.shape[1]):
-        yield order, {"cases": cases[start : start + k]}
-
-
-def _members(model: Any, X: Any, table: Encoded) -> Iterator[Evidence]:
-    """Of a committee. Any other model has only the row's values to show."""
-    named, used = getattr(model, "named_estimators_", {}), _used(table)
-    members = {name: _explain(own, X) for name, own in named.items() if isinstance(own, Estimator)}
-    shares = model.agreement(X).tolist() if hasattr(model, "agreement") else [None] * len(table)
-    for i, share in enumerate(shares):
-        yield used, {"agreement": share, "members": {n: own[i] for n, own in members.items()}}
-
-
-def _used(table: Encoded) -> list[int]:
-    return np.flatnonzero(~table.schema.mask(Kind.IGNORED)).tolist()
 
 
 def _spell(value: Any) -> str:

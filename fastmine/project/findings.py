@@ -10,7 +10,8 @@ from fastmine.data.wording import amount
 from fastmine.evaluation.comparison import LEVEL, Comparison
 from fastmine.evaluation.display import class_name
 from fastmine.evaluation.intervals import holm
-from fastmine.project.plan import RULES
+from fastmine.models import registry
+from fastmine.models.registry import Role
 from fastmine.project.records import as_evaluation
 
 _LOPSIDED = 0.9  # the share of the rows in one class from which accuracy misleads
@@ -50,7 +51,9 @@ class Findings:
     @property
     def best_rules(self) -> str | None:
         """The name of the better model of crisp rules."""
-        return next((name for name in self.comparison.ranking if name in RULES), None)
+        return next(
+            (name for name in self.comparison.ranking if name in registry.names(Role.RULES)), None
+        )
 
     @property
     def beats_constant(self) -> bool:

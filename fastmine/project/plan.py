@@ -11,47 +11,19 @@ import numpy as np
 from fastmine.data.folds import Fold
 from fastmine.data.labels import Labels
 from fastmine.errors import DataError
-from fastmine.evaluation.comparison import baselines_for
 from fastmine.evaluation.splitting import Splitter, Splitting
 from fastmine.evaluation.study import Study
-from fastmine.models.baselines import Baseline, BaselineRegressor
-from fastmine.models.committees import BootstrapCommittee, Committee
-from fastmine.models.fsm import FSMClassifier
-from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
-from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
-from fastmine.models.parameters import is_count
-from fastmine.models.tree import SSVTreeClassifier
+from fastmine.models import registry
+from fastmine.models.common.parameters import is_count
+from fastmine.models.registry import Role
 from fastmine.project.problem import Problem
 
-COMMITTEE = "committee"
-MEMBERS = ("forest", "incnet", "fsm", "knn")
-RULES = ("ssv", "rules")
 # A table with more than twice so many rows or cells is large.
 _SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 2_500_000
 _MIN_SAMPLE_ROWS = 5000
 _LARGE_FOLDS = 5
 _UNEVEN = 1.2  # classes are sampled at different rates if those differ by more than this factor
-
-
-def catalogue(regression: bool) -> dict[str, Any]:
-    """The models by the names that the command line and a project give them."""
-    if regression:
-        return {
-            "linear": BaselineRegressor(),
-            "knn": WeightedKNNRegressor(),
-            "incnet": IncNetRegressor(),
-        }
-    return {
-        "ssv": SSVTreeClassifier(),
-        "rules": FSMClassifier(membership="rectangular"),
-        "linear": Baseline(),
-        "fsm": FSMClassifier(),
-        "knn": WeightedKNNClassifier(),
-        "incnet": IncNetClassifier(),
-        "forest": BootstrapCommittee(),
-        COMMITTEE: Committee(),
-    }
 
 
 @dataclass(frozen=True)
@@ -85,16 +57,8 @@ class Settings:
     def cost_mapping(self) -> dict[tuple[Any, Any], float] | None:
         return None if self.costs is None else {(a, b): cost for a, b, cost in self.costs}
 
-    def models(self, regression: bool) -> dict[str, Any]:
-        models = catalogue(regression)
-        models |= baselines_for(regression)
-        if not regression:
-            models["ssv"].set_params(max_rules=self.max_rules)
-            models[COMMITTEE] = models.pop(COMMITTEE)
-        for model in models.values():
-            if "random_state" in model.get_params():
-                model.set_params(random_state=self.seed)
-        return models
+    def models(self, task: str) -> dict[str, Any]:
+        return registry.create(Role.STUDY, task, random_state=self.seed, max_rules=self.max_rules)
 
 
 class Plan(NamedTuple):
@@ -157,7 +121,7 @@ class Plan(NamedTuple):
 
     def final_rows(self, name: str) -> np.ndarray | None:
         """None for all. Neighbours would carry a large table along, and the rest be slow on it."""
-        slow = name in ("knn", "rules", "linear")
+        slow = name in registry.names(Role.SAMPLED)
         return np.flatnonzero(self.sampled) if slow and not self.sampled.all() else None
 
     @property

@@ -12,12 +12,14 @@ from fastmine.data.schema import listed
 from fastmine.data.weights import encode_weights
 from fastmine.errors import DataError, DataWarning, ForeignModelError
 from fastmine.evaluation.study import Study
-from fastmine.models.parameters import is_count
-from fastmine.project import origin, report
+from fastmine.models import registry
+from fastmine.models.common.parameters import is_count
+from fastmine.models.registry import COMMITTEE, Role
+from fastmine.project import provenance, report
 from fastmine.project.findings import Findings
 from fastmine.project.folder import FOLDS, MAP, REPORT, Folder, model_file, votes_file
-from fastmine.project.giveaways import point_out_giveaways
-from fastmine.project.plan import COMMITTEE, MEMBERS, Plan, Settings
+from fastmine.project.leakage import warn_of_leakage
+from fastmine.project.plan import Plan, Settings
 from fastmine.project.problem import Problem, as_sentence
 from fastmine.project.records import as_record
 from fastmine.project.trials import Trials, Tried
@@ -86,14 +88,14 @@ class Project(Findings):
         cv, reading = settings.pop("folds", Settings.folds), reading or {}
         if not is_count(cv) and settings.get("time") is None:
             settings["time"] = False  # folds that the user gives are not second-guessed
-        given, frame = Settings.of(costs, **settings), origin.as_frame(data, reading)
-        problem = origin.pose_with(given, frame, reading, sample_weight=sample_weight)
-        models = given.models(problem.task == "regression")
+        given, frame = Settings.of(costs, **settings), provenance.as_frame(data, reading)
+        problem = provenance.pose_with(given, frame, reading, sample_weight=sample_weight)
+        models = given.models(problem.task)
         # These refuse bad costs, scorings and folds before anything is written.
         study = Study.of([models["linear"]], problem.data, costs, given.scoring)
         plan = Plan.make(problem, study, cv, given.seed)
         given = replace(given, folds=int(cv) if is_count(cv) else plan.checksum)
-        results = origin.first_results(data, reading, frame, problem, given)
+        results = provenance.first_results(data, reading, frame, problem, given)
         results["plan"] = plan.record
 
         home = folder = None if out is None else Folder(out)
@@ -124,7 +126,7 @@ class Project(Findings):
         with self._folder.locked() if self._folder else nullcontext():
             self.results = self._current_results()
             vars(self).pop("comparison", None)
-            usual = self._settings.models(self.results["task"] == "regression")
+            usual = self._settings.models(self.results["task"])
             known = [*self.results["models"], *usual]
             rivals = [each for each in known if each != name or each not in self.failures]
             if model_file(name) in map(model_file, rivals):
@@ -151,7 +153,7 @@ class Project(Findings):
     def problem(self) -> Problem:
         assert self._folder
         stored = (self._folder.path / FOLDS).exists() and self._folder.read_arrays(FOLDS)
-        return origin.pose_again(self.results, self._data, (stored or {}).get("weights"))
+        return provenance.pose_again(self.results, self._data, (stored or {}).get("weights"))
 
     @cached_property
     def _trials(self) -> Trials:
@@ -166,7 +168,7 @@ class Project(Findings):
         if not self._folder:
             return self.results
         results = self._folder.read_results()
-        if not results or origin.identity(results) != origin.identity(self.results):
+        if not results or provenance.identity(results) != provenance.identity(self.results):
             raise DataError(
                 f"the project in {self._folder.path} has been replaced or removed since it was "
                 "opened: open it again"
@@ -198,9 +200,9 @@ class Project(Findings):
             first = next(iter(self.failures.values()))
             raise DataError(f"every model failed, the first with {first}")
         if self._folder and not self.failures:
-            for name in MEMBERS:
+            for name in registry.names(Role.MEMBER):
                 (self._folder.path / votes_file(name)).unlink(missing_ok=True)
-        notes = [*self.results["notes"], point_out_giveaways(self.problem)]
+        notes = [*self.results["notes"], warn_of_leakage(self.problem)]
         # The committee would cost as much as all its members.
         single = next(
             name for name in self.comparison.ranking if name in models.keys() - {COMMITTEE}
@@ -211,14 +213,15 @@ class Project(Findings):
         self._finish()
 
     def _join(self) -> Tried:
-        names = [name for name in MEMBERS if name in self.comparison.evaluations]
+        members = reversed(registry.names(Role.MEMBER))
+        names = [name for name in members if name in self.comparison.evaluations]
         if len(names) < 2:
             raise DataError("too few of its members are left")
         for name in names:
             if name not in self._votes and self._folder:
                 self._votes[name] = Votes(**self._folder.read_arrays(votes_file(name)))
-        members = {name: self.model(name) for name in names}
-        return self._trials.join(members, [self._votes.pop(name) for name in names])
+        fitted = {name: self.model(name) for name in names}
+        return self._trials.join(fitted, [self._votes.pop(name) for name in names])
 
     def _record(self, name: str, tried: Tried) -> None:
         evaluation, final, votes = tried
@@ -268,7 +271,7 @@ def _start_or_resume(
 
     def same_study_in(folder: Folder) -> dict[str, Any] | None:
         old = folder.read_results()
-        return old if old and origin.identity(old) == origin.identity(results) else None
+        return old if old and provenance.identity(old) == provenance.identity(results) else None
 
     if not force and (old := same_study_in(home)):
         return home, old

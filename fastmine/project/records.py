@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmine.data.columns import as_label_array
 from fastmine.evaluation.result import Evaluation
-from fastmine.project.plain import plain
+from fastmine.project.jsonable import plain
 
 _BY_ROW: dict[str, Any] = {
     "predictions": np.empty(0),

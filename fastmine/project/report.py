@@ -17,10 +17,11 @@ from fastmine.data.wording import amount
 from fastmine.evaluation.comparison import Comparison
 from fastmine.evaluation.display import class_name, rounded_count
 from fastmine.evaluation.result import MAX_CLASSES_SHOWN, Evaluation
+from fastmine.models.base import Estimator
+from fastmine.models.common.rule_models import MAX_RULES
 from fastmine.models.mds import MDS
-from fastmine.project import portraits
 from fastmine.project.findings import Findings
-from fastmine.project.plain import plain
+from fastmine.project.jsonable import plain
 from fastmine.project.problem import Problem
 from fastmine.rules.text import format_fills
 
@@ -31,10 +32,11 @@ _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc][\\w ]*(?<
 
 def model_record(model: Any, evaluation: Evaluation) -> dict[str, Any]:
     """What the report needs of a final model, so that it never has to load one."""
-    record: dict[str, Any] = {"portrait": portraits.quick_portrait(model)}
+    summary = model.summary(quick=True) if isinstance(model, Estimator) else ""
+    record: dict[str, Any] = {"portrait": summary}
     if evaluation.partitions:
         rules = model.rules_
-        shown = rules[: portraits.MAX_RULES]
+        shown = rules[:MAX_RULES]
         record["rules"] = {
             "count": len(rules),
             "fills": format_fills(rules.fills) if rules.fills else None,

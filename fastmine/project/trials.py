@@ -13,9 +13,11 @@ from fastmine.evaluation.estimate import summarise
 from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.study import Study, Trial
 from fastmine.evaluation.unordered_dates import check_unordered_dates
+from fastmine.models import registry
 from fastmine.models.committees import Committee
-from fastmine.models.foreign import takes_encoded
-from fastmine.project.plan import MEMBERS, Plan, Settings
+from fastmine.models.common.sklearn_adapter import takes_encoded
+from fastmine.models.registry import Role
+from fastmine.project.plan import Plan, Settings
 from fastmine.project.problem import Problem
 from fastmine.project.votes import Votes, joint_outcomes
 
@@ -54,7 +56,7 @@ class Trials:
             else:
                 outcomes, rows = workers.run(trials, name), self.plan.final_rows(name)
                 final = (whole if rows is None else study).fit(model, rows)[0]
-        votes = Votes.of(outcomes) if name in MEMBERS and study.labels else None
+        votes = Votes.of(outcomes) if name in registry.names(Role.MEMBER) and study.labels else None
         return Tried(summarise(study, splitting, outcomes), final, votes)
 
     def join(self, members: dict[str, Any], votes: list[Votes]) -> Tried:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from math import floor, inf, isinf
+from math import floor, inf, isinf, nextafter
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from fastmine.data.columns import days_of
 from fastmine.data.schema import Kind, Schema
 from fastmine.data.values.notation import OTHER_LEVEL
+from fastmine.rules.tokens import format_set, format_value
 
 # A weighted sum of columns, as (weight, name) pairs in the order of adding.
 Sum = tuple[tuple[float, str], ...]
@@ -21,9 +22,7 @@ _END_IN_DAYS = days_of(_END_OF_TIME)
 
 class _Printable:
     def __str__(self) -> str:
-        from fastmine.rules.text import format_condition
-
-        return format_condition(self)  # type: ignore[arg-type]
+        return _format_condition(self)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -165,3 +164,60 @@ def last_instant(days: float) -> np.datetime64:
     while days_of(instant) > days:
         instant -= microsecond
     return min(instant, _END_OF_TIME) if days <= _END_IN_DAYS else instant
+
+
+def _format_condition(condition: Condition) -> str:
+    if isinstance(condition, Missing):
+        return f"{format_value(condition.column)} is {'not ' * condition.negated}missing"
+    if isinstance(condition, Interval) and condition.order and condition.high - condition.low < inf:
+        # A level in front of the name could be taken for a name itself.
+        return f"{replace(condition, high=inf)} and {replace(condition, low=-inf)}"
+    test = _interval(condition) if isinstance(condition, Interval) else _levels(condition)
+    return f"({test} or missing)" if condition.or_missing else test
+
+
+def _interval(interval: Interval) -> str:
+    def bound(value: float) -> tuple[bool, str]:
+        """Whether the next float up is the shorter way to say it, as after a written >= or <."""
+        above = nextafter(value, inf)
+        if not interval.dates:
+            own, following = format_value(value), format_value(above)
+            shifts = len(following) + 4 < len(own) and above < inf
+        else:
+            instants = last_instant(value), last_instant(above)
+            own, following = map(format_value, instants)
+            better = len(following) + 4 < len(own) or days_of(instants[0]) < value
+            shifts = better and days_of(instants[1]) == above
+        return shifts, following if shifts else own
+
+    column = interval.column
+    text = format_value(column) if isinstance(column, str) else _sum(column)
+    if order := interval.order:
+        if interval.high == inf:
+            return f"{text} >= {format_value(order[int(interval.low) + 1])}"
+        return f"{text} <= {format_value(order[int(interval.high)])}"
+    if interval.high == inf:
+        shifted, low = bound(interval.low)
+        return f"{text} {'>=' if shifted else '>'} {low}"
+    if interval.low > -inf:
+        shifted, low = bound(interval.low)
+        text = f"{low} {'<=' if shifted else '<'} {text}"
+    shifted, high = bound(interval.high)
+    return f"{text} {'<' if shifted else '<='} {high}"
+
+
+def _sum(terms: Sum) -> str:
+    parts: list[str] = []
+    for weight, name in terms:
+        if parts:
+            parts.append("-" if weight < 0 else "+")
+            weight = abs(weight)
+        parts.append(("" if weight == 1 else f"{format_value(weight)} * ") + format_value(name))
+    return " ".join(parts)
+
+
+def _levels(condition: Levels) -> str:
+    name, levels = format_value(condition.column), condition.levels
+    if len(levels) == 1:
+        return f"{name} {'!=' if condition.negated else '='} {format_value(levels[0])}"
+    return f"{name} {'not ' * condition.negated}in {format_set(levels)}"

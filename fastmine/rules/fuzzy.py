@@ -9,8 +9,8 @@ import numpy as np
 from fastmine.data.columns import as_label_array
 from fastmine.data.schema import Schema, listed
 from fastmine.rules.conditions import last_instant
-from fastmine.rules.rule import Rule, Rules
-from fastmine.rules.text import format_rule, format_value
+from fastmine.rules.rule import Rule, Rules, format_rule
+from fastmine.rules.tokens import format_value
 
 _LEGEND = (
     "# Each rule adds [its weight] times the product of its conditions' grades.\n"

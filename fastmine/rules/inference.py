@@ -25,7 +25,7 @@ def infer_schema(parsed: Parsed) -> Schema:
     }
     kinds |= {source: Kind.DATE for source, _ in cycles.values()}
     places = {name: j for j, name in enumerate(kinds)}
-    kinds |= {name: Kind.SYMBOL if PARTS[cycles[name][1]] else Kind.NUMBER for name in cycles}
+    kinds |= {name: Kind.CATEGORICAL if PARTS[cycles[name][1]] else Kind.NUMBER for name in cycles}
 
     levels = {}
     for j, (name, kind) in enumerate(kinds.items()):
@@ -36,7 +36,7 @@ def infer_schema(parsed: Parsed) -> Schema:
             raise DataError(f"the rules use {name!r} both as a {kind} and as a {tested[name]}")
         if fixed and (wrong := [each for each in own if each not in fixed]):
             raise DataError(f"the rules give {name!r} the level {wrong[0]!r}, which it cannot have")
-        if kind is Kind.SYMBOL:
+        if kind is Kind.CATEGORICAL:
             levels[j] = list(fixed or dict.fromkeys(own + twins.get(name, [])))
         elif fill and not fixed and not _suits(fill[0], kind):
             raise DataError(f"the rules fill {name!r} with {fill[0]!r}, which is not a {kind}")
@@ -63,7 +63,7 @@ def _uses(rules: Iterable[Rule]) -> tuple[dict[str, Kind | None], dict[str, list
         if isinstance(condition, Interval):
             kind = Kind.DATE if condition.dates else Kind.NUMBER
         elif isinstance(condition, Levels) and condition.levels:
-            kind = Kind.SYMBOL
+            kind = Kind.CATEGORICAL
             levels.setdefault(condition.column, []).extend(condition.levels)
         for name in names_in(condition):
             earlier = kinds.get(name)
@@ -78,7 +78,7 @@ def _kind_of(notation: Notation) -> Kind:
     if notation.dates:
         return Kind.DATE
     is_measured = notation.units or notation.order or notation.strays or notation.codes
-    return Kind.NUMBER if is_measured else Kind.SYMBOL
+    return Kind.NUMBER if is_measured else Kind.CATEGORICAL
 
 
 def _suits(fill: Any, kind: Kind) -> bool:

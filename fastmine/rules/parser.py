@@ -17,7 +17,7 @@ from fastmine.data.values.notation import Notation
 from fastmine.errors import DataError
 from fastmine.rules.conditions import Condition, Interval, Levels, Missing, Sum, merge
 from fastmine.rules.rule import Rule
-from fastmine.rules.text import KEYWORDS, WORD
+from fastmine.rules.tokens import KEYWORDS, WORD
 
 MAX_CHARACTERS = 50_000_000
 

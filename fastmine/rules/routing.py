@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine._core import nodes
 from fastmine._core.threads import usable_threads
+from fastmine._core.tree import nodes
 from fastmine.data.schema import Encoded, Schema
 from fastmine.rules.conditions import Condition, Levels, Missing
 from fastmine.rules.rule import Rule
 
 
 class Router(NamedTuple):
-    """Nodes and their terms, as described in _core/nodes.pxd."""
+    """Nodes and their terms, as described in _core/tree/nodes.pxd."""
 
     nodes: np.ndarray
     terms: np.ndarray
@@ -30,9 +30,9 @@ class Router(NamedTuple):
         return np.flatnonzero(self.nodes["right"] == 0)
 
 
-def fill_holes(table: Encoded, fills: np.ndarray) -> np.ndarray:
+def fill_missing(table: Encoded, fills: np.ndarray) -> np.ndarray:
     """The matrix, with missing values replaced in the columns whose fill is not NaN."""
-    if not table.holes.any() or np.isnan(fills[table.holes]).all():
+    if not table.has_missing.any() or np.isnan(fills[table.has_missing]).all():
         return table.values
     return np.where(np.isnan(table.values), fills, table.values)
 
@@ -82,7 +82,7 @@ class _Compiler:
             kind = nodes.Kind.OBLIQUE
             self.terms += [(self._positions[name], weight) for weight, name in condition.column]
         if isinstance(condition, Levels):
-            kind = nodes.Kind.SYMBOL
+            kind = nodes.Kind.CATEGORICAL
             self.terms += sorted((self._codes[column][level], 0) for level in condition.levels)
         test = _Test(kind, column, start, len(self.terms) - start, condition.or_missing)
         if isinstance(condition, Levels):

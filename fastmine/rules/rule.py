@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
+from fastmine.rules.tokens import format_value
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -25,8 +27,6 @@ class Rule:
         return self.correct / (self.covered + 1)
 
     def __str__(self) -> str:
-        from fastmine.rules.text import format_rule
-
         return format_rule(self, "else" if self.weight is None else "always")
 
 
@@ -52,3 +52,17 @@ class Rules(Sequence[Rule]):
     def __getitem__(self, index: slice) -> Sequence[Rule]: ...
     def __getitem__(self, index: int | slice) -> Rule | Sequence[Rule]:
         return self._rules[index]
+
+
+def format_rule(rule: Rule, default: str = "else", max_conditions: int | None = None) -> str:
+    shown = list(map(str, rule.conditions[:max_conditions]))
+    hidden = len(rule.conditions) - len(shown)
+    premises = " and ".join(shown + [f"{hidden} weaker"] * (hidden > 0))
+    return f"{f'if {premises} then' if premises else default} {format_outcome(rule)}"
+
+
+def format_outcome(rule: Rule) -> str:
+    counts = f"   ({rule.correct}/{rule.covered}, {rule.quality:.3f})" if rule.covered else ""
+    label = [] if rule.label is None else [format_value(rule.label)]
+    weight = [] if rule.weight is None else [f"[{rule.weight:+.3g}]"]
+    return " ".join(label + weight) + counts

@@ -14,7 +14,7 @@ from fastmine.errors import DataError
 from fastmine.rules import parser, text
 from fastmine.rules.conditions import names_in
 from fastmine.rules.inference import infer_schema
-from fastmine.rules.routing import Router, compile_rules, fill_holes
+from fastmine.rules.routing import Router, compile_rules, fill_missing
 from fastmine.rules.rule import Rule, Rules
 
 _MEANING = ("units", "dates", "zone", "order", "missing", "strays")
@@ -62,7 +62,7 @@ class RuleSet(Rules):
                 X.names = [f"x{j}" for j in range(X.shape[1])]
             elif X.names is None:
                 raise DataError(f"the rules need a table with a column {schema.names[0]!r}")
-        values = fill_holes(self._used.encode(X), self._fill_values)
+        values = fill_missing(self._used.encode(X), self._fill_values)
         fired = self._router.leaves.searchsorted(self._router.find_leaves(values, None))
         if (fired == len(self)).any():
             raise DataError(

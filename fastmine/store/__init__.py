@@ -1,6 +1,6 @@
 """Saved models: one file of JSON and arrays. docs/format.md describes it."""
 
+from fastmine.models.common.sklearn_adapter import contains_rows
 from fastmine.store.files import load, save
-from fastmine.store.models import contains_rows
 
 __all__ = ["contains_rows", "load", "save"]

@@ -11,9 +11,10 @@ import numpy as np
 
 import fastmine
 from fastmine.errors import DataError, DataWarning
+from fastmine.models.common.sklearn_adapter import contains_rows
+from fastmine.record import Record
 from fastmine.store import archive
-from fastmine.store.models import Writer, contains_rows, read_model
-from fastmine.store.record import Record
+from fastmine.store.models import Writer, read_model
 from fastmine.store.values import from_json, to_json
 
 # What values of the wrong type or size raise, wherever no check names them first.

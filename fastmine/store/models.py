@@ -1,73 +1,31 @@
-"""The table of models that a file may name, and what their records share."""
+"""What the records of all models share: the type, the parameters, the schema and the classes."""
 
-from collections.abc import Callable
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 
+from fastmine.data.codec import read_schema, write_schema
 from fastmine.data.schema import Schema
 from fastmine.errors import DataError, ForeignModelError
-from fastmine.models.baselines import Baseline, BaselineRegressor
-from fastmine.models.committees import BootstrapCommittee, Committee, KClassifier
+from fastmine.models import registry
 from fastmine.models.committees.voting import VOTINGS, Assembly
-from fastmine.models.foreign import Prepared
-from fastmine.models.fsm import FSMClassifier
-from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
-from fastmine.models.mds import MDS
-from fastmine.models.mds.rulers import MetricRuler
-from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
-from fastmine.models.scaler import Scaler
-from fastmine.models.tree import SSVTreeClassifier
+from fastmine.models.common.sklearn_adapter import Prepared
+from fastmine.record import Fields, Record
+from fastmine.rules.codec import read_rule_set, write_rule_set
 from fastmine.rules.ruleset import RuleSet
-from fastmine.store import baselines, committees, fsm, incnet, maps, neighbors, scaler, trees
-from fastmine.store.record import Fields, Record
-from fastmine.store.rules import read_rule_set, write_rule_set
-from fastmine.store.tables import read_schema, write_schema
 from fastmine.store.values import to_json
 
-
-class Codec(NamedTuple):
-    model: type
-    write: Callable[[Any], Fields]
-    read: Callable[[Record, Any], None]  # into a model that has its parameters, schema and classes
-
-
-# These names are in users' files: they stay, whatever becomes of the classes.
-CODECS = {
-    "ssv_tree": Codec(SSVTreeClassifier, trees.write, trees.read),
-    "knn_classifier": Codec(WeightedKNNClassifier, neighbors.write, neighbors.read),
-    "knn_regressor": Codec(WeightedKNNRegressor, neighbors.write, neighbors.read),
-    "incnet_classifier": Codec(IncNetClassifier, incnet.write, incnet.read),
-    "incnet_regressor": Codec(IncNetRegressor, incnet.write, incnet.read),
-    "fsm": Codec(FSMClassifier, fsm.write, fsm.read),
-    "committee": Codec(Committee, committees.write_mixed, committees.read_mixed),
-    "bootstrap": Codec(BootstrapCommittee, committees.write_bootstrap, committees.read_bootstrap),
-    "k_classifier": Codec(KClassifier, committees.write_by_class, committees.read_by_class),
-    "baseline_classifier": Codec(Baseline, baselines.write, baselines.read),
-    "baseline_regressor": Codec(BaselineRegressor, baselines.write, baselines.read),
-    "mds": Codec(MDS, maps.write, maps.read),
-    "scaler": Codec(Scaler, scaler.write, scaler.read),
-}
-_NAMES = {codec.model: name for name, codec in CODECS.items()}
 _FROZEN = "frozen"
 _MAX_THREADS = 4096
 _BY_NAME = ("feature_weights", "class_weight", "costs")  # of a Series, these read the index too
 
 
-def contains_rows(model: Any) -> bool:
-    """Whether a fitted model holds training rows, which anyone who has its file can read."""
-    if isinstance(model, FrozenEstimator):
-        return contains_rows(model.estimator)
-    if isinstance(model, Assembly):
-        return any(map(contains_rows, model.members_))
-    if isinstance(model, MDS):
-        return isinstance(model.anchors_.ruler, MetricRuler)
-    if isinstance(model, IncNetClassifier | IncNetRegressor):
-        return model.warm_up_ is not None
-    return isinstance(model, WeightedKNNClassifier | WeightedKNNRegressor)
+def saved_classes() -> dict[str, Any]:
+    """The estimators that a file may name. Loading builds no others."""
+    return {each.saved_as: each for each in registry.estimator_classes()}
 
 
 class Writer:
@@ -91,12 +49,12 @@ class Writer:
                 self.fitted(member, f"the member {name!r}", model.schema_)
                 for name, member in zip(names, model.members_, strict=True)
             ]
-        return fields | CODECS[fields["type"]].write(model)
+        return fields | model.write_fields()
 
     def _unfitted(self, model: Any, title: str) -> Fields:
         if type(model) is FrozenEstimator:
             return {"type": _FROZEN, "model": self.fitted(model.estimator, title)}
-        if type(model) not in _NAMES:
+        if type(model) not in saved_classes().values():
             kind = type(model.estimator if isinstance(model, Prepared) else model).__name__
             subject = title if kind in title else f"{title}, a {kind},"
             raise ForeignModelError(
@@ -116,7 +74,7 @@ class Writer:
             else:
                 value = self._plain(model, name, value)
             parameters[name] = value
-        return {"type": _NAMES[type(model)], "parameters": parameters}
+        return {"type": model.saved_as, "parameters": parameters}
 
     def _plain(self, model: Any, name: str, value: Any) -> Any:
         if hasattr(value, "to_numpy"):
@@ -148,12 +106,12 @@ def read_model(record: Record, shared: Schema | None = None) -> Any:
         _read_classes(record, model)
     if isinstance(model, Assembly):
         model.members_ = [read_model(each, schema) for each in record.records("members")]
-    CODECS[record.get("type")].read(record, model)
+    model.read_fields(record)
     return model
 
 
 def _read_unfitted(record: Record) -> Any:
-    kind = record.choice("type", [*CODECS, _FROZEN])
+    kind = record.choice("type", [*(classes := saved_classes()), _FROZEN])
     if kind == _FROZEN:
         return FrozenEstimator(read_model(record.record("model")))
     own = record.record("parameters")
@@ -175,7 +133,7 @@ def _read_unfitted(record: Record) -> Any:
     for name, choices in (("voting", VOTINGS), ("weights", ("uniform", "distance"))):
         if name in parameters:
             own.choice(name, choices)
-    return CODECS[kind].model(**parameters)
+    return classes[kind](**parameters)
 
 
 def _read_classes(record: Record, model: Any) -> None:

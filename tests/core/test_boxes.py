@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fastmine._core.boxes import BOX, BoxList
+from fastmine._core.fsm.box_search import BOX, BoxList
 
 
 def passes(side, bins):

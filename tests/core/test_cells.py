@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmine._core.cells import (
+from fastmine._core.table.scan import (
     factorize_objects,
     factorize_records,
     find_nonfinite,

@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 from scipy.special import log_softmax, logsumexp
 
 from fastmine._core import dispatch
-from fastmine.data.inputs import Coder
+from fastmine.data.preprocessing.coder import Coder
 from fastmine.data.schema import learn_schema
-from fastmine.models.fsm import changes
+from fastmine.models.common.fuzzy_units import lines_by_unit
+from fastmine.models.fsm import merge_prune
 from fastmine.models.fsm.nodes import RANK, Form, Nodes
 from fastmine.models.fsm.settings import Settings
-from fastmine.models.units import lines_by_unit
 
 pytestmark = pytest.mark.usefixtures("simd")
 SHAPES = [("gaussian", False), ("gaussian", True), ("triangular", False), ("trapezoidal", False)]
@@ -89,7 +89,7 @@ def test_adaptation_ends_where_finite_differences_of_the_objective_vanish(member
         return np.array([objective(at + h) - objective(at - h) for h in steps]) / 2e-2
 
     tiled = nodes.tiled()
-    dispatch.adaptation.adapt([tiled], [np.arange(50)], inputs, labels, own._asdict(), 50, 3000, 1)
+    dispatch.adam.adapt([tiled], [np.arange(50)], inputs, labels, own._asdict(), 50, 3000, 1)
     before, after = nodes.parameters.astype(float), lines_by_unit(tiled.parameters, 4)
     # A straight side has kinks, at which the slope need not vanish.
     limit = 0.02 if membership == "gaussian" else 0.15
@@ -102,17 +102,17 @@ def test_nodes_are_added_merged_dropped_and_lose_idle_columns():
     nodes.parameters[:, 0] = -3, 3, -3, 3
     row = inputs.take([1])
     row.numbers[0, 0] = 5
-    more = changes.with_new_nodes(nodes, row, np.array([0]), 0.5)
+    more = merge_prune.with_new_nodes(nodes, row, np.array([0]), 0.5)
     assert more.labels.tolist() == [0, 0, 0, 1, 1]
     assert more.parameters[2, 0] == 4
 
     twins = nodes.take([0, 0, 1, 2, 3])
-    merged, correct = changes.with_twins_merged(twins, np.array([3, 4, 1, 1, 0]), 0.1)
+    merged, correct = merge_prune.with_twins_merged(twins, np.array([3, 4, 1, 1, 0]), 0.1)
     assert correct.tolist() == [7, 1, 1, 0]
     assert_allclose(merged.masses, [2 * twins.masses[0], *twins.masses[2:]], 1e-6)
-    kept, correct = changes.without_idle(merged, correct)
+    kept, correct = merge_prune.without_idle(merged, correct)
     assert (kept.labels.tolist(), correct.tolist()) == ([0, 1], [7, 1])
 
-    selected = changes.with_columns_selected(kept, np.array([1, 1]), 3)
+    selected = merge_prune.with_columns_selected(kept, np.array([1, 1]), 3)
     assert selected.used.tolist() == [[True, False, False, False, True]] * 2
     assert_allclose(selected.divergences[:, 1:], 0, atol=1e-9)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastmine import BootstrapCommittee
-from fastmine._core import ballots, forest
-from fastmine.data.bins import Bins
+from fastmine._core.forest import builder, predictor
+from fastmine.data.preprocessing.bins import Bins
 from fastmine.data.schema import learn_schema
 from fastmine.models.committees.sampling import Sampling
 
@@ -62,11 +62,11 @@ def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(seed, n, k
     labels, symbolic = rng.integers(k, size=n, dtype=np.int32), np.array([symbols, False, False])
     rows, seated = np.arange(n, dtype=np.int32), np.zeros((1, n), np.uint8)
     units, rates = rows // size, rng.integers(1, 4, n).astype("f4") if size > 1 else None
-    scored = np.zeros(n, forest.OUT_OF_BAG_ROW)
+    scored = np.zeros(n, builder.OUT_OF_BAG_ROW)
     scored["row"], scored["label"], scored["batch"] = rows, labels, rows % 32
     scored["weight"] = rng.uniform(0.5, 2, n)
     sampling, gains = Sampling(units, None, rates, rows, scored), np.zeros((3, 32))
-    (tree,) = forest.grow(
+    (tree,) = builder.grow(
         codes, symbolic, labels, k, 3, np.array([seed], "u8"), sampling, seated, gains, 1, 1
     )
     weights = draws(seed, units[-1] + 1)[units] * (1 if rates is None else rates)
@@ -97,7 +97,7 @@ def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(seed, n, k
     assert_allclose(gains, 0, atol=1e-4)
 
     barred = (rng.random((2, n)) < 0.3).astype(np.uint8)
-    votes, doubts = ballots.vote(twigs.view("u8"), np.zeros(2, int), codes, k, symbols, 2, barred)
+    votes, doubts = predictor.vote(twigs.view("u8"), np.zeros(2, int), codes, k, symbols, 2, barred)
     n_votes = 2 - barred.sum(axis=0, dtype=int)[:, None]
     assert_allclose(votes + doubts, n_votes * shares, atol=1e-6)
     assert_array_equal(votes, n_votes * np.eye(k)[shares.argmax(axis=1)])
@@ -136,6 +136,6 @@ def test_values_vote_as_their_bins_do(seed, holes):
     X[:60, 1::2][rng.random((60, 2)) < holes] = np.nan
     X[60:] += rng.choice([np.nan, -9, 0, 0.5, 9], (30, 5))
     own = BootstrapCommittee(n_estimators=5).fit(X[:60], rng.integers(2, size=60)).forest_
-    by_codes = ballots.vote(own.twigs, own.roots, own.bins.code(X, 1), own.n_classes, False, 1)
-    by_values = ballots.vote(own.twigs, own.roots, X, own.n_classes, False, 1, bins=own.bins)
+    by_codes = predictor.vote(own.twigs, own.roots, own.bins.code(X, 1), own.n_classes, False, 1)
+    by_values = predictor.vote(own.twigs, own.roots, X, own.n_classes, False, 1, bins=own.bins)
     assert_array_equal(by_values, by_codes)

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from fastmine._core import dispatch
-from fastmine.data.inputs import Inputs
+from fastmine.data.preprocessing.coder import Inputs
+from fastmine.models.common.fuzzy_units import lines_by_unit
 from fastmine.models.incnet.networks import Networks
 from fastmine.models.incnet.settings import NUMBERS
-from fastmine.models.units import lines_by_unit
 
 pytestmark = pytest.mark.usefixtures("simd")
 FROZEN = {"growth": np.inf, "pruning": 0, "merging": 0, "drift": 0}

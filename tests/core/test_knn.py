@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from fastmine._core.moments import column_moments
-from fastmine._core.spatial import kd_order
-from fastmine.data.distance import Distance
+from fastmine._core.neighbors.kdtree import kd_order
+from fastmine._core.table.moments import column_moments
+from fastmine.data.preprocessing.distance import Distance
 from fastmine.data.schema import learn_schema
 from fastmine.models.neighbors.index import Index
 
@@ -32,7 +32,7 @@ def build(X, method, metric="minkowski", p=2, scale=None, symbols="auto", weight
     table = learn_schema(X, symbols)
     distance = Distance.learn(table, metric, p, scale, 1)
     distance = distance if weights is None else distance.but(weights=weights)
-    index = Index(distance, distance.embed(table.values, table.holes, 1), 5, 2, method)
+    index = Index(distance, distance.embed(table.values, table.has_missing, 1), 5, 2, method)
     assert index.method == method or method == "auto"
     return index
 

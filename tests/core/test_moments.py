@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmine._core.moments import gap_limits
+from fastmine._core.table.moments import gap_limits
 
 
 def lower_limit(x):

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmine._core import pruning
-from fastmine._core.lists import ListSearch, pass_bits
-from fastmine._core.nodes import find_leaves
 from fastmine._core.ssv import Grower
-from fastmine._core.words import SortedColumns
+from fastmine._core.table.presort import SortedColumns
+from fastmine._core.tree import pruning
+from fastmine._core.tree.nodes import find_leaves
+from fastmine._core.tree.rule_list import ListSearch, pass_bits
 
 seeds = st.integers(0, 2**32)
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import xlogy
 
-from fastmine._core.nodes import Kind, find_leaves
 from fastmine._core.ssv import Grower
-from fastmine._core.words import SortedColumns
+from fastmine._core.table.presort import SortedColumns
+from fastmine._core.tree.nodes import Kind, find_leaves
 
 
 @st.composite

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime, minimize, rosen, rosen_der
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from fastmine._core.lbfgs import Memory
+from fastmine._core.mds.lbfgs import Memory
 from fastmine.data.schema import learn_schema
+from fastmine.models.mds.dissimilarity import learn_ruler
 from fastmine.models.mds.pairs import Pairs
-from fastmine.models.mds.rulers import learn_ruler
 
 
 def make_pairs(X, power=1, masses=None, metric="minkowski", p=2, symbols="auto"):

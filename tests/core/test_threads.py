@@ -5,10 +5,10 @@ import sys
 import pytest
 from threadpoolctl import threadpool_limits
 
-from fastmine._core import machine
+from fastmine._core.common import cpu
 from fastmine._core.threads import single_threaded, usable_threads
 
-pytestmark = pytest.mark.skipif(not machine.OPENMP, reason="a serial build")
+pytestmark = pytest.mark.skipif(not cpu.OPENMP, reason="a serial build")
 
 
 def run(program, **environment):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmine import FSMClassifier, SSVTreeClassifier
-from fastmine.data.bins import Bins
 from fastmine.data.columns import days_of
+from fastmine.data.preprocessing.bins import Bins
 from fastmine.data.schema import learn_schema
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.stats import rankdata
 
-from fastmine._core.words import SortedColumns
+from fastmine._core.table.presort import SortedColumns
 
 
 def unpack(columns, n_rows, n_classes):

@@ -13,8 +13,8 @@ import pyarrow as pa
 from fastmine.data.columns import match
 from fastmine.data.files.arff import read_arff
 from fastmine.data.files.delimited import read_delimited
-from fastmine.data.files.doubts import find_doubts
 from fastmine.data.files.grid import Grid
+from fastmine.data.files.quality_warnings import find_doubts
 from fastmine.data.files.source import Options, Source, naming, open_source
 from fastmine.data.schema import listed
 from fastmine.data.values.notation import PLAIN, FoundNotations, Notation

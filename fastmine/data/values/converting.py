@@ -8,11 +8,11 @@ import numpy as np
 
 from fastmine.data.columns import (
     Column,
-    Symbols,
+    Factor,
     Zoned,
     as_days,
+    as_factor,
     as_numbers,
-    as_symbols,
     days_of,
     identity,
     match,
@@ -28,7 +28,7 @@ NEW_LEVEL = -1.0
 
 def to_values(column: Column, kind: Kind, notation: Notation, name: str) -> np.ndarray:
     """A column of numbers, or of dates as days. Text is read by the notation."""
-    if isinstance(column, Symbols):
+    if isinstance(column, Factor):
         if any(isinstance(level, str) for level in column.levels):
             return _from_text(column, kind, notation, name)
         column = settle_objects(column)
@@ -39,7 +39,7 @@ def to_values(column: Column, kind: Kind, notation: Notation, name: str) -> np.n
 
         column = on_clock_of(notation.zone, column)
     elif notation.dates == COMPACT_DATES and getattr(column, "dtype", np.dtype("O")).kind in "iuf":
-        return _from_text(as_symbols(column), kind, notation, name)
+        return _from_text(as_factor(column), kind, notation, name)
     return as_days(column, name)
 
 
@@ -75,13 +75,13 @@ def to_codes(own: list[Any], levels: Sequence[Any], notation: Notation) -> list[
     ]
 
 
-def as_written(numbers: Symbols, levels: list[Any], found: Notation) -> Symbols:
+def as_written(numbers: Factor, levels: list[Any], found: Notation) -> Factor:
     """Numbers that the reader of a file made of cells, as the known levels that spell them."""
     import pyarrow as pa
 
     values, _ = read_cells(pa.array(map(spelling, levels), pa.string()), Kind.NUMBER, found)
     spelt = dict(zip(values.tolist(), levels, strict=True))
-    return Symbols(numbers.codes, [spelt.get(each, each) for each in numbers.levels])
+    return Factor(numbers.codes, [spelt.get(each, each) for each in numbers.levels])
 
 
 def in_known_unit(
@@ -112,7 +112,7 @@ def expectation(kind: Kind, notation: Notation) -> str:
     return f"numbers of {notation.units[0]}" if notation.units else "numbers"
 
 
-def _from_text(symbols: Symbols, kind: Kind, notation: Notation, name: str) -> np.ndarray:
+def _from_text(symbols: Factor, kind: Kind, notation: Notation, name: str) -> np.ndarray:
     import pyarrow as pa
 
     cells = pa.array(map(spelling, symbols.levels), pa.string())

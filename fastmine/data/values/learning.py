@@ -12,11 +12,11 @@ import numpy as np
 from fastmine.data.columns import (
     Categories,
     Column,
-    Symbols,
+    Factor,
     Zoned,
     as_days,
+    as_factor,
     as_numbers,
-    as_symbols,
     days_of,
     is_number,
     loses_digits,
@@ -88,11 +88,11 @@ def learn_column(
             ranks = {level: rank for rank, level in enumerate(column.order)}
             values = column.translate(map(ranks.get, column.levels), np.nan, np.float64)
             return Learnt(Kind.NUMBER, values, Notation(order=column.order))
-    elif isinstance(column, Symbols) and not known.text:
+    elif isinstance(column, Factor) and not known.text:
         column, known = _as_values(column, name, known, as_typed)
-    elif not isinstance(column, Symbols) and column.dtype.kind in "iu" and loses_digits(column):
-        column = as_symbols(column)
-    if isinstance(column, Symbols):
+    elif not isinstance(column, Factor) and column.dtype.kind in "iu" and loses_digits(column):
+        column = as_factor(column)
+    if isinstance(column, Factor):
         return _learn_levels(
             column,
             name,
@@ -116,11 +116,11 @@ def learn_column(
     return Learnt(Kind.NUMBER, values, known._replace(text=False) if known.text else known)
 
 
-def _with_all_levels(symbols: Symbols, known: Notation) -> Learnt:
+def _with_all_levels(symbols: Factor, known: Notation) -> Learnt:
     values, levels = symbols.in_order(np.nan, float)
     if Decimal in map(type, levels):
         levels = [_from_decimal(each) if isinstance(each, Decimal) else each for each in levels]
-    return Learnt(Kind.SYMBOL, values, known, levels)
+    return Learnt(Kind.CATEGORICAL, values, known, levels)
 
 
 def typed_target(column: Column, name: str, missing: Iterable[Any] = ()) -> Column:
@@ -129,11 +129,11 @@ def typed_target(column: Column, name: str, missing: Iterable[Any] = ()) -> Colu
     Amounts such as `$5` become numbers. The user is told of what is changed.
     """
     known = Notation(declared_missing(missing))
-    if type(column) is Symbols and (
+    if type(column) is Factor and (
         len(column.levels) > _FEW_VALUES or any(map(is_number, column.levels))
     ):
         column, _ = _as_values(column, name, known, True)
-    if isinstance(column, Symbols):
+    if isinstance(column, Factor):
         return tidying.join_spellings(tidying.without_missing(column, name, known.missing)[0], name)
     if column.dtype.kind not in "iuf":
         return column
@@ -162,7 +162,7 @@ def may_be_compact_dates(numbers: np.ndarray) -> np.ndarray:
 
 
 def _as_values(
-    symbols: Symbols, name: str, known: Notation, as_typed: bool
+    symbols: Factor, name: str, known: Notation, as_typed: bool
 ) -> tuple[Column, Notation]:
     """The numbers or dates that a program left as text or as objects, or else the same column."""
     texts, is_mixed = symbols.levels, False
@@ -200,7 +200,7 @@ def _as_values(
 
 
 def _learn_levels(
-    symbols: Symbols, name: str, known: Notation, as_typed: bool, verbatim: bool, keep: bool
+    symbols: Factor, name: str, known: Notation, as_typed: bool, verbatim: bool, keep: bool
 ) -> Learnt:
     if as_typed:
         symbols, found = tidying.without_missing(symbols, name, known.missing)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.columns import MISSING, Symbols, identity, truth_of
+from fastmine.data.columns import MISSING, Factor, identity, truth_of
 from fastmine.data.values.notation import MISSING_LEVELS, OTHER_LEVEL
 from fastmine.data.wording import listed
 from fastmine.errors import DataWarning
@@ -21,9 +21,7 @@ _ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM", "SA"}  # beside which NA is North America
 
 
-def without_missing(
-    symbols: Symbols, name: str, words: Collection[Any]
-) -> tuple[Symbols, list[str]]:
+def without_missing(symbols: Factor, name: str, words: Collection[Any]) -> tuple[Factor, list[str]]:
     """The column without `MISSING_LEVELS` and the declared `words`, and those of the former."""
     keys = [str(level).strip().lower() for level in symbols.levels]
     others = [
@@ -39,10 +37,10 @@ def without_missing(
         warnings.warn(f"in column {name!r}, {listed(shown)} counts as missing", DataWarning, 2)
     absent = {identity(each) for each in (*found, *words)}
     levels = [None if identity(level) in absent else level for level in symbols.levels]
-    return Symbols(symbols.codes, levels).without_blanks(), found
+    return Factor(symbols.codes, levels).without_blanks(), found
 
 
-def join_spellings(symbols: Symbols, name: str) -> Symbols:
+def join_spellings(symbols: Factor, name: str) -> Factor:
     """The column with each level in its commonest spelling.
 
     Letter case is kept in lone and doubled letters, such as the grades a and A or the genotypes Aa
@@ -59,16 +57,14 @@ def join_spellings(symbols: Symbols, name: str) -> Symbols:
         keys = truths
     stripped = [level.strip() for level in symbols.levels]
     if len(set(keys)) == len(keys):
-        return Symbols(symbols.codes, stripped)
+        return Factor(symbols.codes, stripped)
     sizes, chosen = Counter[str](), dict[Any, str]()
     for level, size in zip(stripped, symbols.sizes().tolist(), strict=True):
         sizes[level] += size
     for i in sorted(range(len(keys)), key=lambda i: (-sizes[stripped[i]], stripped[i])):
         chosen.setdefault(keys[i], stripped[i])
     places = {key: place for place, key in enumerate(chosen)}
-    joined = Symbols(
-        symbols.translate(map(places.get, keys), MISSING, np.int32), [*chosen.values()]
-    )
+    joined = Factor(symbols.translate(map(places.get, keys), MISSING, np.int32), [*chosen.values()])
     changed = sorted(
         (level, chosen[key]) for level, key in zip(symbols.levels, keys, strict=True)
         if level != chosen[key]
@@ -79,7 +75,7 @@ def join_spellings(symbols: Symbols, name: str) -> Symbols:
     return joined
 
 
-def pool_rare_levels(symbols: Symbols, name: str) -> Symbols | None:
+def pool_rare_levels(symbols: Factor, name: str) -> Factor | None:
     """The column with one level for all that may name single people. None if no other is left.
 
     That applies to text whose levels mostly occur once or twice, and to e-mail addresses.
@@ -101,7 +97,7 @@ def pool_rare_levels(symbols: Symbols, name: str) -> Symbols | None:
     )
     places = np.full(len(sizes) + 1, len(kept), np.int32)
     places[kept], places[-1] = range(len(kept)), MISSING
-    return Symbols(places[symbols.codes], [*(symbols.levels[i] for i in kept), OTHER_LEVEL])
+    return Factor(places[symbols.codes], [*(symbols.levels[i] for i in kept), OTHER_LEVEL])
 
 
 def names_rows(name: str, n_distinct: int, n_present: int) -> bool:
@@ -112,7 +108,7 @@ def names_rows(name: str, n_distinct: int, n_present: int) -> bool:
     return True
 
 
-def _least_kept(symbols: Symbols) -> int:
+def _least_kept(symbols: Factor) -> int:
     """The rows that a level needs if it is not to be pooled, or 0 if none is."""
     levels = symbols.levels
     if len(levels) < MIN_LEVELS or not all(isinstance(level, str) for level in levels):

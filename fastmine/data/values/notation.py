@@ -23,7 +23,7 @@ COMPACT_DATES = "YYYYMMDD"
 class Kind(StrEnum):
     NUMBER = "number"
     DATE = "date"  # days since 1970, on the clock of the column's zone
-    SYMBOL = "symbol"  # the index of its level, or NEW_LEVEL
+    CATEGORICAL = "symbol"  # the index of its level, or NEW_LEVEL
     IGNORED = "ignored"  # all zeros, and not needed at predict time
 
 

@@ -10,7 +10,8 @@ from fastmine.data.folds import as_generator
 from fastmine.data.labels import Labels
 from fastmine.data.schema import listed
 from fastmine.errors import DataWarning
-from fastmine.models.base import decide, documented_fit
+from fastmine.models.base import decide, documented_fit, geometric_steps, heaviest_columns
+from fastmine.models.committees import codec
 from fastmine.models.committees.forest import Forest
 from fastmine.models.committees.members import (
     Rows,
@@ -21,8 +22,8 @@ from fastmine.models.committees.members import (
 )
 from fastmine.models.committees.sampling import Sampling
 from fastmine.models.committees.voting import VOTINGS, Tally, Voters
-from fastmine.models.parameters import check_choice, check_count
-from fastmine.models.resampling import in_settled_order
+from fastmine.models.common.parameters import check_choice, check_count
+from fastmine.models.common.resampling import in_settled_order
 
 
 class BootstrapCommittee(Voters):
@@ -55,6 +56,9 @@ class BootstrapCommittee(Voters):
         Of a forest: each column's share of the impurity that the trees remove from rows out of bag,
         beyond what chance could. All are 0 if no column stands out.
     """
+
+    saved_as = "bootstrap"
+    write_fields, read_fields = codec.write_bootstrap, codec.read_bootstrap
 
     def __init__(
         self,
@@ -127,6 +131,14 @@ class BootstrapCommittee(Voters):
 
     def size(self) -> tuple[int, str]:
         return (len(self.forest_.roots), "trees") if self.forest_ else super().size()
+
+    def summary(self, *, all_rules: bool = False, quick: bool = False) -> str:
+        if not hasattr(self, "feature_importances_"):
+            return ""
+        return f"Importances: {heaviest_columns(self.feature_importances_, self.schema_)}"
+
+    def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
+        return {}, "n_estimators", geometric_steps(self.n_estimators)
 
     def _templates(self) -> list[Any]:
         return [] if self.estimator is None else [self.estimator]

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from fastmine._core import ballots, forest
+from fastmine._core.forest import builder, predictor
 from fastmine._core.threads import usable_threads
-from fastmine.data.bins import Bins
 from fastmine.data.labels import Labels
-from fastmine.data.levels import TargetEncoding
+from fastmine.data.preprocessing.bins import Bins
+from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded, Kind
 from fastmine.errors import DataError
 from fastmine.models.committees.sampling import Sampling
 from fastmine.models.committees.voting import Tally
-from fastmine.models.parameters import count_features
+from fastmine.models.common.parameters import count_features
 from fastmine.progress import track
 
 _LIMIT = 2**16 - 1  # of columns and of classes
@@ -32,7 +32,7 @@ class Forest:
     encoding: TargetEncoding
     bins: Bins  # of the encoding's schema
     n_classes: int
-    twigs: np.ndarray  # of all trees, as in _core/forest.pxd
+    twigs: np.ndarray  # of all trees, as in _core/forest/builder.pxd
     roots: np.ndarray  # where each tree starts
     importances: np.ndarray
 
@@ -55,10 +55,10 @@ class Forest:
             raise DataError(f"a forest takes {_LIMIT:,} columns and classes and 2^29 rows at most")
         bins = Bins.learn(table, n_threads)
         seated = np.zeros((len(seeds), len(sampling.scored)), np.uint8)
-        gains = np.zeros((n_columns, forest.GAIN_BATCHES))
+        gains = np.zeros((n_columns, builder.GAIN_BATCHES))
         n_used = max(n_columns - table.schema.kinds.count(Kind.IGNORED), 1)
         n_tried = count_features(max_features, n_used) or n_used
-        growing = forest.grow(
+        growing = builder.grow(
             bins.code(table.values, n_threads, by_column=True),
             bins.symbolic,
             labels.codes,
@@ -106,7 +106,7 @@ class Forest:
         has_symbols = bool(self.bins.symbolic.any())
         # Where the trees look at few of a row's cells, binning them all would be most of the work.
         unbinned = not has_symbols and values.shape[1] > _COLUMNS_PER_TREE * len(self.roots)
-        return ballots.vote(
+        return predictor.vote(
             self.twigs,
             self.roots,
             values if unbinned else self.bins.code(values, n_threads),

@@ -14,7 +14,7 @@ from fastmine.data.tables import take_rows
 from fastmine.models.base import Estimator
 from fastmine.models.baselines import Baseline
 from fastmine.models.committees.sampling import Sampling
-from fastmine.models.foreign import (
+from fastmine.models.common.sklearn_adapter import (
     Prepared,
     answers,
     fit_model,

@@ -6,14 +6,13 @@ from typing import Any, Self
 from sklearn.base import clone
 
 from fastmine.data.schema import Encoded, listed
+from fastmine.models import registry
 from fastmine.models.base import documented_fit
-from fastmine.models.committees.bootstrap import BootstrapCommittee
+from fastmine.models.committees import codec
 from fastmine.models.committees.members import Task, check_member, fit_members
 from fastmine.models.committees.voting import VOTINGS, Voters
-from fastmine.models.fsm import FSMClassifier
-from fastmine.models.incnet import IncNetClassifier
-from fastmine.models.neighbors import WeightedKNNClassifier
-from fastmine.models.parameters import check_choice
+from fastmine.models.common.parameters import check_choice
+from fastmine.models.registry import Role
 
 
 class Committee(Voters):
@@ -36,6 +35,9 @@ class Committee(Voters):
     estimators_ : list
     named_estimators_ : dict
     """
+
+    saved_as = "committee"
+    write_fields, read_fields = codec.write_mixed, codec.read_mixed
 
     _members_have_all_rows = True
 
@@ -87,12 +89,7 @@ class Committee(Voters):
         """The members, before they are fitted."""
         if self.estimators is None:
             own = {"random_state": self.random_state, "n_threads": self.n_threads}
-            return {
-                "forest": BootstrapCommittee(**own),
-                "incnet": IncNetClassifier(**own),
-                "fsm": FSMClassifier(**own),
-                "knn": WeightedKNNClassifier(**own),
-            }
+            return dict(reversed(registry.create(Role.MEMBER, "classification", **own).items()))
         pairs = self._pairs()
         if not pairs or len(pairs) != len(self.estimators):
             raise ValueError("estimators must be a list of (name, model), or None")
@@ -103,6 +100,9 @@ class Committee(Voters):
                 raise ValueError(f"a member cannot be called {name!r}, which reads as a parameter")
             check_member(model, f"the member {name!r}", refits=False)
         return dict(pairs)
+
+    def summary(self, *, all_rules: bool = False, quick: bool = False) -> str:
+        return f"Members: {', '.join(self.names_)}"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """With `deep`, also each member by its name, and its parameters as `name__parameter`."""

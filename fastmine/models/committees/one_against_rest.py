@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from fastmine.models.base import documented_fit
+from fastmine.models.committees import codec
 from fastmine.models.committees.members import Rows, Task, check_member, fit_members, shares_of
 from fastmine.models.committees.voting import Assembly
 
@@ -19,6 +20,9 @@ class KClassifier(Assembly):
     of the classes that have rows, in the order of `classes_`. With `n_threads=1` they are fitted
     one after another.
     """
+
+    saved_as = "k_classifier"
+    write_fields, read_fields = codec.write_by_class, codec.read_by_class
 
     _members_have_all_rows = True
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._core.forest import GAIN_BATCHES, OUT_OF_BAG_ROW
+from fastmine._core.forest.builder import GAIN_BATCHES, OUT_OF_BAG_ROW
 from fastmine.data.folds import parting_groups, rows_together
 from fastmine.data.schema import Encoded
 from fastmine.data.weights import are_large_counts

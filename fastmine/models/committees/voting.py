@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmine.data.schema import Encoded
-from fastmine.models.base import Classifier, Estimator, decide
+from fastmine.models.base import Classifier, Estimator, Evidence, decide, used_columns
 from fastmine.models.committees.members import Rows, opinion, shares_of
-from fastmine.models.foreign import answers, needs_own_table
+from fastmine.models.common.sklearn_adapter import answers, contains_rows, needs_own_table
 
 VOTINGS = ("majority", "soft")
 
@@ -69,6 +69,9 @@ class Assembly(Classifier):
     def size(self) -> tuple[int, str]:
         return len(self.estimators_), "members"
 
+    def holds_rows(self) -> bool:
+        return any(map(contains_rows, self.members_))
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "members_")
 
@@ -106,6 +109,10 @@ class Voters(Assembly):
                 tally.votes[np.arange(len(decisions)), decisions] / tally.votes.sum(axis=1)
             )
         return np.concatenate(parts)
+
+    def evidence(self, X: Any, predictions: list[Any]) -> Iterator[Evidence]:
+        used = used_columns(self.schema_)
+        return ((used, {"agreement": share}) for share in self.agreement(X).tolist())
 
     def _tally(self, rows: Rows) -> Tally:
         return Tally.of(opinion(member, rows, self.classes_) for member in self.members_)

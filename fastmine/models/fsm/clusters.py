@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fastmine._core.threads import serial_blas
-from fastmine.data.inputs import Inputs
+from fastmine.data.preprocessing.coder import Inputs
 from fastmine.models.fsm.nodes import RANK, Form, Nodes
 from fastmine.models.fsm.settings import Settings
 

@@ -11,20 +11,20 @@ from fastmine.data.folds import as_generator
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataWarning
 from fastmine.models.base import Classifier, decide
-from fastmine.models.fsm import priors
-from fastmine.models.fsm.lesson import Lesson
-from fastmine.models.fsm.reading import read_nodes
+from fastmine.models.common.parameters import check_choice, check_share, is_auto
+from fastmine.models.common.resampling import in_settled_order
+from fastmine.models.common.rule_models import RuleModel
+from fastmine.models.fsm import codec, priors
+from fastmine.models.fsm.fit import Lesson
+from fastmine.models.fsm.fuzzy_rules import read_nodes
+from fastmine.models.fsm.nodes import MEMBERSHIPS
 from fastmine.models.fsm.rectangles import Rectangles
-from fastmine.models.parameters import check_choice, check_share, is_auto
-from fastmine.models.resampling import in_settled_order
 from fastmine.rules.conditions import names_in
 from fastmine.rules.fuzzy import FuzzyRuleSet
 from fastmine.rules.ruleset import RuleSet
 
-MEMBERSHIPS = ("gaussian", "triangular", "trapezoidal", "rectangular")
 
-
-class FSMClassifier(Classifier):
+class FSMClassifier(Classifier, RuleModel):
     """Feature Space Mapping: nodes that describe the density of each class, and read as rules.
 
     Parameters
@@ -53,6 +53,9 @@ class FSMClassifier(Classifier):
     feature_importances_ : ndarray
         Each column's share of what the nodes say.
     """
+
+    saved_as = "fsm"
+    write_fields, read_fields = codec.write, codec.read
 
     def __init__(
         self,
@@ -151,7 +154,7 @@ class FSMClassifier(Classifier):
         table, coder = self._encode(X), self.coder_
         logs = np.concatenate([found[1] for found in self._evaluate(table)])
         table = coder.limits.apply(self.encoding_.transform(table))
-        log_factors, gappy = np.log(coder.factor), table.holes[coder.numbers]
+        log_factors, gappy = np.log(coder.factor), table.has_missing[coder.numbers]
         holes = np.isnan(table.values[:, coder.numbers[gappy]])
         return logs + (log_factors.sum() - (holes * log_factors[gappy]).sum(axis=1))
 
@@ -195,6 +198,9 @@ class FSMClassifier(Classifier):
 
     def size(self) -> tuple[int, str]:
         return self.n_nodes_, "rules"
+
+    def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
+        return {}, "target_accuracy", [0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 1.0]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "rotation_")

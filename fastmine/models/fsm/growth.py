@@ -7,15 +7,15 @@ import numpy as np
 
 from fastmine._core import dispatch
 from fastmine._core.threads import usable_threads
-from fastmine.data.inputs import Inputs
+from fastmine.data.preprocessing.coder import Inputs
 from fastmine.models.base import decide
-from fastmine.models.fsm import changes
+from fastmine.models.common.fuzzy_units import lines_by_unit
+from fastmine.models.common.holdout import Plan
+from fastmine.models.common.resampling import effective_weights, resample, weights_of
+from fastmine.models.fsm import merge_prune
 from fastmine.models.fsm.clusters import cluster, nodes_of
 from fastmine.models.fsm.nodes import Form, Nodes, Tiled
 from fastmine.models.fsm.settings import Settings
-from fastmine.models.holdout import Plan
-from fastmine.models.resampling import effective_weights, resample, weights_of
-from fastmine.models.units import lines_by_unit
 from fastmine.progress import track
 
 MAX_SAMPLE = 30_000  # rows, for all but the adapting
@@ -102,7 +102,7 @@ class Growth:
         draws = _DRAWS if len(self.labels) <= MAX_SAMPLE else 1
         if self.weights is not None:
             settings = settings.with_priors_times(draws / effective_weights(self.weights).mean())
-        dispatch.adaptation.adapt(
+        dispatch.adam.adapt(
             tiled,
             [resample(each.rows, self.weights, self.generator, draws) for each in sets],
             self.inputs,
@@ -120,9 +120,9 @@ class Growth:
         nodes, winners = own.nodes, own.tiled.evaluate(own.sample, self.n_threads)[2]
         right = (nodes.labels[winners] == own.labels) * (1 if own.weights is None else own.weights)
         correct = np.bincount(winners, right, len(nodes.labels))
-        nodes, correct = changes.without_idle(nodes, correct)
-        nodes, correct = changes.with_twins_merged(nodes, correct, self.settings.twins)
-        own.nodes = changes.with_columns_selected(nodes, correct, self.settings.relevance)
+        nodes, correct = merge_prune.without_idle(nodes, correct)
+        nodes, correct = merge_prune.with_twins_merged(nodes, correct, self.settings.twins)
+        own.nodes = merge_prune.with_columns_selected(nodes, correct, self.settings.relevance)
 
     def _add(self, own: _Set, growth: float) -> None:
         """Rows are drawn by how much probability their class lacks."""
@@ -133,7 +133,7 @@ class Growth:
         lacking = lacking if own.weights is None else lacking * own.weights
         drawn = np.argsort(self.generator.exponential(size=len(lacking)) / lacking)
         drawn = drawn[: max(min(max(int(growth * n_nodes), 1), room), 0)]
-        own.nodes = changes.with_new_nodes(
+        own.nodes = merge_prune.with_new_nodes(
             own.nodes, own.sample.take(drawn), own.labels[drawn], self.settings.reach
         )
 

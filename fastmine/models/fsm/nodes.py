@@ -1,4 +1,4 @@
-"""Nodes as a density over rows and classes. _core/mixture.pxd describes their arrays."""
+"""Nodes as a density over rows and classes. _core/fsm/mixture.pxd describes their arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmine._core import dispatch
-from fastmine._core.arrays import TILE, aligned_zeros
+from fastmine._core.common.arrays import TILE, aligned_zeros
 from fastmine._core.threads import usable_threads
-from fastmine.data.inputs import Coder, Inputs
+from fastmine.data.preprocessing.coder import Coder, Inputs
 from fastmine.rules.fuzzy import KNEE, STEEPNESS
 
+MEMBERSHIPS = ("gaussian", "triangular", "trapezoidal", "rectangular")
 RANK = 4
 _SAMPLED_ROWS = 2000
 _RESOLUTION = 0.75  # the least deviation, in typical gaps between a column's values
@@ -84,7 +85,7 @@ class Form:
 
     @property
     def shape(self) -> int:
-        """As in _core/membership.pxd."""
+        """As in _core/fuzzy/membership.pxd."""
         return 2 if self.steepness else 0
 
     @property

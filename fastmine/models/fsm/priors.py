@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.columns import is_number, match
-from fastmine.data.inputs import Coder, Inputs
-from fastmine.data.levels import TargetEncoding
+from fastmine.data.preprocessing.coder import Coder, Inputs
+from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded, Kind, Schema, listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.rules.conditions import Condition, Interval, Levels, Missing, interval_of, names_in
@@ -64,7 +64,7 @@ def imagine(
     values[:, coder.numbers[shaken]] += (
         generator.normal(0, 0.5, (_POOL_ROWS, len(shaken))) / coder.factor[shaken]
     )
-    for j in np.flatnonzero(mentioned & schema.mask(Kind.SYMBOL)):
+    for j in np.flatnonzero(mentioned & schema.mask(Kind.CATEGORICAL)):
         swapped = generator.random(_POOL_ROWS) < 0.3
         values[swapped, j] = generator.permutation(values[:, j])[swapped]
 
@@ -90,7 +90,7 @@ def _bind(condition: Condition, schema: Schema) -> Condition:
         return replace(condition, column=names[0])
     if schema.notation(positions[0]).order and (isinstance(condition, Levels) or condition.order):
         return _bind_ranks(condition, schema, positions[0])
-    if isinstance(condition, Levels) and kinds == {Kind.SYMBOL}:
+    if isinstance(condition, Levels) and kinds == {Kind.CATEGORICAL}:
         known = schema.levels[positions[0]]
         found = match(condition.levels, known)
         if None in found:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._core.boxes import BOX, BoxList
-from fastmine.data.bins import MISSING, Bins
-from fastmine.data.levels import TargetEncoding
+from fastmine._core.fsm.box_search import BOX, BoxList
+from fastmine.data.preprocessing.bins import MISSING, Bins
+from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded
 from fastmine.models.base import decide
-from fastmine.models.holdout import Plan
+from fastmine.models.common.holdout import Plan
 from fastmine.models.tree.fitted import Partition
 from fastmine.models.tree.training import Training
 from fastmine.parallel import on_threads
@@ -49,7 +49,7 @@ class Rectangles(Partition):
         (boxes, default, _), schema, bins = found, table.schema, search.bins
         fills = bins.fills[: len(schema)].copy()
         for own in encoding.means:
-            fills[own.column] = np.nan if table.holes[own.column] else own.counts[2:].argmax()
+            fills[own.column] = np.nan if table.has_missing[own.column] else own.counts[2:].argmax()
         premises, self._beliefs = [], np.zeros((len(boxes) + 1, len(classes)))
         for box in boxes:
             known = given[box["given"]].conditions if box["given"] >= 0 else ()
@@ -168,7 +168,7 @@ class Search:
             len(labels) - len(held_out),
             self.bins.counts.tolist(),
             self.bins.symbolic.tolist(),
-            table.holes.tolist(),
+            table.has_missing.tolist(),
             1 - np.eye(n_classes) if costs is None else costs,
             np.pad(self.outside[:, rows], ((0, 0), (len(labels) - len(rows), 0))),
             n_threads,
@@ -199,7 +199,7 @@ class Search:
         boxes["n_sides"][len(self.given) :] = (inside <= 0.9).sum(axis=1)
         sides = boxes["sides"][len(self.given) :, : columns.shape[1]]
         passes = (low[..., None] <= np.arange(256)) & (np.arange(256) <= high[..., None])
-        passes[..., MISSING] = ~self.training.table.holes[columns]
+        passes[..., MISSING] = ~self.training.table.has_missing[columns]
         sides["bins"] = np.packbits(passes, axis=-1, bitorder="little").view("<u8")
         sides["column"] = columns
         sides["low"], sides["high"] = np.where(

@@ -7,26 +7,27 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmine.data import scaling
 from fastmine.data.folds import as_generator
-from fastmine.data.inputs import MAX_SPARE, Coder, Inputs
 from fastmine.data.labels import cost_matrix, encode_known_labels, encode_labels, encode_targets
-from fastmine.data.levels import TargetEncoding
-from fastmine.data.relevance import strata_of
+from fastmine.data.preprocessing import scaling
+from fastmine.data.preprocessing.coder import MAX_SPARE, Coder, Inputs
+from fastmine.data.preprocessing.relevance import strata_of
+from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded, learn_schema
 from fastmine.data.weights import weigh_rows
 from fastmine.errors import DataError
-from fastmine.models.base import Classifier, Estimator, Regressor, decide
-from fastmine.models.holdout import Plan
-from fastmine.models.incnet import settings
+from fastmine.models.base import Classifier, Regressor, decide, geometric_steps
+from fastmine.models.common.feature_selection import held_out, select_columns
+from fastmine.models.common.fuzzy_units import UnitRules, lines_by_unit, read_unit
+from fastmine.models.common.holdout import Plan
+from fastmine.models.common.parameters import check_choice, check_count
+from fastmine.models.common.resampling import in_settled_order
+from fastmine.models.common.rule_models import RuleModel
+from fastmine.models.incnet import codec, settings
 from fastmine.models.incnet.networks import TRANSFERS, Networks
 from fastmine.models.incnet.stream import WARM_UP_ROWS, WarmUp, Watch
 from fastmine.models.incnet.training import HISTORY, Learner
 from fastmine.models.incnet.weighing import Weighing, count_rows, weighted_batch
-from fastmine.models.parameters import check_choice, check_count
-from fastmine.models.resampling import in_settled_order
-from fastmine.models.selection import held_out, select_columns
-from fastmine.models.units import UnitRules, lines_by_unit, read_unit
 from fastmine.rules.fuzzy import About, FuzzyRuleSet
 from fastmine.rules.rule import Rule
 
@@ -62,7 +63,8 @@ _DOC = """
     """
 
 
-class _IncNet(Estimator):
+class _IncNet(RuleModel):
+    write_fields, read_fields = codec.write, codec.read
     _settings: settings.Settings
 
     def __init__(
@@ -139,6 +141,12 @@ class _IncNet(Estimator):
 
     def size(self) -> tuple[int, str]:
         return int(self.learner_.networks.states["n_units"].sum()), "units"
+
+    def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
+        return {}, "max_units", geometric_steps(64)
+
+    def holds_rows(self) -> bool:
+        return self.warm_up_ is not None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "learner_")
@@ -278,6 +286,7 @@ class _IncNet(Estimator):
 
 
 class IncNetClassifier(_IncNet, Classifier):
+    saved_as = "incnet_classifier"
     __doc__ = (
         """A network for each class, which finds its own size, with calibrated probabilities.
 
@@ -366,6 +375,7 @@ class IncNetClassifier(_IncNet, Classifier):
 
 
 class IncNetRegressor(_IncNet, Regressor):
+    saved_as = "incnet_regressor"
     __doc__ = "A network that finds its own size, and says how sure it is." + _DOC
     _settings = settings.NUMBERS
 

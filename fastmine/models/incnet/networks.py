@@ -1,4 +1,4 @@
-"""Networks as the flat arrays that the filter changes. _core/network.pxd describes them."""
+"""Networks as the flat arrays that the filter changes. _core/incnet/network.pxd describes them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmine._core import dispatch
-from fastmine._core.arrays import TILE, aligned_zeros
+from fastmine._core.common.arrays import TILE, aligned_zeros
 from fastmine._core.threads import usable_threads
-from fastmine.data.inputs import Inputs
+from fastmine.data.preprocessing.coder import Inputs
 from fastmine.errors import DataError
 from fastmine.limits import require_memory
 from fastmine.models.incnet.settings import Settings
@@ -126,7 +126,7 @@ class Networks:
 
 
 class Readout(NamedTuple):
-    """Networks that no longer change, as _core/readout.pxd takes them."""
+    """Networks that no longer change, as _core/incnet/predictor.pxd takes them."""
 
     shape: int
     tiles: np.ndarray

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.inputs import Inputs
-from fastmine.models.holdout import NEVER_HELD_OUT, Plan
+from fastmine.data.preprocessing.coder import Inputs
+from fastmine.models.common.holdout import NEVER_HELD_OUT, Plan
+from fastmine.models.common.resampling import effective_weights, resample, weights_of
 from fastmine.models.incnet.calibration import Softmax
 from fastmine.models.incnet.networks import NO_FOLD, Networks, Readout
-from fastmine.models.resampling import effective_weights, resample, weights_of
 from fastmine.progress import track
 
 _COUNTS = ("n_units", "n_added", "n_pruned", "n_merged")

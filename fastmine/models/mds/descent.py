@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from fastmine._core.lbfgs import Memory
+from fastmine._core.mds.lbfgs import Memory
 from fastmine.models.mds.pairs import Pairs
 
 _N_LANDMARKS = 64

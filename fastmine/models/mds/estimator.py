@@ -8,14 +8,13 @@ from sklearn.base import TransformerMixin
 
 from fastmine._core.threads import serial_blas
 from fastmine.data.folds import as_generator
-from fastmine.data.scaling import Limits
+from fastmine.data.preprocessing.scaling import Limits
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError, DataWarning
 from fastmine.models.base import Estimator
-from fastmine.models.mds import descent, scoring
-from fastmine.models.mds.exact import Optimiser, random_start, typical_distance
-from fastmine.models.mds.pairs import POWERS, Pairs
-from fastmine.models.mds.rulers import (
+from fastmine.models.common.parameters import check_choice, check_count, check_share, is_auto
+from fastmine.models.mds import codec, descent, scoring
+from fastmine.models.mds.dissimilarity import (
     BATCH_ROWS,
     MetricRuler,
     Ruler,
@@ -24,7 +23,8 @@ from fastmine.models.mds.rulers import (
     learn_table,
     row_keys,
 )
-from fastmine.models.parameters import check_choice, check_count, check_share, is_auto
+from fastmine.models.mds.exact import Optimiser, random_start, typical_distance
+from fastmine.models.mds.pairs import POWERS, Pairs
 from fastmine.progress import track
 
 _MAX_AUTO_EXACT = 10_000
@@ -73,6 +73,9 @@ class MDS(TransformerMixin, Estimator):
     stress_history_ : ndarray
         The least stress so far, at each step that lowered it; of the landmarks, if sampled.
     """
+
+    saved_as = "mds"
+    write_fields, read_fields = codec.write, codec.read
 
     def __init__(
         self,
@@ -176,6 +179,9 @@ class MDS(TransformerMixin, Estimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         self._check_fitted()
         return np.array([f"mds{k}" for k in range(self.embedding_.shape[1])], dtype=object)
+
+    def holds_rows(self) -> bool:
+        return isinstance(self.anchors_.ruler, MetricRuler)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "embedding_")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmine._core import dispatch
-from fastmine._core.arrays import TILE
+from fastmine._core.common.arrays import TILE
 from fastmine._core.threads import usable_threads
 from fastmine.limits import require_memory
-from fastmine.models.mds.rulers import Items, Ruler, row_starts
+from fastmine.models.mds.dissimilarity import Items, Ruler, row_starts
 
 POWERS = {"sammon": 1, "global": 0, "local": 2}  # a pair's weight is 1 / R^power
 # Float32 points resolve no shorter distance, in units, and its weight would swamp all others. The

@@ -8,9 +8,9 @@ import numpy as np
 from fastmine.data.folds import as_generator
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
+from fastmine.models.common.parameters import check_choice, check_count
+from fastmine.models.mds.dissimilarity import Ruler, learn_ruler, learn_table, row_keys
 from fastmine.models.mds.pairs import POWERS, Pairs
-from fastmine.models.mds.rulers import Ruler, learn_ruler, learn_table, row_keys
-from fastmine.models.parameters import check_choice, check_count
 
 MAX_EXACT_ROWS = 15_000  # whose pairs take 450 MB
 _GROUP_ROWS = 1024

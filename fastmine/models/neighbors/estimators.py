@@ -7,22 +7,33 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmine.data import scaling
-from fastmine.data.distance import METRICS, Distance, given_weights
 from fastmine.data.folds import as_generator
 from fastmine.data.labels import encode_targets
-from fastmine.data.levels import TargetEncoding, with_many_levels
+from fastmine.data.preprocessing import scaling
+from fastmine.data.preprocessing.distance import METRICS, Distance, given_weights
+from fastmine.data.preprocessing.target_encoding import TargetEncoding, with_many_levels
+from fastmine.data.restoring import decode_column
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
 from fastmine.limits import require_memory
-from fastmine.models.base import Classifier, Estimator, Regressor, decide
+from fastmine.models.base import (
+    Classifier,
+    Estimator,
+    Evidence,
+    Regressor,
+    decide,
+    geometric_steps,
+    heaviest_columns,
+)
+from fastmine.models.common.parameters import check_choice, check_count, check_power, is_auto
+from fastmine.models.neighbors import codec
 from fastmine.models.neighbors.index import Index, batches
 from fastmine.models.neighbors.leaving_out import LeaveOut
 from fastmine.models.neighbors.search import MAX_K, Search
 from fastmine.models.neighbors.votes import Classes, Numbers, Target, Voting
-from fastmine.models.parameters import check_choice, check_count, check_power, is_auto
 from fastmine.progress import track
 
+_MAX_CASES = 7  # that an explanation shows
 _MAX_SCORED_ROWS = 20_000
 _MAX_FOLD_SCORED_ROWS = 2000
 _DOC = """
@@ -60,6 +71,8 @@ _DOC = """
 
 
 class _Neighbours(Estimator):
+    write_fields, read_fields = codec.write, codec.read
+
     def __init__(
         self,
         n_neighbors: int | str = "auto",
@@ -204,6 +217,32 @@ class _Neighbours(Estimator):
     def size(self) -> tuple[int, str]:
         return len(self.index_), "rows"
 
+    def summary(self, *, all_rules: bool = False, quick: bool = False) -> str:
+        weights = heaviest_columns(self.feature_weights_, self.schema_)
+        return f"k = {self.n_neighbors_}, p = {self.p_:g}. Weights: {weights}"
+
+    def evidence(self, X: Any, predictions: list[Any]) -> Iterator[Evidence]:
+        schema, weights = self.schema_, self.feature_weights_
+        distances, nearest = self.kneighbors(X, min(self.n_neighbors_, _MAX_CASES))
+        rows = nearest.ravel()
+        order = sorted(np.flatnonzero(weights).tolist(), key=lambda j: -weights[j])
+        known, outcomes = self.cases(rows), self.outcomes(rows)
+        outcomes = (self.classes_[outcomes] if hasattr(self, "classes_") else outcomes).tolist()
+        columns = {schema.names[j]: decode_column(schema, j, known[j]) for j in order if j in known}
+        cases = [
+            {"row": row, "distance": distances.item(i), "outcome": outcomes[i]}
+            | {"values": {name: column[i] for name, column in columns.items()}}
+            for i, row in enumerate(rows.tolist())
+        ]
+        for start in range(0, len(cases), k := nearest.shape[1]):
+            yield order, {"cases": cases[start : start + k]}
+
+    def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
+        return {}, "n_neighbors", geometric_steps(min(n_rows // 3, 100))[::-1]
+
+    def holds_rows(self) -> bool:
+        return True
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "index_")
 
@@ -272,7 +311,7 @@ class _Neighbours(Estimator):
         )
         weighs = is_auto(self.feature_weights) and len(scored.schema) > 1 and len(table) >= 10
         if len(table) < 3 or (k and not (tries_p or weighs or is_wild)):
-            points = distance.embed(scored.values, scored.holes, self.n_threads)
+            points = distance.embed(scored.values, scored.has_missing, self.n_threads)
             return Index(distance, points, k or 1, self.n_threads), k or 1
 
         leave_out = leave_out or LeaveOut.of(table, False, generator, self.n_threads)
@@ -303,11 +342,11 @@ class _Neighbours(Estimator):
                 )
             elif table is not None:
                 part = self.encoding_.transform(
-                    Encoded(table.schema, table.values[rows], table.holes)
+                    Encoded(table.schema, table.values[rows], table.has_missing)
                 )
                 with np.errstate(over="ignore", invalid="ignore"):
                     queries = index.distance.embed(
-                        part.values, part.holes, self.n_threads, copy=False
+                        part.values, part.has_missing, self.n_threads, copy=False
                     )
                 distances, neighbours = index.search(queries, k, self.n_threads)
                 if (lost := neighbours[:, -1] == len(index)).any():
@@ -329,6 +368,7 @@ def _sample(rows: np.ndarray, limit: int) -> np.ndarray:
 
 
 class WeightedKNNClassifier(_Neighbours, Classifier):
+    saved_as = "knn_classifier"
     __doc__ = (
         """Exact nearest neighbours that find their own k, p and feature weights.
 
@@ -379,6 +419,7 @@ class WeightedKNNClassifier(_Neighbours, Classifier):
 
 
 class WeightedKNNRegressor(_Neighbours, Regressor):
+    saved_as = "knn_regressor"
     __doc__ = "The mean of exact nearest neighbours that find their own k, p and weights." + _DOC
 
     def predict(self, X: Any) -> np.ndarray:

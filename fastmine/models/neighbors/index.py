@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from fastmine._core import dispatch
-from fastmine._core.arrays import TILE
-from fastmine._core.cells import factorize_records, hash_rows
-from fastmine._core.distances import Form
-from fastmine._core.spatial import kd_order
+from fastmine._core.common.arrays import TILE
+from fastmine._core.neighbors.distances import Form
+from fastmine._core.neighbors.kdtree import kd_order
+from fastmine._core.table.scan import factorize_records, hash_rows
 from fastmine._core.threads import usable_threads
-from fastmine.data.distance import Distance, Points
-from fastmine.models.neighbors.screen import Screen
+from fastmine.data.preprocessing.distance import Distance, Points
+from fastmine.models.neighbors.prefilter import Screen
 
 _N_PROBES = 8  # rows whose searches show whether a shortcut pays
 _MAX_TREE_COLUMNS = 32

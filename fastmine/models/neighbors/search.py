@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fastmine.data.distance import Distance
-from fastmine.data.relevance import MAX_RANKED_ROWS, relevance
-from fastmine.data.scaling import Limits, learn_scaling
+from fastmine.data.preprocessing.distance import Distance
+from fastmine.data.preprocessing.relevance import MAX_RANKED_ROWS, relevance
+from fastmine.data.preprocessing.scaling import Limits, learn_scaling
 from fastmine.data.schema import Encoded
 from fastmine.models.neighbors import weights as proposals
 from fastmine.models.neighbors.index import Index
@@ -64,7 +64,7 @@ class Search:
         return self.leave_out.n_others(len(self.table))
 
     def index(self, distance: Distance) -> Index:
-        points = distance.embed(self.table.values, self.table.holes, self.n_threads)
+        points = distance.embed(self.table.values, self.table.has_missing, self.n_threads)
         return Index(distance, points, self.k or MAX_K // 2, self.n_threads)
 
     def best(self, distances: Iterable[Distance], n_neighbours: int = 0) -> Trial:

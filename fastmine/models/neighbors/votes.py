@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine.data.relevance import strata_of
+from fastmine.data.preprocessing.relevance import strata_of
 from fastmine.models.base import decide
-from fastmine.models.resampling import weights_of
+from fastmine.models.common.resampling import weights_of
 
 
 class Voting(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fastmine._core.threads import serial_blas, usable_threads
-from fastmine.data.distance import Distance
+from fastmine.data.preprocessing.distance import Distance
 from fastmine.data.schema import Encoded
 from fastmine.models.neighbors.index import Index
 from fastmine.models.neighbors.votes import Target, shares_of
@@ -79,7 +79,7 @@ def _unweighted_terms(
     terms.clip(max=np.float32(min(1e5 / zoom, 1e38)), out=terms)
     terms *= np.float32(zoom)
     terms **= np.float32(distance.p)
-    if table.holes[distance.numbers].any():
+    if table.has_missing[distance.numbers].any():
         doubts = (
             np.isnan(table.values[:, distance.numbers])
             * (zoom * distance.doubts()).clip(max=1e5) ** distance.p

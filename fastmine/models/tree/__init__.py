@@ -1,5 +1,5 @@
 """The SSV decision tree: growing, searching, pruning, and reading it as rules."""
 
-from fastmine.models.tree.classifier import SSVTreeClassifier
+from fastmine.models.tree.estimator import SSVTreeClassifier
 
 __all__ = ["SSVTreeClassifier"]

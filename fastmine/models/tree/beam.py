@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._core.nodes import NODE, TERM
 from fastmine._core.ssv import Grower
-from fastmine._core.words import SortedColumns
+from fastmine._core.table.presort import SortedColumns
+from fastmine._core.tree.nodes import NODE, TERM
 from fastmine.models.tree.pruning import Ladder, held_out_gains
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router

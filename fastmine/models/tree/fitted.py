@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmine._core.nodes import Kind as Test
+from fastmine._core.tree.nodes import Kind as Test
 from fastmine.data.schema import Encoded, Kind
 from fastmine.limits import require_memory
 from fastmine.models.base import decide
@@ -21,8 +21,8 @@ from fastmine.rules.conditions import (
     levels_of,
     merge,
 )
-from fastmine.rules.routing import Router, fill_holes
-from fastmine.rules.rule import Rule
+from fastmine.rules.routing import Router, fill_missing
+from fastmine.rules.rule import Rule, format_outcome, format_rule
 from fastmine.rules.ruleset import RuleSet
 
 
@@ -100,7 +100,7 @@ class Partition:
         return self._label_of_node[self._descend(table, n_threads)]
 
     def _descend(self, table: Encoded, n_threads: int | None) -> np.ndarray:
-        return self.router.find_leaves(fill_holes(table, self.fills), n_threads)
+        return self.router.find_leaves(fill_missing(table, self.fills), n_threads)
 
     def rule(self, leaf: int, conditions: tuple[Condition, ...]) -> Rule:
         label = self.labels[leaf, ...].item()
@@ -140,7 +140,7 @@ class Tree(Partition):
         terms = self.router.terms[node["first_term"] :][: node["n_terms"]].tolist()
         # Filled columns have no missing values left to mention.
         or_missing = bool(node["missing_left"] == left and np.isnan(self.fills[j]))
-        if kind == Test.SYMBOL:
+        if kind == Test.CATEGORICAL:
             return levels_of(schema, j, (code for code, _ in terms), not left, or_missing)
         low, high = (-inf, threshold) if left else (threshold, inf)
         if kind == Test.OBLIQUE:
@@ -162,9 +162,9 @@ class Tree(Partition):
         return self.schema.by_input(shares) / (shares.sum() or 1)
 
     def __str__(self) -> str:
-        lines = [text.LEGEND, *[text.format_rule(self.rule(0, ()), "always")] * (len(self) == 1)]
+        lines = [text.LEGEND, *[format_rule(self.rule(0, ()), "always")] * (len(self) == 1)]
         for depth, condition, leaf in self._branches():
-            outcome = "" if leaf is None else f": {text.format_outcome(self.rule(leaf, ()))}"
+            outcome = "" if leaf is None else f": {format_outcome(self.rule(leaf, ()))}"
             lines.append(f"{'|  ' * depth}{condition}{outcome}")
         fills = self.rules.fills
         return "\n".join(lines + [text.format_fills(fills)] * bool(fills))

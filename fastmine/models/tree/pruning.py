@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._core import pruning
+from fastmine._core.tree import pruning
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router
 

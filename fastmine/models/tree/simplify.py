@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._core.lists import ListSearch, pass_bits
 from fastmine._core.threads import usable_threads
+from fastmine._core.tree.rule_list import ListSearch, pass_bits
 from fastmine.models.tree.fitted import Partition, Tree
 from fastmine.models.tree.training import Training
 from fastmine.parallel import on_threads

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastmine.data.columns import Symbols
+from fastmine.data.columns import Factor
 from fastmine.data.schema import Schema
 from fastmine.data.tables import as_column
 from fastmine.data.values.cells import distinct
@@ -81,9 +81,9 @@ class Inputs:
             self._codes[j] = {}  # another thread may still read the old one
         return np.array([codes[text] for text in texts])[indices]
 
-    def _symbols(self, texts: pa.Array, known: list[Any]) -> Symbols:
+    def _symbols(self, texts: pa.Array, known: list[Any]) -> Factor:
         levels = texts.to_pylist()
         if all(isinstance(level, int | float) and abs(level) < 2**53 for level in known):
             numbers, words = read_numbers(texts, Notation(decimal=self._decimal))
             levels = np.where(words, np.array(levels, dtype=object), numbers).tolist()
-        return Symbols(np.arange(len(levels)), levels).without_blanks()
+        return Factor(np.arange(len(levels)), levels).without_blanks()

@@ -14,7 +14,7 @@ from fastmine.data.schema import listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.parallel import Workers
 from fastmine.project.scoring import datasets
-from fastmine.project.scoring.doubts import Inspector, Tally, mostly_rejected
+from fastmine.project.scoring.drift import Inspector, Tally, mostly_rejected
 from fastmine.project.scoring.formats import format_of
 from fastmine.project.scoring.rejects import join_rejects
 from fastmine.project.scoring.scorer import Part, Scorer

@@ -13,7 +13,7 @@ import pyarrow as pa
 from fastmine.data.columns import loose_spelling, spelling
 from fastmine.data.schema import Encoded
 from fastmine.models.base import decide
-from fastmine.project.scoring.doubts import Inspector, Tally
+from fastmine.project.scoring.drift import Inspector, Tally
 from fastmine.project.scoring.formats import Text, format_of
 from fastmine.project.scoring.pipeline import in_order
 from fastmine.project.scoring.rejects import open_rejects

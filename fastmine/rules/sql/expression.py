@@ -117,7 +117,7 @@ class _Writer:
     def _input(self, j: int) -> Any:
         schema = self._schema
         if j not in self._inputs:
-            if schema.input_kinds[j] is Kind.SYMBOL or schema.notation(j).order:
+            if schema.input_kinds[j] is Kind.CATEGORICAL or schema.notation(j).order:
                 twins = self._twins.get(schema.names[j], ())
                 self._inputs[j] = Categories(self.dialect, schema, j, twins)
             else:

@@ -1,0 +1,1 @@
+"""What all kernels share: matrices, memory, bits, vector arithmetic and the processor."""

@@ -1,0 +1,1 @@
+"""Growing a random forest from histograms, and predicting with it."""

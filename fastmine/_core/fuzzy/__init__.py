@@ -1,0 +1,1 @@
+"""Membership functions, which IncNet and FSM share."""

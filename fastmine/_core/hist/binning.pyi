@@ -1,0 +1,16 @@
+import numpy as np
+
+from fastmine._core.table.presort import SortedColumns
+
+def cut_columns(
+    columns: SortedColumns, dated: np.ndarray, n_threads: int
+) -> tuple[np.ndarray, np.ndarray]: ...
+def find_bins(
+    values: np.ndarray,
+    keys: np.ndarray,
+    starts: np.ndarray,
+    symbolic: np.ndarray,
+    fills: np.ndarray,
+    out: np.ndarray,
+    n_threads: int,
+) -> None: ...

@@ -1,0 +1,1 @@
+"""IncNet's networks: their output, their Kalman filter and their changes of structure."""

@@ -1,0 +1,1 @@
+"""Maps: pairwise distances and the optimiser."""

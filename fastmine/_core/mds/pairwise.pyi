@@ -1,0 +1,16 @@
+import numpy as np
+
+from fastmine._core.knn import _Screen
+from fastmine._core.neighbors.distances import Space, _Points
+
+def measure(
+    space: Space,
+    screen: _Screen,
+    rows: _Points | None,
+    columns: _Points,
+    factor: float,
+    squared: bool,
+    resolution: float,
+    out: np.ndarray,
+    n_threads: int,
+) -> None: ...

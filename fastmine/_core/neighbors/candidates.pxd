@@ -1,0 +1,140 @@
+# One query's candidates, between the float32 screen and the exact ranking.
+#
+# With S the p-th power of the exact distance, in the screen's units, a screen guarantees
+#     score <= growth * S + slack,    and if it is two-sided also    S <= growth * score + slack.
+# So whatever scores above `limit` is farther than k rows already seen, and needs no second look.
+
+from libc.float cimport FLT_MAX
+from libc.math cimport INFINITY, pow
+from libc.stdint cimport int32_t, int64_t
+
+from fastmine._core.common.bits cimport prefetch
+from fastmine._core.neighbors.distances cimport POWER, SQUARE, Metric, Points, distance
+
+cdef struct Job:
+    const Metric* metric
+    Points queries, references
+    const int32_t* next_copy        # by reference: the next identical one, or -1; may be NULL
+    const int32_t* groups           # by reference; NULL where each is its own group
+    const int32_t* left_out         # by query: the group that it must not find; may be NULL
+    Py_ssize_t k, capacity
+    double zoom                     # the screen's units
+    double growth, slack, slack_per_norm
+    double trusted                  # scores and norms below this are two-sided; 0 for none
+
+cdef struct Candidate:
+    float score
+    int32_t row
+
+cdef struct Shortlist:
+    float limit
+    double slack, trusted
+    Py_ssize_t query
+    int32_t left_out
+    float* least                    # the k least scores so far, as a heap with the greatest on top
+    Candidate* waiting              # passed the screen, and not yet ranked
+    Py_ssize_t n_waiting
+    double* distances               # the k nearest so far, in order
+    int64_t* rows
+    Py_ssize_t n_ranked, n_measured
+
+
+cdef inline void begin(
+    const Job* job, Shortlist* self, Py_ssize_t query, double norm, double* distances, int64_t* rows
+) noexcept nogil:
+    cdef Py_ssize_t i
+    self.limit, self.query = FLT_MAX, query
+    self.n_waiting = self.n_ranked = self.n_measured = 0
+    self.slack = job.slack + job.slack_per_norm * norm
+    self.trusted = job.trusted if norm < job.trusted else -INFINITY
+    self.left_out = job.left_out[query] if job.left_out else -1
+    self.distances, self.rows = distances, rows
+    for i in range(job.k):
+        self.least[i], distances[i], rows[i] = INFINITY, INFINITY, job.references.rows.n_rows
+
+
+cdef inline void offer(const Job* job, Shortlist* self, float score, int32_t row) noexcept nogil:
+    if score < self.least[0] and not _is_left_out(job, self, row):
+        _replace_top(self.least, job.k, score)
+        if self.least[0] < self.trusted:
+            _tighten(job, self, job.growth * max(self.least[0], 0) + self.slack)
+        elif not score < self.trusted:      # only an exact distance can lower the limit
+            _rank(job, self, row)
+            return
+    self.waiting[self.n_waiting] = Candidate(score, row)
+    self.n_waiting += 1
+    if self.n_waiting == job.capacity:
+        _weed(self)
+        if 2 * self.n_waiting > job.capacity:
+            finish(job, self)
+
+
+cdef inline void finish(const Job* job, Shortlist* self) noexcept nogil:
+    """Rank what is waiting."""
+    cdef Py_ssize_t size = job.references.rows.row_stride, fetched = 0, i, line
+    _weed(self)
+    for i in range(self.n_waiting):
+        # Keep some kilobytes of rows on their way from memory.
+        while fetched < self.n_waiting and (fetched - i - 1) * size < 2048:
+            for line in range((size + 63) // 64):
+                prefetch(job.references.rows.data + self.waiting[fetched].row * size + 64 * line)
+            fetched += 1
+        if self.waiting[i].score <= self.limit:
+            _rank(job, self, self.waiting[i].row)
+    self.n_waiting = 0
+
+
+cdef inline void _weed(Shortlist* self) noexcept nogil:
+    cdef Py_ssize_t n = 0, i
+    for i in range(self.n_waiting):
+        self.waiting[n] = self.waiting[i]
+        n += self.waiting[i].score <= self.limit
+    self.n_waiting = n
+
+
+cdef inline bint _is_left_out(const Job* job, const Shortlist* self, int32_t row) noexcept nogil:
+    return (job.groups[row] if job.groups else row) == self.left_out
+
+
+cdef inline void _tighten(const Job* job, Shortlist* self, double kth_power) noexcept nogil:
+    # The last factor covers the rounding to float32. A NaN, from infinities, changes nothing.
+    cdef double limit = (job.growth * kth_power + self.slack) * 1.000001
+    if limit < self.limit:
+        self.limit = limit
+
+
+cdef inline void _rank(const Job* job, Shortlist* self, int32_t row) noexcept nogil:
+    """Put a row and its copies among the nearest, by exact distance and then by row."""
+    cdef double found = distance(job.metric, &job.queries, self.query, &job.references, row)
+    cdef double* distances = self.distances
+    cdef int64_t* rows = self.rows
+    cdef Py_ssize_t last = job.k - 1, i
+    self.n_measured += 1
+    while row >= 0 and _precedes(found, row, distances[last], rows[last]):
+        if not _is_left_out(job, self, row):
+            i = min(self.n_ranked, last)
+            while i and _precedes(found, row, distances[i - 1], rows[i - 1]):
+                distances[i], rows[i] = distances[i - 1], rows[i - 1]
+                i -= 1
+            distances[i], rows[i] = found, row
+            self.n_ranked += 1
+        row = job.next_copy[row] if job.next_copy else -1
+    found = job.zoom * distances[last]
+    if job.metric.form == POWER:
+        found = pow(found, job.metric.p)
+    _tighten(job, self, found * found if job.metric.form == SQUARE else found)
+
+
+cdef inline bint _precedes(double a, int64_t a_row, double b, int64_t b_row) noexcept nogil:
+    return a < b or a == b and a_row < b_row
+
+
+cdef inline void _replace_top(float* heap, Py_ssize_t n, float score) noexcept nogil:
+    cdef Py_ssize_t parent = 0, child = 1
+    while child < n:
+        child += child + 1 < n and heap[child + 1] > heap[child]
+        if heap[child] <= score:
+            break
+        heap[parent] = heap[child]
+        parent, child = child, 2 * child + 1
+    heap[parent] = score

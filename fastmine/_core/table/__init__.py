@@ -1,0 +1,1 @@
+"""Passes over a whole table: missing values, hashes, moments and sorting."""

@@ -1,0 +1,1 @@
+"""The SSV tree on presorted columns, its pruning, and the nodes that trees and rules share."""

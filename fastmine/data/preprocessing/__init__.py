@@ -1,0 +1,1 @@
+"""What a model learns about its columns before it learns the target: scales, bins and codes."""

@@ -1,0 +1,152 @@
+"""The one scaler: a centre and a unit for each column, and the limits of its wild values."""
+
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine._core.table.moments import column_moments, gap_limits
+from fastmine._core.threads import usable_threads
+from fastmine.data.schema import Encoded
+
+METHODS = ("standard", "range", "trimmed", None)
+# Where the screened rows lie: steps of the golden ratio fall in with no period of a table's rows.
+_SCREENED = np.sort(np.arange(256) * (5**0.5 - 1) / 2 % 1)
+_WINSORISED_ROWS = 2000
+_TAIL = 6  # at most one value in so many is wild, on either side
+_INFLATION = 1.5  # of the deviation, below which far values do no harm
+_CLUSTER_VALUES = 5
+_CLUSTER_SPREAD = 10  # at most, in deviations of the other values
+
+
+class Scaling(NamedTuple):
+    """A scaled value is `(x - centre) * factor`. Statistics are of the values that are present."""
+
+    centre: np.ndarray
+    factor: np.ndarray  # 0 for a constant column, unless nothing is scaled
+    mean: np.ndarray
+    deviation: np.ndarray
+
+
+class Limits(NamedTuple):
+    """For the columns that had wild values in training: beyond what a value counts as missing."""
+
+    columns: np.ndarray = np.zeros(0, np.intp)
+    low: np.ndarray = np.zeros(0)
+    high: np.ndarray = np.zeros(0)
+
+    def take(self, kept: np.ndarray) -> "Limits":
+        return Limits(self.columns[kept], self.low[kept], self.high[kept])
+
+    def wild(self, values: np.ndarray) -> np.ndarray:
+        """By row, for each of the `columns`."""
+        own = values[:, self.columns]
+        return (own < self.low) | (own > self.high)
+
+    def masked(self, values: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The matrix with NaN for its wild values, and which columns then have missing values."""
+        if not len(self.columns):
+            return values, holes
+        if (wild := self.wild(values)).any():
+            values, holes = values.copy(order="K"), holes.copy()
+            values[:, self.columns] = np.where(wild, np.nan, values[:, self.columns])
+            holes[self.columns] |= wild.any(axis=0)
+        return values, holes
+
+    def apply(self, table: Encoded) -> Encoded:
+        values, holes = self.masked(table.values, table.has_missing)
+        return table if values is table.values else replace(table, values=values, has_missing=holes)
+
+
+def learn_scaling(values: np.ndarray, method: str | None, n_threads: int | None) -> Scaling:
+    """From all values as they are."""
+    return _scaling(values, method, _moments(values, n_threads))
+
+
+def learn_robust_scaling(
+    values: np.ndarray,
+    method: str | None,
+    numeric: np.ndarray,
+    n_threads: int | None,
+    keeps_clusters: bool = False,
+) -> tuple[Scaling, Limits]:
+    """The scaling without the wild values of the `numeric` columns, and their limits.
+
+    Values are wild if they are few, lie beyond a wide gap, and inflate the deviation. With
+    `keeps_clusters`, those that vary among themselves about as the others do are not.
+    """
+    moments = _moments(values, n_threads)
+    scaling = _scaling(values, method, moments)
+    found = []
+    for j in _suspects(values, moments, numeric).tolist() if method else ():
+        column = values[:, [j]].astype(np.float64)
+        low, high, unit = gap_limits(np.sort(column.T), _TAIL)[:, 0]
+        if not unit < scaling.deviation[j] / _INFLATION:
+            continue
+        wild = (column < low) | (column > high)
+        if not (keeps_clusters and _is_cluster(column[wild], unit)):
+            found.append((j, low, high))
+            tame = learn_scaling(np.where(wild, np.nan, column), method, 1)
+            for whole, own in zip(scaling, tame, strict=True):
+                whole[j] = own.item()
+    return scaling, Limits(*map(np.array, zip(*found, strict=True)))
+
+
+def winsorised(values: np.ndarray, scaling: Scaling, sets_factor: bool) -> Scaling:
+    """Where a heavy tail has blown a column's deviation up, its moments with the tail drawn in."""
+    sample = np.sort(values[:: 1 + len(values) // _WINSORISED_ROWS].astype(np.float64).T)
+    last = np.maximum(np.count_nonzero(sample == sample, axis=1) - 1, 0)
+    low, high = sample[np.arange(len(sample)), [last // 20, last - last // 20]]
+    with np.errstate(over="ignore"):
+        (heavy,) = np.nonzero((low < high) & (scaling.deviation > high - low))
+        if not len(heavy):
+            return scaling
+        inner = sample[heavy].T.clip((2 * low - high)[heavy], (2 * high - low)[heavy])
+    tame = learn_scaling(inner, "standard", 1)
+    centre, factor, mean, deviation = map(np.copy, scaling)
+    mean[heavy], deviation[heavy] = tame.mean, tame.deviation
+    factor[heavy] = tame.factor if sets_factor else factor[heavy]
+    return Scaling(centre, factor, mean, deviation)
+
+
+def _moments(values: np.ndarray, n_threads: int | None) -> tuple[np.ndarray, ...]:
+    return column_moments(values, usable_threads(n_threads, values.size))
+
+
+def _scaling(values: np.ndarray, method: str | None, moments: tuple[np.ndarray, ...]) -> Scaling:
+    low, high, mean, deviation = moments
+    if method is None:
+        return Scaling(np.zeros(len(mean)), np.ones(len(mean)), mean, deviation)
+    if method == "trimmed":
+        with warnings.catch_warnings(action="ignore"):  # of columns that are all holes
+            ends = [np.nanpercentile(column.astype(np.float64), [5, 95]) for column in values.T]
+        inner = np.transpose(ends)
+        low, high = np.where(inner[0] < inner[1], inner, [low, high])
+    centre, unit = low / 2 + high / 2, high / 2 - low / 2
+    if method == "standard":
+        centre, unit = mean, deviation
+    factor = np.where(low < high, 1 / np.maximum(unit, 1e-308), 0)
+    return Scaling(centre, factor, mean, deviation)
+
+
+def _suspects(
+    values: np.ndarray, moments: tuple[np.ndarray, ...], numeric: np.ndarray
+) -> np.ndarray:
+    """The columns in which a sample of the rows, with the true extremes, shows a wide gap."""
+    if len(values) > len(_SCREENED):
+        least, greatest = moments[:2]
+        sample = np.empty((values.shape[1], len(_SCREENED) + 2))
+        sample[:, 2:] = values[(_SCREENED * len(values)).astype(np.intp)].T
+        sample[:, 0], sample[:, 1] = least, greatest
+    else:
+        sample = np.array(values.T, np.float64, order="C")
+    sample.sort()
+    # A sample may hold more than its share of them, and its deviation is only an estimate.
+    tame = gap_limits(sample, _TAIL - 2)[2]
+    return (numeric & (tame < moments[3] / _INFLATION**0.5)).nonzero()[0]
+
+
+def _is_cluster(far: np.ndarray, unit: float) -> bool:
+    spread = learn_scaling(far[:, None], "standard", 1).deviation.item()
+    return len(np.unique(far)) >= _CLUSTER_VALUES and spread / _CLUSTER_SPREAD < unit

@@ -1,0 +1,54 @@
+"""Records of committees, apart from their members, which are read first."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+from fastmine.models.committees.forest_codec import read_forest, write_forest
+from fastmine.record import Fields, Record
+
+
+def write_mixed(model: Any) -> Fields:
+    return {"names": model.names_}
+
+
+def read_mixed(model: Any, record: Record) -> None:
+    model.names_ = record.texts("names")
+    _check_members(record, model, len(model.names_), len(model.classes_))
+
+
+def write_bootstrap(model: Any) -> Fields:
+    return {
+        "forest": model.forest_ and write_forest(model.forest_),
+        "oob_score": getattr(model, "oob_score_", None),  # one tree of a forest has none
+    }
+
+
+def read_bootstrap(model: Any, record: Record) -> None:
+    model.forest_ = None
+    if record.has("forest"):
+        model.forest_ = read_forest(record.record("forest"), model.schema_, len(model.classes_))
+    else:
+        _check_members(record, model, len(model.members_), len(model.classes_))
+    if record.has("oob_score"):
+        model.oob_score_ = record.number("oob_score", finite=False)
+        if model.forest_:
+            model.feature_importances_ = model.schema_.by_input(model.forest_.importances)
+
+
+def write_by_class(model: Any) -> Fields:
+    return {"priors": model.priors_}
+
+
+def read_by_class(model: Any, record: Record) -> None:
+    model.priors_ = record.shares("priors", len(model.classes_))
+    _check_members(record, model, int(np.count_nonzero(model.priors_)), 2)
+
+
+def _check_members(record: Record, model: Any, n_members: int, n_classes: int) -> None:
+    record.require(0 < len(model.members_) == n_members, "members", "are too few or too many")
+    for member in model.members_:
+        n_own = len(getattr(member, "classes_", ()))
+        fits = n_own > 0 if isinstance(member, FrozenEstimator) else n_own == n_classes
+        record.require(fits, "members", "have other classes than their committee")

@@ -1,0 +1,86 @@
+"""The record of a forest. _core/forest/builder.pxd describes its twigs."""
+
+import numpy as np
+
+from fastmine.data.codec import read_cells
+from fastmine.data.preprocessing.bins import MISSING, Bins
+from fastmine.data.preprocessing.codec import read_encoding, write_encoding
+from fastmine.data.schema import Kind, Schema
+from fastmine.models.committees.forest import Forest
+from fastmine.record import Fields, Record, fields_of
+
+_TWIG = np.dtype([("next", "u4"), ("column", "u2"), ("threshold", "u1"), ("sort", "u1")])
+_SHARE = np.dtype([("label", "u4"), ("share", "f4")])
+_SYMBOL, _PURE, _MIXED = 2, 3, 4
+
+
+def write_forest(forest: Forest) -> Fields:
+    bins = fields_of(forest.bins, "keys starts counts fills")
+    return {
+        "bins": bins,
+        **fields_of(forest, "twigs roots importances"),
+        **write_encoding(forest.encoding),
+    }
+
+
+def read_forest(record: Record, schema: Schema, n_classes: int) -> Forest:
+    words = record.array("twigs", "u8", None)
+    roots = record.indices("roots", None, below=len(words))
+    encoding = read_encoding(record, schema, n_classes)
+    _check_descents(record, words, roots, len(encoding.schema), n_classes)
+    importances = record.floats("importances", len(schema), least=0)
+    bins = _read_bins(record.record("bins"), encoding.schema)
+    return Forest(encoding, bins, n_classes, words, roots, importances)
+
+
+def _read_bins(record: Record, schema: Schema) -> Bins:
+    keys, symbolic = record.array("keys", "f8", None), schema.mask(Kind.CATEGORICAL)
+    starts = record.indices("starts", len(schema) + 1, below=len(keys))
+    sizes = np.diff(starts)
+    record.require((sizes >= 0) & (symbolic | (sizes < MISSING)), "starts")
+    bins = keys[starts[0] : starts[-1]][symbolic.repeat(sizes)]
+    record.require((bins >= 0) & (bins < MISSING), "keys")
+    fills = read_cells(record, "fills", schema).astype(np.float64)
+    return Bins(keys, starts, record.indices("counts", len(schema)), symbolic, fills)
+
+
+def _check_descents(
+    record: Record, words: np.ndarray, roots: np.ndarray, n_columns: int, n_classes: int
+) -> None:
+    """Follows every path of all trees, a level at a time: each stays in its tree, and ends."""
+    twigs, shares, ends = words.view(_TWIG), words.view(_SHARE), np.r_[roots[1:], len(words)]
+    n_left = len(words)  # no twig is reached twice, so paths that join or circle use this up
+
+    def visit(places: np.ndarray, trees: np.ndarray) -> None:
+        nonlocal n_left
+        n_left -= len(places)
+        record.require(n_left >= 0, "twigs", "have a descent that does not end")
+        record.require(places < ends[trees], "twigs", "lead out of their tree")
+
+    places, trees, mixed = roots + n_classes, np.arange(len(roots)), []
+    while len(places):
+        visit(places, trees)
+        own = twigs[places]
+        targets, sorts = roots[trees] + own["next"], own["sort"]
+        record.require((sorts <= _MIXED) & (own["column"] < n_columns), "twigs")
+        record.require((sorts != _SYMBOL) | (own["next"] >= 4), "twigs")
+        record.require(targets < ends[trees], "twigs", "lead out of their tree")
+        # A leaf fails no row, and leads to its own copy, which therefore leads to itself.
+        stays = (own["threshold"] == 255) & (words[targets] == words[places])
+        stays &= (own["next"] < n_classes) == (sorts == _PURE)
+        leads_on = targets > places
+        record.require(
+            np.where(sorts >= _PURE, stays, leads_on), "twigs", "have a descent that does not end"
+        )
+        mixed.append(np.stack([targets + 1, trees])[:, sorts == _MIXED])
+        targets, trees = targets[sorts < _PURE], trees[sorts < _PURE]
+        places, trees = np.concatenate([targets, targets + 1]), np.tile(trees, 2)
+
+    places, trees = np.concatenate(mixed, axis=1)
+    while len(places):
+        visit(places, trees)
+        own = shares[places]
+        record.require(
+            (own["label"] < n_classes) & (own["share"] >= 0) & (own["share"] <= 1), "twigs"
+        )
+        places, trees = places[own["share"] > 0] + 1, trees[own["share"] > 0]

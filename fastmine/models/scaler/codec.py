@@ -1,0 +1,14 @@
+"""The record of the public scaler."""
+
+from typing import Any
+
+from fastmine.data.codec import read_scaling, write_scaling
+from fastmine.record import Fields, Record
+
+
+def write(model: Any) -> Fields:
+    return {"scaling": write_scaling(model.scaling_)}
+
+
+def read(model: Any, record: Record) -> None:
+    model.scaling_ = read_scaling(record.record("scaling"), len(model.schema_))

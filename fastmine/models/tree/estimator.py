@@ -1,0 +1,303 @@
+"""The estimator."""
+
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from fastmine._core.ssv import CRITERIA, Grower
+from fastmine._core.table.presort import SortedColumns, fits_in_words
+from fastmine._core.threads import usable_threads
+from fastmine.data.folds import Fold, as_generator, inner_folds, ordering_times, parting_groups
+from fastmine.data.labels import in_cheapest_mistakes
+from fastmine.data.preprocessing.bins import typical_values
+from fastmine.data.schema import Kind
+from fastmine.data.weights import design_effect, with_class_weights
+from fastmine.errors import DataError
+from fastmine.models.base import Classifier, Sample, documented_fit, geometric_steps
+from fastmine.models.common.parameters import (
+    check_choice,
+    check_count,
+    check_cv,
+    check_share,
+    count_features,
+    is_count,
+)
+from fastmine.models.common.rule_models import RuleModel
+from fastmine.models.tree import codec, pruning, simplify
+from fastmine.models.tree.cv_pruning import Teams
+from fastmine.models.tree.fitted import Tree
+from fastmine.models.tree.training import Training
+from fastmine.rules.routing import Router
+from fastmine.rules.ruleset import RuleSet
+
+
+class SSVTreeClassifier(Classifier, RuleModel):
+    """A decision tree on the separability of split values, which reads as rules.
+
+    Parameters
+    ----------
+    criterion : "auto", "ssv" or "gini"
+        "ssv" separates the most pairs of rows from different classes. "auto" takes each column's
+        SSV cut, unless another is clearly more informative, and ranks columns by information.
+    search : "best_first" or "beam"
+        Beam search keeps `beam_width` whole trees, and finds smaller ones for the same errors.
+    pruning : "leaves", "degree" or None
+        What the inner cross-validation chooses: the number of leaves, or how many errors a split
+        must remove. None grows the tree until it fits all training rows.
+    splits : "axis" or "oblique"
+        Oblique tests cut a weighted sum of up to eight numeric columns.
+    max_leaf_nodes, max_depth, min_samples_leaf : int
+        Limits on the tree. Pruning may make it smaller still.
+    min_weight_fraction_leaf : float
+        The least share of the training weight in a leaf.
+    max_features : int, float, "sqrt", "log2" or None
+        How many columns, or what share of them, each node draws at random to choose from.
+    class_weight : dict, "balanced" or None
+    costs : {(true, predicted): cost} or None
+        Leaves decide, and pruning judges, by cost. A mistake that is not listed costs 1.
+    cv : int, splitter or list of (train, test) indices
+        The folds for pruning.
+    simplify : bool
+        Drop the premises and rules that earn nothing, and predict by the ordered list that is left.
+    max_rules : int or None
+        Simplify down to this many rules, the default included.
+    categorical_features : "auto", or names, positions or a mask
+        Numeric columns to treat as symbols, as text, categories and booleans always are.
+    n_threads : int or None
+        None uses all usable cores. The model does not depend on it.
+
+    Attributes
+    ----------
+    rules_ : RuleSet
+        The model itself, as rules.
+    alternatives_ : list of RuleSet
+        The beam's other trees of the same size, best first.
+    tree_ : Tree
+        Prints as indented text.
+    n_leaves_ : int
+    feature_importances_ : ndarray
+        Each column's share of the information that the model's tests gain.
+    feature_ranking_ : list of str
+        The columns that the model uses, the most important first.
+    pruning_curve_ : PruningCurve or None
+    """
+
+    saved_as = "ssv_tree"
+    write_fields, read_fields = codec.write, codec.read
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "auto",
+        search: str = "best_first",
+        beam_width: int = 20,
+        pruning: str | None = "leaves",
+        splits: str = "axis",
+        max_leaf_nodes: int | None = None,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: int | float | str | None = None,
+        class_weight: Any = None,
+        costs: Any = None,
+        cv: Any = 5,
+        simplify: bool = False,
+        max_rules: int | None = None,
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.criterion = criterion
+        self.search = search
+        self.beam_width = beam_width
+        self.pruning = pruning
+        self.splits = splits
+        self.max_leaf_nodes = max_leaf_nodes
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.class_weight = class_weight
+        self.costs = costs
+        self.cv = cv
+        self.simplify = simplify
+        self.max_rules = max_rules
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    @documented_fit
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the tree, and prune it."""
+        self._check_parameters()
+        training, folds, unit = self._prepare(self._learn_rows(X, y, sample_weight, groups))
+        columns = SortedColumns.sort(
+            training.table.values, training.labels, training.n_classes, training.n_threads
+        )
+        fills = typical_values(columns, training.table)
+        router, others, leaf_price = self._search(columns, training, folds, unit)
+        del columns
+        self.tree_, *self._alternatives = (
+            Tree(each, training, self.classes_, fills) for each in (router, *others)
+        )
+        self.n_leaves_ = len(self.tree_)
+        self.partition_: Tree | simplify.RuleList = (
+            simplify.RuleList(self.tree_, training, leaf_price, self.max_rules)
+            if self._simplifies
+            else self.tree_
+        )
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        table = self._encode(X)
+        return self.partition_.predict(table, self.n_threads)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The classes' shares of the training weight in each row's leaf or rule."""
+        leaves = self.apply(X)
+        return self.partition_.probabilities.take(leaves, axis=0)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Each row's leaf, counted from the top of the printed tree, or its simplified rule."""
+        table = self._encode(X)
+        return self.partition_.find_leaves(table, self.n_threads)
+
+    @property
+    def rules_(self) -> RuleSet:
+        self._check_fitted()
+        return self.partition_.rules
+
+    @property
+    def alternatives_(self) -> list[RuleSet]:
+        self._check_fitted()
+        return [tree.rules for tree in self._alternatives]
+
+    @cached_property
+    def feature_importances_(self) -> np.ndarray:
+        self._check_fitted()
+        return self.tree_.importances(getattr(self.partition_, "splits", None))
+
+    @property
+    def feature_ranking_(self) -> list[str]:
+        importances = self.feature_importances_
+        order = np.argsort(-importances, kind="stable")[: np.count_nonzero(importances)]
+        return [self.schema_.names[j] for j in order]
+
+    def size(self) -> tuple[int, str]:
+        return len(self.partition_), "rules" if self._simplifies else "leaves"
+
+    def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
+        return {"pruning": None}, "max_leaf_nodes", geometric_steps(n_rows / 4)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "partition_")
+
+    @property
+    def _simplifies(self) -> bool:
+        return self.simplify or self.max_rules is not None
+
+    def _check_parameters(self) -> None:
+        check_choice("criterion", self.criterion, CRITERIA)
+        check_choice("search", self.search, ("best_first", "beam"))
+        check_choice("pruning", self.pruning, ("leaves", "degree", None))
+        check_choice("splits", self.splits, ("axis", "oblique"))
+        check_choice("simplify", self.simplify, (False, True))
+        if not hasattr(self.class_weight, "items"):
+            check_choice("class_weight", self.class_weight, ("balanced", None))
+        for name in ("beam_width", "min_samples_leaf"):
+            check_count(name, getattr(self, name))
+        for name in ("max_leaf_nodes", "max_depth", "max_rules"):
+            check_count(name, getattr(self, name), optional=True)
+        check_share("min_weight_fraction_leaf", self.min_weight_fraction_leaf)
+        check_cv(self.cv)
+
+    def _prepare(self, sample: Sample) -> tuple[Training, list[Fold], float]:
+        """The rows, the folds for pruning, and the weight of one independent row."""
+        table = sample.table
+        labels = self._learn_labels(sample.y, len(table))
+        if not fits_in_words(len(table), len(labels.classes)):
+            raise DataError(
+                f"{len(table):,} rows in {len(labels.classes):,} classes are too many for a tree: "
+                "rows x rows x classes must stay below 2^61"
+            )
+        weights = with_class_weights(sample.weights, labels, self.class_weight)
+        unit = design_effect(
+            labels.codes, sample.weights, parting_groups(table), ordering_times(table)
+        )
+        folds = self._folds(sample, labels.codes) if self.pruning else []
+        if weights is not None and not weights.all():
+            kept = weights > 0
+            place = kept.cumsum() - 1
+            folds = [Fold(*(place[rows[kept[rows]]] for rows in fold)) for fold in folds]
+            table, labels, weights = table.take(kept), labels.take(kept), weights[kept]
+        costs = in_cheapest_mistakes(self.cost_matrix_)
+        n_threads = usable_threads(self.n_threads, 10 * table.values.size)
+        training = Training(table, labels.codes, len(labels.classes), weights, costs, n_threads)
+        folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
+        return training, folds, unit
+
+    def _folds(self, sample: Sample, labels: np.ndarray) -> list[Fold]:
+        cv, rows = self.cv, sample.rows
+        if rows is not None and not is_count(cv) and not hasattr(cv, "split"):
+            # The user's indices count the rows as they were given.
+            cv = [[np.isin(rows, _indices(part)) for part in fold] for fold in cv]
+        return inner_folds(sample.table, labels, cv, self.random_state, self.n_threads)
+
+    def _search(
+        self, columns: SortedColumns, training: Training, folds: list[Fold], unit: float
+    ) -> tuple[Router, list[Router], float]:
+        """The tree, the beam's alternatives to it, and what pruning found a leaf to be worth."""
+        n_rows = len(training.labels)
+        max_leaves = min(self.max_leaf_nodes or n_rows, n_rows)
+        if self._simplifies:
+            max_leaves = min(max_leaves, simplify.MAX_LEAVES)
+        self.pruning_curve_ = None
+        draws = self.max_features is not None
+        seed = int(as_generator(self.random_state).integers(2**63)) if draws else 0
+        make_grower = partial(self._grower, columns, seed)
+        if not folds and max_leaves == n_rows and self.search == "best_first":
+            return Router(*make_grower(training).grow(columns)), [], 0
+
+        beam = (self.beam_width, max_leaves) if self.search == "beam" else None
+        teams = Teams(columns, training, folds, make_grower, self.pruning, beam)
+        trials, ladder = teams.grow(self.verbose)
+        n_leaves = min(len(ladder), max_leaves)
+        if not folds:
+            return ladder.tree(n_leaves), ladder.alternatives(n_leaves), 0
+        tested = sum(training.weight_of(fold.test).sum() for fold in folds)
+        n_leaves, self.pruning_curve_ = pruning.choose_size(
+            ladder, trials, max_leaves, training.weight_of().sum(), tested, unit
+        )
+        tree = pruning.without_idle_splits(ladder.tree(n_leaves))
+        # A size that the user's limit chose says nothing about what a leaf is worth.
+        leaf_price = self.pruning_curve_.level[n_leaves - 1] if 1 < n_leaves < max_leaves else 0
+        return tree, ladder.alternatives(n_leaves), leaf_price
+
+    def _grower(self, columns: SortedColumns, seed: int, training: Training) -> Grower:
+        schema, n_rows = training.table.schema, len(training.labels)
+        summable = None
+        if self.splits == "oblique":
+            summable = schema.mask(Kind.NUMBER) & ~training.table.has_missing
+        return Grower(
+            columns,
+            schema.mask(Kind.CATEGORICAL),
+            weights=training.weights,
+            costs=training.costs,
+            dated=schema.mask(Kind.DATE),
+            summable=summable,
+            criterion=self.criterion,
+            min_leaf=min(self.min_samples_leaf, n_rows),
+            min_share=self.min_weight_fraction_leaf,
+            max_depth=min(self.max_depth or n_rows, n_rows),
+            max_features=count_features(self.max_features, len(schema)),
+            seed=seed,
+            n_threads=training.n_threads,
+        )
+
+
+def _indices(rows: Any) -> np.ndarray:
+    rows = np.asarray(rows)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows
