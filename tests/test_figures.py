@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression
@@ -133,6 +134,65 @@ def test_borders_on_symbols_ask_about_each_level_and_the_holes():
     table = model.schema_.encode(X)
     regions = Plane(model, table, *Columns(table).pair(["s", "x"])).regions((0, 2), (0, 119))
     assert (model.classes_[regions.answers] == ["a", "b", "hole"]).all()
+
+
+def colours_under(ax, xs, ys):
+    mesh = ax.collections[0]
+    corners = np.asarray(mesh.get_coordinates())
+    rows = np.searchsorted(corners[:, 0, 1], ys, "right") - 1
+    columns = np.searchsorted(corners[0, :, 0], xs, "right") - 1
+    return mesh.get_array()[rows, columns]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [fm.SSVTreeClassifier(), fm.FSMClassifier(membership="rectangular"), fm.FSMClassifier()],
+    ids=repr,
+)
+@pytest.mark.parametrize(
+    ("step", "part", "last"), [("37h", "weekday", 4), ("2h", "hour", 17), ("11D", "month", 9)]
+)
+def test_borders_follow_the_cycles_of_a_date(model, step, part, last):
+    X = pd.DataFrame({"d": pd.date_range("2020", periods=300, freq=step), "s": ["a", "b"] * 150})
+    y = (getattr(X.d.dt, part.replace("weekday", "day_of_week")) > last) & (X.s == "a")
+    assert model.fit(X, y).score(X, y) == 1
+    ax = plot.borders(model, X, y, ("d", "s"), ax=axes())
+    tints = np.array([style.pale(colour, 0.28) for colour in style.COLOURS])
+    assert_allclose(colours_under(ax, date2num(X.d) + 1e-6, X.s == "b"), tints[y.astype(int)])
+    assert "The other" not in words(ax)
+
+
+def test_borders_name_a_cycle_that_is_too_fine_to_draw():
+    X = pd.DataFrame({"d": pd.date_range("2020", periods=300, freq="37h"), "s": ["a", "b"] * 150})
+    X["x"] = np.arange(300) % 11
+    model = fm.SSVTreeClassifier().fit(X, y := X.d.dt.hour > 17)
+    text = words(plot.borders(model, X, y, ("d", "s"), ax=axes()))
+    assert "The other column is held at its median," in text
+    assert "Too fine to draw: d.hour." in text
+
+
+@pytest.mark.parametrize("membership", ["gaussian", "rectangular"])
+def test_an_ordered_categorical_keeps_its_order_and_its_levels(membership):
+    order = ["low", "mid", "high", "top"]
+    X = pd.DataFrame({"g": pd.Categorical.from_codes([3, 0, 0, 2, 1] * 20, order, ordered=True)})
+    X["x"], y = np.arange(100) % 7, X.g > "mid"
+    ax = plot.histogram(X, None, "g", ax=axes())
+    assert names(ax.xaxis) == order
+    assert [bar.get_height() for bar in ax.patches] == [40, 20, 20, 20]
+    assert names(plot.projection(X, y, ("x", "g"), ax=axes()).yaxis) == order
+    ax = plot.memberships(fm.FSMClassifier(membership=membership).fit(X, y), "g", ax=axes())
+    assert names(ax.xaxis) == order
+    low, _, _, top = (abs(bar.get_height()) for bar in ax.patches[:4])
+    assert abs(low - top) > 0.5
+
+
+def test_a_code_for_missing_values_is_not_drawn():
+    X = pd.DataFrame({"x": np.r_[np.linspace(-2, 2, 90), [-9999] * 10]})
+    with pytest.warns(fm.DataWarning, match="column 'x' has -9999 in 10 rows"):
+        ax = plot.histogram(X, None, "x", ax=axes())
+    assert ax.dataLim.width == pytest.approx(4)
+    assert words(ax) == "Missing, and not drawn: 10 rows."
+    assert X.x.min() == -9999
 
 
 @pytest.mark.parametrize("labelled", [True, False])

@@ -42,7 +42,8 @@ def borders(model: Any, X: Any, y: Any, columns: Any, *, ax: Axes | None = None)
         cloud = Cloud(_with_classes(y, classes, len(table)), len(table), _MAX_POINTS)
     ax = style.axes_or_new(ax)
     _, *notes = frame_pair(ax, cloud, across, up)
-    regions = Plane(model, table, across, up).regions(ax.get_xlim(), ax.get_ylim())
+    plane = Plane(model, table, across, up)
+    regions = plane.regions(ax.get_xlim(), ax.get_ylim())
 
     if classes is None:
         cloud.shades.norm.autoscale_None(regions.answers)
@@ -66,7 +67,11 @@ def borders(model: Any, X: Any, y: Any, columns: Any, *, ax: Axes | None = None)
     if classes is not None and cloud.crowded:
         _name_regions(ax, regions, shown, style.labels_of(classes.tolist()))
     style.legend_beside(ax, *cloud.explain(ax))
-    style.entitle(ax, type(model).__name__, _how_held(table, across.position, up.position), *notes)
+    held = _how_held(table, across.position, up.position)
+    if plane.held_cycles:
+        names = ", ".join(map(style.as_text, plane.held_cycles))
+        held += f" Too fine to draw: {names}."
+    style.entitle(ax, type(model).__name__, held.strip(), *notes)
     return ax
 
 
@@ -106,7 +111,8 @@ def _name_regions(ax: Axes, regions: Regions, shown: np.ndarray, labels: list[st
 
 
 def _how_held(table: Encoded, *shown: int) -> str:
-    kinds = [k for j, k in enumerate(table.schema.kinds) if j not in shown and k != Kind.IGNORED]
+    inputs = enumerate(table.schema.input_kinds)
+    kinds = [kind for j, kind in inputs if j not in shown and kind is not Kind.IGNORED]
     ways = {"commonest level" if kind is Kind.CATEGORICAL else "median" for kind in kinds}
     who = (
         "column is held at its" if len(kinds) == 1 else f"{len(kinds):,} columns are held at their"

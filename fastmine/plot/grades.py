@@ -31,7 +31,7 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
         raise TypeError(f"plot.memberships takes an FSM or an IncNet, not {type(model).__name__}")
     rules, schema = model.rules_, model.schema_
     j = schema.names.index(find_column(column, schema.names))
-    name, kind, levels = schema.names[j], schema.kinds[j], schema.levels.get(j, [])
+    name, kind, levels = schema.names[j], schema.kinds[j], schema.levels_of(j)
     wanted = (Graded, Levels) if kind is Kind.CATEGORICAL else (About, Interval)
     found: dict[Any, list[tuple[Any, float]]] = {
         label: [] for label in getattr(model, "classes_", np.array([None])).tolist()
@@ -68,7 +68,7 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
                 if weight >= 0:
                     ax.fill_between(places, i, tops, color=colour, alpha=0.15, linewidth=0)
     style.name_ridges(ax, style.labels_of(["" if label is None else label for label, _ in bands]))
-    label_axis(ax, "x", name, kind, list(map(spelling, shown)))
+    label_axis(ax, "x", name, Kind.CATEGORICAL if levels else kind, list(map(spelling, shown)))
     ax.margins(x=0.02 * bool(levels))
     style.entitle(
         ax,

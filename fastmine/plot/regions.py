@@ -10,13 +10,16 @@ from fastmine.data.columns import as_factor, match
 from fastmine.data.restoring import decode
 from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_column
-from fastmine.data.values.cycles import part_of
+from fastmine.data.values.cycles import Cycle, part_of
 from fastmine.plot.variables import Variable
 
 _CELLS = 385  # 48 * 8 + 1, so that every stride ends on the last cell
 _STRIDES = (8, 4, 2, 1)
 _SHADED_CELLS = 96
 _MAX_CUTS = 300
+_MAX_CYCLE_STEPS = 1000  # months, days or hours on one axis; more would be thinner than a pixel
+_DAYS_IN_STEP = {"month": 30, "weekday": 1, "hour": 1 / 24}
+_MAX_OUTLINED_STRIPES = 40
 _MEDIAN_ROWS = 100_000
 _BATCH_VALUES = 4_000_000
 
@@ -30,7 +33,16 @@ class Regions:
 
 
 class Plane:
-    """Two columns vary. The others are held at their median, or at their commonest level."""
+    """A slice through the data, in which two columns vary.
+
+    The others are held at their median, or at their commonest level. The month, weekday and hour
+    of a date that varies follow that date, unless they change too often to be drawn.
+
+    Attributes
+    ----------
+    held_cycles : list of str
+        The names of the cycles that the model uses, but that are too fine to be drawn.
+    """
 
     def __init__(self, model: Any, table: Encoded, across: Variable, up: Variable) -> None:
         self._model, self._table, self._pair = model, table, (across, up)
@@ -38,14 +50,24 @@ class Plane:
         self._held = np.array(
             [_usual(some[:, j], kind) for j, kind in enumerate(table.schema.kinds)]
         )
+        self._partition = getattr(model, "partition_", None)
+        self._cycles: dict[int, Cycle] = {}  # by position, those that follow their date
+        self.held_cycles: list[str] = []
+        shown = {each.position: each for each in self._pair}
+        for j, cycle in table.schema.cycles.items():
+            if cycle.source in shown and j not in shown and _may_test(self._partition, j):
+                n_steps = np.ptp(shown[cycle.source].span()) / _DAYS_IN_STEP[cycle.part]
+                if n_steps <= _MAX_CYCLE_STEPS:
+                    self._cycles[j] = cycle
+                else:
+                    self.held_cycles.append(table.schema.names[j])
 
     def regions(self, across: tuple[float, float], up: tuple[float, float]) -> Regions:
         """Within these limits."""
         model, classes = self._model, getattr(self._model, "classes_", None)
-        partition = getattr(model, "partition_", None)
-        n_cells = _SHADED_CELLS if classes is None else _CELLS
+        partition, n_cells = self._partition, _SHADED_CELLS if classes is None else _CELLS
         edges = [
-            _edges(variable, span, n_cells, partition)
+            np.union1d(_edges(variable, span, n_cells, partition), self._steps(variable, span))
             for variable, span in zip(self._pair, (across, up), strict=True)
         ]
         xs, ys = np.meshgrid(*((each[1:] + each[:-1]) / 2 for each in edges))
@@ -59,20 +81,37 @@ class Plane:
 
         if partition is not None:
             parts = self._ask(model.apply, xs.ravel(), ys.ravel()).reshape(xs.shape)
-            return Regions(edges[0], edges[1], partition.decisions[parts], parts)
-        answers = self._trace(classify, xs, ys)
-        return Regions(edges[0], edges[1], answers, answers)
+            answers = partition.decisions[parts]
+        else:
+            answers = parts = self._trace(classify, xs, ys)
+        n_stripes = max(np.count_nonzero(np.diff(parts, axis=k), axis=k).max() for k in (0, 1))
+        outlined = not self._cycles or n_stripes <= _MAX_OUTLINED_STRIPES
+        return Regions(edges[0], edges[1], answers, parts if outlined else None)
+
+    def _parts_of(self, variable: Variable) -> list[str]:
+        """Which of month, weekday and hour follow this variable."""
+        return [part for source, part in self._cycles.values() if source == variable.position]
+
+    def _steps(self, variable: Variable, span: tuple[float, float]) -> np.ndarray:
+        """The times within the span, in days, at which one of the variable's cycles changes."""
+        if not (parts := self._parts_of(variable)):
+            return np.empty(0)
+        per_day = 24 if "hour" in parts else 1
+        times = np.arange(np.floor(span[0] * per_day), np.ceil(span[1] * per_day)) / per_day
+        return times[1:][np.any([np.diff(part_of(times, part)) for part in parts], axis=0)]
 
     def _trace(self, classify: Any, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
         """Ask on a coarse grid, and then ever more finely only where neighbours disagree."""
         answers = np.full(xs.shape, -1, dtype=np.intp)
+        # Neighbouring levels, or days of a week, say nothing about each other: all are asked.
+        stepwise = [each.symbolic or bool(self._parts_of(each)) for each in self._pair[::-1]]
         for stride in _STRIDES:
-            down, along = (1 if each.symbolic else stride for each in self._pair[::-1])
+            down, along = (1 if each else stride for each in stepwise)
             grid = answers[::down, ::along]
             if stride < _STRIDES[0]:
                 rows, columns = (
-                    (np.arange(n),) * 2 if each.symbolic else _even_neighbours(n)
-                    for n, each in zip(grid.shape, self._pair[::-1], strict=True)
+                    (np.arange(n),) * 2 if each else _even_neighbours(n)
+                    for n, each in zip(grid.shape, stepwise, strict=True)
                 )
                 corners = np.array([grid[np.ix_(i, j)] for i in rows for j in columns])
                 grid[:] = np.where((corners == corners[0]).all(axis=0), corners[0], -1)
@@ -90,9 +129,8 @@ class Plane:
             for variable, at in zip(self._pair, own, strict=True):
                 codes = np.take(variable.codes, at.round().astype(int)) if variable.symbolic else at
                 values[:, variable.position] = codes
-            for j, (source, part) in schema.cycles.items():
-                if source in (each.position for each in self._pair):
-                    values[:, j] = part_of(values[:, source], part)
+            for j, (source, part) in self._cycles.items():
+                values[:, j] = part_of(values[:, source], part)
             found.append(np.asarray(method(self._as_input(values))))
         return np.concatenate(found)
 
@@ -104,6 +142,20 @@ class Plane:
         if schema.named:
             return decode(schema, values)
         return values if schema.mask(Kind.NUMBER).all() else decode(schema, values).to_numpy()
+
+
+def _may_test(partition: Any, j: int) -> bool:
+    """Whether a model may depend on column j. Only crisp rules can tell that they do not."""
+    if partition is None:
+        return True
+    tests = _tests(partition)
+    return bool(((tests["column"] == j) | (tests["kind"] == Test.OBLIQUE)).any())
+
+
+def _tests(partition: Any) -> np.ndarray:
+    """The nodes that are no leaves."""
+    nodes = partition.router.nodes
+    return nodes[nodes["right"] > 0]
 
 
 def _even_neighbours(n: int) -> tuple[np.ndarray, np.ndarray]:
@@ -128,8 +180,7 @@ def _edges(
     even = np.linspace(*span, n_cells + 1)
     if partition is None:
         return even
-    nodes = partition.router.nodes
-    tests = nodes[nodes["right"] > 0]
+    tests = _tests(partition)
     cuts = tests["threshold"][tests["column"] == variable.position]
     cuts = np.unique(cuts[(span[0] < cuts) & (cuts < span[1])])
     if len(cuts) > _MAX_CUTS or (tests["kind"] == Test.OBLIQUE).any():

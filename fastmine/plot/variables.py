@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from fastmine.data.columns import Factor, as_days, as_numbers, spelling
+from fastmine.data.columns import Categories, Factor, as_days, as_numbers, spelling
 from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_table
+from fastmine.data.values.codes import find_codes, suspects
 from fastmine.errors import DataError
 from fastmine.plot import style
 
@@ -119,7 +120,7 @@ class Columns:
                 codes = np.nan_to_num(values, nan=-1).astype(np.intp)
                 return _of_symbols(j, name, Factor(codes, levels))
         elif isinstance(column := table.column(j), Factor):
-            return _of_symbols(j, name, column.in_order())
+            return _of_symbols(j, name, _sorted_levels(column))
         else:
             kind = Kind.DATE if column.dtype.kind == "M" else Kind.NUMBER
             values = (as_days if kind is Kind.DATE else as_numbers)(column, name)
@@ -128,6 +129,8 @@ class Columns:
             raise DataError(
                 f"column {name!r} holds infinity at row index {np.isinf(values).argmax()}"
             )
+        if kind is Kind.NUMBER and not isinstance(table, Encoded):
+            values = _without_missing_codes(values, name)
         empty = kind is Kind.IGNORED or np.isnan(values).all()
         return None if empty else Variable(j, name, kind, values)
 
@@ -165,6 +168,22 @@ def remarks(*variables: Variable, holes: str = "Missing, and not drawn") -> list
         "Far out, and drawn at the edge: {:,} value{}.": sum(each.n_moved for each in variables),
     }
     return [text.format(n, "s" * bool(n > 1)) for text, n in counts.items() if n]
+
+
+def _sorted_levels(factor: Factor) -> Factor:
+    """Sort the levels by their declared order if they have one, and otherwise by value."""
+    if not (isinstance(factor, Categories) and factor.order):
+        return factor.in_order()
+    ranks = {level: rank for rank, level in enumerate(factor.order)}
+    return Factor(factor.translate(map(ranks.get, factor.levels), -1, np.intp), list(ranks))
+
+
+def _without_missing_codes(values: np.ndarray, name: str) -> np.ndarray:
+    """Replace by NaN the codes, such as -9999, that a model would take for missing values."""
+    column = values[:, None]
+    if not suspects(column, np.fmin.reduce(column), np.fmax.reduce(column)):
+        return values
+    return np.where(np.isin(values, find_codes(values, name)), np.nan, values)
 
 
 def _of_symbols(j: int, name: str, symbols: Factor) -> Variable:
