@@ -1,53 +1,60 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 KERNELS := $(shell find fastmine/_core -name '*.pyx' -o -name '*.pxd')
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest benchmarks -k "$(ONLY)"
 
 .PHONY: build demo test lint sanitize install-check bench bench-save bench-compare clean
 
-build: .venv/built
+build: .venv/built .venv/installed
 
 demo: build
 	$(BIN)/fastmine mine examples/wine.csv
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --dist worksteal
 
-lint: build
+lint: build .venv/with-dev .venv/with-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint $(KERNELS)
 	$(BIN)/mypy
 
-sanitize: .venv/installed
+sanitize: .venv/with-dev .venv/with-test
 	.ci/sanitize $(BIN)/python $(TESTS)
 
 install-check:
 	.ci/install-check $(CASES)
 
-bench: build .venv/peers
+bench: build .venv/with-test .venv/with-bench
 	$(BENCH) --benchmark-quiet --write-docs
 
-bench-save: build .venv/peers
+bench-save: build .venv/with-test .venv/with-bench
 	$(BENCH) -m "not peer" --benchmark-only --benchmark-autosave
 
-bench-compare: build .venv/peers
+bench-compare: build .venv/with-test .venv/with-bench
 	$(BENCH) -m "not peer" --benchmark-only --benchmark-compare
 
 clean:
 	rm -rf build .venv/built
 	find fastmine/_core -name '*.so' -delete
 
-.venv/installed: pyproject.toml
+.venv/tools:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --upgrade "setuptools>=77" "Cython>=3.1"
-	$(BIN)/pip install --quiet --no-build-isolation --editable ".[dev,test]"
-	touch $@ .venv/built
+	$(INSTALL) --upgrade "setuptools>=77" "Cython>=3.1"
+	@touch $@
 
-.venv/built: .venv/installed setup.py $(KERNELS)
+# The kernels are built before pip installs the package, since pip would hide the compiler's output.
+.venv/built: .venv/tools setup.py $(KERNELS)
+	@echo "Compiling the kernels that have changed. On two cores, all of them take a minute."
 	$(BIN)/python setup.py --quiet build_ext --inplace
-	touch $@
+	@touch $@
 
-.venv/peers: .venv/installed
-	$(BIN)/pip install --quiet --no-build-isolation --editable ".[bench]"
-	touch $@
+.venv/installed: pyproject.toml | .venv/built
+	$(INSTALL) --no-build-isolation --editable .
+	@touch $@
+
+# One of the extras in pyproject.toml.
+.venv/with-%: .venv/installed
+	$(INSTALL) --no-build-isolation --editable ".[$*]"
+	@touch $@

@@ -11,6 +11,7 @@ import os
 import platform
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -36,6 +37,9 @@ ARITHMETIC = ["-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 ARITHMETIC += ["-fno-wrapv", "-fstrict-overflow"]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 FLAGS = ["-O2", "-g1", *SANITIZERS] if SANITIZE else ["-O3", "-g0"]
+# Two warnings come from Cython's own code. It writes converters for structs that nothing calls, and
+# when a parallel loop raises, it copies a line number that is only set under this macro.
+QUIET = ["-Wno-unused-function", "-DCYTHON_CLINE_IN_TRACEBACK_RUNTIME=1"]
 # clang unrolls a loop over 32 lanes before it can vectorise it, and gives up on one that touches
 # many arrays. With these, its maps take a quarter of the time.
 LLVM = ["-mllvm", "-unroll-full-max-count=16", "-mllvm", "-runtime-memory-check-threshold=64"]
@@ -45,6 +49,7 @@ GCC = ["-fno-loop-unroll-and-jam"]
 # A forest's descent takes a quarter longer if its short loop happens to straddle two cache lines.
 OWN_FLAGS = {"fastmine._core.forest.predictor": ["-falign-loops=64"]}
 CORE = "fastmine/_core"
+N_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 # Cython's memoryview code, which is most of a small kernel, is compiled once into this module.
 RUNTIME = "fastmine._core.runtime"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
@@ -62,9 +67,20 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 
 
 class BuildKernels(build_ext):
+    """Compiles on all cores, with the flags that the compiler at hand supports."""
+
     def finalize_options(self):
         super().finalize_options()
-        self.parallel = self.parallel or os.cpu_count()
+        self.parallel = self.parallel or N_CORES
+
+    def run(self):
+        # An editable install builds in a temporary folder, and so would compile everything again.
+        # It shares the folder of `build_ext --inplace` instead.
+        given = self.build_lib
+        if self.editable_mode:
+            self.build_lib = f"build/lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
+        super().run()
+        self.build_lib = given
 
     def build_extensions(self):
         compile_flags, link_flags = self.openmp_flags()
@@ -74,7 +90,7 @@ class BuildKernels(build_ext):
         elif not is_clang:
             compile_flags += GCC
         for extension in self.extensions:
-            extension.extra_compile_args[:0] = FLAGS + ARITHMETIC + compile_flags
+            extension.extra_compile_args[:0] = FLAGS + ARITHMETIC + QUIET + compile_flags
             extension.extra_link_args = FLAGS + link_flags
         super().build_extensions()
 
@@ -101,12 +117,15 @@ class BuildKernels(build_ext):
 
 
 def translated(extensions, level=None):
+    """The extensions with their sources translated to C, for one level of vector instructions."""
     suffix, flags = (f"_{level}", [*LEVELS[level], "-ffp-contract=fast"]) if level else ("", [])
     extensions = cythonize(
         extensions,
         build_dir=f"build/{'checked' if BOUNDSCHECK else 'fast'}{suffix}",
         compiler_directives=DIRECTIVES,
         shared_utility_qualified_name=RUNTIME,
+        nthreads=N_CORES,
+        quiet=True,
     )
     for extension in extensions:  # only now, since Cython would pool the flags of one source
         extension.extra_compile_args = flags + OWN_FLAGS.get(extension.name, [])
@@ -120,9 +139,15 @@ def kernels(names, suffix=""):
     ]
 
 
-sources = (source.relative_to(CORE).with_suffix("") for source in Path(CORE).rglob("*.pyx"))
-plain = {".".join(source.parts) for source in sources} - VECTORISED
-modules = translated([Extension(RUNTIME, [f"{CORE}/runtime.c"]), *kernels(plain)])
-for level in LEVELS:
-    modules += translated(kernels(VECTORISED, f"_{level}"), level)
-setup(cmdclass={"build_ext": BuildKernels}, ext_modules=modules)
+def all_extensions():
+    """Every kernel, the largest first, so that no core is left with a long one at the end."""
+    sources = (source.relative_to(CORE).with_suffix("") for source in Path(CORE).rglob("*.pyx"))
+    plain = {".".join(source.parts) for source in sources} - VECTORISED
+    extensions = translated([Extension(RUNTIME, [f"{CORE}/runtime.c"]), *kernels(plain)])
+    for level in LEVELS:
+        extensions += translated(kernels(VECTORISED, f"_{level}"), level)
+    return sorted(extensions, key=lambda extension: -os.path.getsize(extension.sources[0]))
+
+
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    setup(cmdclass={"build_ext": BuildKernels}, ext_modules=all_extensions())
