@@ -76,6 +76,18 @@ def test_probabilities_are_calibrated(n_classes):
         assert sure[part].mean() == pytest.approx(right[part].mean(), abs=0.07)
 
 
+@pytest.mark.parametrize("n_rows", [4000, 40_000])
+def test_a_rare_class_beside_two_that_overlap_gets_its_share(n_rows):
+    rng = np.random.default_rng(0)
+    X, draws = rng.normal(size=(n_rows + 20_000, 2)), rng.random(n_rows + 20_000)
+    y = np.where(draws < 1 / (1 + np.exp(7 - 2 * X[:, 0])), 0, np.where(draws > 0.7, 1, 2))
+    model, new = IncNetClassifier().fit(X[:n_rows], y[:n_rows]), X[n_rows:]
+    probabilities = model.predict_proba(new)
+    assert probabilities[:, 0].mean() == pytest.approx(np.mean(y[:n_rows] == 0), rel=0.35)
+    assert_array_equal(model.predict(new), probabilities.argmax(axis=1))
+    assert_array_equal(model.rules_.predict(new[:2000]), model.predict(new[:2000]))
+
+
 def test_the_standard_deviation_covers_and_grows_away_from_the_rows():
     X, y = make_friedman1(5000, noise=1, random_state=0)
     model = IncNetRegressor().fit(X[:1000], y[:1000])

@@ -33,7 +33,7 @@ def write(model: Any) -> Fields:
         "coder": write_coder(model.coder_),
         "networks": _write_networks(learner.networks),
         "generator": _write_generator(learner.generator),
-        "softmax": fields_of(learner.softmax, "slope chance log_likelihood"),
+        "softmax": fields_of(learner.softmax, "slope chance log_likelihood bend"),
         "history": columns_of(np.array(learner.history, HISTORY)),
         **fields_of(learner, "n_passes doubt_factor low high"),
         "far": model.watch_.far,
@@ -58,6 +58,7 @@ def read(model: Any, record: Record) -> None:
             softmax.number("slope", 0),
             softmax.number("chance", 0),
             softmax.floats_or_number("log_likelihood", *_GRID),
+            softmax.number("bend", 0) if softmax.has("bend") else 0.0,
         ),
         history=record.table("history", HISTORY).tolist(),
         n_passes=record.count("n_passes"),
@@ -65,6 +66,7 @@ def read(model: Any, record: Record) -> None:
         low=record.floats_or_number("low", n_numbers),
         high=record.floats_or_number("high", n_numbers),
     )
+    softmax.require(model.learner_.softmax.bend <= 1, "bend")
     record.require(len(model.learner_.history) > 0, "history", "is empty")
     np.random.SeedSequence(model.random_state)  # raises now, rather than when a stream goes on
     model.n_passes_ = model.learner_.n_passes

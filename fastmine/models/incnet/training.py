@@ -21,6 +21,7 @@ _PATIENCE = 2  # checkpoints
 _CLEARLY_WORSE = 1.07  # a loss may rise a little on a plateau, before the network finds more
 _MAX_JUDGED = 1000  # of a stream's batch
 _MAX_BALANCED = 10_000  # rows
+_BALANCING_STEPS = 3
 _BIAS_PRIOR = 10  # the precision of a change in a logit
 _MAX_DOUBT = 0.25  # the share of the held-out error that doubt about the parameters may explain
 _STREAM_PRUNING = 1.0  # nothing else stops a stream's growth
@@ -59,6 +60,7 @@ class Learner:
         """
         networks, n_rows, pruning = self.networks, len(targets), self.networks.settings["pruning"]
         size = len(networks) // plan.n_sets
+        self.softmax = prior = Softmax.prior(size)
         final, judged = networks[-size:], networks[: plan.n_folds * size]
         judged.states["held_out"] = np.arange(plan.n_folds).repeat(size)
         held_out = plan.judges
@@ -77,7 +79,7 @@ class Learner:
                 outputs = judged.readout().outputs(tests, n_threads)
                 outputs = outputs.reshape(plan.n_folds, size, -1)[own]
                 softmax, error, loss = self._judge(
-                    Softmax(), outputs.T.copy(), targets[held_out], weights_of(weights, held_out)
+                    prior, outputs.T.copy(), targets[held_out], weights_of(weights, held_out)
                 )
                 self.history.append(_entry(final, n_passes * n_rows, error, loss))
                 n_misses = n_misses + 1 if loss > _CLEARLY_WORSE * least else 0
@@ -98,7 +100,8 @@ class Learner:
             # The filter took each pass for new rows, but its fast form overrates d'P d.
             self.doubt_factor = min(self.n_passes, _MAX_DOUBT * least / doubt)
             self.networks.states["noise"] = least - self.doubt_factor * doubt
-        if not self._regresses and plan.n_folds and (plan.n_sets == 1 or weights is not None):
+        may_lean = plan.n_sets == 1 or weights is not None or size > 2
+        if not self._regresses and plan.n_folds and may_lean:
             self._balance(inputs, targets.astype(np.intp), weights, n_threads)
         self.networks.settings["pruning"] = _STREAM_PRUNING
         self.readout = self.networks.readout()
@@ -151,19 +154,25 @@ class Learner:
     def _balance(
         self, inputs: Inputs, labels: np.ndarray, weights: np.ndarray | None, n_threads: int | None
     ) -> None:
-        """Move the biases by one Newton step towards the classes' shares of all rows.
+        """Move the biases by Newton steps towards the classes' shares of all rows.
 
-        The filter leans towards its last rows, and drawing by weight adds to that.
+        The filter leans towards its last rows, and drawing by weight adds to that. Two
+        classes need one step. With more, each step ignores how the classes move one another.
         """
         n_classes = len(self.networks)
         chances = (_MAX_BALANCED / n_classes / np.bincount(labels).clip(1)).clip(max=1)[labels]
         rows = np.flatnonzero(self.generator.random(len(labels)) < chances)
         counts = (1 if weights is None else weights[rows] / weights.mean()) / chances[rows]
         outputs = self.networks.readout().outputs(inputs.take(rows), n_threads)
-        shares = self.softmax.probabilities(outputs)
-        lacking = np.bincount(labels[rows], counts, n_classes) - (shares * counts).sum(axis=1)
-        steps = lacking / ((shares * (1 - shares) * counts).sum(axis=1) + _BIAS_PRIOR)
-        self.networks.weights[:, 0] += steps.clip(-1, 1) * (1 - 1 / n_classes) / self.softmax.slope
+        totals, softmax = np.bincount(labels[rows], counts, n_classes), self.softmax
+        for _ in range(_BALANCING_STEPS if n_classes > 2 else 1):
+            shares = softmax.probabilities(outputs)
+            lacking = totals - (shares * counts).sum(axis=1)
+            curvatures = shares * (1 - shares) * counts * softmax.derivatives(outputs)
+            steps = lacking / (curvatures.sum(axis=1) + _BIAS_PRIOR)
+            steps = steps.clip(-1, 1) * (1 - 1 / n_classes) / softmax.slope
+            self.networks.weights[:, 0] += steps
+            outputs += steps[:, None]
 
     def _note_range(self, inputs: Inputs) -> None:
         if self._regresses:
