@@ -25,7 +25,8 @@ SPOILERS = {
     "one": lambda rng, n: ([7], 3e9),
     "a tenth": lambda rng, n: (np.arange(0, n, 10), 437.5),
     "huge": lambda rng, n: (np.arange(0, n, 25), -2e200),
-    "scattered": lambda rng, n: (np.arange(0, n, 10), rng.normal(0, 1e5, n // 10)),
+    "scattered": lambda rng, n: (np.arange(0, n, 50), rng.normal(0, 1e5, n // 50)),
+    "another unit": lambda rng, n: (np.arange(0, n, 100), rng.normal(4e4, 8e3, n // 100)),
 }
 
 
@@ -67,6 +68,29 @@ def test_ordinary_columns_have_no_wild_values(n):
     scaling, limits = learn_robust_scaling(values, "standard", np.ones(len(columns), bool), 1)
     assert not len(limits.columns)
     assert_array_equal(scaling, learn_scaling(values, "standard", 1))
+
+
+def amounts(rng, share):
+    return np.where(rng.random(3000) < share, *rng.uniform([2000, 5], [9000, 50], (3000, 2)).T)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.1])
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_a_varied_far_range_stays_usable(model, share):
+    rng = np.random.default_rng(5)
+    X = np.c_[amounts(rng, share), rng.normal(size=3000)]
+    y = X @ [2, 1] if "Regressor" in repr(model) else X[:, 0] > 5000
+    assert clone(model).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.98
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("n_wild", [1, 200])
+def test_a_value_beyond_a_far_range_is_still_wild(n_wild, sign):
+    column = amounts(np.random.default_rng(0), 0.05)
+    assert not len(limits_of(sign * column).columns)
+    column[:n_wild], column[-5:] = 1e9, np.nan
+    wild = limits_of(sign * column).wild(sign * column[:, None])
+    assert_array_equal(np.flatnonzero(wild), np.arange(n_wild))
 
 
 def test_a_large_share_is_found_wherever_it_lies():

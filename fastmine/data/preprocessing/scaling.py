@@ -16,6 +16,9 @@ _SCREENED = np.sort(np.arange(256) * (5**0.5 - 1) / 2 % 1)
 _WINSORISED_ROWS = 2000
 _TAIL = 6  # at most one value in so many is wild, on either side
 _INFLATION = 1.5  # of the deviation, below which far values do no harm
+# Far values that differ more often than this, and than once in so many rows, are a real range.
+_HANDFUL = 10
+_ROWS_PER_ERROR = 200
 _CLUSTER_VALUES = 5
 _CLUSTER_SPREAD = 10  # at most, in deviations of the other values
 
@@ -73,21 +76,25 @@ def learn_robust_scaling(
 ) -> tuple[Scaling, Limits]:
     """The scaling without the wild values of the `numeric` columns, and their limits.
 
-    Values are wild if they are few, lie beyond a wide gap, and inflate the deviation. With
-    `keeps_clusters`, those that vary among themselves about as the others do are not.
+    Values are wild if they lie beyond a wide gap, inflate the standard deviation, and take only a
+    handful of distinct values, as typing errors and codes do. With `keeps_clusters`, those that
+    vary among themselves about as much as the others do are not wild either.
     """
     moments = _moments(values, n_threads)
     scaling = _scaling(values, method, moments)
     found = []
     for j in _suspects(values, moments, numeric).tolist() if method else ():
         column = values[:, [j]].astype(np.float64)
-        low, high, unit = gap_limits(np.sort(column.T), _TAIL)[:, 0]
-        if not unit < scaling.deviation[j] / _INFLATION:
-            continue
+        ordered = np.sort(column[column == column])
+        low, high = _lower_limit(ordered), -_lower_limit(-ordered[::-1])
         wild = (column < low) | (column > high)
-        if not (keeps_clusters and _is_cluster(column[wild], unit)):
+        if not wild.any():
+            continue
+        tame = learn_scaling(np.where(wild, np.nan, column), method, 1)
+        unit = tame.deviation.item()
+        inflated = unit < scaling.deviation[j] / _INFLATION
+        if inflated and not (keeps_clusters and _is_cluster(column[wild], unit)):
             found.append((j, low, high))
-            tame = learn_scaling(np.where(wild, np.nan, column), method, 1)
             for whole, own in zip(scaling, tame, strict=True):
                 whole[j] = own.item()
     return scaling, Limits(*map(np.array, zip(*found, strict=True)))
@@ -145,6 +152,20 @@ def _suspects(
     # A sample may hold more than its share of them, and its deviation is only an estimate.
     tame = gap_limits(sample, _TAIL - 2)[2]
     return (numeric & (tame < moments[3] / _INFLATION**0.5)).nonzero()[0]
+
+
+def _lower_limit(ordered: np.ndarray) -> float:
+    """The limit below which ascending values are wild, or -inf if none are.
+
+    A gap with a varied range of values beyond it sets no limit, but one further out still may.
+    """
+    tail, handful = _TAIL, max(_HANDFUL, len(ordered) // _ROWS_PER_ERROR)
+    while True:
+        limit = gap_limits(ordered[None], tail)[0].item()
+        far = ordered[: ordered.searchsorted(limit)]
+        if len(np.unique(far)) <= handful:
+            return limit
+        tail = len(ordered) // len(far) + 1
 
 
 def _is_cluster(far: np.ndarray, unit: float) -> bool:
