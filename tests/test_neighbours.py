@@ -141,6 +141,27 @@ def test_a_search_among_noise_does_not_flatter_the_estimate():
     assert np.mean(scores) == pytest.approx(0.5, abs=0.12)
 
 
+@pytest.mark.parametrize("order", [["a", "b", "y"], ["y"]])
+def test_sorted_copies_do_not_bias_the_votes(order):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.choice(list("abcd"), 3000), "b": rng.integers(0, 5, 3000)})
+    truth = 1 / (1 + np.exp(2 - 2 * (X.a == "a") - 0.5 * X.b))
+    rows = X.assign(y=rng.random(3000) < truth).sort_values(order)
+    model = WeightedKNNClassifier().fit(rows[["a", "b"]], rows.y)
+    assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.08
+    nearest = model.kneighbors(X, 1, return_distance=False)[:, 0]
+    assert_array_equal(rows.iloc[nearest, :2], X)
+
+
+def test_a_frequency_table_gives_the_model_of_its_repeated_rows():
+    rng = np.random.default_rng(1)
+    X, y = np.indices((4, 5, 2)).reshape(3, -1)[:2].T, np.arange(40) % 2
+    counts = rng.integers(1, 60, 40)
+    counted = WeightedKNNClassifier().fit(X, y, counts)
+    repeated = WeightedKNNClassifier().fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_array_equal(counted.predict_proba(X), repeated.predict_proba(X))
+
+
 def test_copies_of_rows_do_not_make_k_one(dataset):
     X, y = dataset("pima")
     assert WeightedKNNClassifier().fit(pd.concat([X, X]), pd.concat([y, y])).n_neighbors_ > 9

@@ -27,7 +27,7 @@ from fastmine.models.base import (
 )
 from fastmine.models.common.parameters import check_choice, check_count, check_power, is_auto
 from fastmine.models.neighbors import codec
-from fastmine.models.neighbors.index import Index, batches
+from fastmine.models.neighbors.index import Index, batches, is_repetitive
 from fastmine.models.neighbors.leaving_out import LeaveOut
 from fastmine.models.neighbors.search import MAX_K, Search
 from fastmine.models.neighbors.votes import Classes, Numbers, Target, Voting
@@ -114,12 +114,15 @@ class _Neighbours(Estimator):
         table, y, weights, _, rows = self._learn_rows(X, y, sample_weight, groups)
         target = self._learn_target(y, len(table))._replace(row_weights=weights)
         generator = as_generator(self.random_state)
-        if rows is not None and (rows[1:] == rows[:-1]).any():
-            # Ties go to the earlier row, so the copies of a frequency table must not come in runs.
-            order = generator.permutation(len(rows))
-            table, target, rows = table.take(order), target.take(order), rows[order]
-        self.target_, self.given_rows_ = target, rows
         k = None if is_auto(self.n_neighbors) else int(self.n_neighbors)
+        expanded = rows is not None and (rows[1:] == rows[:-1]).any()
+        if expanded or (len(table) > MAX_K and is_repetitive(table.values, scattered=k is None)):
+            # Ties go to the earlier row. Among many copies that must not favour one outcome.
+            # A `permutation` of the same seed would line up with the folds of a target encoding.
+            order = generator.random(len(table)).argsort()
+            table, target = table.take(order), target.take(order)
+            rows = order if rows is None else rows[order]
+        self.target_, self.given_rows_ = target, rows
         if k and k > len(table):
             raise DataError(f"n_neighbors is {k}, but there are only n_samples = {len(table)} rows")
         index, self.n_neighbors_ = self._search(table, k, generator)

@@ -15,6 +15,7 @@ from fastmine.data.preprocessing.distance import Distance, Points
 from fastmine.models.neighbors.prefilter import Screen
 
 _N_PROBES = 8  # rows whose searches show whether a shortcut pays
+_SAMPLED_RUN = 32  # the search for repeats reads this many runs of this many rows
 _MAX_TREE_COLUMNS = 32
 _MIN_TREE_ROWS = 1000
 _MIN_AXES_COLUMNS = 192
@@ -135,6 +136,24 @@ def batches(n_rows: int, cells_per_row: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, max(n_rows, 1), size))
 
 
+def is_repetitive(values: np.ndarray, scattered: bool) -> bool:
+    """Whether, in a sample, a tenth of the rows repeat the row before them.
+
+    With `scattered`, it is also enough that half of the rows repeat any other row.
+    """
+    if len(values) > _SAMPLED_RUN**2:
+        starts = np.arange(_SAMPLED_RUN) * (len(values) // _SAMPLED_RUN)
+        values = values[(starts[:, None] + np.arange(_SAMPLED_RUN)).ravel()]
+    hashes = hash_rows(values, 1)
+    if _count_repeats(hashes) > len(hashes) / 10:
+        return True
+    return scattered and _count_repeats(np.sort(hashes)) > len(hashes) / 2
+
+
+def _count_repeats(hashes: np.ndarray) -> int:
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+
 def _distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray | None]:
     """The first of each set of identical points, and each point's next copy.
 
@@ -154,5 +173,4 @@ def _distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray | None]:
 def _has_many_copies(rows: np.ndarray) -> bool:
     """A sample has the square of its share of the pairs."""
     hashes = np.sort(hash_rows(rows[:: 1 + len(rows) // 1024], 1))
-    n_pairs = np.count_nonzero(hashes[1:] == hashes[:-1])
-    return bool(n_pairs >= max(len(hashes) ** 2 / len(rows) / 20, 3))
+    return _count_repeats(hashes) >= max(len(hashes) ** 2 / len(rows) / 20, 3)
