@@ -14,7 +14,7 @@ from benchmarks import cases, datasets
 from benchmarks.harness import tables
 from benchmarks.harness.contender import Contender, grid
 from fastmine.data.schema import learn_schema
-from fastmine.models.mds.dissimilarity import learn_ruler
+from fastmine.models.mds.dissimilarity import learn_dissimilarity
 from fastmine.models.mds.pairs import POWERS, Pairs
 
 
@@ -118,8 +118,10 @@ def bench_mds_transform(measure, case):
 @pytest.mark.parametrize("case", ["distances", "stress 2", "stress 3", "stress 5"])
 def bench_mds_kernels(measure, case):
     table = learn_schema(Map("satellite").rows())
-    ruler = learn_ruler(table, "minkowski", 2, None, "standard", None)
-    build = partial(Pairs, ruler, ruler.embed(table, slice(None), None), np.ones(3000), 1, None)
+    dissimilarity = learn_dissimilarity(table, "minkowski", 2, None, "standard", None)
+    build = partial(
+        Pairs, dissimilarity, dissimilarity.embed(table, slice(None), None), np.ones(3000), 1, None
+    )
     n_dims = case.partition(" ")[2]
     measure(
         partial(build(), np.random.default_rng(0).random((3000, int(n_dims)))) if n_dims else build

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 import fastmine as fm
 from fastmine.data.folds import inner_folds, make_folds, rows_together
 from fastmine.data.schema import learn_schema
-from fastmine.models.common.holdout import Plan
+from fastmine.models.common.holdout import HoldOut
 
 TREE = fm.SSVTreeClassifier()
 
@@ -58,7 +58,7 @@ def test_a_plan_honours_groups_and_times(n_rows, known):
     by_row = {"groups": np.arange(n_rows) % 100, "times": rng.integers(50, size=n_rows) * 1.0}
     table = learn_schema(rng.normal(size=(n_rows, 2)))
     table = replace(table, **{name: by_row[name] for name in known.split()})
-    plan = Plan.make(table, rng.integers(2, size=n_rows), rng, 1)
+    plan = HoldOut.make(table, rng.integers(2, size=n_rows), rng, 1)
     assert plan.n_folds
     for fold in range(plan.n_folds):
         train, test = plan.folds != fold, plan.tests(fold)

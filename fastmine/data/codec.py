@@ -123,8 +123,8 @@ def _read_limits(owner: Record, schema: Schema) -> Limits:
 
 
 def write_coder(coder: Coder) -> Fields:
-    fields = fields_of(coder, "numbers centre factor deviation symbols slots shares spread")
-    return fields | _write_limits(coder.limits)
+    fields = fields_of(coder, "numbers centre factor deviation") | {"symbols": coder.categoricals}
+    return fields | fields_of(coder, "slots shares spread") | _write_limits(coder.limits)
 
 
 def read_coder(record: Record, schema: Schema) -> Coder:
@@ -145,7 +145,7 @@ def read_coder(record: Record, schema: Schema) -> Coder:
         centre=record.floats("centre", len(numbers)),
         factor=record.floats("factor", len(numbers), least=0),
         deviation=record.floats("deviation", len(numbers), least=0),
-        symbols=symbols,
+        categoricals=symbols,
         starts=starts,
         slots=slots,
         shares=shares,

@@ -12,7 +12,7 @@ from fastmine.data.schema import learn_schema
 from fastmine.models.common.fuzzy_units import lines_by_unit
 from fastmine.models.fsm import merge_prune
 from fastmine.models.fsm.nodes import RANK, Form, Nodes
-from fastmine.models.fsm.settings import Settings
+from fastmine.models.fsm.settings import FSMSettings
 
 pytestmark = pytest.mark.usefixtures("simd")
 SHAPES = [("gaussian", False), ("gaussian", True), ("triangular", False), ("trapezoidal", False)]
@@ -69,7 +69,7 @@ def test_densities(membership, rotated, n_nodes, n_numbers, seed):
 @pytest.mark.parametrize(("membership", "rotated"), SHAPES)
 def test_adaptation_ends_where_finite_differences_of_the_objective_vanish(membership, rotated):
     nodes, inputs, labels = problem(membership, rotated, 4)
-    own, lines = Settings(likelihood=0.5, turn_prior=3), nodes.form.lines
+    own, lines = FSMSettings(likelihood=0.5, turn_prior=3), nodes.form.lines
 
     def objective(at):
         terms = log_terms(nodes, at, inputs)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from fastmine._core import dispatch
-from fastmine.data.preprocessing.coder import Inputs
+from fastmine.data.preprocessing.coder import CodedRows
 from fastmine.models.common.fuzzy_units import lines_by_unit
 from fastmine.models.incnet.networks import Networks
 from fastmine.models.incnet.settings import NUMBERS
@@ -22,7 +22,7 @@ def network(shape, height, full, max_units, **settings):
 
 def numbers(X):
     X = np.asarray(X, dtype=np.float32)
-    return Inputs(X.reshape(len(X), -1), np.zeros((len(X), 0), np.int32))
+    return CodedRows(X.reshape(len(X), -1), np.zeros((len(X), 0), np.int32))
 
 
 def learn(net, inputs, y, **settings):
@@ -73,7 +73,7 @@ def reference_output(parameters, shape, height, x, slots):
 def test_a_step_is_the_textbooks_with_finite_differences(shape, full, n_units, label):
     rng = np.random.default_rng(0)
     slots = (rng.integers(2, size=(300, 2)) + np.array([0, 2])).astype(np.int32)
-    inputs, y = Inputs(rng.normal(size=(300, 2)).astype("f4"), slots), rng.integers(2, size=300)
+    inputs, y = CodedRows(rng.normal(size=(300, 2)).astype("f4"), slots), rng.integers(2, size=300)
     height = 2 * (2 + shape) + 4
     net = network(shape, height, full, n_units, sharpness=0.4, narrowing=1, sharpness_prior=0.01)
     net.states["label"] = label

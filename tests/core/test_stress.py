@@ -10,15 +10,15 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 from fastmine._core.mds.lbfgs import Memory
 from fastmine.data.schema import learn_schema
-from fastmine.models.mds.dissimilarity import learn_ruler
+from fastmine.models.mds.dissimilarity import learn_dissimilarity
 from fastmine.models.mds.pairs import Pairs
 
 
 def make_pairs(X, power=1, masses=None, metric="minkowski", p=2, symbols="auto"):
     table = learn_schema(X, symbols)
-    ruler = learn_ruler(table, metric, p, None, None, 2)
+    dissimilarity = learn_dissimilarity(table, metric, p, None, None, 2)
     masses = np.ones(len(X)) if masses is None else masses
-    return Pairs(ruler, ruler.embed(table, slice(None), 2), masses, power, 2)
+    return Pairs(dissimilarity, dissimilarity.embed(table, slice(None), 2), masses, power, 2)
 
 
 def weights_of(R, masses, power):
@@ -40,7 +40,7 @@ def test_stress_gradient_and_weights(simd, power, seed, n, n_dims):
     )
     X[n // 2 :: 7], Y = X[-1] + 1, Y.astype(np.float32).astype(float)
     pairs = make_pairs(X, power, masses)
-    R, r = squareform(pdist(X)) / pairs.ruler.unit, squareform(pdist(Y))
+    R, r = squareform(pdist(X)) / pairs.dissimilarity.unit, squareform(pdist(Y))
     weights = weights_of(R, masses, power)
     pulls = 2 * weights * (r - R) / np.where(r > 0, r, 1)
     gradient = (pulls[:, :, None] * (Y[:, None] - Y)).sum(axis=1)
@@ -81,8 +81,15 @@ def test_distances_are_the_neighbours_exact_ones(simd, metric, p):
     X[rng.random(X.shape) < 0.05] = np.nan
     X[100:, 1:] = 50 + rng.normal(size=(50, 4)) / 100  # close together, and far from the centre
     pairs, rows = make_pairs(X, metric=metric, p=p, symbols=[0]), np.arange(150)
-    exact = pairs.ruler.between(pairs.items, rows.repeat(150), np.tile(rows, 150)).reshape(150, -1)
-    expected = exact / pairs.ruler.unit * (exact > 2e-6 * pairs.ruler.unit) * (1 - np.eye(150))
+    exact = pairs.dissimilarity.between(pairs.items, rows.repeat(150), np.tile(rows, 150)).reshape(
+        150, -1
+    )
+    expected = (
+        exact
+        / pairs.dissimilarity.unit
+        * (exact > 2e-6 * pairs.dissimilarity.unit)
+        * (1 - np.eye(150))
+    )
     assert_allclose(pairs.among(rows, rows), expected, rtol=3e-5)
 
 
@@ -91,7 +98,10 @@ def test_distances_are_the_neighbours_exact_ones(simd, metric, p):
 def test_placing_finds_the_point_of_least_stress(simd, power, n_dims):
     X = np.random.default_rng(0).normal(size=(320, 6)) * [3, 2.5, 2, 1.5, 0.5, 0.5]
     pairs = make_pairs(X[:300], power)
-    X, new = X / pairs.ruler.unit, pairs.ruler.embed(learn_schema(X[300:]), slice(None), 1)
+    X, new = (
+        X / pairs.dissimilarity.unit,
+        pairs.dissimilarity.embed(learn_schema(X[300:]), slice(None), 1),
+    )
     anchors = np.ascontiguousarray(X[:300, :n_dims])
     placed = pairs.as_anchors(anchors).place(new, 2)
 

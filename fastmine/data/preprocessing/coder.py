@@ -14,12 +14,12 @@ from fastmine.errors import DataError
 MAX_SPARE = 256  # slots, for the levels that a stream brings later
 
 
-class Inputs(NamedTuple):
+class CodedRows(NamedTuple):
     numbers: np.ndarray  # float32, scaled
     slots: np.ndarray  # int32, by row and symbol: which of a unit's grades applies
 
-    def take(self, rows: np.ndarray | slice) -> "Inputs":
-        return Inputs(self.numbers[rows], self.slots[rows])
+    def take(self, rows: np.ndarray | slice) -> "CodedRows":
+        return CodedRows(self.numbers[rows], self.slots[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Coder:
     centre: np.ndarray
     factor: np.ndarray
     deviation: np.ndarray  # after scaling
-    symbols: np.ndarray
+    categoricals: np.ndarray
     starts: np.ndarray  # by symbol: where its part of `slots` starts; and the end
     slots: np.ndarray  # of each symbol's missing value, its new level, and then its levels
     shares: np.ndarray  # by slot: of the training rows
@@ -79,12 +79,12 @@ class Coder:
             unit = max(unit, factor.max() / 1.7e308)  # a subnormal spread cannot be brought to 1
             factor, deviation = factor / unit, deviation / unit
         numbers = np.flatnonzero(factor if n_spare is None else numeric)
-        symbols = np.flatnonzero(
+        categoricals = np.flatnonzero(
             (schema.mask(Kind.CATEGORICAL) & wanted) | (measured & table.has_missing)
         )
 
         slots, shares, n_slots, spread = [np.zeros(0)], [np.zeros(0)], 0, deviation @ deviation
-        for j, codes in zip(symbols.tolist(), _codes(table, symbols).T, strict=True):
+        for j, codes in zip(categoricals.tolist(), _codes(table, categoricals).T, strict=True):
             counts = np.bincount(codes, minlength=2 + len(schema.levels.get(j, "1")))
             own = counts > 0
             own[:2] = True
@@ -99,7 +99,7 @@ class Coder:
             scaling.mean[numbers],
             factor[numbers],
             deviation[numbers],
-            symbols,
+            categoricals,
             np.cumsum([len(each) for each in slots]),
             np.concatenate(slots).astype(np.int32),
             np.concatenate([*shares, np.zeros(n_spare or 0 if schema.levels else 0)]),
@@ -111,9 +111,9 @@ class Coder:
         """For more rows: spare slots go to new levels."""
         table = self.limits.apply(table)
         parts, n_used = [self.slots[:0]], self.slots.max(initial=-1) + 1
-        for i, codes in enumerate(_codes(table, self.symbols).T):
+        for i, codes in enumerate(_codes(table, self.categoricals).T):
             own = self.slots[self.starts[i] : self.starts[i + 1]]
-            n_levels = len(table.schema.levels.get(self.symbols[i], "1"))
+            n_levels = len(table.schema.levels.get(self.categoricals[i], "1"))
             own = np.concatenate([own, np.full(2 + n_levels - len(own), own[1])])
             homeless = (own == own[1]) & (np.bincount(codes, minlength=len(own)) > 0)
             homeless[1] = False
@@ -132,24 +132,30 @@ class Coder:
         limits = self.limits.take(~np.isin(self.limits.columns, outgrown))
         return replace(self, factor=factor, limits=limits)
 
-    def code(self, table: Encoded, n_threads: int | None, fill: float = 0) -> Inputs:
+    def code(self, table: Encoded, n_threads: int | None, fill: float = 0) -> CodedRows:
         table = self.limits.apply(table)
         numbers = np.empty((len(table), len(self.numbers)), dtype=np.float32)
-        n_threads = usable_threads(n_threads, numbers.size + len(table) * len(self.symbols))
+        n_threads = usable_threads(n_threads, numbers.size + len(table) * len(self.categoricals))
         scale_columns(
             table.values, self.numbers, self.centre, self.factor, fill, numbers, n_threads
         )
-        slots = _look_up(table, self.symbols, self.starts, self.slots, n_threads)
-        return Inputs(numbers, slots)
+        slots = _look_up(table, self.categoricals, self.starts, self.slots, n_threads)
+        return CodedRows(numbers, slots)
 
 
-def _codes(table: Encoded, symbols: np.ndarray) -> np.ndarray:
+def _codes(table: Encoded, categoricals: np.ndarray) -> np.ndarray:
     n_codes = 2 + max(map(len, table.schema.levels.values()), default=0) + 1
-    return _look_up(table, symbols, np.zeros_like(symbols), np.arange(n_codes, dtype=np.int32), 1)
+    return _look_up(
+        table, categoricals, np.zeros_like(categoricals), np.arange(n_codes, dtype=np.int32), 1
+    )
 
 
 def _look_up(
-    table: Encoded, symbols: np.ndarray, starts: np.ndarray, entries: np.ndarray, n_threads: int
+    table: Encoded,
+    categoricals: np.ndarray,
+    starts: np.ndarray,
+    entries: np.ndarray,
+    n_threads: int,
 ) -> np.ndarray:
-    symbolic = np.array([j in table.schema.levels for j in symbols.tolist()], dtype=bool)
-    return look_up_symbols(table.values, symbols, symbolic, starts, entries, n_threads)
+    symbolic = np.array([j in table.schema.levels for j in categoricals.tolist()], dtype=bool)
+    return look_up_symbols(table.values, categoricals, symbolic, starts, entries, n_threads)

@@ -111,7 +111,7 @@ def read_unit(
         )
 
     penalties, log_peak = lines[per_number * n_numbers :], 0.0
-    for i, j in enumerate(coder.symbols.tolist()):
+    for i, j in enumerate(coder.categoricals.tolist()):
         slots = coder.slots[coder.starts[i] : coder.starts[i + 1]]
         holes = bool(coder.shares[slots[0]] > 0)
         least = penalties[slots[not holes :]].min()

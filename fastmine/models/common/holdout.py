@@ -18,7 +18,7 @@ _MIN_ROWS = 12
 _MAX_HELD_OUT = 10_000
 
 
-class Plan(NamedTuple):
+class HoldOut(NamedTuple):
     """Sets of models learn side by side, and the last becomes the fitted one.
 
     A small table has several folds, each held out by its own set, and one more set that learns
@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     judges: np.ndarray  # the indices of the held-out rows that judge a set
 
     @classmethod
-    def none(cls, n_rows: int) -> "Plan":
+    def none(cls, n_rows: int) -> "HoldOut":
         return cls(np.full(n_rows, NEVER_HELD_OUT, dtype=np.int32), 0, 1, np.zeros(0, np.intp))
 
     @classmethod
@@ -44,7 +44,7 @@ class Plan(NamedTuple):
         strata: np.ndarray,
         generator: np.random.Generator,
         n_threads: int | None,
-    ) -> "Plan":
+    ) -> "HoldOut":
         plan = cls.none(len(table))
         may_judge = (np.bincount(strata) > 1)[strata]  # a class of one row is not learnt without it
         if np.count_nonzero(may_judge) < _MIN_ROWS:

@@ -200,7 +200,7 @@ def _places_of(labels: Any, classes: np.ndarray) -> np.ndarray:
 def as_matrix(table: Encoded, coder: Coder, scaled: bool, keeps_holes: bool = False) -> np.ndarray:
     """Numbers, with the mean for a missing one, and a column of 0 and 1 for each common level."""
     schema = table.schema
-    if not (scaled or len(coder.symbols) or table.has_missing.any()) and len(coder.numbers):
+    if not (scaled or len(coder.categoricals) or table.has_missing.any()) and len(coder.numbers):
         return table.values[:, coder.numbers]
     inputs = coder.code(table, None)
     numbers: np.ndarray = inputs.numbers
@@ -211,7 +211,7 @@ def as_matrix(table: Encoded, coder: Coder, scaled: bool, keeps_holes: bool = Fa
         numbers = table.values[:, numeric]
         if table.has_missing.any() and not keeps_holes:
             numbers = np.where(np.isnan(numbers), means[numeric], numbers)
-    if not len(coder.symbols):
+    if not len(coder.categoricals):
         return numbers if numbers.shape[1] else np.zeros((len(table), 1))
     levels = np.zeros((len(table), len(coder.shares)), dtype=numbers.dtype)
     np.put_along_axis(levels, inputs.slots, 1, axis=1)

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fastmine._core.threads import serial_blas
-from fastmine.data.preprocessing.coder import Inputs
+from fastmine.data.preprocessing.coder import CodedRows
 from fastmine.models.fsm.nodes import RANK, Form, Nodes
-from fastmine.models.fsm.settings import Settings
+from fastmine.models.fsm.settings import FSMSettings
 
 _MAX_CLUSTERS = 16  # of a class
 _MAX_TURNED_COLUMNS = 100  # beyond that, rotations start small and at random
@@ -36,10 +36,10 @@ def cluster(numbers: np.ndarray, labels: np.ndarray, rows_for_one: float) -> np.
 
 def nodes_of(
     form: Form,
-    inputs: Inputs,
+    inputs: CodedRows,
     labels: np.ndarray,
     clusters: np.ndarray,
-    settings: Settings,
+    settings: FSMSettings,
     weights: np.ndarray | None = None,
 ) -> Nodes:
     """A node for each cluster, with its rows' means, shrunk variances and shares of levels."""

@@ -7,7 +7,7 @@ import numpy as np
 from fastmine._core import dispatch
 from fastmine.data.codec import read_coder, write_coder
 from fastmine.data.preprocessing.codec import read_encoding, write_encoding
-from fastmine.data.preprocessing.coder import Coder, Inputs
+from fastmine.data.preprocessing.coder import CodedRows, Coder
 from fastmine.models.fsm.nodes import MEMBERSHIPS, Form, Nodes
 from fastmine.models.fsm.rectangles import Rectangles
 from fastmine.models.tree.codec import read_list, write_list
@@ -37,8 +37,8 @@ def read(model: Any, record: Record) -> None:
     used = own.array("used", "b1", len(labels), form.n_columns + 1)
     model.nodes_, model.partition_ = Nodes(form, parameters, labels, used), None
     model.tiled_ = model.nodes_.tiled()
-    no_rows = Inputs(
-        np.empty((0, len(coder.numbers)), "f4"), np.empty((0, len(coder.symbols)), "i4")
+    no_rows = CodedRows(
+        np.empty((0, len(coder.numbers)), "f4"), np.empty((0, len(coder.categoricals)), "i4")
     )
     dispatch.density.derive_tiles(model.tiled_, no_rows)
     own.require(np.isfinite(model.tiled_.tiles), "parameters")

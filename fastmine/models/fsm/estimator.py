@@ -191,7 +191,7 @@ class FSMClassifier(Classifier, RuleModel):
                     rule.correct / max(len(names), 1),
                 )
         else:
-            columns = np.concatenate([self.coder_.numbers, self.coder_.symbols])
+            columns = np.concatenate([self.coder_.numbers, self.coder_.categoricals])
             columns = self.encoding_.sources[columns]
             np.add.at(shares, columns, self.nodes_.masses @ self.nodes_.divergences.clip(0))
         return self.schema_.by_input(shares) / (shares.sum() or 1)

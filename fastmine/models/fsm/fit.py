@@ -10,12 +10,12 @@ from fastmine._core.threads import usable_threads
 from fastmine.data.folds import as_generator
 from fastmine.data.labels import in_cheapest_mistakes
 from fastmine.data.preprocessing.bins import Bins
-from fastmine.data.preprocessing.coder import Coder, Inputs
+from fastmine.data.preprocessing.coder import CodedRows, Coder
 from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded
 from fastmine.models.base import decide
 from fastmine.models.common.feature_selection import held_out, select_columns
-from fastmine.models.common.holdout import NEVER_HELD_OUT, Plan
+from fastmine.models.common.holdout import NEVER_HELD_OUT, HoldOut
 from fastmine.models.common.resampling import effective_weights, weights_of
 from fastmine.models.fsm import priors, settings
 from fastmine.models.fsm.clusters import cluster, nodes_of
@@ -45,9 +45,9 @@ class Lesson:
     verbose: bool
 
     def __post_init__(self) -> None:
-        self.plan = Plan.none(len(self.table))
+        self.plan = HoldOut.none(len(self.table))
         if self.target is None:
-            self.plan = Plan.make(self.table, self.labels, self.generator, self.n_threads)
+            self.plan = HoldOut.make(self.table, self.labels, self.generator, self.n_threads)
         # A level without rows has no score, which drops its factor from every node.
         self.encoding, self.scored = TargetEncoding.learn(
             self.table,
@@ -71,7 +71,7 @@ class Lesson:
             more, their_labels = priors.imagine(
                 self.given, self.table, self.encoding, self.coder, self.generator
             )
-            inputs = Inputs(*map(np.concatenate, zip(inputs, more, strict=True)))
+            inputs = CodedRows(*map(np.concatenate, zip(inputs, more, strict=True)))
             labels = np.concatenate([labels, their_labels])
             weights = None if weights is None else np.r_[weights, np.ones(len(their_labels))]
             never = np.full(len(their_labels), NEVER_HELD_OUT)

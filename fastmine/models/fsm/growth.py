@@ -7,15 +7,15 @@ import numpy as np
 
 from fastmine._core import dispatch
 from fastmine._core.threads import usable_threads
-from fastmine.data.preprocessing.coder import Inputs
+from fastmine.data.preprocessing.coder import CodedRows
 from fastmine.models.base import decide
 from fastmine.models.common.fuzzy_units import lines_by_unit
-from fastmine.models.common.holdout import Plan
+from fastmine.models.common.holdout import HoldOut
 from fastmine.models.common.resampling import effective_weights, resample, weights_of
 from fastmine.models.fsm import merge_prune
 from fastmine.models.fsm.clusters import cluster, nodes_of
 from fastmine.models.fsm.nodes import Form, Nodes, Tiled
-from fastmine.models.fsm.settings import Settings
+from fastmine.models.fsm.settings import FSMSettings
 from fastmine.progress import track
 
 MAX_SAMPLE = 30_000  # rows, for all but the adapting
@@ -36,7 +36,7 @@ class _Set:
     """Nodes, and the rows that they learn from and are judged by."""
 
     rows: np.ndarray  # in a random order
-    sample: Inputs  # the first of them
+    sample: CodedRows  # the first of them
     labels: np.ndarray
     weights: np.ndarray | None
     held_out: np.ndarray
@@ -46,16 +46,16 @@ class _Set:
 
 @dataclass
 class Growth:
-    inputs: Inputs
+    inputs: CodedRows
     labels: np.ndarray
     form: Form
-    settings: Settings
+    settings: FSMSettings
     generator: np.random.Generator
     n_threads: int | None
     costs: np.ndarray | None
     weights: np.ndarray | None  # with a mean of 1
 
-    def run(self, plan: Plan, target: float | None, rows_for_one: float, verbose: bool) -> Grown:
+    def run(self, plan: HoldOut, target: float | None, rows_for_one: float, verbose: bool) -> Grown:
         """Grow until the training accuracy is `target`, or the held-out rows stop gaining."""
         sets = [self._start(plan, fold, rows_for_one) for fold in range(plan.n_sets)]
         best, n_misses = Grown(sets[-1].nodes, [], np.inf), 0
@@ -79,7 +79,7 @@ class Growth:
         self._adapt(sets, 0.5, 2)
         return Grown(last.nodes, [last.tiled], best.loss)
 
-    def _start(self, plan: Plan, fold: int, rows_for_one: float) -> _Set:
+    def _start(self, plan: HoldOut, fold: int, rows_for_one: float) -> _Set:
         rows = shuffled(np.flatnonzero(plan.folds != fold), self.labels, self.generator)
         chosen = rows[:MAX_SAMPLE]
         sample, labels = self.inputs.take(chosen), self.labels[chosen]

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from fastmine.data.preprocessing.coder import Inputs
+from fastmine.data.preprocessing.coder import CodedRows
 from fastmine.models.fsm.nodes import Nodes
 
 _MIN_CORRECT = 2
 
 
-def with_new_nodes(nodes: Nodes, rows: Inputs, labels: np.ndarray, reach: float) -> Nodes:
+def with_new_nodes(nodes: Nodes, rows: CodedRows, labels: np.ndarray, reach: float) -> Nodes:
     """A new node for each row: a copy of the nearest of its class, moved towards it."""
     lines, own = nodes.form.lines, nodes.parameters
     parents = np.empty(len(labels), dtype=np.intp)

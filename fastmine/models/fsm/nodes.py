@@ -9,7 +9,7 @@ import numpy as np
 from fastmine._core import dispatch
 from fastmine._core.common.arrays import TILE, aligned_zeros
 from fastmine._core.threads import usable_threads
-from fastmine.data.preprocessing.coder import Coder, Inputs
+from fastmine.data.preprocessing.coder import CodedRows, Coder
 from fastmine.rules.fuzzy import KNEE, STEEPNESS
 
 MEMBERSHIPS = ("gaussian", "triangular", "trapezoidal", "rectangular")
@@ -47,7 +47,7 @@ class Form:
         rotated: bool,
         counts: np.ndarray,
         coder: Coder,
-        inputs: Inputs,
+        inputs: CodedRows,
         scores: np.ndarray | None = None,
     ) -> "Form":
         """`scores` marks the table's columns that hold those of a target encoding."""
@@ -217,7 +217,7 @@ class Tiled(NamedTuple):
     free: np.ndarray
     tiles: np.ndarray
 
-    def evaluate(self, inputs: Inputs, n_threads: int | None) -> tuple[np.ndarray, ...]:
+    def evaluate(self, inputs: CodedRows, n_threads: int | None) -> tuple[np.ndarray, ...]:
         """By row: p(C|x), log p(x) of the scaled row, and the node of the greatest term."""
         n_threads = usable_threads(n_threads, len(inputs.numbers) * (50 + self.tiles.size / 50))
         return dispatch.density.evaluate(self, inputs, n_threads)

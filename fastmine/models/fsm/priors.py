@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.columns import is_number, match
-from fastmine.data.preprocessing.coder import Coder, Inputs
+from fastmine.data.preprocessing.coder import CodedRows, Coder
 from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded, Kind, Schema, listed
 from fastmine.errors import DataError, DataWarning
@@ -50,7 +50,7 @@ def imagine(
     encoding: TargetEncoding,
     coder: Coder,
     generator: np.random.Generator,
-) -> tuple[Inputs, np.ndarray]:
+) -> tuple[CodedRows, np.ndarray]:
     """Rows that the rules label, with only the columns that the rules mention, and their labels.
 
     They are training rows shaken by their columns' deviations.
@@ -73,7 +73,7 @@ def imagine(
     chosen = np.flatnonzero(fired < len(rules))[: _IMAGINED_ROWS * len(rules)]
     inputs = coder.code(encoding.transform(replace(table, values=values[chosen])), 1, np.nan)
     inputs.numbers[:, ~mentioned[numbers]] = np.nan
-    inputs.slots[:, ~mentioned[coder.symbols]] = len(coder.shares)
+    inputs.slots[:, ~mentioned[coder.categoricals]] = len(coder.shares)
     return inputs, np.array([rule.label for rule in rules], dtype=np.int32)[fired[chosen]]
 
 

@@ -13,7 +13,7 @@ from fastmine.data.preprocessing.bins import MISSING, Bins
 from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded
 from fastmine.models.base import decide
-from fastmine.models.common.holdout import Plan
+from fastmine.models.common.holdout import HoldOut
 from fastmine.models.tree.fitted import Partition
 from fastmine.models.tree.training import Training
 from fastmine.parallel import on_threads
@@ -100,7 +100,7 @@ class Search:
     clusters: np.ndarray  # of the first of them
 
     def run(
-        self, plan: Plan, target: float | None, verbose: bool, more: Sequence[Examples] = ()
+        self, plan: HoldOut, target: float | None, verbose: bool, more: Sequence[Examples] = ()
     ) -> Found:
         """The list at the price that reaches the `target` accuracy, or does best on new rows.
 

@@ -6,7 +6,7 @@ An evolution strategy chose them, for held-out loss, few nodes and little time, 
 from typing import NamedTuple
 
 
-class Settings(NamedTuple):
+class FSMSettings(NamedTuple):
     # Adapting. The objective is log p(C|x) + likelihood * log p(x, C) over the rows, plus priors:
     likelihood: float = 0.015
     centre_prior: float = 0.9  # the precision of a centre about the column's mean
@@ -28,7 +28,7 @@ class Settings(NamedTuple):
     node_price: float = 0.075  # in rows
     density_weight: float = 0.005  # of log p(x) for each column
 
-    def suited_to(self, n_columns: int, n_rows: int) -> "Settings":
+    def suited_to(self, n_columns: int, n_rows: int) -> "FSMSettings":
         """From the values for 16 columns."""
         ratio = max(n_columns, 1) / 16
         return self._replace(
@@ -38,7 +38,7 @@ class Settings(NamedTuple):
             n_steps=self.n_steps * (n_rows / 200) ** 0.25,
         )
 
-    def with_priors_times(self, factor: float) -> "Settings":
+    def with_priors_times(self, factor: float) -> "FSMSettings":
         """For rows that hold so many times less evidence than their number says."""
         return self._replace(
             centre_prior=factor * self.centre_prior,
@@ -48,4 +48,4 @@ class Settings(NamedTuple):
         )
 
 
-DEFAULTS = Settings()
+DEFAULTS = FSMSettings()

@@ -14,7 +14,7 @@ from fastmine.data.preprocessing.coder import Coder
 from fastmine.data.schema import Encoded
 from fastmine.models.incnet.calibration import Softmax
 from fastmine.models.incnet.networks import TRANSFERS, Networks
-from fastmine.models.incnet.settings import Settings
+from fastmine.models.incnet.settings import IncNetSettings
 from fastmine.models.incnet.stream import WARM_UP_ROWS, WarmUp, Watch
 from fastmine.models.incnet.training import HISTORY, Learner
 from fastmine.models.incnet.weighing import Weighing
@@ -94,7 +94,7 @@ def _write_networks(networks: Networks) -> Fields:
 def _read_networks(record: Record, coder: Coder, labels: np.ndarray) -> Networks:
     shape, own = TRANSFERS.index(record.choice("transfer", TRANSFERS)), record.record("settings")
     height = (2 + shape) * len(coder.numbers) + len(coder.shares)
-    settings = Settings(*(own.number(name, 0) for name in Settings._fields))
+    settings = IncNetSettings(*(own.number(name, 0) for name in IncNetSettings._fields))
     max_units, n = record.count("max_units", 1), len(labels)
     build = partial(Networks.empty, shape, height, record.flag("full"), max_units, settings)
     blank, arrays = build(0), {}  # nothing is allocated until the file has shown that it fills it

@@ -10,7 +10,7 @@ import numpy as np
 from fastmine.data.folds import as_generator
 from fastmine.data.labels import cost_matrix, encode_known_labels, encode_labels, encode_targets
 from fastmine.data.preprocessing import scaling
-from fastmine.data.preprocessing.coder import MAX_SPARE, Coder, Inputs
+from fastmine.data.preprocessing.coder import MAX_SPARE, CodedRows, Coder
 from fastmine.data.preprocessing.relevance import strata_of
 from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded, learn_schema
@@ -19,7 +19,7 @@ from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Regressor, decide, geometric_steps
 from fastmine.models.common.feature_selection import held_out, select_columns
 from fastmine.models.common.fuzzy_units import UnitRules, lines_by_unit, read_unit
-from fastmine.models.common.holdout import Plan
+from fastmine.models.common.holdout import HoldOut
 from fastmine.models.common.parameters import check_choice, check_count
 from fastmine.models.common.resampling import in_settled_order
 from fastmine.models.common.rule_models import RuleModel
@@ -65,7 +65,7 @@ _DOC = """
 
 class _IncNet(RuleModel):
     write_fields, read_fields = codec.write, codec.read
-    _settings: settings.Settings
+    _settings: settings.IncNetSettings
 
     def __init__(
         self,
@@ -180,7 +180,7 @@ class _IncNet(RuleModel):
         n_spare = (8 if full else MAX_SPARE) if streams else None
         generator = as_generator(self.random_state)
         strata, labels, biases = self._prepare(y, weights)
-        plan = Plan.make(table, strata, generator, self.n_threads)
+        plan = HoldOut.make(table, strata, generator, self.n_threads)
         classes = y if isinstance(self, Classifier) else strata_of(self._targets(y))
         n_classes = len(labels) if isinstance(self, Classifier) else None
         encoding, table = TargetEncoding.learn(
@@ -274,14 +274,14 @@ class _IncNet(RuleModel):
         """Whether a stream's target has changed its scale so much that the network is no use."""
         return False
 
-    def _read_out(self, X: Any, read: Callable[[Inputs], np.ndarray]) -> np.ndarray:
+    def _read_out(self, X: Any, read: Callable[[CodedRows], np.ndarray]) -> np.ndarray:
         """What `read` makes of the rows, batch by batch."""
         batches = self._encode(X).batches(len(self.learner_.networks))
         scored = map(self.encoding_.transform, batches)
         parts = [read(self.coder_.code(part, self.n_threads)) for part in scored]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _outputs(self, inputs: Inputs) -> np.ndarray:
+    def _outputs(self, inputs: CodedRows) -> np.ndarray:
         return self.learner_.readout.outputs(inputs, self.n_threads)
 
 
@@ -346,10 +346,10 @@ class IncNetClassifier(_IncNet, Classifier):
         self._check_fitted()
         return self.learner_.networks.states["n_units"].copy()
 
-    def _probabilities(self, inputs: Inputs) -> np.ndarray:
+    def _probabilities(self, inputs: CodedRows) -> np.ndarray:
         return np.ascontiguousarray(self.learner_.softmax.probabilities(self._outputs(inputs)).T)
 
-    def _decisions(self, inputs: Inputs) -> np.ndarray:
+    def _decisions(self, inputs: CodedRows) -> np.ndarray:
         if self.cost_matrix_ is None:
             return self._outputs(inputs).argmax(axis=0)
         return decide(self._probabilities(inputs), self.cost_matrix_)

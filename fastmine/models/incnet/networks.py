@@ -9,10 +9,10 @@ import numpy as np
 from fastmine._core import dispatch
 from fastmine._core.common.arrays import TILE, aligned_zeros
 from fastmine._core.threads import usable_threads
-from fastmine.data.preprocessing.coder import Inputs
+from fastmine.data.preprocessing.coder import CodedRows
 from fastmine.errors import DataError
 from fastmine.limits import require_memory
-from fastmine.models.incnet.settings import Settings
+from fastmine.models.incnet.settings import IncNetSettings
 
 TRANSFERS = ("gaussian", "bicentral")
 MAX_COUPLED = 8000  # parameters in one covariance: 256 MB
@@ -42,7 +42,7 @@ class Networks:
 
     @classmethod
     def empty(
-        cls, shape: int, height: int, full: bool, max_units: int, settings: Settings, n: int
+        cls, shape: int, height: int, full: bool, max_units: int, settings: IncNetSettings, n: int
     ) -> "Networks":
         stride = 1 + height * full
         if max_units * stride > MAX_COUPLED:
@@ -94,7 +94,7 @@ class Networks:
 
     def learn(
         self,
-        inputs: Inputs,
+        inputs: CodedRows,
         targets: np.ndarray,
         folds: np.ndarray,
         order: np.ndarray,
@@ -114,12 +114,12 @@ class Networks:
         weights = np.r_[self.weights[network, 1 + unit], 0]
         return Readout(self.shape, tiles, weights, self.weights[:, 0].copy(), n_units.cumsum())
 
-    def output_variances(self, inputs: Inputs, n_threads: int | None) -> np.ndarray:
+    def output_variances(self, inputs: CodedRows, n_threads: int | None) -> np.ndarray:
         """d'P d by network and row."""
         kernel = dispatch.kalman.output_variances
         return _in_batches(kernel, self, inputs, self._row_cost(inputs), n_threads)
 
-    def _row_cost(self, inputs: Inputs) -> float:
+    def _row_cost(self, inputs: CodedRows) -> float:
         """At most about so many nanoseconds."""
         cost = 8 * self.tiles.shape[1] * _tile_cost(self.shape, inputs)
         return len(self) * (cost + self.covariance.shape[1] / 8)
@@ -134,20 +134,20 @@ class Readout(NamedTuple):
     biases: np.ndarray
     ends: np.ndarray
 
-    def outputs(self, inputs: Inputs, n_threads: int | None) -> np.ndarray:
+    def outputs(self, inputs: CodedRows, n_threads: int | None) -> np.ndarray:
         """f by network and row."""
         row_cost = len(self.tiles) * _tile_cost(self.shape, inputs)
         return _in_batches(dispatch.kalman.outputs, self, inputs, row_cost, n_threads)
 
 
-def _tile_cost(shape: int, inputs: Inputs) -> int:
+def _tile_cost(shape: int, inputs: CodedRows) -> int:
     return 20 + inputs.numbers.shape[1] * (1 + 5 * shape) + inputs.slots.shape[1]
 
 
 def _in_batches(
     kernel: Callable[..., np.ndarray],
     networks: Networks | Readout,
-    inputs: Inputs,
+    inputs: CodedRows,
     row_cost: float,
     n_threads: int | None,
 ) -> np.ndarray:

@@ -7,7 +7,7 @@ regression problems.
 from typing import NamedTuple
 
 
-class Settings(NamedTuple):
+class IncNetSettings(NamedTuple):
     # A new unit:
     sharpness: float  # of a wide one
     narrowing: float  # how much sharper it is than a unit in whose core it is born
@@ -30,7 +30,7 @@ class Settings(NamedTuple):
     period: float = 10  # between two rounds of pruning and merging
     skip: float = 4.5  # a row that is right by more than this logit teaches nothing
 
-    def suited_to(self, spread: float) -> "Settings":
+    def suited_to(self, spread: float) -> "IncNetSettings":
         """For inputs of this total variance, from the values for a total of 16."""
         ratio = max(spread, 1) / 16
         return self._replace(
@@ -40,7 +40,7 @@ class Settings(NamedTuple):
         )
 
 
-CLASSES = Settings(
+CLASSES = IncNetSettings(
     sharpness=0.21,
     narrowing=1.66,
     core=0.7,
@@ -49,7 +49,7 @@ CLASSES = Settings(
     sharpness_prior=0.36,
     sharpness_prior_power=1.35,
 )
-NUMBERS = Settings(
+NUMBERS = IncNetSettings(
     sharpness=0.09,
     narrowing=2.8,
     core=0.85,

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.preprocessing.coder import Inputs
-from fastmine.models.common.holdout import NEVER_HELD_OUT, Plan
+from fastmine.data.preprocessing.coder import CodedRows
+from fastmine.models.common.holdout import NEVER_HELD_OUT, HoldOut
 from fastmine.models.common.resampling import effective_weights, resample, weights_of
 from fastmine.models.incnet.calibration import Softmax
 from fastmine.models.incnet.networks import NO_FOLD, Networks, Readout
@@ -47,10 +47,10 @@ class Learner:
 
     def train(
         self,
-        inputs: Inputs,
+        inputs: CodedRows,
         targets: np.ndarray,
         weights: np.ndarray | None,
-        plan: Plan,
+        plan: HoldOut,
         n_threads: int | None,
         verbose: bool,
     ) -> None:
@@ -109,7 +109,7 @@ class Learner:
 
     def absorb(
         self,
-        inputs: Inputs,
+        inputs: CodedRows,
         targets: np.ndarray,
         weights: np.ndarray | None,
         n_threads: int | None,
@@ -141,7 +141,7 @@ class Learner:
             scores = [a + share * (b - a) for a, b in zip(old, scores, strict=True)]
         self.history.append(_entry(self.networks, end + len(order), *scores))
 
-    def values_and_deviations(self, inputs: Inputs, n_threads: int | None) -> np.ndarray:
+    def values_and_deviations(self, inputs: CodedRows, n_threads: int | None) -> np.ndarray:
         """By row: f, and the standard deviation of a standardised target about it."""
         (values,) = self.readout.outputs(inputs, n_threads)
         (doubts,) = self.networks.output_variances(inputs, n_threads)
@@ -152,7 +152,11 @@ class Learner:
         return np.column_stack([values, np.sqrt(variances)])
 
     def _balance(
-        self, inputs: Inputs, labels: np.ndarray, weights: np.ndarray | None, n_threads: int | None
+        self,
+        inputs: CodedRows,
+        labels: np.ndarray,
+        weights: np.ndarray | None,
+        n_threads: int | None,
     ) -> None:
         """Move the biases by Newton steps towards the classes' shares of all rows.
 
@@ -174,7 +178,7 @@ class Learner:
             self.networks.weights[:, 0] += steps
             outputs += steps[:, None]
 
-    def _note_range(self, inputs: Inputs) -> None:
+    def _note_range(self, inputs: CodedRows) -> None:
         if self._regresses:
             self.low = np.minimum(self.low, inputs.numbers.min(axis=0))
             self.high = np.maximum(self.high, inputs.numbers.max(axis=0))

@@ -6,7 +6,13 @@ import numpy as np
 
 from fastmine.data.codec import read_distance, read_points, write_distance, write_points
 from fastmine.data.schema import Schema
-from fastmine.models.mds.dissimilarity import Items, Lines, MatrixRuler, MetricRuler, Ruler
+from fastmine.models.mds.dissimilarity import (
+    Dissimilarity,
+    Items,
+    MatrixRows,
+    MetricDissimilarity,
+    PrecomputedDissimilarity,
+)
 from fastmine.models.mds.pairs import POWERS, Anchors
 from fastmine.models.neighbors.prefilter import Screen
 from fastmine.record import Fields, Record, fields_of
@@ -15,11 +21,14 @@ _RESULTS = "embedding stress stress_is_estimate point_stress stress_history n_it
 
 
 def write(model: Any) -> Fields:
-    ruler, items = model.anchors_.ruler, model.anchors_.items
-    anchors = fields_of(model.anchors_, "masses power") | {"unit": ruler.unit}
-    if isinstance(ruler, MetricRuler):
-        anchors |= {"distance": write_distance(ruler.distance), "points": write_points(items)}
-        anchors |= fields_of(ruler.screen, "centre zoom")
+    dissimilarity, items = model.anchors_.dissimilarity, model.anchors_.items
+    anchors = fields_of(model.anchors_, "masses power") | {"unit": dissimilarity.unit}
+    if isinstance(dissimilarity, MetricDissimilarity):
+        anchors |= {
+            "distance": write_distance(dissimilarity.distance),
+            "points": write_points(items),
+        }
+        anchors |= fields_of(dissimilarity.screen, "centre zoom")
     else:
         anchors["columns"] = items.rows
     names = f"{_RESULTS} points keys point_of_key wild_rows".split()
@@ -33,11 +42,11 @@ def read(model: Any, record: Record) -> None:
     model.point_of_key_ = record.indices("point_of_key", len(points), below=len(points))
 
     own = record.record("anchors")
-    ruler, items = _read_ruler(own, model.schema_)
+    dissimilarity, items = _read_dissimilarity(own, model.schema_)
     masses = own.floats("masses", len(items), least=1)
     own.require(len(items) <= len(points), "masses", "are more than the points")
     power = own.count("power", 0, max(POWERS.values()))
-    model.anchors_ = Anchors(ruler, items, points[: len(items)], masses, power)
+    model.anchors_ = Anchors(dissimilarity, items, points[: len(items)], masses, power)
 
     model.embedding_ = record.floats("embedding", None, points.shape[1])
     model.point_stress_ = record.floats("point_stress", len(model.embedding_))
@@ -55,11 +64,11 @@ def read(model: Any, record: Record) -> None:
     )
 
 
-def _read_ruler(record: Record, schema: Schema) -> tuple[Ruler, Items]:
+def _read_dissimilarity(record: Record, schema: Schema) -> tuple[Dissimilarity, Items]:
     unit = _read_power_of_two(record, "unit")
     if not record.has("distance"):
         columns = record.indices("columns", None, below=len(schema))
-        return MatrixRuler(unit), Lines(np.empty((0, 0)), columns)
+        return PrecomputedDissimilarity(unit), MatrixRows(np.empty((0, 0)), columns)
     distance = read_distance(record.record("distance"), schema)
     points = read_points(record.record("points"), distance)
     centre, zoom = (
@@ -67,7 +76,7 @@ def _read_ruler(record: Record, schema: Schema) -> tuple[Ruler, Items]:
         _read_power_of_two(record, "zoom"),
     )
     screen = Screen(distance.form, distance.p, points.rows.shape[1], centre, zoom)
-    return MetricRuler(distance, screen, unit), points
+    return MetricDissimilarity(distance, screen, unit), points
 
 
 def _read_power_of_two(record: Record, name: str) -> float:

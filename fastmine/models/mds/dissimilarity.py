@@ -28,10 +28,10 @@ def row_starts(rows: Any) -> Any:
     return TILE * (tiles + 1) * (TILE * tiles // 2 + rows % TILE)
 
 
-Items = Any  # rows as a ruler embeds them, with `len` and `take`
+Items = Any  # rows as a dissimilarity embeds them, with `len` and `take`
 
 
-class Ruler(Protocol):
+class Dissimilarity(Protocol):
     @property
     def unit(self) -> float:
         """A power of 2 near the greatest distance. Kernels get distances in it."""
@@ -55,7 +55,7 @@ class Ruler(Protocol):
 
 
 @dataclass(frozen=True)
-class MetricRuler:
+class MetricDissimilarity:
     distance: Distance
     screen: Screen
     unit: float
@@ -96,7 +96,7 @@ class MetricRuler:
 
 
 @dataclass(frozen=True)
-class Lines:
+class MatrixRows:
     """Some rows of a matrix of distances to the training rows."""
 
     matrix: np.ndarray
@@ -105,20 +105,20 @@ class Lines:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, rows: np.ndarray | slice) -> "Lines":
-        return Lines(self.matrix, self.rows[rows])
+    def take(self, rows: np.ndarray | slice) -> "MatrixRows":
+        return MatrixRows(self.matrix, self.rows[rows])
 
 
 @dataclass(frozen=True)
-class MatrixRuler:
+class PrecomputedDissimilarity:
     unit: float
 
     @property
     def columns(self) -> Any:
         return slice(None)
 
-    def embed(self, table: Encoded, rows: Any, n_threads: int | None) -> Lines:
-        lines = Lines(table.values, np.arange(len(table))[rows])
+    def embed(self, table: Encoded, rows: Any, n_threads: int | None) -> MatrixRows:
+        lines = MatrixRows(table.values, np.arange(len(table))[rows])
         if table.has_missing.any():
             raise DataError("the matrix of distances has a missing value (NaN)")
         if table.schema.levels:
@@ -128,21 +128,21 @@ class MatrixRuler:
             raise DataError(f"Negative values in data: a distance is {values.min():g}")
         return lines
 
-    def for_keeping(self, anchors: Lines) -> Lines:
-        return Lines(np.empty((0, 0)), anchors.rows)
+    def for_keeping(self, anchors: MatrixRows) -> MatrixRows:
+        return MatrixRows(np.empty((0, 0)), anchors.rows)
 
-    def between(self, lines: Lines, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def between(self, lines: MatrixRows, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return lines.matrix[lines.rows[a], lines.rows[b]]
 
     def measure(
         self,
-        rows: Lines | None,
-        columns: Lines,
+        rows: MatrixRows | None,
+        columns: MatrixRows,
         resolution: float,
         out: np.ndarray,
         n_threads: int | None,
     ) -> None:
-        def fill(block: np.ndarray, lines: Lines, others: np.ndarray) -> None:
+        def fill(block: np.ndarray, lines: MatrixRows, others: np.ndarray) -> None:
             found = lines.matrix[lines.rows].take(others, axis=1) / self.unit
             block[:, len(others) :] = -1
             unresolved = np.where(found > 0, -2, -1) if resolution else 0
@@ -159,9 +159,9 @@ class MatrixRuler:
             block[:, start:][~np.tri(len(band), TILE, -1, dtype=bool)] = -1
 
 
-def row_keys(ruler: Ruler, table: Encoded, rows: Any) -> np.ndarray:
+def row_keys(dissimilarity: Dissimilarity, table: Encoded, rows: Any) -> np.ndarray:
     """64 bits that only identical rows share."""
-    return hash_rows(table.values[rows][:, ruler.columns], 1)
+    return hash_rows(table.values[rows][:, dissimilarity.columns], 1)
 
 
 def as_square(X: Any, metric: str) -> Any:
@@ -179,9 +179,9 @@ def learn_table(X: Any, metric: str, categorical_features: Any, n_threads: int |
     return learn_schema(X, categorical_features, n_threads, verbatim=verbatim).without_cycles()
 
 
-def learn_ruler(
+def learn_dissimilarity(
     table: Encoded, metric: str, p: float, weights: Any, scale: str | None, n_threads: int | None
-) -> Ruler:
+) -> Dissimilarity:
     check_choice("metric", metric, (*METRICS, "precomputed"))
     check_choice("scale", scale, scaling.METHODS)
     check_power("p", p)
@@ -204,13 +204,13 @@ def learn_ruler(
         reach = max(reach, space.between(sample, 0 * rows, points, rows, 1).max())
     if reach == np.inf:
         raise DataError("the distances between rows overflow: scale the columns")
-    return MetricRuler(
+    return MetricDissimilarity(
         distance, Screen.learn(distance, sample), _unit(distance.from_space(np.array(reach)).item())
     )
 
 
-def _learn_matrix(table: Encoded) -> MatrixRuler:
-    matrix = MatrixRuler(1).embed(table, slice(None), 1).matrix
+def _learn_matrix(table: Encoded) -> PrecomputedDissimilarity:
+    matrix = PrecomputedDissimilarity(1).embed(table, slice(None), 1).matrix
     if matrix.shape[0] != matrix.shape[1]:
         raise DataError(f"a matrix of distances must be square, but has shape {matrix.shape}")
     rounding = _ROUNDING * float(matrix.max())
@@ -219,7 +219,7 @@ def _learn_matrix(table: Encoded) -> MatrixRuler:
         raise DataError(f"the matrix of distances is not symmetric: see [{row}, {column}]")
     if matrix.diagonal().max() > rounding:
         raise DataError("the matrix of distances is not 0 on its diagonal: is it of similarities?")
-    return MatrixRuler(_unit(float(matrix.max())))
+    return PrecomputedDissimilarity(_unit(float(matrix.max())))
 
 
 def _unit(reach: float) -> float:

@@ -16,10 +16,10 @@ from fastmine.models.common.parameters import check_choice, check_count, check_s
 from fastmine.models.mds import codec, descent, scoring
 from fastmine.models.mds.dissimilarity import (
     BATCH_ROWS,
-    MetricRuler,
-    Ruler,
+    Dissimilarity,
+    MetricDissimilarity,
     as_square,
-    learn_ruler,
+    learn_dissimilarity,
     learn_table,
     row_keys,
 )
@@ -117,7 +117,7 @@ class MDS(TransformerMixin, Estimator):
         table = self._learn_table(
             learn_table(X, self.metric, self.categorical_features, self.n_threads)
         )
-        ruler = learn_ruler(
+        dissimilarity = learn_dissimilarity(
             table, self.metric, self.p, self.feature_weights, self.scale, self.n_threads
         )
         limit = {"auto": _MAX_AUTO_EXACT, "exact": len(table), "sampled": _N_LANDMARKS}[self.method]
@@ -125,17 +125,26 @@ class MDS(TransformerMixin, Estimator):
         generator = as_generator(self.random_state)
         order = generator.permutation(len(table))
         rows = order[:_N_LANDMARKS] if self.stress_is_estimate_ else order
-        points, shares = self._map(ruler, table, rows, generator)
+        points, shares = self._map(dissimilarity, table, rows, generator)
         if self.stress_is_estimate_:
             embedding = self._place(table)
             shares = scoring.estimate_shares(
-                ruler, table, embedding / ruler.unit, POWERS[self.stress], generator, self.n_threads
+                dissimilarity,
+                table,
+                embedding / dissimilarity.unit,
+                POWERS[self.stress],
+                generator,
+                self.n_threads,
             )
         else:
             inverse = np.argsort(order)
-            embedding, shares = ruler.unit * points[inverse], shares[inverse]
+            embedding, shares = dissimilarity.unit * points[inverse], shares[inverse]
         self.stress_, self.point_stress_ = float(shares.sum()), shares
-        limits = ruler.distance.limits if isinstance(ruler, MetricRuler) else Limits()
+        limits = (
+            dissimilarity.distance.limits
+            if isinstance(dissimilarity, MetricDissimilarity)
+            else Limits()
+        )
         self.wild_rows_ = np.flatnonzero(limits.wild(table.values).any(axis=1))
         self.embedding_ = embedding
         return self
@@ -165,15 +174,17 @@ class MDS(TransformerMixin, Estimator):
         """For all pairs of the rows of X, or so many random ones, R and r of a Shepard diagram."""
         table, generator = self._encode(as_square(X, self.metric)), as_generator(0)
         if self.metric == "precomputed":
-            learn_ruler(table, self.metric, 2, None, None, 1)  # refuses all but a whole matrix
+            learn_dissimilarity(
+                table, self.metric, 2, None, None, 1
+            )  # refuses all but a whole matrix
         elif len(table) > _MAX_AUTO_EXACT:
             table = table.take(generator.choice(len(table), _MAX_AUTO_EXACT, replace=False))
-        n, ruler = len(table), self.anchors_.ruler
+        n, dissimilarity = len(table), self.anchors_.dissimilarity
         few = n * (n - 1) // 2 <= n_pairs
         a, b = np.array(np.triu_indices(n, 1)) if few else generator.integers(n, size=(2, n_pairs))
-        items, points = ruler.embed(table, slice(None), self.n_threads), self._place(table)
-        keys = row_keys(ruler, table, slice(None))
-        distances = ruler.between(items, a, b) * (keys[a] != keys[b])
+        items, points = dissimilarity.embed(table, slice(None), self.n_threads), self._place(table)
+        keys = row_keys(dissimilarity, table, slice(None))
+        distances = dissimilarity.between(items, a, b) * (keys[a] != keys[b])
         return distances[a != b], np.linalg.norm(points[a] - points[b], axis=1)[a != b]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -181,7 +192,7 @@ class MDS(TransformerMixin, Estimator):
         return np.array([f"mds{k}" for k in range(self.embedding_.shape[1])], dtype=object)
 
     def holds_rows(self) -> bool:
-        return isinstance(self.anchors_.ruler, MetricRuler)
+        return isinstance(self.anchors_.dissimilarity, MetricDissimilarity)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "embedding_")
@@ -206,13 +217,20 @@ class MDS(TransformerMixin, Estimator):
         check_share("tol", self.tol)
 
     def _map(
-        self, ruler: Ruler, table: Encoded, rows: np.ndarray, generator: np.random.Generator
+        self,
+        dissimilarity: Dissimilarity,
+        table: Encoded,
+        rows: np.ndarray,
+        generator: np.random.Generator,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The exact map of some shuffled rows, and their shares of its stress."""
-        items = ruler.embed(table, rows, self.n_threads)
+        items = dissimilarity.embed(table, rows, self.n_threads)
         # Identical rows become one heavier point.
         self.keys_, first, point_of_row, masses = np.unique(
-            row_keys(ruler, table, rows), return_index=True, return_inverse=True, return_counts=True
+            row_keys(dissimilarity, table, rows),
+            return_index=True,
+            return_inverse=True,
+            return_counts=True,
         )
         shuffled = np.argsort(first)
         self.point_of_key_ = np.argsort(shuffled)
@@ -222,7 +240,7 @@ class MDS(TransformerMixin, Estimator):
             self.point_of_key_[point_of_row],
         )
         power = POWERS[self.stress]
-        pairs = Pairs(ruler, items.take(first), masses.astype(float), power, self.n_threads)
+        pairs = Pairs(dissimilarity, items.take(first), masses.astype(float), power, self.n_threads)
 
         points, history = np.zeros((len(pairs), self.n_components)), [0.0]
         if pairs.norm:
@@ -240,7 +258,7 @@ class MDS(TransformerMixin, Estimator):
         self.points_ = points = points[stand_ins].astype(np.float32).astype(np.float64)
         self.stress_history_, self.n_iter_ = np.array(history), max(len(history) - 1, 1)
         anchors = pairs.as_anchors(points)
-        self.anchors_ = anchors._replace(items=ruler.for_keeping(anchors.items))
+        self.anchors_ = anchors._replace(items=dissimilarity.for_keeping(anchors.items))
         shares, norm, _ = pairs.score(points)
         return points[point_of_row], (shares / masses / (norm or 1))[point_of_row]
 
@@ -266,34 +284,40 @@ class MDS(TransformerMixin, Estimator):
         return best, history
 
     def _first_start(self, pairs: Pairs, rows: np.ndarray, n_rows: int) -> np.ndarray:
-        ruler, items, n_dims = pairs.ruler, pairs.items, self.n_components
+        dissimilarity, items, n_dims = pairs.dissimilarity, pairs.items, self.n_components
         if not isinstance(self.init, str):
             given = np.asarray(self.init, dtype=np.float64)
             if given.shape != (n_rows, n_dims) or not np.isfinite(given).all():
                 raise DataError(f"init must be finite numbers of shape {(n_rows, n_dims)}")
-            given = (given[rows] - given.mean(axis=0)) / ruler.unit
+            given = (given[rows] - given.mean(axis=0)) / dissimilarity.unit
             # A start in other units, such as another method's map, is brought to size first.
             ratio = np.sqrt(2 * given.var(axis=0).sum()) / typical_distance(pairs)
             return given if 0.1 < ratio < 10 or not ratio else given / ratio
-        numeric = isinstance(ruler, MetricRuler) and not len(ruler.distance.symbols)
+        numeric = isinstance(dissimilarity, MetricDissimilarity) and not len(
+            dissimilarity.distance.symbols
+        )
         if self.init == "pca" and not numeric:
             raise ValueError("init='pca' needs numeric columns: use 'classical'")
         euclidean = numeric and (self.metric, self.p) == ("minkowski", 2)
         small = euclidean and min(items.rows.shape) <= _MAX_PCA_COLUMNS
-        if isinstance(ruler, MetricRuler) and (
+        if isinstance(dissimilarity, MetricDissimilarity) and (
             self.init == "pca" or (self.init == "auto" and small)
         ):
-            scaled = (items.rows - ruler.screen.centre) * ruler.distance.factors / ruler.unit
+            scaled = (
+                (items.rows - dissimilarity.screen.centre)
+                * dissimilarity.distance.factors
+                / dissimilarity.unit
+            )
             return descent.principal_components(scaled, n_dims)
         return descent.classical(pairs, n_dims)
 
     def _place(self, table: Encoded) -> np.ndarray:
-        ruler = self.anchors_.ruler
+        dissimilarity = self.anchors_.dissimilarity
         embedding = np.empty((len(table), self.points_.shape[1]))
         for start in track(range(0, len(table), BATCH_ROWS), "Placing", self.verbose):
             batch = slice(start, start + BATCH_ROWS)
-            items = ruler.embed(table, batch, self.n_threads)
-            keys = row_keys(ruler, table, batch)
+            items = dissimilarity.embed(table, batch, self.n_threads)
+            keys = row_keys(dissimilarity, table, batch)
             nearest = self.keys_.searchsorted(keys).clip(max=len(self.keys_) - 1)
             points = self.points_[self.point_of_key_[nearest]]
             new = np.flatnonzero(self.keys_[nearest] != keys)
@@ -301,5 +325,5 @@ class MDS(TransformerMixin, Estimator):
             if np.abs(points).max() > _MAX_REACH:
                 row = start + np.abs(points).max(axis=1).argmax()
                 raise DataError(f"row index {row} is too far from the map to be placed on it")
-            embedding[batch] = ruler.unit * points
+            embedding[batch] = dissimilarity.unit * points
         return embedding

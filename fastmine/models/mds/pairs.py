@@ -9,7 +9,7 @@ from fastmine._core import dispatch
 from fastmine._core.common.arrays import TILE
 from fastmine._core.threads import usable_threads
 from fastmine.limits import require_memory
-from fastmine.models.mds.dissimilarity import Items, Ruler, row_starts
+from fastmine.models.mds.dissimilarity import Dissimilarity, Items, row_starts
 
 POWERS = {"sammon": 1, "global": 0, "local": 2}  # a pair's weight is 1 / R^power
 # Float32 points resolve no shorter distance, in units, and its weight would swamp all others. The
@@ -39,16 +39,26 @@ class Pairs:
     """The distances between points, each of which stands for `masses` identical rows."""
 
     def __init__(
-        self, ruler: Ruler, items: Items, masses: np.ndarray, power: int, n_threads: int | None
+        self,
+        dissimilarity: Dissimilarity,
+        items: Items,
+        masses: np.ndarray,
+        power: int,
+        n_threads: int | None,
     ) -> None:
-        self.ruler, self.items, self.masses, self.power = ruler, items, masses, power
+        self.dissimilarity, self.items, self.masses, self.power = (
+            dissimilarity,
+            items,
+            masses,
+            power,
+        )
         require_memory(
             4 * row_starts(len(items)),
             f"the exact map of {len(items):,} rows",
             "use the sampled method",
         )
         self.triangle = np.empty(row_starts(len(items)), dtype=np.float32)
-        ruler.measure(None, items, _resolution(power), self.triangle, n_threads)
+        dissimilarity.measure(None, items, _resolution(power), self.triangle, n_threads)
         self._n_threads = usable_threads(n_threads, self.triangle.size / 4)
         self.weights, self.norm = dispatch.stress.total_weights(self.triangle, masses, power)
 
@@ -67,7 +77,7 @@ class Pairs:
         _, gradient, shares = self(points)
         norm, slope = self.norm, float(np.sum(gradient * points))
         for a, b in self._close_pairs():
-            R = self.ruler.between(self.items, a, b) / self.ruler.unit
+            R = self.dissimilarity.between(self.items, a, b) / self.dissimilarity.unit
             ratio = np.linalg.norm(points[a] - points[b], axis=1) / R
             sizes = self.masses[a] * self.masses[b] * R ** (2 - self.power)
             for end in (a, b):
@@ -94,7 +104,7 @@ class Pairs:
 
     def among_only(self, points: slice, n_threads: int | None) -> "Pairs":
         return Pairs(
-            self.ruler, self.items.take(points), self.masses[points], self.power, n_threads
+            self.dissimilarity, self.items.take(points), self.masses[points], self.power, n_threads
         )
 
     def as_anchors(self, points: np.ndarray) -> "Anchors":
@@ -105,7 +115,11 @@ class Pairs:
         """
         first = slice(_MAX_ANCHORS)
         return Anchors(
-            self.ruler, self.items.take(first), points[first], self.masses[first], self.power
+            self.dissimilarity,
+            self.items.take(first),
+            points[first],
+            self.masses[first],
+            self.power,
         )
 
     def among(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -127,7 +141,7 @@ class Pairs:
 class Anchors(NamedTuple):
     """Points of a map that hold still while rows are placed among them."""
 
-    ruler: Ruler
+    dissimilarity: Dissimilarity
     items: Items
     points: np.ndarray
     masses: np.ndarray
@@ -142,7 +156,9 @@ class Anchors(NamedTuple):
         for start in range(0, len(items), size):
             chunk = items.take(slice(start, start + size))
             distances = buffer[: len(chunk)]
-            self.ruler.measure(chunk, self.items, _resolution(self.power), distances, n_threads)
+            self.dissimilarity.measure(
+                chunk, self.items, _resolution(self.power), distances, n_threads
+            )
             if own is not None:
                 np.fill_diagonal(distances[max(own - start, 0) :, max(start - own, 0) :], -1)
             placed[start : start + size] = dispatch.stress.place(

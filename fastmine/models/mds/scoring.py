@@ -9,7 +9,12 @@ from fastmine.data.folds import as_generator
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
 from fastmine.models.common.parameters import check_choice, check_count
-from fastmine.models.mds.dissimilarity import Ruler, learn_ruler, learn_table, row_keys
+from fastmine.models.mds.dissimilarity import (
+    Dissimilarity,
+    learn_dissimilarity,
+    learn_table,
+    row_keys,
+)
 from fastmine.models.mds.pairs import POWERS, Pairs
 
 MAX_EXACT_ROWS = 15_000  # whose pairs take 450 MB
@@ -37,7 +42,7 @@ def stress(
     check_choice("kind", kind, POWERS)
     check_count("n_threads", n_threads, optional=True)
     table = learn_table(X, metric, categorical_features, n_threads)
-    ruler = learn_ruler(table, metric, p, feature_weights, scale, n_threads)
+    dissimilarity = learn_dissimilarity(table, metric, p, feature_weights, scale, n_threads)
     points = np.array(embedding, dtype=np.float64, order="C")
     points = points[:, None] if points.ndim == 1 else points
     if points.ndim != 2 or len(points) != len(table) or not points.size:
@@ -49,12 +54,14 @@ def stress(
 
     exact = len(table) <= MAX_EXACT_ROWS
     order = np.arange(len(table)) if exact else as_generator(0).permutation(len(table))
-    kept = list(_groups(ruler, table, [order], POWERS[kind], n_threads)) if exact else None
+    kept = list(_groups(dissimilarity, table, [order], POWERS[kind], n_threads)) if exact else None
 
     def measure(size: float) -> np.ndarray:
         """The total, which is a parabola in the size; its value at 0; its slope times the size."""
         sums = np.zeros(3)
-        for rows, pairs in kept or _groups(ruler, table, _split(order), POWERS[kind], n_threads):
+        for rows, pairs in kept or _groups(
+            dissimilarity, table, _split(order), POWERS[kind], n_threads
+        ):
             shares, norm, slope = pairs.score(size * points[rows])
             sums += shares.sum(), norm, slope
         return sums
@@ -73,7 +80,7 @@ def stress(
 
 
 def estimate_shares(
-    ruler: Ruler,
+    dissimilarity: Dissimilarity,
     table: Encoded,
     points: np.ndarray,
     power: int,
@@ -83,7 +90,7 @@ def estimate_shares(
     """Each row's share of a map's stress, from its pairs within a random group."""
     shares, norm = np.empty(len(table)), 0.0
     parts = _split(generator.permutation(len(table)))
-    for rows, pairs in _groups(ruler, table, parts, power, n_threads):
+    for rows, pairs in _groups(dissimilarity, table, parts, power, n_threads):
         score = pairs.score(points[rows])
         shares[rows], norm = score.shares, norm + score.norm
     return shares / (norm or 1)
@@ -94,11 +101,15 @@ def _split(order: np.ndarray) -> list[np.ndarray]:
 
 
 def _groups(
-    ruler: Ruler, table: Encoded, parts: list[np.ndarray], power: int, n_threads: int | None
+    dissimilarity: Dissimilarity,
+    table: Encoded,
+    parts: list[np.ndarray],
+    power: int,
+    n_threads: int | None,
 ) -> Iterator[tuple[np.ndarray, Pairs]]:
     for rows in parts:
-        items = ruler.embed(table, rows, n_threads)
-        pairs = Pairs(ruler, items, np.ones(len(rows)), power, n_threads)
+        items = dissimilarity.embed(table, rows, n_threads)
+        pairs = Pairs(dissimilarity, items, np.ones(len(rows)), power, n_threads)
         if getattr(items, "apart", None) is not None:
-            pairs.separate(row_keys(ruler, table, rows))
+            pairs.separate(row_keys(dissimilarity, table, rows))
         yield rows, pairs
