@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fastmine as fm
 from fastmine.data.labels import encode_labels
+from fastmine.data.target import Amounts
 from fastmine.data.weights import design_effect, weigh_rows, with_class_weights
 from fastmine.models.common.sklearn_adapter import fit_model
 
@@ -192,7 +193,7 @@ def test_weights_reach_other_libraries_models():
     forest = RandomForestClassifier(3, random_state=0)
     searched = fit_model(GridSearchCV(forest, {}), X, encode_labels(y, 200), weights)
     assert_array_equal(searched.predict_proba(X), forest.fit(X, y, weights).predict_proba(X))
-    ridge = fit_model(Ridge(), X, 1.0 * y, weights)
+    ridge = fit_model(Ridge(), X, Amounts(1.0 * y), weights)
     assert_allclose(ridge.coef_, Ridge().fit(X, 1.0 * y, weights).coef_)
 
 

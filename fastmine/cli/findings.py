@@ -3,10 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fastmine.cli import facts
-from fastmine.data.labels import Labels
 from fastmine.data.schema import listed
 from fastmine.data.wording import count
 from fastmine.models import registry
@@ -20,8 +17,7 @@ _MAX_CLASSES_SHOWN = 30
 
 def show_problem(problem: Problem, layout: dict[str, Any]) -> None:
     facts.show_target(problem.target, problem.task)
-    if isinstance(problem.y, Labels):
-        sizes = zip(problem.y.classes.tolist(), np.bincount(problem.y.codes).tolist(), strict=True)
+    if sizes := problem.y.class_sizes.items():
         classes = [f"{format_value(label)} ({count(n, 'row')})" for label, n in sizes]
         print(f"Classes  {listed(classes, _MAX_CLASSES_SHOWN, str)}")
     facts.show_table(problem.columns)
@@ -36,8 +32,8 @@ def show_problem(problem: Problem, layout: dict[str, Any]) -> None:
 
 def show_rules(project: Any, name: str, all_rules: bool) -> None:
     """As soon as a model of crisp rules is done."""
-    if name in registry.names(Role.RULES):
-        model, evaluation = project.model(name), project.comparison.evaluations[name]
+    if name in registry.names(Role.RULES) and hasattr(model := project.model(name), "rules_"):
+        evaluation = project.comparison.evaluations[name]
         kind = {"ssv": "SSV tree", "rules": "Crisp FSM"}.get(name, "Rules")
         title = f"{kind} ({name}): {count(len(model.rules_), 'rule')}"
         show_section(

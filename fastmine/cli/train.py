@@ -70,7 +70,7 @@ def train(
     choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
     roles = options.roles(target, task, group, time, no_time, weight, keep, missing)
     problem, layout = _pose(data, choices, roles)
-    model = _make(name, problem.task, changes, seed, options.parse_costs(costs))
+    model = _make(name, problem.y, changes, seed, options.parse_costs(costs))
     if not as_json:
         findings.show_problem(problem, layout)
     save(fit_model(model, problem.table, problem.y, problem.data.fit_weights), out)
@@ -130,7 +130,7 @@ def evaluate(
     roles = options.roles(target, task, group, time, no_time, weight, keep, missing)
     problem, layout = _pose(data, choices, roles)
     mistakes = options.parse_costs(costs)
-    model, separate = _make(name, problem.task, changes, seed, mistakes), None
+    model, separate = _make(name, problem.y, changes, seed, mistakes), None
     if test is not None:
         rows = options.read_for(problem.table.schema, test, choices)
         labels = rows[find_column(problem.target, rows.columns, "target")]
@@ -162,15 +162,16 @@ def _pose(data: str, choices: dict[str, Any], roles: dict[str, Any]) -> tuple[An
         return pose(frame, **roles, symbolic=choices.get("symbolic", ())), frame.attrs["layout"]
 
 
-def _make(name: str, task: str, changes: list[str] | None, seed: int, costs: Any) -> Any:
-    models = registry.create(Role.COMMAND, task, random_state=seed, costs=costs)
+def _make(name: str, y: Any, changes: list[str] | None, seed: int, costs: Any) -> Any:
+    from fastmine.data.labels import cost_matrix
+
+    models = registry.create(Role.COMMAND, y.task, random_state=seed, costs=costs)
     if name not in models:
         raise ValueError(
             f"{name} needs classes, but the target is numeric: choose among {', '.join(models)}, "
             "or give --task classification"
         )
-    if costs is not None and task == "regression":
-        raise ValueError("costs are for classes, but the target is numeric")
+    cost_matrix(costs, y.classes)  # refuses costs that do not fit the target
     known = models[name].get_params()
     parameters: dict[str, Any] = {}
     for change in changes or ():

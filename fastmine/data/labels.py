@@ -1,38 +1,26 @@
-"""Class labels, numeric targets, and what each mistake costs."""
+"""Checks and encodes what the user gives as a target, and the costs of mistakes."""
 
 import warnings
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fastmine.data.columns import MISSING, Column, as_factor, as_label_array, as_numbers, match
 from fastmine.data.schema import listed
 from fastmine.data.tables import as_array, as_column, as_table, take_rows
+from fastmine.data.target import Amounts, Labels, Target
 from fastmine.errors import DataError
 from fastmine.limits import MAX_CLASSES
-
-
-class Labels(NamedTuple):
-    classes: np.ndarray  # sorted, as the user gave them
-    codes: np.ndarray  # by row: an index into `classes`
-
-    @property
-    def given(self) -> np.ndarray:
-        return self.classes[self.codes]
-
-    def take(self, rows: np.ndarray) -> "Labels":
-        """Some rows. All classes stay, so that the columns of probabilities stay aligned."""
-        return Labels(self.classes, self.codes[rows])
 
 
 def encode_labels(y: Any, n_rows: int) -> Labels:
     if isinstance(y, Labels):
         return y
-    symbols = as_factor(target_column(y, n_rows, keep_objects=True)).in_order()
+    factor = as_factor(target_column(y, n_rows, keep_objects=True)).in_order()
     title = _title(y)
-    _check_present(symbols.codes == MISSING, title)
-    levels = symbols.levels
+    _check_present(factor.codes == MISSING, title)
+    levels = factor.levels
     fractions = [level for level in levels if isinstance(level, float) and not level.is_integer()]
     if fractions:
         raise DataError(
@@ -47,8 +35,8 @@ def encode_labels(y: Any, n_rows: int) -> Labels:
     if len({isinstance(level, str) for level in levels}) > 1:
         raise DataError(f"Unknown label type: {title} mixes text and numbers: {listed(levels)}")
     if isinstance(y, np.ndarray) and y.dtype.kind != "O":
-        return Labels(np.array(levels, dtype=y.dtype), symbols.codes)
-    return Labels(as_label_array(levels), symbols.codes)
+        return Labels(np.array(levels, dtype=y.dtype), factor.codes)
+    return Labels(as_label_array(levels), factor.codes)
 
 
 def encode_known_labels(y: Any, n_rows: int, classes: np.ndarray) -> Labels:
@@ -60,6 +48,8 @@ def encode_known_labels(y: Any, n_rows: int, classes: np.ndarray) -> Labels:
 
 def encode_targets(y: Any, n_rows: int) -> np.ndarray:
     """A numeric target as float64."""
+    if isinstance(y, Amounts):
+        return y.values
     name = getattr(y, "name", None) or "y"
     targets = as_numbers(target_column(y, n_rows), name).astype(np.float64, copy=False)
     _check_present(np.isnan(targets), _title(y))
@@ -68,10 +58,22 @@ def encode_targets(y: Any, n_rows: int) -> np.ndarray:
     return targets
 
 
-def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.ndarray | None:
+def concatenate_targets(first: Target, second: Target) -> Target:
+    """The rows of both. The second's labels are matched to the first's as levels would be."""
+    if first.classes is None or second.classes is None:
+        return Amounts(np.concatenate([first.values, second.values]))
+    known, new = first.classes.tolist(), second.classes.tolist()
+    pairs = zip(new, match(new, known), strict=True)
+    labels = known + [own if place is None else known[place] for own, place in pairs]
+    return encode_labels(labels, len(labels)).take(np.r_[first.values, len(known) + second.values])
+
+
+def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray | None) -> np.ndarray | None:
     """`{(true, predicted): cost}` as a matrix. A mistake that is not listed costs 1."""
     if costs is None:
         return None
+    if classes is None:
+        raise ValueError("costs are for classes, but the target is numeric")
     if not isinstance(costs, Mapping) or any(np.shape(pair) != (2,) for pair in costs):
         raise DataError("costs must be a dict: {(true, predicted): cost}")
     matrix = 1 - np.eye(len(classes))
@@ -87,8 +89,8 @@ def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.nd
 def about_classes(given: Mapping[Any, float], classes: np.ndarray) -> dict[Any, float]:
     """The entries, by class or by pair of classes, that name none but these.
 
-    The others are for classes that these rows lack, as a fold's may, or else are misspelt. That is
-    ruled out where the rest leave nothing unsaid.
+    Any other entry is either for a class that these rows lack, as a fold's may, or misspelt.
+    Callers rule out a misspelling when the returned entries cover all of the classes.
     """
     labels = {key: key if isinstance(key, tuple) else (key,) for key in given}
     named = list({label for each in labels.values() for label in each})
@@ -101,7 +103,7 @@ def about_classes(given: Mapping[Any, float], classes: np.ndarray) -> dict[Any, 
 
 
 def in_cheapest_mistakes(costs: np.ndarray | None) -> np.ndarray | None:
-    """Costs in the unit that entropy, prices and the noise of a count are set against."""
+    """Costs in units of the cheapest mistake, so that penalties mean the same at any scale."""
     return costs / costs[costs > 0].min() if costs is not None and costs.any() else costs
 
 
@@ -125,12 +127,13 @@ def target_column(y: Any, n_rows: int, keep_objects: bool = False) -> Column:
 
 def take_target(y: Any, n_rows: int, rows: np.ndarray) -> Any:
     """Some rows of a target, in the form that it came in."""
-    return y.take(rows) if isinstance(y, Labels) else take_rows(_one_for_each_row(y, n_rows), rows)
+    return y.take(rows) if isinstance(y, Target) else take_rows(_one_for_each_row(y, n_rows), rows)
 
 
 def _one_for_each_row(y: Any, n_rows: int) -> Any:
     if y is None:
         raise DataError("the model requires y to be passed, but the target y is None")
+    y = y.given if isinstance(y, Target) else y
     given = y if hasattr(y, "shape") or hasattr(y, "to_numpy") else as_array(y)
     shape = getattr(given, "shape", None) or (len(given),)
     if shape[1:] not in ((), (1,)):

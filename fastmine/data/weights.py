@@ -8,9 +8,10 @@ import numpy as np
 
 from fastmine._core.table.scan import factorize_records
 from fastmine.data.columns import Column, as_factor, as_numbers
-from fastmine.data.labels import Labels, about_classes, check_amounts, find_classes, target_column
+from fastmine.data.labels import about_classes, check_amounts, find_classes, target_column
 from fastmine.data.schema import Encoded
 from fastmine.data.tables import as_array, as_column, as_table
+from fastmine.data.target import Labels, Target
 from fastmine.errors import DataError
 
 # Larger weights, such as a survey's, would pass for far more evidence than there is.
@@ -181,7 +182,7 @@ def _lists_cells(table: Any, y: Any, n_rows: int, rows: np.ndarray) -> bool:
 
     A frequency table lists nearly each once, or each equally often if a column was left out.
     """
-    target = y.codes if isinstance(y, Labels) else target_column(y, n_rows)
+    target = y.values if isinstance(y, Target) else target_column(y, n_rows)
     labels, cells, columns = _codes(target, rows), np.zeros(len(rows), np.int32), []
     for column in _columns(table):
         columns.append(_codes(column, rows))

@@ -7,7 +7,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_regressor
 
 from fastmine.data.schema import listed
 from fastmine.data.wording import sized
@@ -19,6 +18,7 @@ from fastmine.evaluation.splitting import Splitter
 from fastmine.evaluation.study import Study, Trial, dataset_for
 from fastmine.evaluation.unordered_dates import check_unordered_dates
 from fastmine.models import registry
+from fastmine.models.common.sklearn_adapter import task_of
 from fastmine.models.registry import Role
 
 LEVEL = 0.05
@@ -196,9 +196,7 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise ValueError("models must be a dict: {name: model}")
     if baselines and hasattr(first := next(iter(models.values())), "get_params"):
-        usual = registry.create(
-            Role.BASELINE, "regression" if is_regressor(first) else "classification"
-        )
+        usual = registry.create(Role.BASELINE, task_of(first))
         models = {**models, **{name: usual[name] for name in reversed(usual) if name not in models}}
 
     def on(X: Any, y: Any, groups: Any = None) -> Comparison:

@@ -13,11 +13,11 @@ import numpy as np
 from fastmine.data.alignment import warn_of_other_orders
 from fastmine.data.columns import MISSING, Column, Factor, as_numbers
 from fastmine.data.folds import Grouping, encode_groups
-from fastmine.data.labels import Labels, encode_labels, encode_targets, target_column
+from fastmine.data.labels import encode_labels, encode_targets, target_column
 from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_array, as_table, take_rows
-from fastmine.data.target import means_classes, name_of
+from fastmine.data.target import Amounts, Target, means_classes, name_of
 from fastmine.data.values import typed_target
 from fastmine.data.weights import encode_weights, weigh_rows
 from fastmine.data.wording import count
@@ -37,7 +37,7 @@ class Dataset:
 
     X: Any  # in the container that it came in
     table: Encoded | None  # with groups and times; None for an input that is no table
-    target: Labels | np.ndarray
+    target: Target
     n_given: int
     source: np.ndarray | None = None  # each row's index among those given; None if they are all
     weights: np.ndarray | None = None  # in the user's unit, for scores
@@ -98,7 +98,7 @@ class Dataset:
         return replace(self, table=self.annotated(raw), raw_table=raw) if raw else self
 
     def __len__(self) -> int:
-        return len(self.target.codes if isinstance(self.target, Labels) else self.target)
+        return len(self.target)
 
     def annotated(self, table: Encoded) -> Encoded:
         """An encoding of these rows with their groups and times, and without the raw time."""
@@ -195,12 +195,12 @@ def _read_target(
     task: str | None,
     missing: Collection[str] | None,
     weights: np.ndarray | None,
-) -> tuple[Labels | np.ndarray, np.ndarray | None]:
+) -> tuple[Target, np.ndarray | None]:
     """The target of the rows that have a label and a weight, and their indices unless all do.
 
     With `missing` as None, labels count as they are spelt.
     """
-    if isinstance(y, Labels):
+    if isinstance(y, Target) and task in (None, y.task):
         rows = None if weights is None or weights.all() else np.flatnonzero(weights)
         return (y, None) if rows is None else (y.take(rows), rows)
     name = name_of(y)
@@ -234,9 +234,7 @@ def _is_text(column: Column) -> bool:
     return isinstance(column, Factor) and all(isinstance(each, str) for each in column.levels)
 
 
-def _encode_target(
-    column: Column, rows: np.ndarray | None, task: str | None, y: Any
-) -> Labels | np.ndarray:
+def _encode_target(column: Column, rows: np.ndarray | None, task: str | None, y: Any) -> Target:
     def named(values: np.ndarray) -> Any:  # so that an error names the column
         is_series = hasattr(y, "iloc") and y.ndim == 1
         return type(y)(values, name=y.name, dtype=values.dtype) if is_series else values
@@ -244,7 +242,7 @@ def _encode_target(
     if not isinstance(column, Factor):
         values = column if rows is None else column[rows]
         if not means_classes(values, task):
-            return encode_targets(named(values), len(values))
+            return Amounts(encode_targets(named(values), len(values)))
         # Missing labels make floats of whole numbers, and so does reading Python objects.
         were_whole = getattr(y, "dtype", None) == np.dtype(object) or np.isnan(column).any()
         if values.dtype.kind == "f" and were_whole and (abs(values) < 2**53).all():
@@ -254,7 +252,7 @@ def _encode_target(
     used = np.bincount(codes, minlength=len(column.levels)) > 0
     codes, levels = (used.cumsum() - 1)[codes], np.fromiter(column.levels, dtype=object)[used]
     if not means_classes(column, task):
-        return encode_targets(named(levels[codes]), len(codes))
+        return Amounts(encode_targets(named(levels[codes]), len(codes)))
     if isinstance(y, np.ndarray) and y.dtype.kind in "UST":
         levels = levels.astype(y.dtype)
     return encode_labels(named(levels), len(levels)).take(codes)

@@ -8,7 +8,6 @@ import numpy as np
 
 from fastmine.data.folds import Fold
 from fastmine.evaluation.intervals import effective_count
-from fastmine.evaluation.metrics import auc, log_loss, mean
 from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.splitting import Splitter, Splitting
 from fastmine.evaluation.study import Outcome, Study, Trial, dataset_for, separate_set
@@ -104,39 +103,23 @@ def estimate(
 
 
 def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -> Evaluation:
-    folds, labels = splitting.folds, study.labels
+    folds = splitting.folds
     tested = np.concatenate([fold.test for fold in folds])
     predicted = np.concatenate([outcome.predicted for outcome in outcomes])
-    weights = study.weights_of(tested)
+    truth, weights = study.target.take(tested), study.weights_of(tested)
     # Where in `tested` each of the study's rows first comes, and each of the user's.
     data, rows = study.test or study.data, tested - study.n_rows * bool(study.test)
     first = _first_places(rows, len(data))
     once = first[first >= 0]
     first = first if data.source is None else _first_places(data.source[rows], data.n_given)
-    predictions = labels.classes[predicted[first]] if labels else predicted[first]
+    predictions = truth.decode(predicted[first])
 
-    confusion = probabilities = loss = None
-    figures: dict[str, Any] = {}
-    if labels is None:
-        truth = np.take(study.target, tested)
-        errors, baseline = (
-            abs(predicted - truth),
-            -mean((truth - mean(truth, weights)) ** 2, weights),
-        )
-        squared = mean(errors**2, weights)
-        figures |= {"rmse": squared**0.5, "mae": mean(errors, weights)}
-        figures["r2"] = 1 + squared / baseline if baseline else None
-    else:
-        k, truth = len(labels.classes), labels.codes[tested].astype(np.intp)
-        errors = predicted != truth
-        confusion = np.bincount(truth * k + predicted, weights, k * k).reshape(k, k)
-        baseline = float(confusion.sum(axis=1).max() / confusion.sum())
-        parts = [each.probabilities for each in outcomes if each.probabilities is not None]
-        if len(parts) == len(outcomes):
-            whole = np.concatenate(parts)
-            loss, figures["auc"] = log_loss(whole, truth, weights), auc(whole, truth, weights)
-            probabilities = whole[first].astype(np.float64, copy=False)
-            probabilities[first < 0] = np.nan
+    parts = [each.probabilities for each in outcomes if each.probabilities is not None]
+    probabilities = np.concatenate(parts) if len(parts) == len(outcomes) else None
+    figures = truth.metrics(predicted, probabilities, weights)
+    if probabilities is not None:
+        probabilities = probabilities[first].astype(np.float64, copy=False)
+        probabilities[first < 0] = np.nan
     n_tested = len(once) if weights is None else round(effective_count(weights[once]))
     if weights is not None:
         figures["fold_totals"] = np.array([study.weight_of(fold.test) for fold in folds])
@@ -153,11 +136,9 @@ def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -
         fold_sizes=np.array([len(fold.test) for fold in folds]),
         predictions=predictions if first.min() >= 0 else np.ma.array(predictions, mask=first < 0),
         probabilities=probabilities,
-        log_loss=loss,
-        classes=labels.classes if labels else None,
-        confusion=confusion,
+        classes=truth.classes,
         cost_matrix=study.cost_matrix,
-        baseline=None if study.scorer else baseline,
+        baseline=None if study.scorer else truth.score(truth.constant(weights), weights),
         plan=splitting.description,
         n_tested=min(splitting.n_distinct or n_tested, n_tested),
         test_to_train=len(tested) / sum(len(fold.train) for fold in folds),
@@ -166,7 +147,7 @@ def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -
         size=(fmean([n for n, _ in sizes]), sizes[0][1]) if sizes else None,
         partitions=[outcome.partition for outcome in outcomes if outcome.partition is not None],
         forward=splitting.forward,
-        row_errors=errors[once],
+        row_errors=truth.errors(predicted)[once],
         **figures,
     )
 

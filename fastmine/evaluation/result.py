@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmine.data.target import Amounts, Labels
 from fastmine.data.wording import amount
 from fastmine.evaluation.display import aligned, class_name, html_table, rounded_count
 from fastmine.evaluation.intervals import serial_variance, t_interval, wilson_interval
@@ -27,10 +28,8 @@ class Evaluation:
     fold_sizes: np.ndarray  # test rows
     predictions: np.ndarray  # each row's first as a test row; masked if it never was one
     probabilities: np.ndarray | None  # likewise, or NaN, if the model has any
-    log_loss: float | None
     baseline: float | None  # the default score of the commonest class, or of the mean
     classes: np.ndarray | None  # None for a numeric target, as are the next two
-    confusion: np.ndarray | None  # [true, predicted]: rows or weights, over folds and repeats
     cost_matrix: np.ndarray | None
     plan: str  # the folds, in words
     n_tested: int  # rows, with copies of one counted once, and uneven weights as Kish's number
@@ -40,6 +39,8 @@ class Evaluation:
     size: tuple[float, str] | None  # such as leaves, units or bytes
     partitions: list[Any]  # the folds' models, if they are crisp rules
     # Of all test rows together, and None where they do not apply:
+    confusion: np.ndarray | None = None  # [true, predicted]: rows or weights
+    log_loss: float | None = None
     auc: float | None = None  # of over two classes, the mean of each against the rest
     rmse: float | None = None
     mae: float | None = None
@@ -162,8 +163,8 @@ class Evaluation:
         if not np.isnan(self.train_score):
             lines.append(("On training rows", self.spell(self.train_score)))
         if self.baseline is not None:
-            guess = "Always the mean" if self.classes is None else "Commonest class"
-            lines.append((guess, self.spell(self.baseline)))
+            kind = Amounts if self.classes is None else Labels
+            lines.append((kind.constant_title, self.spell(self.baseline)))
         if self.confusion is not None and self.scoring != "balanced_accuracy":
             lines.append(("Balanced accuracy", f"{self.balanced_accuracy:.1%}"))
         if self.log_loss is not None and self.scoring != "neg_log_loss":

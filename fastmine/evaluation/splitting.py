@@ -55,8 +55,7 @@ class Splitter:
             raise DataError(
                 f"{min(self.cv, n_parts):,} folds are too many: the limit is {_MAX_LEFT_OUT:,}"
             )
-        labels = study.labels
-        self.strata = labels.codes if labels else np.zeros(study.n_rows, dtype=np.int32)
+        self.strata = study.target.strata
 
     def split(self, random_state: Any) -> Splitting:
         study, data = self.study, self.study.data
@@ -176,9 +175,8 @@ class Splitter:
         ]
 
     def _warn_of_rare_classes(self, n_folds: int) -> None:
-        labels = self.study.labels
-        sizes = np.bincount(self.strata, minlength=len(labels.classes) if labels else 0)
-        rare = labels.classes[sizes < n_folds].tolist() if labels else []
+        sizes = self.study.target.class_sizes
+        rare = [label for label, size in sizes.items() if size < n_folds]
         if rare and n_folds < self.study.n_rows:
             warnings.warn(
                 f"{'each ' * (len(rare) > 1)}class {listed(rare)} has fewer rows than there are "

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
@@ -18,12 +18,13 @@ from sklearn.utils import get_tags
 
 from fastmine.data.columns import match
 from fastmine.data.folds import Fold
-from fastmine.data.labels import Labels, cost_matrix, encode_labels
+from fastmine.data.labels import concatenate_targets, cost_matrix
+from fastmine.data.metrics import log_loss, mean
 from fastmine.data.schema import Encoded, learn_schema
 from fastmine.data.tables import as_array, as_table
+from fastmine.data.target import Target
 from fastmine.errors import DataError, DataWarning
 from fastmine.evaluation.dataset import Dataset, count_rows, take
-from fastmine.evaluation.metrics import log_loss, mean
 from fastmine.models.base import Estimator
 from fastmine.models.common.parameters import is_auto, is_count
 from fastmine.models.common.sklearn_adapter import (
@@ -34,6 +35,7 @@ from fastmine.models.common.sklearn_adapter import (
     parts_of,
     probabilities_of,
     takes_encoded,
+    task_of,
     would_refuse,
 )
 from fastmine.parallel import Workers
@@ -66,7 +68,7 @@ class Study:
 
     data: Dataset  # whose `X` is None if no model needs it
     test: Dataset | None
-    target: Labels | np.ndarray
+    target: Target
     costs: Any
     scoring: str
     scorer: Callable[..., float] | None  # None for the default scoring
@@ -89,27 +91,19 @@ class Study:
                 tables[repr(features)] = data.table
             elif repr(features) not in tables:
                 tables[repr(features)] = data.annotated(_learn(data.X, features, data.missing))
-        target = data.target if test is None else _joined(data.target, test.target)
+        target = data.target if test is None else concatenate_targets(data.target, test.target)
         table = data.table
         if test and table and not ours and (tested := _try_encoding(test.X, table.schema.encode)):
             data = replace(
                 data, table=replace(table, has_missing=table.has_missing | tested.has_missing)
             )
-        labels = target if isinstance(target, Labels) else None
-        if costs is not None and not labels:
-            raise ValueError("costs are for classes, but the model predicts numbers")
-        default = "accuracy" if labels else "neg_mean_squared_error"
+        matrix, default = cost_matrix(costs, target.classes), target.default_scoring
         scorer = None if scoring in (None, default) else get_scorer(scoring)
         name = (scoring or default) if isinstance(scoring, str | None) else "score"
-        matrix = cost_matrix(costs, labels.classes) if labels else None
         # Workers get a copy of the study, so it holds no more than they need.
         only_ours = len(ours) == len(models) and not callable(scoring)
         data = replace(data, X=None if only_ours else data.X, raw_table=None)
         return cls(data, test, target, costs, name, scorer, matrix, tables)
-
-    @property
-    def labels(self) -> Labels | None:
-        return self.target if isinstance(self.target, Labels) else None
 
     @property
     def n_rows(self) -> int:
@@ -135,10 +129,10 @@ class Study:
         is_fold, rows = rows is not None, np.arange(self.n_rows) if rows is None else rows
         y, weights = self.target.take(rows), self._fit_weights(model, rows)
         is_foreign = not isinstance(model, Estimator)
-        if is_fold and is_foreign and isinstance(y, Labels) and not np.ptp(y.codes):
+        if is_fold and is_foreign and y.classes is not None and not np.ptp(y.values):
             # The earliest rows may be of one class, which many of other libraries' models refuse.
-            shares = np.bincount(y.codes, minlength=len(y.classes))
-            return DummyClassifier().fit(shares[:, None], y.classes, shares), X
+            sizes = np.bincount(y.values, minlength=len(y.classes))
+            return DummyClassifier().fit(sizes[:, None], y.classes, sizes), X
         model = clone(model)
         if self.costs is not None:
             decider = model[-1] if isinstance(model, Pipeline) else model
@@ -158,7 +152,7 @@ class Study:
             X_test = X.schema.encode(self.test.X)
         else:
             X_test = self._columns_for(trial.model, self.test.X, train)
-        predicted, probabilities = self._predict(model, X_test, not trial.brief)
+        predicted, probabilities = answers(model, X_test, self.target.classes, not trial.brief)
         seconds = fitted - start, time.perf_counter() - fitted
         judged = self.judge(model, X_test, test, predicted)
         if trial.brief:
@@ -187,8 +181,8 @@ class Study:
 
     def judge(self, model: Any, X: Any, rows: np.ndarray, predicted: np.ndarray) -> Outcome:
         cost, weights = np.nan, self.weights_of(rows)
-        if self.labels and self.cost_matrix is not None:
-            cost = mean(self.cost_matrix[self.labels.codes[rows], predicted], weights)
+        if self.cost_matrix is not None:
+            cost = mean(self.cost_matrix[self.target.values[rows], predicted], weights)
         return Outcome(predicted, self._score(model, X, rows, weights, predicted), cost)
 
     def _input(self, model: Any, rows: np.ndarray | None, train: np.ndarray | None) -> Any:
@@ -221,13 +215,6 @@ class Study:
             weights = weights if any(isinstance(p, Estimator) for p in parts_of(model)) else given
         return None if weights is None else weights[rows]
 
-    def _predict(
-        self, model: Any, X: Any, with_probabilities: bool
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        if isinstance(self.target, Labels):
-            return answers(model, X, self.target.classes, with_probabilities)
-        return np.ravel(model.predict(X)), None
-
     def _score(
         self,
         model: Any,
@@ -237,28 +224,26 @@ class Study:
         predicted: np.ndarray | None = None,
     ) -> float:
         truth = self.target.take(rows)
-        if isinstance(truth, Labels) and self.scoring == "neg_log_loss":
+        if self.scoring == "neg_log_loss":
             probabilities = probabilities_of(model, X, truth.classes)
             if probabilities is not None:  # scikit-learn's scorer needs every class in the rows
-                return -log_loss(probabilities, truth.codes, weights)
+                return -log_loss(probabilities, truth.values, weights)
         if self.scorer:
             if self.scoring == "score" and isinstance(X, Encoded) and X.own_rows is None:
                 # The user's own function may look at the rows.
                 X = self.test.X if self.test and rows[0] >= self.n_rows else take(self.data.X, rows)
-            y = truth.given if isinstance(truth, Labels) else truth
             weighted = {} if weights is None else {"sample_weight": weights}
             try:
-                return float(self.scorer(model, X, y, **weighted))
+                return float(self.scorer(model, X, truth.given, **weighted))
             except TypeError as error:
                 if weights is None or "sample_weight" not in str(error):
                     raise
                 raise ValueError(
                     f"with weights, scoring must take sample_weight: {error}"
                 ) from None
-        predicted = self._predict(model, X, False)[0] if predicted is None else predicted
-        if isinstance(truth, Labels):
-            return mean(predicted == truth.codes, weights)
-        return -mean((predicted - truth) ** 2, weights)
+        if predicted is None:
+            predicted, _ = answers(model, X, truth.classes, with_probabilities=False)
+        return truth.score(predicted, weights)
 
 
 def dataset_for(
@@ -271,7 +256,7 @@ def dataset_for(
     features = "auto" if not declared or any(map(is_auto, declared)) else declared[0]
     if declared:
         encode = partial(_learn, categorical_features=features)
-    task = "regression" if is_regressor(models[0]) else "classification"
+    task = task_of(models[0])
     time = False if time is None and not is_count(cv) else time
     data = Dataset.of(X, y, task, encode, groups=groups, time=time, sample_weight=sample_weight)
     return replace(data, categorical_features=features)
@@ -283,7 +268,7 @@ def separate_set(data: Dataset, X: Any, y: Any, weight: Any, missing: Any = ()) 
         raise DataError("the test set has no rows")
     if not isinstance(weight, str) or match([weight], as_table(X).names or ()) == [None]:
         weight = None
-    task = "classification" if isinstance(data.target, Labels) else "regression"
+    task = data.target.task
     encode = partial(_try_encoding, encode=_learn) if weight else lambda _: None
     test = Dataset.of(X, y, task, encode, time=False, sample_weight=weight, missing=missing)
     _warn_unless_later(data, test)
@@ -323,19 +308,8 @@ def _check_models(models: list[Any]) -> None:
                 "a FrozenEstimator may have seen the test rows, so no estimate with it is "
                 "honest: pass the model that it wraps, which is then fitted for each fold"
             )
-    if len(models) > 1 and len(set(map(is_regressor, models))) > 1:
+    if len(models) > 1 and len(set(map(task_of, models))) > 1:
         raise ValueError("the models must all be classifiers, or all regressors")
-
-
-def _joined(first: Any, second: Any) -> Any:
-    """The training rows' target and then the test rows', whose labels are matched like levels."""
-    if not isinstance(first, Labels):
-        return np.concatenate([first, second])
-    known, tested = first.classes.tolist(), second.classes.tolist()
-    pairs = zip(tested, match(tested, known), strict=True)
-    labels = known + [own if place is None else known[place] for own, place in pairs]
-    both = encode_labels(labels, len(labels))
-    return Labels(both.classes, both.codes[np.r_[first.codes, len(known) + second.codes]])
 
 
 def _try_encoding(X: Any, encode: Callable[[Any], Encoded]) -> Encoded | None:

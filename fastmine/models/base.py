@@ -10,9 +10,10 @@ from sklearn.exceptions import NotFittedError
 
 from fastmine.data.alignment import warn_of_other_orders
 from fastmine.data.folds import with_groups
-from fastmine.data.labels import Labels, cost_matrix, encode_labels, take_target
+from fastmine.data.labels import cost_matrix, encode_labels, take_target
 from fastmine.data.schema import Encoded, Kind, Schema, learn_schema
 from fastmine.data.tables import as_table, take_rows
+from fastmine.data.target import Labels
 from fastmine.data.weights import weigh_rows
 from fastmine.data.wording import listed
 from fastmine.models.common.parameters import check_count

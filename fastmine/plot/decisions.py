@@ -9,9 +9,8 @@ from scipy import ndimage
 from sklearn.utils.validation import check_is_fitted
 
 from fastmine.data.columns import Factor, match
-from fastmine.data.labels import Labels
 from fastmine.data.schema import Encoded, Kind, learn_schema
-from fastmine.data.target import as_target
+from fastmine.data.target import Labels, as_target
 from fastmine.plot import style
 from fastmine.plot.cloud import Cloud
 from fastmine.plot.groups import REST

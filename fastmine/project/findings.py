@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmine.data.target import KINDS
 from fastmine.data.wording import amount
 from fastmine.evaluation.comparison import LEVEL, Comparison
 from fastmine.evaluation.display import class_name
@@ -69,7 +70,7 @@ class Findings:
     @property
     def verdict(self) -> str:
         comparison, best = self.comparison, self.best
-        guess = "the mean" if self.constant == "mean" else "the commonest class"
+        guess = KINDS[self.results["task"]].constant_name
         guess = "the cheapest class" if comparison.by_cost else guess
         if not self.beats_constant:
             return f"Nothing beats the baseline: no model is clearly better than naming {guess}."
@@ -115,4 +116,4 @@ class Findings:
     @property
     def constant(self) -> str:
         """The name of the model that always says the same."""
-        return "mean" if self.results["task"] == "regression" else "majority"
+        return KINDS[self.results["task"]].constant_model

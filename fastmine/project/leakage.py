@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import betaln
 
 from fastmine.data.folds import as_generator
-from fastmine.data.labels import Labels
 from fastmine.data.schema import Encoded, Kind, listed
+from fastmine.data.target import Labels
 from fastmine.errors import DataWarning
 from fastmine.project.problem import Problem
 
@@ -65,7 +65,7 @@ def warn_of_leakage(problem: Problem) -> str | None:
     if isinstance(problem.y, Labels):
         whole, partial = _leaks_of_classes(problem.table, problem.y.codes)
     else:
-        whole, partial = _leaks_of_numbers(problem.table, problem.y), []
+        whole, partial = _leaks_of_numbers(problem.table, problem.y.values), []
     # The user knows a date's cycles by the date.
     schema, findings = problem.table.schema, []
     of_all, of_one = (set(schema.sources[own].tolist()) for own in (whole, partial))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmine.data.folds import Fold
-from fastmine.data.labels import Labels
+from fastmine.data.target import Target
 from fastmine.errors import DataError
 from fastmine.evaluation.splitting import Splitter, Splitting
 from fastmine.evaluation.study import Study
@@ -111,13 +111,13 @@ class Plan(NamedTuple):
     def checksum(self) -> str:
         return hashlib.sha256(self.arrays["folds"].tobytes()).hexdigest()
 
-    def sample_weights(self, y: Labels | np.ndarray) -> np.ndarray | None:
+    def sample_weights(self, y: Target) -> np.ndarray | None:
         """By row: how many rows it stands for. None if the sample has the table's shares."""
-        if not isinstance(y, Labels) or self.sampled.all():
+        if self.sampled.all():
             return None
-        sizes = np.bincount(y.codes)
-        factors = sizes / np.bincount(y.codes[self.sampled], minlength=len(sizes)).clip(1)
-        return factors[y.codes] if factors.max() > _UNEVEN * factors.min() else None
+        sizes = np.bincount(strata := y.strata)
+        factors = sizes / np.bincount(strata[self.sampled], minlength=len(sizes)).clip(1)
+        return factors[strata] if factors.max() > _UNEVEN * factors.min() else None
 
     def final_rows(self, name: str) -> np.ndarray | None:
         """None for all. Neighbours would carry a large table along, and the rest be slow on it."""

@@ -12,16 +12,13 @@ import numpy as np
 
 from fastmine.data.columns import match
 from fastmine.data.folds import as_generator
-from fastmine.data.labels import Labels
 from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind, learn_schema, listed
-from fastmine.data.target import MAX_NUMBERED_CLASSES
+from fastmine.data.target import MAX_NUMBERED_CLASSES, Target
 from fastmine.data.wording import count
 from fastmine.errors import DataError, DataWarning
 from fastmine.evaluation.dataset import Dataset
 from fastmine.project.identifiers import find_identifiers
-
-_RARE_SHARE = 20  # a sample has room for so many classes, each with one part of it at least
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ class Problem:
         return self.data.X
 
     @property
-    def y(self) -> Labels | np.ndarray:
+    def y(self) -> Target:
         return self.data.target
 
     @property
@@ -59,25 +56,20 @@ class Problem:
 
     @property
     def task(self) -> str:
-        return "classification" if isinstance(self.y, Labels) else "regression"
+        return self.y.task
 
     def sample(self, n_rows: int, seed: int) -> np.ndarray:
         """A mask of about so many random rows, and on top many or all rows of each rare class."""
-        rates: Any = n_rows / len(self.table)
-        if isinstance(self.y, Labels):
-            sizes = np.bincount(self.y.codes)
-            least = n_rows / max(len(sizes), _RARE_SHARE)
-            rates = np.maximum(rates, least / np.maximum(sizes, 1))[self.y.codes]
-        return as_generator(seed).random(len(self.table)) < rates
+        return as_generator(seed).random(len(self.table)) < self.y.sampling_rates(n_rows)
 
     @property
     def checksum(self) -> str:
         """Of what is learnt from, whatever the file's format."""
         y, table, data = self.y, self.columns, self.data
-        classes, target = (y.classes.tolist(), y.codes) if isinstance(y, Labels) else ([], y)
+        classes = list(y.class_sizes)
         digest = hashlib.sha256(repr((table.schema.names, table.schema.levels, classes)).encode())
         by_row = [each for each in (data.groups, data.weights) if each is not None]
-        for column in (*table.values.T, target, *by_row):
+        for column in (*table.values.T, y.values, *by_row):
             digest.update(np.nan_to_num(column.astype("<f8"), nan=np.inf))
         return digest.hexdigest()
 
@@ -129,8 +121,7 @@ def pose(
             keep=kept,
             as_typed=as_typed,
         )
-        if isinstance(data.target, Labels):
-            _check_classes(data.target, target, task)
+        _check_classes(data.target, target, task)
         if data.time and data.time.is_guess:
             message = f"column {data.time.title} orders the rows, so {_use_of_time(data)}"
             warnings.warn(f"{message}: --no-time turns that off", DataWarning, stacklevel=2)
@@ -194,10 +185,10 @@ def _use_of_time(data: Dataset) -> str:
     return f"{text}, and do not learn the raw values of {listed(hidden)}{cycles}"
 
 
-def _check_classes(labels: Labels, target: str, task: str | None) -> None:
-    n_classes, n_rows = len(labels.classes), len(labels.codes)
-    if n_classes < 2:
-        raise DataError(f"the target {target!r} is always {listed(labels.classes.tolist())}")
+def _check_classes(y: Target, target: str, task: str | None) -> None:
+    classes, n_rows = list(y.class_sizes), len(y)
+    if (n_classes := len(classes)) == 1:
+        raise DataError(f"the target {target!r} is always {listed(classes)}")
     if task is None and n_classes > max(n_rows / 2, MAX_NUMBERED_CLASSES):
         raise DataError(
             f"the target {target!r} has {n_classes} different values in {n_rows} rows: is "

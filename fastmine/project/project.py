@@ -13,6 +13,7 @@ from fastmine.data.weights import encode_weights
 from fastmine.errors import DataError, DataWarning, ForeignModelError
 from fastmine.evaluation.study import Study
 from fastmine.models import registry
+from fastmine.models.committees import Committee
 from fastmine.models.common.parameters import is_count
 from fastmine.models.registry import COMMITTEE, Role
 from fastmine.project import provenance, report
@@ -186,7 +187,11 @@ class Project(Findings):
         for name, model in models.items():
             if name not in self.comparison.evaluations:
                 try:
-                    tried = self._join() if name == COMMITTEE else self._trials.run(name, model)
+                    tried = (
+                        self._join()
+                        if isinstance(model, Committee)
+                        else self._trials.run(name, model)
+                    )
                     self._record(name, tried)
                 except OSError:  # a full disk would fail the others too
                     raise

@@ -5,14 +5,13 @@ Only the map is a picture. The browser draws the rest at once, in any script.
 
 import base64
 import re
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from fastmine.data.labels import Labels
 from fastmine.data.wording import amount
 from fastmine.evaluation.comparison import Comparison
 from fastmine.evaluation.display import class_name, rounded_count
@@ -58,11 +57,11 @@ def draw_map(problem: Problem, seed: int, verbose: bool) -> tuple[bytes, dict[st
     """The picture, and its facts."""
     from fastmine.plot.pictures import map_png
 
-    rows, y = np.flatnonzero(problem.sample(_MAPPED_ROWS, seed)), problem.y
+    rows = np.flatnonzero(problem.sample(_MAPPED_ROWS, seed))
     model = MDS(random_state=seed, verbose=verbose).fit(problem.columns.take(rows))
     given = rows if problem.data.source is None else problem.data.source[rows]
     facts = {"rows": len(rows), "stress": model.stress_, "outliers": given[model.outliers_][:10]}
-    target = y.take(rows) if isinstance(y, Labels) else pd.Series(y[rows], name=problem.target)
+    target = replace(problem.y.take(rows), name=problem.target)
     return map_png(model, target, given, with_axes=False), plain(facts)
 
 
@@ -77,7 +76,7 @@ def render(project: Findings, map_png: bytes) -> str:
         best=best,
         classes=_classes(best),
         mistakes=best.commonest_mistakes(),
-        rules=rules and results["models"][rules]["rules"],
+        rules=rules and results["models"][rules].get("rules"),
         map=base64.b64encode(map_png).decode(),
         columns=results["description"]["columns"][:_MAX_COLUMNS],
         holders=[name for name, own in results["models"].items() if own.get("contains_rows")],

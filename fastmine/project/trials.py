@@ -56,7 +56,7 @@ class Trials:
             else:
                 outcomes, rows = workers.run(trials, name), self.plan.final_rows(name)
                 final = (whole if rows is None else study).fit(model, rows)[0]
-        votes = Votes.of(outcomes) if name in registry.names(Role.MEMBER) and study.labels else None
+        votes = Votes.of(outcomes) if name in registry.names(Role.MEMBER) else None
         return Tried(summarise(study, splitting, outcomes), final, votes)
 
     def join(self, members: dict[str, Any], votes: list[Votes]) -> Tried:

@@ -20,7 +20,10 @@ class Votes(NamedTuple):
     seconds: np.ndarray  # by fold: to fit and to predict
 
     @classmethod
-    def of(cls, outcomes: Sequence[Any]) -> "Votes":
+    def of(cls, outcomes: Sequence[Any]) -> "Votes | None":
+        """None for a model without probabilities, which has no part in a soft vote."""
+        if any(each.probabilities is None for each in outcomes):
+            return None
         return cls(
             np.concatenate([each.predicted for each in outcomes]),
             np.concatenate([each.probabilities for each in outcomes]),
@@ -43,16 +46,15 @@ class _Replay(ClassifierMixin, BaseEstimator):
 
 def joint_outcomes(study: Study, splitting: Splitting, members: list[Votes]) -> list[Outcome]:
     """Of a soft vote."""
-    assert study.labels
+    classes = study.target.classes
+    assert classes is not None
     shares = Tally.of(each[:2] for each in members).probabilities("soft")
     seconds = np.sum([each.seconds for each in members], axis=0)
     ends = np.cumsum([len(fold.test) for fold in splitting.folds])
     outcomes = []
     for fold, own, times in zip(splitting.folds, np.split(shares, ends[:-1]), seconds, strict=True):
         decisions = decide(own, study.cost_matrix)
-        outcome = study.judge(
-            _Replay(study.labels.classes, decisions, own), fold.test, fold.test, decisions
-        )
+        outcome = study.judge(_Replay(classes, decisions, own), fold.test, fold.test, decisions)
         outcomes.append(
             outcome._replace(
                 probabilities=own, seconds=tuple(times), size=(len(members), "members")

@@ -7,10 +7,10 @@ from scipy.special import stdtrit
 
 from fastmine._core.forest import builder, predictor
 from fastmine._core.threads import usable_threads
-from fastmine.data.labels import Labels
 from fastmine.data.preprocessing.bins import Bins
 from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded, Kind
+from fastmine.data.target import Labels
 from fastmine.errors import DataError
 from fastmine.models.committees.sampling import Sampling
 from fastmine.models.committees.voting import Tally

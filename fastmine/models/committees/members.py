@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from fastmine.data.folds import Grouping
-from fastmine.data.labels import Labels
 from fastmine.data.schema import Encoded
 from fastmine.data.tables import take_rows
+from fastmine.data.target import Labels
 from fastmine.models.base import Estimator
 from fastmine.models.baselines import Baseline
 from fastmine.models.committees.sampling import Sampling

@@ -16,10 +16,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastmine.data.columns import as_factor, match
 from fastmine.data.folds import Grouping
-from fastmine.data.labels import Labels, about_classes, encode_labels
+from fastmine.data.labels import about_classes, encode_labels
 from fastmine.data.preprocessing.coder import Coder
 from fastmine.data.preprocessing.target_encoding import MAX_LEVELS, TargetEncoding
 from fastmine.data.schema import Encoded, Kind, listed
+from fastmine.data.target import Amounts, Labels, Target
 from fastmine.data.weights import Weights
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Estimator
@@ -94,7 +95,7 @@ def _reads_categories(model: Any) -> bool:
 def fit_model(
     model: Any,
     X: Any,
-    target: Labels | np.ndarray,
+    target: Target,
     sample_weight: np.ndarray | None = None,
     grouping: Grouping | None = None,
 ) -> Any:
@@ -106,13 +107,11 @@ def fit_model(
     weights = None if sample_weight is None else Weights(sample_weight)
     if isinstance(model, Estimator):
         return model.fit(X, target, **_fit_parameters(model, weights, grouping))
-    if isinstance(target, Labels):
-        _forget_absent_classes(model, target)
-    y = target.given if isinstance(target, Labels) else target
+    _forget_absent_classes(model, target)
     if not (parameters := _fit_parameters(model, weights, grouping)):
-        return model.fit(X, y)
+        return model.fit(X, target.given)
     with config_context(enable_metadata_routing=False):  # the names say where each one goes
-        return model.fit(X, y, **parameters)
+        return model.fit(X, target.given, **parameters)
 
 
 def _fit_parameters(
@@ -146,24 +145,31 @@ def _fit_parameters(
     )
 
 
-def _forget_absent_classes(model: Any, labels: Labels) -> None:
+def _forget_absent_classes(model: Any, target: Target) -> None:
     """Drop the costs and weights of classes that these rows lack, which would be refused.
 
     Our own models need no such help, since they get every class so that probabilities line up.
     """
-    if not (sizes := np.bincount(labels.codes, minlength=len(labels.classes))).all():
-        for part in parts_of(model):
-            for name in ("costs", "class_weight"):
-                if isinstance(given := vars(part).get(name), Mapping):
-                    kept = about_classes(given, labels.classes[sizes > 0])
-                    absent = about_classes(given, labels.classes).keys() - kept
-                    setattr(part, name, {key: given[key] for key in given if key not in absent})
+    if (classes := target.classes) is None or all(sizes := list(target.class_sizes.values())):
+        return
+    for part in parts_of(model):
+        for name in ("costs", "class_weight"):
+            if isinstance(given := vars(part).get(name), Mapping):
+                kept = about_classes(given, classes[np.flatnonzero(sizes)])
+                absent = about_classes(given, classes).keys() - kept
+                setattr(part, name, {key: given[key] for key in given if key not in absent})
+
+
+def task_of(model: Any) -> str:
+    return Amounts.task if is_regressor(model) else Labels.task
 
 
 def answers(
-    model: Any, X: Any, classes: np.ndarray, with_probabilities: bool = True
+    model: Any, X: Any, classes: np.ndarray | None, with_probabilities: bool = True
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Any classifier's decisions, as indices of `classes`, and its probabilities by those."""
+    """Any model's predictions, encoded like a target with these `classes`, and probabilities."""
+    if classes is None:
+        return np.ravel(model.predict(X)), None
     if isinstance(X, Encoded) and isinstance(model, Classifier) and model.cost_matrix_ is None:
         own = model.predict_proba(X)  # it has every class, and its decision is the argmax
         return own.argmax(axis=1), own
@@ -173,9 +179,9 @@ def answers(
     return decisions, probabilities_of(model, X, classes) if with_probabilities else None
 
 
-def probabilities_of(model: Any, X: Any, classes: np.ndarray) -> np.ndarray | None:
-    """A column for each of `classes`, or None if the classifier has no probabilities."""
-    if not hasattr(model, "predict_proba"):
+def probabilities_of(model: Any, X: Any, classes: np.ndarray | None) -> np.ndarray | None:
+    """A column for each of `classes`, or None if the model has no probabilities."""
+    if classes is None or not hasattr(model, "predict_proba"):
         return None
     own = model.predict_proba(X)
     if np.array_equal(model.classes_, classes):
