@@ -1,8 +1,57 @@
 """What fastmine raises and warns about the user's data."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self, SupportsIndex
+
 
 class DataError(ValueError):
     """The data cannot be used. The message is one line that names the place and the cause."""
+
+    row: int | None = None  # the index of the row that the message names
+    _around_row = ("", "")
+
+    @classmethod
+    def about_row(cls, before: str, row: SupportsIndex, after: str = "") -> Self:
+        """Make an error that names a row, so that a caller can renumber it.
+
+        Parameters
+        ----------
+        before : str
+            The start of the message, which "row index N" follows.
+        row : int
+            The row's index in the table that was given.
+        after : str, default=""
+            The end of the message.
+
+        Returns
+        -------
+        DataError
+        """
+        error = cls()
+        error._around_row = before, after
+        error._renumber(row)
+        return error
+
+    def _renumber(self, row: SupportsIndex) -> None:
+        before, after = self._around_row
+        self.row, self.args = int(row), (f"{before}row index {row}{after}",)
+
+    def _on_line(self, line: int) -> str | None:
+        """The message with a file's line in place of "at row index N", if it has that form."""
+        before, after = self._around_row
+        return f"{before[:-3]}on line {line}{after}" if before.endswith("at ") else None
+
+
+@contextmanager
+def numbering_as_given(rows: Any) -> Iterator[None]:
+    """For work on some `rows`, or None for all: an error names its row in the whole table."""
+    try:
+        yield
+    except DataError as error:
+        if rows is not None and error.row is not None:
+            error._renumber(rows[error.row])
+        raise
 
 
 class ForeignModelError(DataError):

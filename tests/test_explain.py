@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -68,3 +69,13 @@ def test_a_regressor_and_a_new_level():
     with pytest.warns(fm.DataWarning, match="never saw"):
         found = fm.explain(model, {"town": "z"})
     assert (found.probabilities, found.missing) == (None, ["town"])
+
+
+def test_an_error_carries_its_row_whatever_the_column_is_called():
+    X = pd.DataFrame({"at row index 0": np.arange(8.0)})
+    model = fm.Baseline().fit(X, [0, 1] * 4)
+    X.iloc[5] = np.inf
+    for fail in (lambda: fm.explain(model, X, 5), lambda: fm.evaluate(model, X, [0, 1] * 4)):
+        with pytest.raises(fm.DataError, match=r"'at row index 0' .* at row index 5:") as caught:
+            fail()
+        assert caught.value.row == pickle.loads(pickle.dumps(caught.value)).row == 5

@@ -1,6 +1,5 @@
 """The library's errors name a row by its index, but whoever has a file wants its line."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -20,10 +19,10 @@ def naming_lines(path: str, reading: Mapping[str, Any]) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        place = re.search(r"at row index (\d+)", str(error))
-        if not place or not (line := _find_line(path, reading, int(place[1]))):
+        line = error.row is not None and _find_line(path, reading, error.row)
+        if not line or not (message := error._on_line(line)):
             raise
-        raise DataError(f"{path}: {str(error).replace(place[0], f'on line {line}')}") from None
+        raise DataError(f"{path}: {message}") from None
 
 
 def _find_line(path: str, reading: Mapping[str, Any], row: int) -> int | None:

@@ -46,7 +46,7 @@ class Description:
             self.n_unlabelled = self.n_rows - sum(self.classes.values())
         elif y is not None:
             if np.isinf(y).any():
-                raise DataError(f"{name!r} holds infinity at row index {np.isinf(y).argmax()}")
+                raise DataError.about_row(f"{name!r} holds infinity at ", np.isinf(y).argmax())
             self.target = _summarise(learn_schema(y[:, None]), ["number"])[0] | {"name": name}
             self.n_unlabelled = self.target["missing"]
 

@@ -156,7 +156,7 @@ def encode_groups(groups: Any, n_rows: int, rows: np.ndarray | None = None) -> n
     codes = codes if rows is None else codes[rows]
     if codes.min() == MISSING:
         first = codes.argmin()
-        raise DataError(f"groups is missing at row index {first if rows is None else rows[first]}")
+        raise DataError.about_row("groups is missing at ", first if rows is None else rows[first])
     return codes if rows is None else np.unique(codes, return_inverse=True)[1]
 
 

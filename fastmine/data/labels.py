@@ -54,7 +54,7 @@ def encode_targets(y: Any, n_rows: int) -> np.ndarray:
     targets = as_numbers(target_column(y, n_rows), name).astype(np.float64, copy=False)
     _check_present(np.isnan(targets), _title(y))
     if np.isinf(targets).any():
-        raise DataError(f"{_title(y)} holds infinity at row index {np.isinf(targets).argmax()}")
+        raise DataError.about_row(f"{_title(y)} holds infinity at ", np.isinf(targets).argmax())
     return targets
 
 
@@ -150,9 +150,10 @@ def _title(y: Any) -> str:
 
 def _check_present(missing: np.ndarray, title: str) -> None:
     if missing.any():
-        raise DataError(
-            f"{title} is missing (NaN) in {missing.sum()} of {len(missing)} rows, first at row "
-            f"index {missing.argmax()}: drop or label those rows"
+        raise DataError.about_row(
+            f"{title} is missing (NaN) in {missing.sum()} of {len(missing)} rows, first at ",
+            missing.argmax(),
+            ": drop or label those rows",
         )
 
 

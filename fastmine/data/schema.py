@@ -449,9 +449,10 @@ def _as_floats(values: np.ndarray) -> np.ndarray:
 def _refuse_infinity(names: tuple[str, ...], values: np.ndarray, infinite: np.ndarray) -> None:
     if infinite.any():
         j = int(infinite.argmax())
-        raise DataError(
-            f"column {names[j]!r} holds infinity, first at row index "
-            f"{np.isinf(values[:, j]).argmax()}: use a number or leave it missing"
+        raise DataError.about_row(
+            f"column {names[j]!r} holds infinity, first at ",
+            np.isinf(values[:, j]).argmax(),
+            ": use a number or leave it missing",
         )
 
 

@@ -1,9 +1,7 @@
 """The rows that a study works on, with the target, the weight, the group and the time of each."""
 
-import re
 import warnings
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,7 +19,7 @@ from fastmine.data.target import Amounts, Target, means_classes, name_of
 from fastmine.data.values import typed_target
 from fastmine.data.weights import encode_weights, weigh_rows
 from fastmine.data.wording import count
-from fastmine.errors import DataError, DataWarning
+from fastmine.errors import DataError, DataWarning, numbering_as_given
 from fastmine.evaluation.time_order import (
     TimeOrder,
     find_time_order,
@@ -148,18 +146,6 @@ def count_rows(X: Any) -> int:
     return len(X) if isinstance(X, list | tuple | Encoded) else as_table(X).shape[0]
 
 
-@contextmanager
-def numbering_as_given(rows: np.ndarray | None) -> Iterator[None]:
-    """An error about one of `rows` names it by its index among all that the user gave."""
-    try:
-        yield
-    except DataError as error:
-        if rows is not None:
-            index = re.compile(r"(?<=at row index )\d+")
-            error.args = (index.sub(lambda found: str(rows[int(found[0])]), str(error)),)
-        raise
-
-
 def _has_measurement(table: Encoded) -> bool:
     """Whether a column of numbers differs in every row, as none does in a table of counts."""
     numbers = table.values[:, table.schema.mask(Kind.NUMBER)]
@@ -182,9 +168,10 @@ def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         bad = np.flatnonzero(~(np.isfinite(given) & (given >= 0)))
         if len(bad):
             value = "missing" if np.isnan(given[bad[0]]) else given[bad[0]]
-            raise DataError(
-                f"the weight is {value} at row index {bad[0]}: weights must be finite and not "
-                "negative, and 0 leaves a row out"
+            raise DataError.about_row(
+                f"the weight is {value} at ",
+                bad[0],
+                ": weights must be finite and not negative, and 0 leaves a row out",
             )
     return encode_weights(given, n_rows)
 

@@ -126,8 +126,8 @@ class Columns:
             values = (as_days if kind is Kind.DATE else as_numbers)(column, name)
         values = np.ascontiguousarray(values, np.float64)
         if np.isinf(values).any():
-            raise DataError(
-                f"column {name!r} holds infinity at row index {np.isinf(values).argmax()}"
+            raise DataError.about_row(
+                f"column {name!r} holds infinity at ", np.isinf(values).argmax()
             )
         if kind is Kind.NUMBER and not isinstance(table, Encoded):
             values = _without_missing_codes(values, name)

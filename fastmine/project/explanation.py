@@ -10,7 +10,7 @@ import numpy as np
 from fastmine.data.restoring import NEW_LEVEL, decode_column
 from fastmine.data.schema import listed
 from fastmine.data.tables import take_rows
-from fastmine.errors import DataError
+from fastmine.errors import DataError, numbering_as_given
 from fastmine.evaluation.display import aligned
 from fastmine.models.base import Estimator
 from fastmine.project.jsonable import plain
@@ -112,10 +112,8 @@ def explain(model: Any, X: Any, row: int | None = None) -> Any:
         return found[0] if len(found) == 1 else found
     if not 0 <= row < len(X):
         raise DataError(f"row {row} is not among the table's {len(X):,}, which count from 0")
-    try:
-        return _explain(model, take_rows(X, np.array([row])))[0]
-    except DataError as error:  # the model has seen a table of one row
-        raise DataError(str(error).replace("row index 0", f"row index {row}")) from None
+    with numbering_as_given(rows := np.array([row])):
+        return _explain(model, take_rows(X, rows))[0]
 
 
 def _explain(model: Any, X: Any) -> list[Explanation]:

@@ -65,8 +65,8 @@ class RuleSet(Rules):
         values = fill_missing(self._used.encode(X), self._fill_values)
         fired = self._router.leaves.searchsorted(self._router.find_leaves(values, None))
         if (fired == len(self)).any():
-            raise DataError(
-                f"no rule covers row index {fired.argmax()}: end the rules with an 'else' line"
+            raise DataError.about_row(
+                "no rule covers ", fired.argmax(), ": end the rules with an 'else' line"
             )
         return fired
 

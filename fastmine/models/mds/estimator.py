@@ -324,6 +324,6 @@ class MDS(TransformerMixin, Estimator):
             points[new] = self.anchors_.place(items.take(new), self.n_threads)
             if np.abs(points).max() > _MAX_REACH:
                 row = start + np.abs(points).max(axis=1).argmax()
-                raise DataError(f"row index {row} is too far from the map to be placed on it")
+                raise DataError.about_row("", row, " is too far from the map to be placed on it")
             embedding[batch] = dissimilarity.unit * points
         return embedding

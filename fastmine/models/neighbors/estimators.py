@@ -354,7 +354,9 @@ class _Neighbours(Estimator):
                 distances, neighbours = index.search(queries, k, self.n_threads)
                 if (lost := neighbours[:, -1] == len(index)).any():
                     row = rows.start + lost.argmax()
-                    raise DataError(f"row index {row} has a value so large that distances overflow")
+                    raise DataError.about_row(
+                        "", row, " has a value so large that distances overflow"
+                    )
                 yield rows, distances, neighbours
 
     def _votes(self, X: Any) -> Iterator[np.ndarray]:
