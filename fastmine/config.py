@@ -1,4 +1,4 @@
-"""What this installation runs on."""
+"""Reports the versions and the processor features that this installation uses."""
 
 import platform
 from importlib.metadata import version
@@ -9,7 +9,17 @@ from fastmine._core.threads import usable_threads
 
 
 def show_config() -> None:
-    """Print the versions, the level of vector instructions and the number of threads in use."""
+    """Print the versions, the level of vector instructions and the number of threads in use.
+
+    Examples
+    --------
+    >>> import fastmine as fm
+    >>> fm.show_config()
+    fastmine  ...
+    Python    3...
+    SIMD      ... (available: ...)
+    Threads   ...
+    """
     packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn"))
     print(f"fastmine  {version('fastmine')}")
     print(f"Python    {platform.python_version()}, {packages}")

@@ -59,4 +59,19 @@ class ForeignModelError(DataError):
 
 
 class DataWarning(UserWarning):
-    """The data was used, but something in it deserves a look."""
+    """The data was used, but something in it deserves a look.
+
+    It is a `UserWarning`, so Python's `warnings` filters can silence it or make it an error.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import pandas as pd
+    >>> import fastmine as fm
+    >>> X = pd.DataFrame({"town": ["Oslo", "Lima"] * 10})
+    >>> tree = fm.SSVTreeClassifier().fit(X, ["cold", "warm"] * 10)
+    >>> with warnings.catch_warnings(record=True, action="always", category=fm.DataWarning) as seen:
+    ...     labels = tree.predict(pd.DataFrame({"town": ["Oslo", "Pune"]}))
+    >>> print(seen[0].message)
+    column 'town' has a level that training never saw in 1 of 2 rows: 'Pune'
+    """

@@ -1,4 +1,4 @@
-"""The fields of a file's record, each of which comes out only as what it has to be."""
+"""Checked access to the fields of a saved model, by type, shape and range."""
 
 from collections.abc import Collection, Iterable
 from math import inf, isfinite
@@ -15,7 +15,7 @@ _MAX_DEPTH = 32
 
 
 def fields_of(owner: Any, names: str) -> Fields:
-    """Some attributes, for a record that calls them the same."""
+    """The attributes with these space-separated names, as fields of the same names."""
     return {name: getattr(owner, name) for name in names.split()}
 
 
@@ -25,17 +25,21 @@ def columns_of(records: np.ndarray, names: Iterable[str] | None = None) -> Field
 
 
 class Record:
-    """In a `rehearsal` the model is only checked, so that readers may skip what cannot fail."""
+    """The fields of one part of a saved model.
 
-    def __init__(self, fields: Any, place: str, rehearsal: bool = False) -> None:
+    Each accessor raises a `DataError` that names the field, unless its value is as required. With
+    `check_only` the model will be discarded, so readers may skip work that cannot fail.
+    """
+
+    def __init__(self, fields: Any, place: str, check_only: bool = False) -> None:
         if not isinstance(fields, dict):
             raise DataError(f"{place} is not a record")
         if place.count(".") > _MAX_DEPTH:
             raise DataError(f"its records are nested more than {_MAX_DEPTH} deep")
-        self.fields, self._place, self.rehearsal = fields, place, rehearsal
+        self.fields, self._place, self.check_only = fields, place, check_only
 
     def require(self, holds: Any, name: str, problem: str = "is out of range") -> None:
-        """`holds` may be an array, all of which must."""
+        """Raise a `DataError` about a field unless `holds` is true, or an all-true array."""
         if not (holds.all() if isinstance(holds, np.ndarray) else holds):
             raise DataError(f"{self._place}.{name} {problem}")
 
@@ -48,14 +52,14 @@ class Record:
         return self.fields[name]
 
     def record(self, name: str) -> "Record":
-        return Record(self.get(name), f"{self._place}.{name}", self.rehearsal)
+        return Record(self.get(name), f"{self._place}.{name}", self.check_only)
 
     def records(self, name: str) -> list["Record"]:
         items = enumerate(self.get(name, list))
-        return [Record(each, f"{self._place}.{name}[{i}]", self.rehearsal) for i, each in items]
+        return [Record(each, f"{self._place}.{name}[{i}]", self.check_only) for i, each in items]
 
     def texts(self, name: str) -> list[str]:
-        """Names, which all differ."""
+        """A list of distinct strings."""
         texts = self.get(name, list)
         self.require(all(isinstance(each, str) for each in texts), name, "is not text")
         self.require(len(set(texts)) == len(texts), name, "repeats a name")
@@ -80,7 +84,7 @@ class Record:
         return value
 
     def array(self, name: str, dtypes: str, *shape: int | None) -> np.ndarray:
-        """Of one of some types, such as "f4 f8", with any values."""
+        """An array of this shape and one of these types, such as "f4 f8", with any values."""
         array = self.get(name, np.ndarray)
         self.require(array.dtype.str[1:] in dtypes.split(), name, "is of the wrong type")
         fits = array.ndim == len(shape) and all(
@@ -91,25 +95,25 @@ class Record:
         return np.ascontiguousarray(array)
 
     def length(self, name: str) -> int:
-        """Of an array that may be empty."""
+        """The length of an array, which may be empty."""
         return len(self.get(name, np.ndarray))
 
     def floats(
         self, name: str, *shape: int | None, dtypes: str = "f8", least: float = -inf
     ) -> np.ndarray:
-        """Finite ones."""
+        """An array of finite floats that are at least `least`."""
         array = self.array(name, dtypes, *shape)
         self.require(np.isfinite(array) & (array >= least), name)
         return array
 
     def shares(self, name: str, *shape: int) -> np.ndarray:
-        """Probabilities along the last axis."""
+        """An array of probabilities that add up to 1 along its last axis."""
         array = self.floats(name, *shape, least=0)
         self.require(np.abs(array.sum(axis=-1) - 1) < 1e-6, name, "do not add up to 1")
         return array
 
     def weights(self, name: str, *shape: int) -> np.ndarray:
-        """Of scaled inputs: so far from overflow that their sums stay finite."""
+        """An array of coefficients small enough that sums over scaled inputs stay finite."""
         array = self.floats(name, *shape)
         self.require(np.abs(array) < 1e150, name)
         return array
@@ -122,13 +126,13 @@ class Record:
         return array
 
     def floats_or_number(self, name: str, *shape: int) -> Any:
-        """An array, or the one number that stands for it until rows have been seen."""
+        """An array of floats, or one number in a model that has not yet seen rows for it."""
         if isinstance(self.get(name), np.ndarray):
             return self.array(name, "f4 f8", *shape)
         return self.number(name, finite=False)
 
     def table(self, name: str, dtype: np.dtype, *shape: int) -> np.ndarray:
-        """What `columns_of` took apart. Without a shape, as long as its first field."""
+        """A structured array that `columns_of` wrote, by default as long as its first field."""
         own, names = self.record(name), dtype.names or ()
         shape = shape or (own.length(names[0]),)
         columns = [own.array(each, dtype[each].str[1:], *shape) for each in names]

@@ -43,7 +43,7 @@ def test_a_histogram_counts_every_row_by_class(wine):
             assert counts.sum() == len(own)
 
 
-def test_a_histogram_of_symbols_has_bars_for_rare_levels_and_holes():
+def test_a_categorical_histogram_has_bars_for_rare_levels_and_missing_values():
     X = pd.DataFrame({"town": [f"t{i:02}" for i in range(25)] + ["t24"] * 5 + [None] * 3})
     ax = plot.histogram(X, None, 0, ax=axes())
     heights = dict(zip(names(ax.xaxis), (bar.get_height() for bar in ax.patches), strict=True))
@@ -87,7 +87,7 @@ def test_projections_hold_the_rows(wine):
             assert sorted(dots.get_offsets().tolist()) == sorted(own.to_numpy().tolist())
 
 
-def test_the_matrix_picks_the_columns_that_tell():
+def test_the_matrix_picks_the_informative_columns():
     X = np.random.default_rng(0).normal(size=(2000, 12))
     ax = plot.projection_matrix(X, X[:, [3, 6, 7, 11]].sum(axis=1) > 0, ax=axes())
     assert {panel.get_xlabel() for panel in ax.child_axes[-4:]} == {"x3", "x6", "x7", "x11"}
@@ -128,12 +128,12 @@ def test_a_trees_borders_lie_on_its_thresholds():
     assert_array_equal(line[:2, 0], model.tree_.router.nodes["threshold"][0])
 
 
-def test_borders_on_symbols_ask_about_each_level_and_the_holes():
+def test_borders_on_a_categorical_column_cover_each_level_and_missing_values():
     X = pd.DataFrame({"s": ["a", "b", None] * 40, "x": np.arange(120.0), "t": ["u", "v"] * 60})
-    model = fm.FSMClassifier().fit(X, X.s.fillna("hole"))
+    model = fm.FSMClassifier().fit(X, X.s.fillna("missing"))
     table = model.schema_.encode(X)
     regions = Plane(model, table, *Columns(table).pair(["s", "x"])).regions((0, 2), (0, 119))
-    assert (model.classes_[regions.answers] == ["a", "b", "hole"]).all()
+    assert (model.classes_[regions.predictions] == ["a", "b", "missing"]).all()
 
 
 def colours_under(ax, xs, ys):
@@ -346,7 +346,7 @@ def test_every_figure_renders_awkward_names_on_axes_of_its_own():
         (lambda X, y: plot.histogram(X, y[:9], 0), "y has 9 values for 178 rows"),
         (lambda X, y: plot.histogram(X.assign(hue=np.nan), y, "hue"), "'hue' is empty"),
         (lambda X, y: plot.histogram(X.assign(hue=np.inf), y, "hue"), "'hue' holds infinity"),
-        (lambda X, y: plot.boxes(X.assign(hue="red"), y, "hue"), "'hue' holds symbols"),
+        (lambda X, y: plot.boxes(X.assign(hue="red"), y, "hue"), "'hue' is categorical"),
         (lambda X, y: plot.projection(X, y, "hue"), "must be two names"),
         (lambda X, y: plot.projection(X, y, (0, "alcohol")), "names 'alcohol' twice"),
         (lambda X, y: plot.projection_matrix(X, y, X.columns), "must be 2 to 8 names"),

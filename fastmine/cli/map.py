@@ -95,7 +95,7 @@ def _write(model: Any, y: Any, table_path: Path, picture_path: Path) -> None:
 
     from fastmine.data.columns import as_factor
     from fastmine.data.tables import as_column
-    from fastmine.plot.pictures import map_png
+    from fastmine.plot.png import map_png
 
     rows = np.arange(len(model.embedding_))
     names = ["row", *model.get_feature_names_out(), "stress", "outlier"]

@@ -2,8 +2,8 @@
 
 from fastmine.plot.decisions import borders
 from fastmine.plot.distributions import boxes, histogram, histogram_3d
-from fastmine.plot.grades import memberships
 from fastmine.plot.maps import map, shepard
+from fastmine.plot.membership import memberships
 from fastmine.plot.projections import projection, projection_matrix
 from fastmine.plot.scores import comparison, complexity_curve, confusion
 from fastmine.plot.trees import tree

@@ -1,4 +1,4 @@
-"""One column, class by class."""
+"""Histograms and box plots of one column, class by class."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from fastmine.data.target import name_of
 from fastmine.errors import DataError
 from fastmine.plot import style
 from fastmine.plot.groups import Group, groups_of
-from fastmine.plot.variables import Columns, Variable, remarks
+from fastmine.plot.variables import Columns, Variable, omission_notes
 
 _MAX_OVERLAID = 5
 _MAX_IMBALANCE = 30
@@ -21,20 +21,45 @@ _MAX_FLIERS = 100
 
 
 def histogram(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
-    """Counts of a column's values or levels by class, or by quarter of a numeric target.
+    """Draw the counts of a column's values or levels, class by class.
 
-    More than three classes (five for symbols), or very uneven ones, get a band each.
+    Classes are overlaid. If there are more than three (five for a categorical column), or their
+    sizes are very uneven, each gets a band of its own.
+
+    Parameters
+    ----------
+    X : DataFrame, Arrow table or array of shape (n_rows, n_columns)
+        The table. Its columns may hold numbers, dates or categories.
+    y : array-like of shape (n_rows,) or None
+        The classes, or a numeric target, which is cut into quarters. None draws all rows as one.
+    column : str or int
+        The name or position of the column.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure with pyplot.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import fastmine as fm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> fm.plot.histogram(X, y, "proline").get_title()
+    'proline by target'
     """
     variable, groups = _read(X, y, column)
-    edges, counts = count(variable, groups, 60)
+    edges, counts = bin_counts(variable, groups, 60)
     ax, sizes, note = style.axes_or_new(ax), [len(group.rows) for group in groups], ""
-    if len(groups) > (_MAX_OVERLAID if variable.symbolic else 3) or max(
+    if len(groups) > (_MAX_OVERLAID if variable.is_categorical else 3) or max(
         sizes
     ) > _MAX_IMBALANCE * min(sizes):
         for i, (group, own) in enumerate(zip(groups, counts, strict=True)):
             tops = i - 0.9 * own / max(own.max(), 1)
             ax.stairs(tops, edges, baseline=i, fill=True, color=group.look["color"])
-        style.name_ridges(ax, [f"{group.label} ({len(group.rows):,})" for group in groups])
+        style.label_bands(ax, [f"{group.label} ({len(group.rows):,})" for group in groups])
         note = "Each band is scaled to its own peak; its rows are in brackets."
     else:
         overlay(ax, variable, groups, edges, counts)
@@ -44,17 +69,39 @@ def histogram(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
             patches = [Patch(color=group.look["color"]) for group in groups]
             style.legend_beside(ax, patches, [group.label for group in groups])
     variable.label(ax, "x")
-    style.entitle(ax, _title(variable, y), note, *remarks(variable))
+    style.add_title(ax, _title(variable, y), note, *omission_notes(variable))
     return ax
 
 
 def histogram_3d(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
-    """The counts as rows of bars, one class behind another.
+    """Draw a column's counts as rows of bars in three dimensions, one class behind another.
 
-    Flat axes are replaced by three-dimensional ones, which are returned.
+    Parameters
+    ----------
+    X : DataFrame, Arrow table or array of shape (n_rows, n_columns)
+        The table. Its columns may hold numbers, dates or categories.
+    y : array-like of shape (n_rows,) or None
+        The classes, or a numeric target, which is cut into quarters. None draws all rows as one.
+    column : str or int
+        The name or position of the column.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure with pyplot.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Three-dimensional axes. If `ax` was flat, they have taken its place in the figure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import fastmine as fm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> fm.plot.histogram_3d(X, y, "proline").name
+    '3d'
     """
     variable, groups = _read(X, y, column)
-    edges, counts = count(variable, groups, 24)
+    edges, counts = bin_counts(variable, groups, 24)
     space: Any = style.axes_or_new(ax)
     if space.name != "3d":
         figure, place = space.figure, space.get_subplotspec() or space.get_position()
@@ -71,7 +118,7 @@ def histogram_3d(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes
     variable.label(space, "x", 9)
     space.set_yticks(range(len(groups)), [group.label for group in groups], ha="left")
     space.tick_params(axis="y", labelsize=np.clip(180 / len(groups), 5, 9), pad=0)
-    if variable.symbolic:
+    if variable.is_categorical:
         space.xaxis.set_label_text("")  # the title has it, and the levels need the room
         for label in space.get_xticklabels():
             label.set(rotation=45, ha="right", va="top", rotation_mode="anchor")
@@ -81,20 +128,49 @@ def histogram_3d(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes
     many = len(groups) > 8
     space.set_box_aspect((4, 6, 1.2) if many else (4, 3.5, 2.2), zoom=0.95)
     space.view_init(42 if many else 30, -65)
-    style.entitle(space, _title(variable, y), "Heights are rows.", *remarks(variable))
+    style.add_title(space, _title(variable, y), "Heights are rows.", *omission_notes(variable))
     # Up to matplotlib 3.11.0 at least, the layout misplaces ticks that were never projected.
     space.draw(RendererAgg(1, 1, space.figure.dpi))
     return space
 
 
 def boxes(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
-    """Each class's median and quartiles, with whiskers of up to 1.5 times the box."""
+    """Draw a box plot of a numeric or date column for each class.
+
+    A box spans the quartiles and marks the median. Its whiskers reach up to 1.5 times its length,
+    and at most 100 of the values beyond them are drawn.
+
+    Parameters
+    ----------
+    X : DataFrame, Arrow table or array of shape (n_rows, n_columns)
+        The table. Its columns may hold numbers, dates or categories.
+    y : array-like of shape (n_rows,) or None
+        The classes, or a numeric target, which is cut into quarters. None draws all rows as one.
+    column : str or int
+        The name or position of the column.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure with pyplot.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import fastmine as fm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> ax = fm.plot.boxes(X, y, "alcohol")
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['0', '1', '2']
+    """
     variable, groups = _read(X, y, column)
-    if variable.symbolic:
-        raise DataError(f"column {variable.name!r} holds symbols: plot.histogram draws those")
+    if variable.is_categorical:
+        raise DataError(f"column {variable.name!r} is categorical: plot.histogram draws its levels")
     ax, thinned = style.axes_or_new(ax), False
     for i, group in enumerate(groups):
-        values = variable.places[group.rows]
+        values = variable.coordinates[group.rows]
         if not len(values := values[~np.isnan(values)]):
             continue
         (own,), colour = boxplot_stats(values), group.look["color"]
@@ -106,28 +182,32 @@ def boxes(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
         box[0].sticky_edges.x.clear()
         ax.plot([own["med"]] * 2, [i - 0.3, i + 0.3], color="black", solid_capstyle="butt")
         ax.plot(far, np.full(len(far), i), ".", color=colour, markersize=4)
-    style.name_ticks(ax, "y", [group.label for group in groups])
+    style.label_ticks(ax, "y", [group.label for group in groups])
     ax.set_ylim(len(groups) - 0.4, -0.6)
     variable.label(ax, "x")
     note = f"At most {_MAX_FLIERS} of a class's outliers are drawn." * thinned
-    style.entitle(ax, _title(variable, y), note, *remarks(variable))
+    style.add_title(ax, _title(variable, y), note, *omission_notes(variable))
     return ax
 
 
-def count(variable: Variable, groups: list[Group], max_bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """The edges of bins, and the rows in each by group."""
-    edges = variable.edges(int(np.clip(3 * len(variable.places) ** (1 / 3), 5, max_bins)))
-    return edges, np.array([np.histogram(variable.places[each.rows], edges)[0] for each in groups])
+def bin_counts(
+    variable: Variable, groups: list[Group], max_bins: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of the bins, and the number of rows by group and bin."""
+    edges = variable.edges(int(np.clip(3 * len(variable.coordinates) ** (1 / 3), 5, max_bins)))
+    return edges, np.array(
+        [np.histogram(variable.coordinates[each.rows], edges)[0] for each in groups]
+    )
 
 
 def overlay(
     ax: Axes, variable: Variable, groups: list[Group], edges: np.ndarray, heights: np.ndarray
 ) -> None:
-    """A few groups as outlines, or for symbols as bars side by side; many as thin lines."""
+    """Draw histograms over each other: a few as steps or grouped bars, and many as thin lines."""
     few, width = len(groups) <= _MAX_OVERLAID, 0.8 / len(groups)
     for i, (group, own) in enumerate(zip(groups, heights, strict=True)):
         colour = group.look["color"]
-        if few and variable.symbolic:
+        if few and variable.is_categorical:
             ax.bar(edges[:-1] + 0.1 + i * width, own, width, align="edge", color=colour)
         elif few:
             ax.stairs(own, edges, fill=True, facecolor=(colour, 0.25), edgecolor=colour, lw=1.4)
@@ -137,7 +217,7 @@ def overlay(
 
 def _read(X: Any, y: Any, column: Any) -> tuple[Variable, list[Group]]:
     table = Columns(X)
-    return table[column].in_frame(), groups_of(y, table.n_rows)
+    return table[column].clipped(), groups_of(y, table.n_rows)
 
 
 def _title(variable: Variable, y: Any) -> str:

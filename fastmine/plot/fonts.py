@@ -1,4 +1,4 @@
-"""Fonts for the letters that matplotlib's own lacks, such as Chinese or Thai ones."""
+"""Fallback fonts for characters that matplotlib's own font lacks, such as Chinese or Thai."""
 
 from contextlib import suppress
 from functools import cache
@@ -9,7 +9,7 @@ from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.text import Text
 
 
-def lend_fonts(ax: Axes) -> None:
+def add_fallback_fonts(ax: Axes) -> None:
     """Give each text on the axes the installed fonts that it needs, after its own."""
     # Looking into an axis makes its ticks, which is slow, and of no use if it is hidden.
     parts = [each for each in ax.get_children() if ax.axison or not isinstance(each, Axis)]
@@ -17,8 +17,8 @@ def lend_fonts(ax: Axes) -> None:
         if not (content := text.get_text()).isascii():
             own = findfont(text.get_fontproperties())
             lacking = [each for each in content if each.isprintable() and not _has(own, each)]
-            if lenders := list(filter(None, map(_family_with, lacking))):
-                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *lenders])))
+            if fallbacks := list(filter(None, map(_family_with, lacking))):
+                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *fallbacks])))
 
 
 def _has(path: str, letter: str) -> bool:

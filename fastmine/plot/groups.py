@@ -1,4 +1,4 @@
-"""Rows in groups, each with a label and a look."""
+"""Splits rows into the groups that a figure tells apart: classes, or quarters of a target."""
 
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -16,6 +16,8 @@ REST: dict[str, Any] = {"color": style.GREY, "marker": "o"}
 
 
 class Group(NamedTuple):
+    """Some rows, with their label in the legend and their colour and marker."""
+
     label: str
     look: dict[str, Any]
     rows: np.ndarray
@@ -32,13 +34,13 @@ def target_of(y: Any, n_rows: int, task: str | None = None) -> Column:
 
 
 def by_class(classes: Factor, limit: int = MAX_CLASSES) -> list[Group]:
-    """The unlabelled and the rarest come last, in grey."""
+    """A group for each of the largest classes, and a last, grey one for all other rows."""
     named = style.largest(classes.sizes(), limit)
-    places = np.full(len(classes.levels) + 1, len(named), dtype=np.int8)
-    places[named] = range(len(named))
+    coordinates = np.full(len(classes.levels) + 1, len(named), dtype=np.int8)
+    coordinates[named] = range(len(named))
     labels = style.labels_of([classes.levels[code] for code in named])
     labels.append("other" if len(named) < len(classes.levels) else "no label")
-    *parts, rest = rows_by_class(Factor(places[classes.codes], labels))
+    *parts, rest = rows_by_class(Factor(coordinates[classes.codes], labels))
     groups = [
         Group(labels[i], style.class_style(i), rows, int(named[i])) for i, rows in enumerate(parts)
     ]

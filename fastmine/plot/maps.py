@@ -1,4 +1,4 @@
-"""A map, and how well it keeps distances."""
+"""Figures of multidimensional scaling: the map and its Shepard diagram."""
 
 from typing import Any
 
@@ -8,27 +8,51 @@ from matplotlib.axes import Axes
 from fastmine.data.columns import Factor
 from fastmine.models.mds import MDS
 from fastmine.plot import style
-from fastmine.plot.cloud import MAX_POINTS, Cloud
-from fastmine.plot.variables import framed
+from fastmine.plot.scatter import MAX_POINTS, Scatter
+from fastmine.plot.variables import clip_outliers
 
 _MAX_OUTLIERS = 10
 
 
 def map(model: MDS, y: Any = None, *, rows: Any = None, ax: Axes | None = None) -> Axes:
-    """The first two dimensions of a fitted map, coloured by class or by a numeric target.
+    """Draw the first two dimensions of a map.
 
-    The rows that it shows worst are ringed and given their index, or their entry in `rows`.
-    Of a large map, 20,000 rows are drawn, and at least 100 of each class.
+    Up to ten rows whose distances the map keeps worst are ringed and labelled. Of a large map,
+    20,000 rows are drawn, and at least 100 of each class.
+
+    Parameters
+    ----------
+    model : MDS
+        A fitted map.
+    y : array-like of shape (n_rows,), default=None
+        The classes, or a numeric target, by which the rows are coloured. None colours all alike.
+    rows : sequence of length n_rows, default=None
+        A label for each row, of which the ringed ones are shown. None shows their positions.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure with pyplot.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import fastmine as fm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> fm.plot.map(fm.MDS().fit(X), y).get_xlabel()
+    'dimension 1'
     """
     if not hasattr(model, "point_stress_"):
         raise TypeError("plot.map takes a fitted MDS, such as MDS().fit(X)")
     ax, points = style.axes_or_new(ax), model.embedding_
     n = len(points)
     points = np.column_stack([points, np.zeros(n)])[:, :2] if points.shape[1] < 2 else points[:, :2]
-    points, n_moved = framed(points)
-    cloud = Cloud(y, n)
-    cloud.draw(ax, *points.T)
-    handles, labels = cloud.explain(ax)
+    points, n_clipped = clip_outliers(points)
+    scatter = Scatter(y, n)
+    scatter.draw(ax, *points.T)
+    handles, labels = scatter.add_key(ax)
 
     if len(outliers := model.outliers_[:_MAX_OUTLIERS]):
         ring: dict[str, Any] = {
@@ -42,19 +66,46 @@ def map(model: MDS, y: Any = None, *, rows: Any = None, ax: Axes | None = None) 
         indices = [str(row if rows is None else rows[row]) for row in outliers]
         black = ["black"] * len(indices)
         style.write_apart(ax, indices, points[outliers], black, xytext=(0, 12))
-    if isinstance(cloud.target, Factor):
+    if isinstance(scatter.target, Factor):
         style.legend_beside(ax, handles, labels)
     elif handles:  # the colour bar has the room beside the axes
         ax.legend(handles, labels, loc="upper right", frameon=False)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set(xlabel="dimension 1", ylabel="dimension 2")
-    moved = f"Far out, and drawn at the edge: {n_moved:,} row{'s' * (n_moved > 1)}." * bool(n_moved)
-    style.entitle(ax, _title(model), cloud.remark, moved)
+    moved = f"Far out, and drawn at the edge: {n_clipped:,} row{'s' * (n_clipped > 1)}." * bool(
+        n_clipped
+    )
+    style.add_title(ax, _title(model), scatter.sampling_note, moved)
     return ax
 
 
 def shepard(model: MDS, X: Any, *, ax: Axes | None = None) -> Axes:
-    """Distances on the map against those between the rows of X, for up to 20,000 pairs."""
+    """Draw a Shepard diagram: the distances on a map against those between the rows.
+
+    On a perfect map, all pairs lie on the diagonal. At most 20,000 pairs are drawn.
+
+    Parameters
+    ----------
+    model : MDS
+        A fitted map.
+    X : DataFrame, Arrow table or array
+        What the map was fitted on.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure with pyplot.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import fastmine as fm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> fm.plot.shepard(fm.MDS().fit(X), X).get_ylabel()
+    'distance on the map'
+    """
     ax = style.axes_or_new(ax)
     true, mapped = model.sample_distances(X, MAX_POINTS)
     few = len(true) < 2000

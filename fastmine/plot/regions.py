@@ -1,4 +1,4 @@
-"""What a model answers on a plane through the data."""
+"""Evaluates a model on a grid over two columns, for drawing its decision regions."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -26,9 +26,11 @@ _BATCH_VALUES = 4_000_000
 
 @dataclass(frozen=True)
 class Regions:
+    """Predictions on a rectangular grid of cells."""
+
     across: np.ndarray  # the cells' edges
     up: np.ndarray
-    answers: np.ndarray  # [up, across]: an index into the classes, or a regressor's number
+    predictions: np.ndarray  # [up, across]: an index into the classes, or a regressor's number
     parts: np.ndarray | None  # likewise, the leaf or rule; lines are drawn where it changes
 
 
@@ -48,7 +50,7 @@ class Plane:
         self._model, self._table, self._pair = model, table, (across, up)
         some = table.values[:: 1 + len(table) // _MEDIAN_ROWS]
         self._held = np.array(
-            [_usual(some[:, j], kind) for j, kind in enumerate(table.schema.kinds)]
+            [_typical_value(some[:, j], kind) for j, kind in enumerate(table.schema.kinds)]
         )
         self._partition = getattr(model, "partition_", None)
         self._cycles: dict[int, Cycle] = {}  # by position, those that follow their date
@@ -63,7 +65,7 @@ class Plane:
                     self.held_cycles.append(table.schema.names[j])
 
     def regions(self, across: tuple[float, float], up: tuple[float, float]) -> Regions:
-        """Within these limits."""
+        """Predict for each cell of a grid that spans these horizontal and vertical limits."""
         model, classes = self._model, getattr(self._model, "classes_", None)
         partition, n_cells = self._partition, _SHADED_CELLS if classes is None else _CELLS
         edges = [
@@ -72,21 +74,21 @@ class Plane:
         ]
         xs, ys = np.meshgrid(*((each[1:] + each[:-1]) / 2 for each in edges))
         if classes is None:
-            answers = self._ask(model.predict, xs.ravel(), ys.ravel()).reshape(xs.shape)
-            return Regions(edges[0], edges[1], answers, None)
+            predictions = self._evaluate(model.predict, xs.ravel(), ys.ravel()).reshape(xs.shape)
+            return Regions(edges[0], edges[1], predictions, None)
 
         def classify(rows: Any) -> np.ndarray:
             found = as_factor(as_column(model.predict(rows)))
             return found.translate(match(found.levels, classes.tolist()), -1, np.intp)
 
         if partition is not None:
-            parts = self._ask(model.apply, xs.ravel(), ys.ravel()).reshape(xs.shape)
-            answers = partition.decisions[parts]
+            parts = self._evaluate(model.apply, xs.ravel(), ys.ravel()).reshape(xs.shape)
+            predictions = partition.decisions[parts]
         else:
-            answers = parts = self._trace(classify, xs, ys)
+            predictions = parts = self._trace(classify, xs, ys)
         n_stripes = max(np.count_nonzero(np.diff(parts, axis=k), axis=k).max() for k in (0, 1))
         outlined = not self._cycles or n_stripes <= _MAX_OUTLINED_STRIPES
-        return Regions(edges[0], edges[1], answers, parts if outlined else None)
+        return Regions(edges[0], edges[1], predictions, parts if outlined else None)
 
     def _parts_of(self, variable: Variable) -> list[str]:
         """Which of month, weekday and hour follow this variable."""
@@ -101,13 +103,13 @@ class Plane:
         return times[1:][np.any([np.diff(part_of(times, part)) for part in parts], axis=0)]
 
     def _trace(self, classify: Any, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
-        """Ask on a coarse grid, and then ever more finely only where neighbours disagree."""
-        answers = np.full(xs.shape, -1, dtype=np.intp)
+        """Classify a coarse grid, and refine it only where neighbouring points disagree."""
+        predictions = np.full(xs.shape, -1, dtype=np.intp)
         # Neighbouring levels, or days of a week, say nothing about each other: all are asked.
-        stepwise = [each.symbolic or bool(self._parts_of(each)) for each in self._pair[::-1]]
+        stepwise = [each.is_categorical or bool(self._parts_of(each)) for each in self._pair[::-1]]
         for stride in _STRIDES:
             down, along = (1 if each else stride for each in stepwise)
-            grid = answers[::down, ::along]
+            grid = predictions[::down, ::along]
             if stride < _STRIDES[0]:
                 rows, columns = (
                     (np.arange(n),) * 2 if each else _even_neighbours(n)
@@ -116,18 +118,23 @@ class Plane:
                 corners = np.array([grid[np.ix_(i, j)] for i in rows for j in columns])
                 grid[:] = np.where((corners == corners[0]).all(axis=0), corners[0], -1)
             if (unknown := grid < 0).any():
-                places = (each[::down, ::along][unknown] for each in (xs, ys))
-                grid[unknown] = self._ask(classify, *places)
-        return answers
+                coordinates = (each[::down, ::along][unknown] for each in (xs, ys))
+                grid[unknown] = self._evaluate(classify, *coordinates)
+        return predictions
 
-    def _ask(self, method: Any, *places: np.ndarray) -> np.ndarray:
+    def _evaluate(self, method: Any, *coordinates: np.ndarray) -> np.ndarray:
+        """Call one of the model's methods, in batches, on points of the plane."""
         schema, found = self._table.schema, []
         size = max(_BATCH_VALUES // len(schema), 1)
-        for start in range(0, len(places[0]), size):
-            own = [each[start : start + size] for each in places]
+        for start in range(0, len(coordinates[0]), size):
+            own = [each[start : start + size] for each in coordinates]
             values = np.tile(self._held, (len(own[0]), 1))
             for variable, at in zip(self._pair, own, strict=True):
-                codes = np.take(variable.codes, at.round().astype(int)) if variable.symbolic else at
+                codes = (
+                    np.take(variable.codes, at.round().astype(int))
+                    if variable.is_categorical
+                    else at
+                )
                 values[:, variable.position] = codes
             for j, (source, part) in self._cycles.items():
                 values[:, j] = part_of(values[:, source], part)
@@ -135,7 +142,7 @@ class Plane:
         return np.concatenate(found)
 
     def _as_input(self, values: np.ndarray) -> Any:
-        """In the form that the model was fitted on."""
+        """Convert encoded rows to the kind of table that the model was fitted on."""
         schema = self._table.schema
         if getattr(self._model, "schema_", None) is schema and self._model.takes_encoded():
             return Encoded(schema, values, np.isnan(values).any(axis=0))
@@ -159,10 +166,12 @@ def _tests(partition: Any) -> np.ndarray:
 
 
 def _even_neighbours(n: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each index below n, the nearest even index on either side."""
     return np.arange(n) // 2 * 2, (np.arange(n) + 1) // 2 * 2
 
 
-def _usual(column: np.ndarray, kind: Kind) -> float:
+def _typical_value(column: np.ndarray, kind: Kind) -> float:
+    """The commonest level of a categorical column, or else the median."""
     if not len(present := column[~np.isnan(column)]):
         return np.nan
     if kind is Kind.CATEGORICAL:
@@ -174,8 +183,8 @@ def _usual(column: np.ndarray, kind: Kind) -> float:
 def _edges(
     variable: Variable, span: tuple[float, float], n_cells: int, partition: Any
 ) -> np.ndarray:
-    """Even cells; for crisp rules the thresholds themselves, so that their boxes are exact."""
-    if variable.symbolic:
+    """The edges of cells along one axis: even ones, or the thresholds of crisp rules."""
+    if variable.is_categorical:
         return variable.edges(0)
     even = np.linspace(*span, n_cells + 1)
     if partition is None:

@@ -1,4 +1,4 @@
-"""How well models did on rows that they had not seen."""
+"""Figures of evaluations: confusion matrices, comparisons and complexity curves."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,9 +17,30 @@ _SHADES = LinearSegmentedColormap.from_list("shares", ["white", style.COLOURS[0]
 
 
 def confusion(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """Test rows by true and predicted class, shaded by their share of the true class.
+    """Draw the confusion matrix of the test rows, shaded by their share of the true class.
 
     Of more than 40 classes, those with the most errors are shown.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        What `fastmine.evaluate` returned for a classifier.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure with pyplot.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import fastmine as fm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> evaluation = fm.evaluate(fm.SSVTreeClassifier(), X, y, cv=3)
+    >>> fm.plot.confusion(evaluation).get_ylabel()
+    'true class'
     """
     if not isinstance(evaluation, Evaluation):
         raise TypeError("plot.confusion takes the result of evaluate(model, X, y)")
@@ -54,34 +75,58 @@ def confusion(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
             in_layout=False,
         )
     names = style.labels_of(evaluation.classes[kept].tolist())
-    style.name_ticks(ax, "x", names)
-    style.name_ticks(ax, "y", names)
+    style.label_ticks(ax, "x", names)
+    style.label_ticks(ax, "y", names)
     ax.spines[["top", "right"]].set_visible(True)
     ax.set(xlabel="predicted class", ylabel="true class")
-    style.entitle(ax, f"{evaluation.title} {evaluation.spell(evaluation.score)}", *notes)
+    style.add_title(ax, f"{evaluation.title} {evaluation.spell(evaluation.score)}", *notes)
     return ax
 
 
 def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Each model's score with its 95% interval, the best on top."""
+    """Draw each model's score with its 95% interval, the best on top.
+
+    A square marks a model that is significantly worse than the best.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        What `fastmine.compare` returned.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure with pyplot.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import fastmine as fm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> ax = fm.plot.comparison(fm.compare({"tree": fm.SSVTreeClassifier()}, X, y, cv=3))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['linear', 'tree', 'majority']
+    """
     if not isinstance(comparison, Comparison):
         raise TypeError("plot.comparison takes the result of compare(models, X, y)")
     names = comparison.ranking
     ax = style.axes_or_new(ax, height=1.4 + 0.4 * len(names))
     results = [comparison.evaluations[name] for name in names]
-    best, places = results[0], np.arange(len(names))
+    best, coordinates = results[0], np.arange(len(names))
     sign = -1 if best.scoring.startswith("neg_") else 1
     scores = sign * np.array([own.score for own in results])
     ends = sign * np.array([own.interval() for own in results])
     worse = np.array([comparison.beats(names[0], name) for name in names])
     for rows, colour, marker in ((~worse, style.COLOURS[0], "o"), (worse, style.COLOURS[5], "s")):
-        ax.hlines(places[rows], *ends[rows].T, color=colour, linewidth=2)
-        ax.plot(scores[rows], places[rows], marker, color=colour, clip_on=False)
+        ax.hlines(coordinates[rows], *ends[rows].T, color=colour, linewidth=2)
+        ax.plot(scores[rows], coordinates[rows], marker, color=colour, clip_on=False)
     for place, own in enumerate(results):
         cost = f", cost {own.cost:.3g}" if comparison.by_cost else ""
         text = own.spell(own.score) + cost
         ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center")
-    style.name_ticks(ax, "y", [style.as_text(name) for name in names])
+    style.label_ticks(ax, "y", [style.as_text(name) for name in names])
     ax.set(ylim=(len(names) - 0.5, -0.5), xlabel=f"{best.title.lower()}, with its 95% interval")
     if best.scoring == "accuracy":
         ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -89,23 +134,47 @@ def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     ax.grid(axis="x", color=style.FAINT)
     ax.set_axisbelow(True)
     note = "Squares are worse than the best beyond chance." if worse.any() else ""
-    style.entitle(ax, "Models by cost" if comparison.by_cost else "Models compared", note)
+    style.add_title(ax, "Models by cost" if comparison.by_cost else "Models compared", note)
     return ax
 
 
 def complexity_curve(curve: ComplexityCurve, *, ax: Axes | None = None) -> Axes:
-    """Training and test error over a parameter. Where they part, the model overfits."""
+    """Draw the training and the test error against a parameter that sets complexity.
+
+    Where the two curves part, the model overfits.
+
+    Parameters
+    ----------
+    curve : ComplexityCurve
+        What `fastmine.complexity_curve` returned.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure with pyplot.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import fastmine as fm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> curve = fm.complexity_curve(fm.SSVTreeClassifier(), X, y, values=[1, 2, 4], cv=3)
+    >>> fm.plot.complexity_curve(curve).get_title()
+    'Least test error at max_leaf_nodes = 4'
+    """
     if not isinstance(curve, ComplexityCurve):
         raise TypeError("plot.complexity_curve takes the result of complexity_curve(model, X, y)")
     ax, first = style.axes_or_new(ax), curve.evaluations[0]
-    places, test = np.arange(len(curve.values)), curve.test_error
+    coordinates, test = np.arange(len(curve.values)), curve.test_error
     ends = np.array([[own.as_error(end) for end in own.interval()] for own in curve.evaluations])
-    lines = ax.plot(places, test, **style.class_style(0))
-    lines += ax.plot(places, curve.train_error, linestyle="--", **style.class_style(1))
-    band = ax.fill_between(places, *ends.T, color=style.COLOURS[0], alpha=0.15, linewidth=0)
+    lines = ax.plot(coordinates, test, **style.class_style(0))
+    lines += ax.plot(coordinates, curve.train_error, linestyle="--", **style.class_style(1))
+    band = ax.fill_between(coordinates, *ends.T, color=style.COLOURS[0], alpha=0.15, linewidth=0)
     style.legend_beside(ax, [*lines, band], ["test rows", "training rows", "95% interval"])
     values = [style.as_text(value) for value in curve.values]
-    style.name_ticks(ax, "x", values)
+    style.label_ticks(ax, "x", values)
     title = first.title.lower()
     if first.scoring == "accuracy":
         ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -114,5 +183,5 @@ def complexity_curve(curve: ComplexityCurve, *, ax: Axes | None = None) -> Axes:
         title = f"1 - {title}"
     ax.set(xlabel=style.as_text(curve.parameter), ylabel=title)
     least = values[np.nan_to_num(test, nan=np.inf).argmin()]
-    style.entitle(ax, f"Least test error at {style.as_text(curve.parameter)} = {least}")
+    style.add_title(ax, f"Least test error at {style.as_text(curve.parameter)} = {least}")
     return ax

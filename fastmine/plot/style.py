@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.patheffects import withStroke
 
 from fastmine.data.columns import spelling
-from fastmine.plot.fonts import lend_fonts
+from fastmine.plot.fonts import add_fallback_fonts
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, less their pale yellow.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#444444")
@@ -24,6 +24,7 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def axes_or_new(ax: Axes | None, height: float = SIZE[1]) -> Axes:
+    """The given axes, or those of a new figure, without the top and right spines."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -33,17 +34,18 @@ def axes_or_new(ax: Axes | None, height: float = SIZE[1]) -> Axes:
 
 
 def class_style(index: int) -> dict[str, Any]:
-    """A colour and a mark. Their counts are coprime, so 56 classes pass before a pair repeats."""
+    """A colour and a marker. Their counts are coprime, so a pair repeats after 56 classes."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
 def pale(colour: str, strength: float) -> tuple[float, float, float]:
+    """Mix a colour with white. A strength of 1 leaves it as it is."""
     red, green, blue = (1 - strength * (1 - part) for part in to_rgb(colour))
     return red, green, blue
 
 
 def as_text(value: Any, limit: int = _MAX_LABEL) -> str:
-    """A user's name or label, which matplotlib will not take for mathematics.
+    """Escape and shorten a user's name or label, so that matplotlib draws it as plain text.
 
     A long one keeps its end, which is where a survey's questions or a sensor's channels differ.
     """
@@ -77,7 +79,7 @@ def labels_of(levels: Sequence[Any], limit: int = _MAX_LABEL) -> list[str]:
 
 
 def largest(amounts: np.ndarray, limit: int) -> np.ndarray:
-    """The positions of at most so many of the largest, in their own order."""
+    """The positions of the `limit` largest amounts, in ascending order of position."""
     return np.sort(np.argsort(-amounts, kind="stable")[:limit])
 
 
@@ -85,8 +87,8 @@ def width_in_points(ax: Axes) -> float:
     return ax.bbox.width * 72 / ax.figure.dpi
 
 
-def name_ticks(ax: Axes, axis: str, names: Sequence[str], size: float = 10) -> None:
-    """Ticks at 0, 1, ... Names that would touch along the bottom are slanted."""
+def label_ticks(ax: Axes, axis: str, names: Sequence[str], size: float = 10) -> None:
+    """Put the names at 0, 1, ... on an axis, and slant them if they would touch."""
     size = float(np.clip(240 / max(len(names), 1), 6, size))
     look: dict[str, Any] = {"fontsize": size}
     needed = 0.6 * size * len(names) * (max(map(len, names), default=0) + 0.5)
@@ -95,8 +97,8 @@ def name_ticks(ax: Axes, axis: str, names: Sequence[str], size: float = 10) -> N
     getattr(ax, f"{axis}axis").set_ticks(range(len(names)), names, **look)
 
 
-def entitle(ax: Axes, title: str, *notes: str) -> None:
-    """A title, and in small print below it what the figure leaves out. The last step of each."""
+def add_title(ax: Axes, title: str, *notes: str) -> None:
+    """Add a title with notes in small print. Call it last, since it also chooses the fonts."""
     lines = textwrap.wrap(" ".join(filter(None, notes)), max(int(width_in_points(ax) / 4.6), 30))
     # A fixed height spares matplotlib from measuring every tick to place the title.
     ax.set_title(title, y=1, pad=6 + 11 * len(lines)).set_y(1)
@@ -104,13 +106,13 @@ def entitle(ax: Axes, title: str, *notes: str) -> None:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
         look: dict[str, Any] = {"ha": "center", "va": "bottom", "fontsize": 8.5, "color": "#555555"}
         ax.annotate("\n".join(lines), (0.5, 1), (0, 3), **place, **look)
-    lend_fonts(ax)
+    add_fallback_fonts(ax)
 
 
 def write(
     ax: Axes, text: str, point: Any, colour: str, xytext: tuple[int, int] = (0, 0), **font: Any
 ) -> None:
-    """Text that stays legible on top of marks."""
+    """Write text with a white halo, so that it stays legible on top of markers."""
     halo = [withStroke(linewidth=2.5, foreground="white")]
     place: dict[str, Any] = {
         "xytext": xytext,
@@ -128,18 +130,18 @@ def write_apart(
     if not len(texts):
         return
     # In shares of the axes, on which about 40 letters or 16 lines fit.
-    places = points / [ax.dataLim.width or 1, ax.dataLim.height or 1]
+    coordinates = points / [ax.dataLim.width or 1, ax.dataLim.height or 1]
     half_widths, kept = np.array([len(text) + 1 for text in texts]) / 80, list[int]()
-    for i, place in enumerate(places):
-        across, up = np.abs(places[kept] - place).T
+    for i, place in enumerate(coordinates):
+        across, up = np.abs(coordinates[kept] - place).T
         if not ((across < half_widths[kept] + half_widths[i]) & (up < 0.06)).any():
             kept.append(i)
             write(ax, texts[i], points[i], colours[i], fontsize="small", **look)
 
 
-def name_ridges(ax: Axes, names: Sequence[str]) -> None:
-    """Bands from the top down. Band i has its base line at i and rises towards i - 1."""
-    name_ticks(ax, "y", names)
+def label_bands(ax: Axes, names: Sequence[str]) -> None:
+    """Label horizontal bands from the top down. Band i rises from y = i towards y = i - 1."""
+    label_ticks(ax, "y", names)
     ax.set_ylim(len(names) - 0.9, -1)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)

@@ -1,4 +1,4 @@
-"""A tree, with its root on the left."""
+"""Draws a decision tree, with its root on the left."""
 
 import textwrap
 from bisect import bisect
@@ -19,9 +19,31 @@ _LINE = "#888888"
 
 
 def tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = None) -> Axes:
-    """A fitted `SSVTreeClassifier`: conditions on the branches, and classes at the leaves.
+    """Draw a decision tree, with conditions on its branches and classes at its leaves.
 
-    By default a large tree is cut at the depth that still fits: at most 5, and 16 ends.
+    Parameters
+    ----------
+    model : SSVTreeClassifier
+        A fitted tree.
+    max_depth : int, default=None
+        The depth below which subtrees are drawn as arrows. None takes the greatest that fits,
+        which is at most 5 and leaves at most 16 ends.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure with pyplot.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import fastmine as fm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = fm.SSVTreeClassifier(pruning=None, max_leaf_nodes=4).fit(X, y)
+    >>> fm.plot.tree(model).get_title()
+    'Tree of 4 leaves'
     """
     if not isinstance(fitted := getattr(model, "tree_", None), Tree):
         raise TypeError("plot.tree takes a fitted SSVTreeClassifier")
@@ -62,7 +84,9 @@ def tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = None) ->
         notes.append(f"Cut at depth {depth}: an arrow stands for a subtree.")
     if model.partition_ is not fitted:
         notes.append("The model predicts by the shorter rules_ that were made from this tree.")
-    style.entitle(ax, f"Tree of {len(fitted):,} {'leaves' if len(fitted) > 1 else 'leaf'}", *notes)
+    style.add_title(
+        ax, f"Tree of {len(fitted):,} {'leaves' if len(fitted) > 1 else 'leaf'}", *notes
+    )
     return ax
 
 
@@ -99,7 +123,7 @@ def _end(fitted: Tree, leaves: slice) -> tuple[str, dict[str, Any]]:
 
 
 def _wrapped(text: str, letters: float, n_lines: float) -> str:
-    """No number is broken or cut, since it would read as another."""
+    """Wrap a condition to fit its branch. No number is cut, since it would read as another."""
     width, limit = max(int(letters), 8), max(int(n_lines), 2)
     lines = textwrap.wrap(text, width, break_on_hyphens=False, break_long_words=False)
     if len(lines) > limit:

@@ -1,4 +1,4 @@
-"""A column as places along an axis."""
+"""Converts a table's columns to coordinates, ticks and labels on an axis."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -21,65 +21,69 @@ _QUANTILE_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Variable:
-    """Symbols stand at 0, 1, ...: the commonest levels, then the others, then the holes."""
+    """A column as coordinates on an axis.
+
+    A categorical one stands at 0, 1, ...: its commonest levels, then all others, then missing.
+    """
 
     position: int
     name: str
     kind: Kind
-    places: np.ndarray  # by row; NaN for a missing number
+    coordinates: np.ndarray  # by row; NaN for a missing number
     ticks: list[str] = field(default_factory=list)
     codes: list[float] = field(default_factory=list)  # by tick; the first level for "(other)"
     other: int | None = None  # the tick of the pooled levels
-    n_moved: int = 0
+    n_clipped: int = 0
 
     @property
-    def symbolic(self) -> bool:
+    def is_categorical(self) -> bool:
         return self.kind is Kind.CATEGORICAL
 
-    def in_frame(self) -> "Variable":
-        if self.symbolic:
+    def clipped(self) -> "Variable":
+        """The same variable, with far outliers moved to the edge of the figure."""
+        if self.is_categorical:
             return self
-        places, n_moved = framed(self.places[:, None])
-        return replace(self, places=places[:, 0], n_moved=n_moved)
+        coordinates, n_clipped = clip_outliers(self.coordinates[:, None])
+        return replace(self, coordinates=coordinates[:, 0], n_clipped=n_clipped)
 
     def span(self) -> tuple[float, float]:
-        """Limits for an axis that shows all places."""
-        if self.symbolic:
+        """Limits for an axis that shows all coordinates."""
+        if self.is_categorical:
             return -0.5, len(self.ticks) - 0.5
-        low, high = float(np.nanmin(self.places)), float(np.nanmax(self.places))
+        low, high = float(np.nanmin(self.coordinates)), float(np.nanmax(self.coordinates))
         margin = 0.04 * (high - low) or max(0.5, abs(low) * 1e-6)
         return low - margin, high + margin
 
     def edges(self, n_bins: int) -> np.ndarray:
-        """Of about so many bins. Each holds equally many of the whole numbers."""
-        if self.symbolic:
+        """The edges of about `n_bins` bins. For integers, all bins span equally many values."""
+        if self.is_categorical:
             return np.arange(len(self.ticks) + 1) - 0.5
-        low, high = np.nanmin(self.places), np.nanmax(self.places)
+        low, high = np.nanmin(self.coordinates), np.nanmax(self.coordinates)
         if low == high:
             return np.array(self.span())
-        if high - low < 20 * n_bins and self._whole:
+        if high - low < 20 * n_bins and self._is_integer:
             step = max(round((high - low) / (1.5 * n_bins)), 1)
             return (
                 np.floor(low) - 0.5 + step * np.arange((np.ceil(high) - np.floor(low)) // step + 2)
             )
         return np.linspace(low, high, n_bins + 1)
 
-    def spread(self) -> np.ndarray:
-        """The places, with those of symbols and of a few whole numbers shaken apart."""
-        if not self.shakes:
-            return self.places
-        return self.places + np.random.default_rng(self.position).uniform(
-            -0.35, 0.35, len(self.places)
+    def jittered(self) -> np.ndarray:
+        """The coordinates, with noise added to levels or a few integers so that dots separate."""
+        if not self.needs_jitter:
+            return self.coordinates
+        return self.coordinates + np.random.default_rng(self.position).uniform(
+            -0.35, 0.35, len(self.coordinates)
         )
 
     @property
-    def shakes(self) -> bool:
-        return self.symbolic or (self._whole and float(np.ptp(self.span())) <= 33)
+    def needs_jitter(self) -> bool:
+        return self.is_categorical or (self._is_integer and float(np.ptp(self.span())) <= 33)
 
     @property
-    def _whole(self) -> bool:
-        some = self.places[:: 1 + len(self.places) // 5000]
-        return bool((np.floor(some) < some).mean() < 0.02)  # rows moved to the frame may not be
+    def _is_integer(self) -> bool:
+        some = self.coordinates[:: 1 + len(self.coordinates) // 5000]
+        return bool((np.floor(some) < some).mean() < 0.02)  # clipped values may not be
 
     def label(self, ax: Axes, axis: str, size: float = 10) -> None:
         label_axis(ax, axis, self.name, self.kind, self.ticks, size)
@@ -101,7 +105,7 @@ class Columns:
     def pair(self, columns: Any) -> tuple[Variable, Variable]:
         if isinstance(columns, str) or not hasattr(columns, "__len__") or len(columns) != 2:
             raise ValueError(f"columns must be two names or positions; got {columns!r}")
-        first, second = (self[column].in_frame() for column in columns)
+        first, second = (self[column].clipped() for column in columns)
         if first.position == second.position:
             raise ValueError(f"columns names {first.name!r} twice")
         return first, second
@@ -118,9 +122,9 @@ class Columns:
             kind, values = table.schema.kinds[j], table.values[:, j]
             if levels := table.schema.levels_of(j):
                 codes = np.nan_to_num(values, nan=-1).astype(np.intp)
-                return _of_symbols(j, name, Factor(codes, levels))
+                return _categorical_variable(j, name, Factor(codes, levels))
         elif isinstance(column := table.column(j), Factor):
-            return _of_symbols(j, name, _sorted_levels(column))
+            return _categorical_variable(j, name, _sorted_levels(column))
         else:
             kind = Kind.DATE if column.dtype.kind == "M" else Kind.NUMBER
             values = (as_days if kind is Kind.DATE else as_numbers)(column, name)
@@ -143,14 +147,14 @@ def label_axis(
     own.set_tick_params(labelsize=size)
     if kind is Kind.CATEGORICAL:
         limit = 28 if size > 8 else 12  # small print is for small panels
-        style.name_ticks(ax, axis, [style.as_text(tick, limit) for tick in ticks], size)
+        style.label_ticks(ax, axis, [style.as_text(tick, limit) for tick in ticks], size)
     elif kind is Kind.DATE:
         own.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=7))
         own.set_major_formatter(ConciseDateFormatter(locator))
 
 
-def framed(points: np.ndarray) -> tuple[np.ndarray, int]:
-    """Pull far rows in to a frame around the others, which would otherwise shrink to a dot."""
+def clip_outliers(points: np.ndarray) -> tuple[np.ndarray, int]:
+    """Clip points so far out that the rest would shrink to a dot, and count the clipped ones."""
     some = points[:: 1 + len(points) // _QUANTILE_ROWS]
     low, high = np.nanquantile(points if np.isnan(some).all() else some, [0.01, 0.99], axis=0)
     margin = (high - low).max() / 2
@@ -160,12 +164,12 @@ def framed(points: np.ndarray) -> tuple[np.ndarray, int]:
     return inside, int(((inside < points) | (inside > points)).any(axis=1).sum())
 
 
-def remarks(*variables: Variable, holes: str = "Missing, and not drawn") -> list[str]:
-    """What a figure of these variables does not show as it is."""
-    n_missing = np.logical_or.reduce([np.isnan(each.places) for each in variables]).sum()
+def omission_notes(*variables: Variable, missing: str = "Missing, and not drawn") -> list[str]:
+    """Sentences that count the missing and the clipped values of these variables."""
+    n_missing = np.logical_or.reduce([np.isnan(each.coordinates) for each in variables]).sum()
     counts = {
-        holes + ": {:,} row{}.": n_missing,
-        "Far out, and drawn at the edge: {:,} value{}.": sum(each.n_moved for each in variables),
+        missing + ": {:,} row{}.": n_missing,
+        "Far out, and drawn at the edge: {:,} value{}.": sum(each.n_clipped for each in variables),
     }
     return [text.format(n, "s" * bool(n > 1)) for text, n in counts.items() if n]
 
@@ -186,15 +190,15 @@ def _without_missing_codes(values: np.ndarray, name: str) -> np.ndarray:
     return np.where(np.isin(values, find_codes(values, name)), np.nan, values)
 
 
-def _of_symbols(j: int, name: str, symbols: Factor) -> Variable:
-    kept = style.largest(symbols.sizes(), MAX_LEVELS).tolist()
-    ticks, codes = [spelling(symbols.levels[i]) for i in kept], list(map(float, kept))
-    by_level = np.full(len(symbols.levels) + 1, float(len(kept)))
+def _categorical_variable(j: int, name: str, factor: Factor) -> Variable:
+    kept = style.largest(factor.sizes(), MAX_LEVELS).tolist()
+    ticks, codes = [spelling(factor.levels[i]) for i in kept], list(map(float, kept))
+    by_level = np.full(len(factor.levels) + 1, float(len(kept)))
     by_level[kept] = range(len(kept))
-    other = len(kept) if len(kept) < len(symbols.levels) else None
+    other = len(kept) if len(kept) < len(factor.levels) else None
     if other is not None:
         ticks, codes = [*ticks, "(other)"], [*codes, 0.0]
-    if (symbols.codes < 0).any():
+    if (factor.codes < 0).any():
         by_level[-1] = len(ticks)
         ticks, codes = [*ticks, "(missing)"], [*codes, np.nan]
-    return Variable(j, name, Kind.CATEGORICAL, by_level[symbols.codes], ticks, codes, other)
+    return Variable(j, name, Kind.CATEGORICAL, by_level[factor.codes], ticks, codes, other)

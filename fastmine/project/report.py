@@ -55,7 +55,7 @@ def model_record(model: Any, evaluation: Evaluation) -> dict[str, Any]:
 
 def draw_map(problem: Problem, seed: int, verbose: bool) -> tuple[bytes, dict[str, Any]]:
     """The picture, and its facts."""
-    from fastmine.plot.pictures import map_png
+    from fastmine.plot.png import map_png
 
     rows = np.flatnonzero(problem.sample(_MAPPED_ROWS, seed))
     model = MDS(random_state=seed, verbose=verbose).fit(problem.columns.take(rows))

@@ -20,8 +20,8 @@ MAX_DOCUMENT_BYTES = 250_000_000
 
 _CHUNK_BYTES = 2**20
 _SAMPLE_BYTES = 2**14
-_MAX_INFLATION = 1032  # the most bytes that one of deflate's can stand for
-# Bytes of memory that loading may need, for each one of JSON and of an array.
+_MAX_INFLATION = 1032  # deflate's greatest possible compression ratio
+# Bytes of memory that loading may need, for each byte of JSON and of an array.
 _JSON_GROWTH = 50
 _ARRAY_GROWTH = 3
 _BROKEN = (BadZipFile, zlib.error, EOFError, OSError, ValueError, OverflowError, RuntimeError)
@@ -47,7 +47,7 @@ def write(path: Path, model: Any, arrays: list[np.ndarray]) -> None:
 
 
 def _shrinks(data: memoryview) -> bool:
-    """Measurements hardly do, and deflating them is many times slower than the disk."""
+    """Whether deflating halves a sample. Floats hardly shrink, and deflating them is slow."""
     sample = data[max(len(data) - _SAMPLE_BYTES, 0) // 2 :][:_SAMPLE_BYTES]
     return len(sample) > 256 and len(zlib.compress(sample, 1)) < len(sample) / 2
 
@@ -92,6 +92,7 @@ def _read_members(archive: ZipFile, path: Path) -> tuple[dict[str, Any], dict[st
 
 
 def _check_sizes(path: Path, document: ZipInfo, arrays: list[ZipInfo]) -> None:
+    """Refuse sizes that are impossible or too large, before anything is unpacked."""
     members = [document, *arrays]
     if sum(info.compress_size for info in members) > path.stat().st_size:
         raise BadZipFile
@@ -114,7 +115,7 @@ def _check_document_size(path: Path, size: int) -> None:
 
 
 def _bytes_of(archive: ZipFile, info: ZipInfo) -> np.ndarray:
-    """In chunks, so that a member that lies about its size cannot inflate beyond it."""
+    """Read a member in chunks, so that one with a false size cannot inflate beyond it."""
     data, filled = np.empty(info.file_size, np.uint8), 0
     with archive.open(info) as member:
         while chunk := member.read(_CHUNK_BYTES):

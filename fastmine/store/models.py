@@ -20,7 +20,7 @@ from fastmine.store.values import to_json
 
 _FROZEN = "frozen"
 _MAX_THREADS = 4096
-_BY_NAME = ("feature_weights", "class_weight", "costs")  # of a Series, these read the index too
+_BY_NAME = ("feature_weights", "class_weight", "costs")  # these use a Series' index
 
 
 def saved_classes() -> dict[str, Any]:
@@ -29,12 +29,13 @@ def saved_classes() -> dict[str, Any]:
 
 
 class Writer:
-    """Makes models' records. A `title` is what messages call the model."""
+    """Converts models to records. A `title` is what error messages call the model."""
 
     def __init__(self) -> None:
         self.notes: list[str] = []  # of parameters that were left out
 
     def fitted(self, model: Any, title: str, shared: Schema | None = None) -> Fields:
+        """The record of a fitted model. It omits the schema if that is the committee's `shared`."""
         fields = self._unfitted(model, title)
         if fields["type"] == _FROZEN:
             return fields
@@ -77,6 +78,7 @@ class Writer:
         return {"type": model.saved_as, "parameters": parameters}
 
     def _plain(self, model: Any, name: str, value: Any) -> Any:
+        """A parameter's value in a form that a file can hold, or else its default, with a note."""
         if hasattr(value, "to_numpy"):
             by_name = name in _BY_NAME and hasattr(value, "items")
             value = dict(value.items()) if by_name else value.to_numpy()
@@ -95,6 +97,7 @@ class Writer:
 
 
 def read_model(record: Record, shared: Schema | None = None) -> Any:
+    """Build a fitted model from its record. A committee passes its schema as `shared`."""
     model = _read_unfitted(record)
     if isinstance(model, FrozenEstimator):
         return model

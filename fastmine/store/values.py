@@ -17,7 +17,7 @@ from fastmine.errors import DataError
 
 _DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|[US][1-9]\d{0,6}|[mM]8\[[a-zA-Z]{1,2}\])")
 
-# By tag: the value from its parts. This is all that a file can make loading construct.
+# For each tag, the function that builds the value from its parts. Loading constructs nothing else.
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "$float": float,
     "$tuple": lambda *items: items,
@@ -77,7 +77,7 @@ def from_json(value: Any, arrays: dict[str, np.ndarray]) -> Any:
 
 
 def _take_apart(value: Any) -> tuple[str, Any]:
-    if pandas := sys.modules.get("pandas"):  # or else the value is none of its
+    if pandas := sys.modules.get("pandas"):  # without pandas, no value can be of its types
         match value:
             case pandas.Timestamp():
                 return "$timestamp", [value.isoformat()]

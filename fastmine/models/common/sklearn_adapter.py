@@ -44,7 +44,31 @@ def is_frozen(model: Any) -> bool:
 
 
 def contains_rows(model: Any) -> bool:
-    """Whether a fitted model holds training rows, which anyone who has its file can read."""
+    """Tell whether a fitted model holds training rows, which anyone who has its file can read.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model.
+
+    Returns
+    -------
+    bool
+        True for nearest neighbours, most maps, an IncNet early in a stream, and a committee with
+        such a member. False for other models, and for those of other libraries, which cannot be
+        saved.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastmine as fm
+    >>> from fastmine.store import contains_rows
+    >>> X, y = load_iris(return_X_y=True)
+    >>> contains_rows(fm.WeightedKNNClassifier().fit(X, y))
+    True
+    >>> contains_rows(fm.SSVTreeClassifier().fit(X, y))
+    False
+    """
     model = model.estimator if isinstance(model, FrozenEstimator) else model
     return isinstance(model, Estimator) and model.holds_rows()
 

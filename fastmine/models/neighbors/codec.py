@@ -46,5 +46,5 @@ def read(model: Any, record: Record) -> None:
     )
     model.n_neighbors_ = record.count("n_neighbors", 1, n)
     model.p_, model.feature_weights_ = distance.p, model._by_column(distance.weights)
-    if not record.rehearsal:
+    if not record.check_only:
         model.index_ = Index(distance, points, model.n_neighbors_, model.n_threads)

@@ -1,4 +1,4 @@
-"""The record of the public scaler."""
+"""Writes and reads the fields of a `Scaler` in a saved file."""
 
 from typing import Any
 

@@ -17,27 +17,44 @@ from fastmine.models.scaler import codec
 
 
 class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
-    """Centres and scales the numbers and dates of a raw table. Factor and holes stay as they are.
+    """Centre and scale the numeric and date columns of a table.
 
-    The result is a float64 array if all its columns are numbers, and otherwise a pandas frame,
-    which keeps the index of a pandas table.
+    This is the scaling that fastmine's models apply by themselves, as a scikit-learn transformer.
+    Categorical columns and missing values stay as they are.
 
     Parameters
     ----------
-    scale : "standard", "range", "trimmed" or None
-        To mean 0 and deviation 1; the least and greatest value to -1 and 1; or the 5th and 95th
-        percentile to -1 and 1. A constant column becomes 0.
-    with_mean : bool
+    scale : {"standard", "range", "trimmed"} or None, default="standard"
+        "standard" gives mean 0 and standard deviation 1. "range" maps the least and the greatest
+        value to -1 and 1, and "trimmed" the 5th and the 95th percentile. With all three, a constant
+        column becomes 0. None scales nothing.
+    with_mean : bool, default=True
         False scales without centring, so that 0 stays 0. It leaves a constant column alone.
-    categorical_features : "auto", or names, positions or a mask
-        Columns of numbers that are symbols.
-    n_threads : int or None
-        None uses all cores.
+    categorical_features : "auto" or list of str, int or bool, default="auto"
+        The names, the positions or a mask of numeric columns to treat as categorical.
+    n_threads : int, default=None
+        The number of threads. None uses all cores.
 
     Attributes
     ----------
     scaling_ : Scaling
-        By column, `centre` and `factor`: a scaled value is `(x - centre) * factor`.
+        The arrays `centre` and `factor`, by column. A scaled value is `(x - centre) * factor`.
+    n_features_in_ : int
+        The number of columns seen by `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if the table had any.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fastmine as fm
+    >>> X = pd.DataFrame({"age": [20, 30, None, 60], "town": ["Oslo", "Lima", "Oslo", "Pune"]})
+    >>> fm.Scaler("range").fit_transform(X)
+       age  town
+    0 -1.0  Oslo
+    1 -0.5  Lima
+    2  NaN  Oslo
+    3  1.0  Pune
     """
 
     saved_as = "scaler"
@@ -57,6 +74,20 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the centre and the factor of each column.
+
+        Parameters
+        ----------
+        X : DataFrame, Arrow table or array of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like, default=None
+            Ignored.
+
+        Returns
+        -------
+        Scaler
+            This scaler, fitted.
+        """
         check_choice("scale", self.scale, METHODS)
         check_choice("with_mean", self.with_mean, (True, False))
         table = learn_schema(X, self.categorical_features, verbatim=True).without_cycles()
@@ -68,10 +99,35 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return self
 
     def transform(self, X: Any) -> Any:
+        """Scale a table.
+
+        Parameters
+        ----------
+        X : DataFrame, Arrow table or array of shape (n_rows, n_columns)
+            Rows with the columns seen by `fit`. New levels pass through.
+
+        Returns
+        -------
+        ndarray or pandas.DataFrame
+            A float64 array if no column is categorical. Otherwise a frame, which keeps the index
+            of a pandas table.
+        """
         self._check_fitted()
         return self._convert(X, self.schema_, inverse=False)
 
     def inverse_transform(self, X: Any) -> Any:
+        """Undo the scaling.
+
+        Parameters
+        ----------
+        X : DataFrame, Arrow table or array of shape (n_rows, n_columns)
+            Rows as `transform` returns them.
+
+        Returns
+        -------
+        ndarray or pandas.DataFrame
+            A float64 array if all columns are numeric, and otherwise a frame.
+        """
         self._check_fitted()
         return self._convert(X, without_dates(self.schema_), inverse=True)
 

@@ -1,4 +1,4 @@
-"""The membership functions of a network's rules."""
+"""The membership functions in the rules of FSM and IncNet."""
 
 from typing import Any
 
@@ -23,9 +23,32 @@ _HEIGHT = 0.85  # of grade 1, in bands
 
 
 def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
-    """How the rules of a fitted FSM or IncNet grade one column, in a band for each class.
+    """Draw the membership functions that a model's rules have for one column.
 
-    Of a class's rules that mention the column, up to six of the strongest are drawn.
+    Each class gets a band, with up to six of its strongest rules that mention the column.
+
+    Parameters
+    ----------
+    model : FSMClassifier, IncNetClassifier or IncNetRegressor
+        A fitted model.
+    column : str or int
+        The name or position of the column.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. None makes a new figure with pyplot.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import fastmine as fm
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = fm.FSMClassifier().fit(X[["flavanoids", "proline"]], y)
+    >>> fm.plot.memberships(model, "proline").get_title()
+    'Membership functions of proline'
     """
     if not isinstance(model, FSMClassifier | IncNetClassifier | IncNetRegressor):
         raise TypeError(f"plot.memberships takes an FSM or an IncNet, not {type(model).__name__}")
@@ -51,26 +74,28 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     bands = [(label, own[:n_each]) for label, own in found.items()][:_MAX_CLASSES]
     drawn = [pair for _, own in bands for pair in own]
     shown = levels[:MAX_LEVELS]
-    places = np.arange(len(shown)) if levels else _places(model, j, [c for c, _ in drawn])
+    coordinates = np.arange(len(shown)) if levels else _coordinates(model, j, [c for c, _ in drawn])
 
     ax = style.axes_or_new(ax)
     for i, (_, own) in enumerate(bands):
         colour = style.class_style(i)["color"]
         for rank, (condition, weight) in enumerate(own):
-            tops = i - _HEIGHT * _grades(condition, places, shown)
+            tops = i - _HEIGHT * _grades(condition, coordinates, shown)
             if levels:
                 width = 0.8 / len(own)
                 look = {"edgecolor": colour, "facecolor": (colour, 0.7 * (weight >= 0))}
-                left, dashes = places - 0.4 + rank * width, "-" if weight >= 0 else "--"
+                left, dashes = coordinates - 0.4 + rank * width, "-" if weight >= 0 else "--"
                 ax.bar(left, tops - i, width, i, align="edge", linestyle=dashes, **look)
             else:
-                ax.plot(places, tops, "-" if weight >= 0 else "--", color=colour, linewidth=1.2)
+                ax.plot(
+                    coordinates, tops, "-" if weight >= 0 else "--", color=colour, linewidth=1.2
+                )
                 if weight >= 0:
-                    ax.fill_between(places, i, tops, color=colour, alpha=0.15, linewidth=0)
-    style.name_ridges(ax, style.labels_of(["" if label is None else label for label, _ in bands]))
+                    ax.fill_between(coordinates, i, tops, color=colour, alpha=0.15, linewidth=0)
+    style.label_bands(ax, style.labels_of(["" if label is None else label for label, _ in bands]))
     label_axis(ax, "x", name, Kind.CATEGORICAL if levels else kind, list(map(spelling, shown)))
     ax.margins(x=0.02 * bool(levels))
-    style.entitle(
+    style.add_title(
         ax,
         f"Membership functions of {style.as_text(name)}",
         "Each band runs from grade 0 to 1.",
@@ -83,8 +108,8 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _places(model: Any, j: int, conditions: list[Any]) -> np.ndarray:
-    """Three deviations around the column's mean, and every peak and corner."""
+def _coordinates(model: Any, j: int, conditions: list[Any]) -> np.ndarray:
+    """Where to evaluate the curves: within three deviations of the mean, and at all corners."""
     marks = np.array(
         [x for c in conditions for x in ([c.centre] if isinstance(c, About) else [c.low, c.high])]
     )
@@ -98,11 +123,12 @@ def _places(model: Any, j: int, conditions: list[Any]) -> np.ndarray:
     return np.unique(np.r_[even, marks, np.nextafter(marks, np.inf)])
 
 
-def _grades(condition: Any, places: np.ndarray, levels: list[Any]) -> np.ndarray:
+def _grades(condition: Any, coordinates: np.ndarray, levels: list[Any]) -> np.ndarray:
+    """A condition's membership grades, at each coordinate or for each level."""
     if isinstance(condition, About):
-        return np.exp(condition.log_grade(places))
+        return np.exp(condition.log_grade(coordinates))
     if isinstance(condition, Interval):
-        return (condition.low < places) & (places <= condition.high)
+        return (condition.low < coordinates) & (coordinates <= condition.high)
     if isinstance(condition, Levels):
         return np.array([(level in condition.levels) != condition.negated for level in levels])
     return np.array([condition.grades.get(level, condition.other) for level in levels])

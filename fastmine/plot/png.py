@@ -15,7 +15,7 @@ _NO_FONT = "the map shows boxes for letters that no installed font has"
 
 
 def map_png(model: MDS, y: Any, rows: Any = None, with_axes: bool = True) -> bytes:
-    """Axes only help where the coordinates are at hand, and they take most of the time."""
+    """Render a map as a PNG file. Leaving out its axes saves most of the time."""
     layout, buffer = ConstrainedLayoutEngine(), io.BytesIO()
     figure = Figure(style.SIZE, dpi=120, layout=layout)
     ax = figure.subplots()

@@ -1,4 +1,4 @@
-"""Rows as dots, coloured by class or by a numeric target."""
+"""Scatter plots of rows, coloured by class or by a numeric target."""
 
 from typing import Any
 
@@ -12,15 +12,18 @@ from matplotlib.lines import Line2D
 from fastmine.data.columns import MISSING, Factor
 from fastmine.data.target import name_of
 from fastmine.plot import style
-from fastmine.plot.fonts import lend_fonts
+from fastmine.plot.fonts import add_fallback_fonts
 from fastmine.plot.groups import by_class, target_of
 
 MAX_POINTS = 20_000
 _MIN_CLASS_POINTS = 100
 
 
-class Cloud:
-    """A sample of about `limit` rows, with at least 100 of each class, to draw on any axes."""
+class Scatter:
+    """A stratified sample of rows, which can be drawn on any number of axes.
+
+    It has about `limit` rows, and at least 100 of each class.
+    """
 
     def __init__(
         self, y: Any, n_rows: int, limit: int = MAX_POINTS, task: str | None = None
@@ -34,19 +37,20 @@ class Cloud:
         for group in self.groups:
             size = max(len(group.rows) * limit // n_rows, _MIN_CLASS_POINTS)
             self._shown.append(generator.choice(group.rows, min(size, len(group.rows)), False))
-        self.shades = ScalarMappable(
+        self.colour_scale = ScalarMappable(
             Normalize(), colormaps["viridis"].with_extremes(bad="lightgrey")
         )
         if not isinstance(target, Factor) and np.isfinite(target).any():
-            self.shades.norm.autoscale(np.ma.masked_invalid(target))
+            self.colour_scale.norm.autoscale(np.ma.masked_invalid(target))
 
     @property
     def crowded(self) -> bool:
-        """Whether colour alone no longer tells the classes apart."""
+        """Whether there are more classes than colours."""
         return sum(group.code != MISSING for group in self.groups) > len(style.COLOURS)
 
     @property
-    def remark(self) -> str:
+    def sampling_note(self) -> str:
+        """A sentence that gives the size of the sample, or nothing if all rows are drawn."""
         n_shown = sum(map(len, self._shown))
         return f"A sample of {n_shown:,} of {self._n_rows:,} rows." * (n_shown < self._n_rows)
 
@@ -59,7 +63,10 @@ class Cloud:
         names: bool = True,
         **look: Any,
     ) -> None:
-        """With `names`, each of many classes is named where its rows are, if there is room."""
+        """Draw the sample, given the coordinates of all rows.
+
+        With `names` and many classes, each is labelled at its median if there is room.
+        """
         centres = []
         for group, rows in zip(self.groups, self._shown, strict=True):
             points = np.column_stack([across[rows], up[rows]])
@@ -70,7 +77,7 @@ class Cloud:
                 marks |= group.look
                 marks["facecolor"] = marks.pop("color")
             else:
-                marks |= {"c": self.shades.to_rgba(self.target[rows])}
+                marks |= {"c": self.colour_scale.to_rgba(self.target[rows])}
             ax.scatter(points[:, 0], points[:, 1], **marks)
             points = points[~np.isnan(points).any(axis=1)]
             if names and self.crowded and group.code != MISSING and len(points):
@@ -79,11 +86,11 @@ class Cloud:
         texts, colours = [g.label for g, _ in centres], [g.look["color"] for g, _ in centres]
         style.write_apart(ax, texts, np.array([at for _, at in centres]), colours, weight="bold")
 
-    def explain(self, ax: Axes) -> tuple[list[Any], list[str]]:
-        """Add a colour bar for numbers. For classes, the handles and labels of a legend."""
+    def add_key(self, ax: Axes) -> tuple[list[Any], list[str]]:
+        """Add a colour bar for a numeric target, or return a legend's handles and labels."""
         if not isinstance(self.target, Factor):
             label = style.as_text(name_of(self._y))
-            lend_fonts(ax.figure.colorbar(self.shades, ax=ax, label=label).ax)
+            add_fallback_fonts(ax.figure.colorbar(self.colour_scale, ax=ax, label=label).ax)
         elif self._y is not None:
             groups = sorted(self.groups, key=lambda group: group.code != MISSING)
             handles = [Line2D([], [], linestyle="", **group.look) for group in groups]
@@ -91,7 +98,7 @@ class Cloud:
         return [], []
 
     def _marks(self, n_class: int, size: float) -> dict[str, Any]:
-        """Smaller the more there are. Among many rows, a rare class stays visible on top."""
+        """The style of a class's markers: smaller in a large table, unless the class is rare."""
         n_rows = self._n_rows
         rare = n_class < n_rows / 100
         size *= float(np.clip(6000 / min(n_rows, self._limit) ** 0.75, 16 if rare else 4, 30))
