@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fastmine.data.naming import Hint, hint_of
 from fastmine.project.identifiers import find_identifiers
-from fastmine.project.naming import Hint, hint_of
 
 N = 400
 RNG = np.random.default_rng(3)

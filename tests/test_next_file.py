@@ -73,6 +73,15 @@ def test_time_goes_on_even_where_it_matters(score, name):
     assert set(score(tree, later).doubt) == {f"out of range: {name}"}
 
 
+@pytest.mark.parametrize("suffix", ["", "15", "1509", "150930"])
+def test_the_next_month_in_digits_is_time(score, suffix):
+    X = orders(300, 0).assign(v1=lambda X: [int(f"2024{m + 5:02}{suffix}") for m in X.month])
+    tree = fm.SSVTreeClassifier().fit(X.drop(columns="month"), X.month > 4)
+    assert score(tree, orders(50, 1).assign(v1=int(f"202501{suffix}"))).prediction.all()
+    with pytest.raises(fm.DataError, match="'v1' is outside"):
+        score(tree, orders(50, 1).assign(v1=int(f"202577{suffix}")))
+
+
 def test_seconds_that_became_milliseconds_are_refused(score):
     X = pd.DataFrame({"at": 1_700_000_000 + 3600 * np.arange(200)})
     tree = fm.SSVTreeClassifier().fit(X, np.arange(200) > 90)

@@ -95,6 +95,23 @@ def possible_times(table: Encoded) -> list[int]:
     ]
 
 
+def are_times(numbers: np.ndarray) -> bool:
+    """Whether some numbers are all years, or all timestamps."""
+    return bool(numbers.min() >= 1500 and numbers.max() <= 2100) or _are_timestamps(numbers)
+
+
+def _are_timestamps(numbers: np.ndarray) -> bool:
+    """Whether they count seconds since 1970 or their thousandths, or spell 202401 or 2024013112."""
+    low, high = numbers.min(), numbers.max()
+    if any(1.01e9 * unit <= low and high < 2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
+        return True
+    for unit in (1, 10**2, 10**4, 10**6, 10**8):  # of the months, if finer parts follow them
+        if 1900_00 * unit < low and high < 2100_00 * unit:
+            month, day = numbers // unit % 100, numbers * 100 // unit % 100
+            return bool(((month >= 1) & (month <= 12) & (day <= 31) & (numbers % 1 == 0)).all())
+    return False
+
+
 def _strength_of_order(dates: np.ndarray) -> float:
     """The share of the steps from row to row that go one way, or 0 if chance may explain the order.
 

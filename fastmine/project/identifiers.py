@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from fastmine.data.naming import Hint, hint_of
 from fastmine.data.schema import listed
 from fastmine.errors import DataWarning
-from fastmine.project.naming import Hint, hint_of
+from fastmine.evaluation.time_order import are_times
 
 _MIN_DISTINCT = 10
 _MIN_UNNAMED = 30  # fewer consecutive numbers may be the ranks or steps of a small design
@@ -92,16 +93,6 @@ def _by_spacing(distinct: np.ndarray, n_repeats: int) -> Verdict | None:
     if expected >= _MANY_REPEATS or high - low < 1.5 * n:
         return Verdict.IDENTIFIER
     return Verdict.UNCLEAR if expected >= _SOME_REPEATS else None
-
-
-def are_times(distinct: np.ndarray) -> bool:
-    """Years, dates such as 20240131, or seconds since 1970 and their thousandths."""
-    low, high = int(distinct[0]), int(distinct[-1])
-    if any(1.01e9 * unit <= low and high < 2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
-        return True
-    if low > 1900_00_00 and high < 2100_00_00:
-        return bool((distinct % 100 <= 31).all() and (distinct // 100 % 100 <= 12).all())
-    return low >= 1500 and high <= 2100
 
 
 def _width(distinct: np.ndarray) -> int:

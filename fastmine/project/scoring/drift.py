@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastmine.data.naming import Hint, hint_of, names_a_period
 from fastmine.data.profile import Profile
 from fastmine.data.schema import NEW_LEVEL, Kind, Schema
-from fastmine.project.identifiers import are_times
-from fastmine.project.naming import Hint, hint_of, names_a_period
+from fastmine.evaluation.time_order import are_times
 from fastmine.project.scoring.sensitivity import Sensitivity
 
 _MARGIN = 0.5  # of the training range, on each side of it
