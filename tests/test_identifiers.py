@@ -29,7 +29,7 @@ def verdict(name, values):
     [
         *("customerID", "InvoiceNo", "caseid", "MRN", "Unnamed: 0", "ticket #", "subject", "ref"),
         *("order_key", "Kunden-Nr.", "kundennummer", "nº paciente", "numéro_dossier"),
-        *("id_cliente", "nr_umowy", "患者编号"),
+        *("id_cliente", "nr_umowy", "患者编号", "phone", "Mobile", "tel_no", "Home Phone"),
     ],
 )
 def test_a_telling_name_settles_numbers_with_gaps_and_repeats(name):
@@ -64,6 +64,10 @@ def test_values_alone_show_counters_and_long_keys(values):
         ("num_visitors", SPARSE),
         ("price_index", SPARSE),
         ("amount_paid", SPARSE),
+        ("bytes", RNG.integers(10**9, 9 * 10**9, N)),
+        ("atomic_number", np.arange(1, 119)),
+        ("mobile_minutes", SPARSE),
+        ("v7", RNG.integers(10, 99, N) * 10**9),
         ("rank", np.arange(1, 25)),
         ("store_id", np.arange(N) % 12),
         ("v7", np.sort(RNG.lognormal(15, 2, N).round())),
@@ -87,6 +91,24 @@ def test_what_could_be_either_stays_with_a_note(values):
     goes, note = verdict("v7", values)
     assert not goes
     assert "may be an identifier or a measurement" in note
+
+
+@pytest.mark.parametrize(("name", "high"), [("NO", 400), ("cell_number", 9000), ("Index", 400)])
+def test_a_vague_name_alone_is_unclear(name, high):
+    goes, note = verdict(name, np.random.default_rng(0).integers(0, high, 150))
+    assert not goes
+    assert "may be an identifier or a measurement" in note
+    assert verdict(name, np.arange(150))[0]
+
+
+def test_the_index_of_a_filtered_frame_goes():
+    assert verdict("index", SPARSE[::5])[0]
+
+
+@pytest.mark.parametrize("n_people", [340, 280, 20])
+def test_long_numbers_of_one_width_are_keys_whatever_their_repeats(n_people):
+    phones = 447 * 10**9 + np.random.default_rng(0).integers(10**8, 10**9, n_people)
+    assert verdict("v7", np.resize(phones, N))[0]
 
 
 def test_a_person_with_several_rows_suggests_a_group():

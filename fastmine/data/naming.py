@@ -1,4 +1,4 @@
-"""What a column's name says about its numbers: that they name things, or measure them."""
+"""What a column's name says about its values: that they identify things, or measure them."""
 
 import re
 import unicodedata
@@ -7,7 +7,9 @@ from enum import Enum, auto
 
 class Hint(Enum):
     IDENTIFIER = auto()  # patient_id, InvoiceNo
-    CODE = auto()  # ref, num_client: an identifier if few values repeat
+    INDEX = auto()  # a row label, unless it repeats as a measured index would
+    CODE = auto()  # ref, order_key: an identifier if few values repeat
+    NUMBER = auto()  # NO, cell_number: an identifier only if the values look like keys
     MEASUREMENT = auto()
     NONE = auto()
 
@@ -27,16 +29,20 @@ _NUMBER = _words("""
 """)
 _CODE = _words("""
     key code cod codigo codice kod kode ref reference referencia serial seq sequence sku upc ean
-    barcode hash token cle clave chave chiave schlussel matricule matricula matricola folio phone
-    telephone tel код
+    barcode hash token cle clave chave chiave schlussel matricule matricula matricola folio код
 """)
-_INDEX = _words("index idx ix indice indeks unnamed")
+_PHONE = _words("""
+    phone telephone tel mobile cellphone fax msisdn telefon telefono telefone telefoon handy movil
+    celular cellulare telefonnummer phonenumber телефон
+""")
+_KIND_OF_PHONE = _words("home work office cell contact primary main")
+_INDEX = _words("index idx ix indice indeks")
 _THING = _words("""
     row record obs observation case patient pat subject subj participant respondent person
     individual customer cust client user member employee emp student account acct invoice order
     ticket transaction txn receipt booking claim policy loan application sample specimen item entry
     household passenger paciente paziente pacjent cliente kunde kunden klient klienta facture
-    factura rechnung auftrag pedido commande dossier
+    factura rechnung auftrag pedido commande dossier encounter accession
 """)
 _MEASUREMENT = _words("""
     age year yr month week day date time timestamp ts epoch hour minute min sec second ms duration
@@ -48,7 +54,7 @@ _MEASUREMENT = _words("""
     position mean avg median max view vote mg g kg lb ml l mm cm m km mile ft kwh kw hz ppm usd eur
     gbp cent dollar euro jahr alter preis menge anzahl betrag gewicht dosis einwohner zeit annee
     prix montant poids nombre ano anno edad precio prezzo preco cantidad importe valor peso
-    poblacion rok cena
+    poblacion rok cena byte bit atomic
 """)
 _PERIOD = _words("""
     year yr fy quarter qtr month mon week wk day period season cohort wave vintage jahr quartal
@@ -56,7 +62,7 @@ _PERIOD = _words("""
 """)
 # Words that end like caseid and patid, but are no identifiers.
 _ENDS_IN_ID = re.compile(r".*([aou]|ac|lip|val|sol|hum|br|gr|rap|cov|rb|ox|lor|cer|pt|ram)id")
-_BY_PANDAS = ("__index_level_", "level_0")
+_BY_PANDAS = ("__index_level_", "level_0", "Unnamed")
 _IN_SCRIPT = re.compile("编号|編號|序号|番号|번호")
 
 
@@ -68,18 +74,23 @@ def hint_of(name: str) -> Hint:
     if not words:
         return Hint.NONE if name.strip() else Hint.IDENTIFIER
     first, last = words[0], words[-1]
-    if {first, last} & _IDENTIFIER or set(words) <= _INDEX or name.startswith(_BY_PANDAS):
+    if {first, last} & _IDENTIFIER or name.startswith(_BY_PANDAS):
         return Hint.IDENTIFIER
+    if set(words) <= _INDEX:
+        return Hint.INDEX
     measures = any({word, word.removesuffix("s")} & _MEASUREMENT for word in words)
     if measures or (first in _NUMBER | {"n"} and ("of" in words or last.endswith("s"))):
         return Hint.MEASUREMENT
-    if set(words) & _THING and set(words) <= _THING | _NUMBER | _INDEX | _CODE | {"n"}:
+    others = set(words) - _NUMBER - _INDEX - _CODE - {"n"}
+    if others & _PHONE:
+        return Hint.IDENTIFIER if others <= _PHONE | _KIND_OF_PHONE | _THING else Hint.CODE
+    if others and others <= _THING:
         return Hint.IDENTIFIER
     if len(words) == 1 and _is_compound(first):
         return Hint.IDENTIFIER
-    if set(words) & _IDENTIFIER or {first, last} & (_NUMBER | _CODE) or first.endswith("nummer"):
+    if set(words) & _IDENTIFIER or {first, last} & _CODE or first.endswith("nummer"):
         return Hint.CODE
-    return Hint.NONE
+    return Hint.NUMBER if {first, last} & _NUMBER else Hint.NONE
 
 
 def names_a_period(name: str) -> bool:

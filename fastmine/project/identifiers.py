@@ -18,6 +18,7 @@ from fastmine.evaluation.time_order import are_times
 _MIN_DISTINCT = 10
 _MIN_UNNAMED = 30  # fewer consecutive numbers may be the ranks or steps of a small design
 _MAX_ROWS_EACH = 10  # with more rows for each value, even `store_id` is a category
+_KEY_DIGITS = 10  # as in a phone number. Measurements that large differ in their number of digits
 _BLOCK_CELLS = 2**21
 # If chance would have repeated so many measurements, their lack is suspicious, or proof of a key.
 _SOME_REPEATS, _MANY_REPEATS = 7, 25
@@ -61,26 +62,32 @@ def judge(name: str, values: np.ndarray) -> Verdict | None:
         return None
     consecutive = int(distinct[-1]) - int(distinct[0]) == n - 1
     found = Verdict.COUNTER if consecutive and share == 1 else Verdict.IDENTIFIER
-    if hint is Hint.IDENTIFIER:
+    is_long_key = _width(distinct) >= _KEY_DIGITS and _is_unrounded(distinct)
+    if is_long_key and not are_times(distinct):
+        return found if share > 0.75 else Verdict.GROUP
+    if hint is Hint.IDENTIFIER or (hint is Hint.INDEX and (consecutive or share == 1)):
         if share > 0.75:
             return found
         return Verdict.GROUP if n >= _MIN_UNNAMED and share >= 1 / _MAX_ROWS_EACH else None
     if share < 0.75 or are_times(distinct):
         return None
     by_values = _by_spacing(distinct, len(values) - n)
-    if hint is Hint.CODE and (by_values or _is_even(distinct) or _width(distinct) >= 4):
+    if hint is Hint.NONE:
+        return found if by_values is Verdict.IDENTIFIER else by_values
+    if by_values or _width(distinct) >= 4 or (hint is Hint.CODE and _is_even(distinct)):
         return found
-    return found if by_values is Verdict.IDENTIFIER else by_values
+    return Verdict.UNCLEAR if _is_even(distinct) else None
 
 
 def _by_spacing(distinct: np.ndarray, n_repeats: int) -> Verdict | None:
+    """The verdict on nearly unique numbers, from their values alone."""
     n, low, high = len(distinct), int(distinct[0]), int(distinct[-1])
     gaps = np.diff(distinct)
-    if n >= _MIN_UNNAMED and n_repeats <= n / 10 and np.count_nonzero(distinct % 10) > n / 2:
+    if n >= _MIN_UNNAMED and n_repeats <= n / 10 and _is_unrounded(distinct):
         # Keys are long, and of one length or spread evenly. Large amounts are neither.
         width, even = _width(distinct), _is_even(distinct)
         whole_range = width >= 5 and high - low > 0.8 * 10**width
-        if width >= 10 or (even and (width >= 7 or whole_range or high >= 10**10)):
+        if even and (width >= 7 or whole_range or high >= 10**10):
             return Verdict.IDENTIFIER
         if width >= 8 or (even and width == 6):
             return Verdict.UNCLEAR
@@ -101,6 +108,10 @@ def _width(distinct: np.ndarray) -> int:
     return len(low) if len(low) == len(high) and distinct[0] >= 0 else 0
 
 
+def _is_unrounded(distinct: np.ndarray) -> bool:
+    return bool(np.count_nonzero(distinct % 10) > len(distinct) / 2)
+
+
 def _is_even(distinct: np.ndarray) -> bool:
     """Whether they are spread as uniform draws are, by Kolmogorov's distance."""
     places = distinct.astype(np.float64) - float(distinct[0])
@@ -119,9 +130,11 @@ def _candidates(frame: Any, names: list[str]) -> Iterator[tuple[str, np.ndarray]
         block = whole[start : start + step]
         rows = _as_rows(frame[block])
         n_present = np.count_nonzero(~np.isnan(rows), axis=1)
-        fewest = np.maximum(n_present / _MAX_ROWS_EACH, _MIN_DISTINCT)
         low = np.fmin.reduce(rows, axis=1, initial=np.inf)
         high = np.fmax.reduce(rows, axis=1, initial=-np.inf)
+        # A long key may repeat any number of times.
+        fewest = np.where(low >= 10 ** (_KEY_DIGITS - 1), 0, n_present / _MAX_ROWS_EACH)
+        fewest = fewest.clip(_MIN_DISTINCT)
         rounded = np.maximum(-low, high) >= 2**53  # floats take neighbours for one
         wide = np.flatnonzero(rounded | (high >= low + fewest - 1))
         rows = np.sort(rows[wide])

@@ -159,7 +159,7 @@ class Inspector:
         if names_a_period(name):
             return bool(values.max() <= 2 * high + 53)
         follows = values.min() == high + 1 and values.max() <= high + 3
-        return bool(follows) or hint_of(name) in (Hint.IDENTIFIER, Hint.CODE)
+        return bool(follows) or hint_of(name) not in (Hint.MEASUREMENT, Hint.NONE)
 
     def _signs(self, j: int, values: np.ndarray) -> dict[Sign, np.ndarray]:
         signs = {Sign.HOLE: np.isnan(values)}
