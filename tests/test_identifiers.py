@@ -3,9 +3,12 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import KFold
 
+import fastmine as fm
 from fastmine.data.naming import Hint, hint_of
 from fastmine.project.identifiers import find_identifiers
+from fastmine.project.problem import pose
 
 N = 400
 RNG = np.random.default_rng(3)
@@ -122,3 +125,73 @@ def test_a_person_with_several_rows_suggests_a_group():
 )
 def test_words_that_merely_end_in_id(name):
     assert hint_of(name) is Hint.NONE
+
+
+def visits(name, spell, rows_each, n_rows=600):
+    """A target that is noise, but the same in all rows of a person."""
+    rng, who = np.random.default_rng(0), np.arange(n_rows) // rows_each
+    y = rng.choice(["case", "control"], n_rows)[who]
+    return pd.DataFrame({name: list(map(spell, who)), "a": rng.normal(size=n_rows), "y": y})
+
+
+@pytest.mark.parametrize("rows_each", [3, 12, 40])
+@pytest.mark.parametrize("numeric", [False, True])
+@pytest.mark.parametrize(
+    ("name", "spell"),
+    [
+        ("patient_id", int),
+        ("patient_id", "P{:04}".format),
+        ("Customer Name", lambda i: "".join(chr(97 + int(digit)) for digit in f"{i:03}")),
+        ("email", "p{}@example.org".format),
+        ("device_id", "d{}".format),
+        ("v7", lambda i: 447_000_000_001 + 7919 * int(i)),
+    ],
+)
+def test_the_rows_of_one_identifier_stay_in_one_fold(name, spell, numeric, rows_each):
+    frame = visits(name, spell, rows_each)
+    if numeric:
+        frame["y"] = np.random.default_rng(1).normal(size=600)[frame.index // rows_each]
+    with pytest.warns(fm.DataWarning, match="stay in one fold"):
+        table = pose(frame).table
+    assert table.schema.names == ("a",)
+    assert len(set(zip(table.groups, frame[name], strict=True))) == len(set(table.groups))
+    assert len(set(table.groups)) == 600 // rows_each
+
+
+@pytest.mark.parametrize(
+    ("name", "spell", "rows_each"),
+    [
+        ("store_id", int, 20),
+        ("store_id", "S{}".format, 20),
+        ("item", lambda i: "".join(chr(97 + int(digit)) for digit in f"{i:03}"), 5),
+    ],
+)
+def test_a_category_with_a_varying_target_stays(name, spell, rows_each):
+    frame = visits(name, spell, rows_each)
+    table = pose(frame.assign(y=4 * (frame.y == "case") + frame.a)).table
+    assert name in table.schema.names
+    assert table.groups is None
+
+
+def test_an_identifier_with_unlike_targets_makes_no_groups():
+    frame = visits("patient_id", "P{}".format, 3)
+    with pytest.warns(fm.DataWarning, match="--group"):
+        assert pose(frame.assign(y=frame.a > 0)).table.groups is None
+
+
+def test_rows_without_an_identifier_are_groups_of_their_own_and_keep_is_obeyed():
+    frame = visits("patient_id", "P{}".format, 3)
+    assert pose(frame, keep=["patient_id"]).table.groups is None
+    frame.loc[:29, "patient_id"] = None
+    with pytest.warns(fm.DataWarning, match="stay in one fold"):
+        assert len(set(pose(frame).table.groups)) == 30 + 190
+
+
+@pytest.mark.filterwarnings("ignore::fastmine.DataWarning")
+@pytest.mark.parametrize("folds", [3, KFold(3, shuffle=True, random_state=0)])
+def test_a_project_finds_its_groups_again_and_leaves_given_folds_alone(tmp_path, folds):
+    frame = visits("patient_id", "P{}".format, 6)
+    frame["a"] = frame.index // 6 + frame.a / 100  # gives the person away
+    fm.Project.mine(frame, tmp_path / "p", folds=folds)
+    project = fm.Project(tmp_path / "p", frame).add("own", fm.WeightedKNNClassifier(n_neighbors=1))
+    assert (project.comparison.evaluations["own"].score < 0.65) == (folds == 3)

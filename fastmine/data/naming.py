@@ -36,13 +36,17 @@ _PHONE = _words("""
     celular cellulare telefonnummer phonenumber телефон
 """)
 _KIND_OF_PHONE = _words("home work office cell contact primary main")
+_MAIL = _words("email mail")
 _INDEX = _words("index idx ix indice indeks")
-_THING = _words("""
-    row record obs observation case patient pat subject subj participant respondent person
-    individual customer cust client user member employee emp student account acct invoice order
-    ticket transaction txn receipt booking claim policy loan application sample specimen item entry
-    household passenger paciente paziente pacjent cliente kunde kunden klient klienta facture
-    factura rechnung auftrag pedido commande dossier encounter accession
+_PERSON = _words("""
+    case patient pat subject subj participant respondent person individual customer cust client user
+    member employee emp student household passenger paciente paziente pacjent cliente kunde
+    kunden klient klienta
+""")
+_THING = _PERSON | _words("""
+    row record obs observation account acct invoice order ticket transaction txn receipt booking
+    claim policy loan application sample specimen item entry facture factura rechnung auftrag pedido
+    commande dossier encounter accession
 """)
 _MEASUREMENT = _words("""
     age year yr month week day date time timestamp ts epoch hour minute min sec second ms duration
@@ -81,16 +85,23 @@ def hint_of(name: str) -> Hint:
     measures = any({word, word.removesuffix("s")} & _MEASUREMENT for word in words)
     if measures or (first in _NUMBER | {"n"} and ("of" in words or last.endswith("s"))):
         return Hint.MEASUREMENT
-    others = set(words) - _NUMBER - _INDEX - _CODE - {"n"}
+    others = set(words) - _NUMBER - _INDEX - _CODE - {"n", "name"}
     if others & _PHONE:
         return Hint.IDENTIFIER if others <= _PHONE | _KIND_OF_PHONE | _THING else Hint.CODE
-    if others and others <= _THING:
+    if others and others <= _THING | _MAIL:
         return Hint.IDENTIFIER
     if len(words) == 1 and _is_compound(first):
         return Hint.IDENTIFIER
     if set(words) & _IDENTIFIER or {first, last} & _CODE or first.endswith("nummer"):
         return Hint.CODE
     return Hint.NUMBER if {first, last} & _NUMBER else Hint.NONE
+
+
+def names_a_person(name: str) -> bool:
+    """Whether an identifier is a person's, or like a bare `id` that of the table's own subjects."""
+    words = set(_split(name)) - _IDENTIFIER - _NUMBER
+    stems = {word.removeprefix("id").removesuffix("id") for word in words}
+    return not words or not (words | stems).isdisjoint(_PERSON | _PHONE | _MAIL)
 
 
 def names_a_period(name: str) -> bool:

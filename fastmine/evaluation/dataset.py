@@ -78,6 +78,7 @@ class Dataset:
         with numbering_as_given(rows):
             table = encode(X)
         order = _read_time(time, table, keep, n_given, rows)
+        own_groups = table.groups if table else None
         unsure = table is not None and time is None and not order
         self = cls(
             X,
@@ -85,7 +86,7 @@ class Dataset:
             target,
             n_given,
             rows,
-            groups=None if groups is None else encode_groups(groups, n_given, rows),
+            groups=own_groups if groups is None else encode_groups(groups, n_given, rows),
             time=order,
             missing=missing,
             unordered_dates=tuple(possible_times(table)) if table and unsure else (),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmine.data.association import absolute_correlation, relative_ranks
 from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind, learn_schema
 from fastmine.data.tables import as_array
@@ -118,13 +119,13 @@ def _strength_of_order(dates: np.ndarray) -> float:
     Each of three signs is enough: the dates drift through the whole table, most steps go the same
     way (as in sorted blocks), or the steps are far shorter than a shuffle's (as in rough blocks).
     """
-    ranks = _ranks(dates)
+    ranks = relative_ranks(dates)
     steps = np.diff(ranks)
     steps = steps[steps != 0]
     if len(steps) < 2 or len(np.unique(ranks)) < 3:
         return 0
     one_way = 0.5 + abs(np.mean(steps > 0) - 0.5)
-    drift = _correlation(ranks, np.arange(len(ranks)))
+    drift = absolute_correlation(ranks, np.arange(len(ranks)))
     # In a shuffle of n + 1 values, the number of rises has the variance (n + 2) / 12.
     chance = np.sqrt((len(steps) + 2) / 12) / len(steps)
     is_ordered = (
@@ -168,23 +169,12 @@ def _hidden_columns(
             continue
         known = ~np.isnan(column)
         if kind is Kind.DATE:
-            is_hidden = _correlation(_ranks(column[known]), _ranks(times[known])) >= _SAME_CLOCK
+            ranks = relative_ranks(column[known]), relative_ranks(times[known])
+            is_hidden = absolute_correlation(*ranks) >= _SAME_CLOCK
         else:
-            clocks = (times, *counts) if known.mean() >= _MIN_PRESENT else ()
-            is_hidden = any(_correlation(column[known], own[known]) > _EXACT for own in clocks)
+            is_hidden = known.mean() >= _MIN_PRESENT and any(
+                absolute_correlation(column[known], own[known]) > _EXACT for own in (times, *counts)
+            )
         if is_hidden:
             hidden.append(j)
     return tuple(hidden)
-
-
-def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    """Its size, or 0 if either is constant."""
-    if len(a) < 2 or not (np.ptp(a) and np.ptp(b)):
-        return 0
-    return abs(float(np.corrcoef(a / np.abs(a).max(), b / np.abs(b).max())[0, 1]))
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """From 0 to 1. Equal values share their mean rank."""
-    _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return ((sizes.cumsum() - sizes / 2) / len(values))[codes]

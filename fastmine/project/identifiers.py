@@ -1,6 +1,6 @@
-"""Columns of numbers that name the rows, and so must not be learnt from.
+"""Finds the columns that identify rows or people, and so must not be learnt from.
 
-A verdict rests on a column's name and on its sorted values, so the order of the rows has no say.
+A verdict rests on a column's name, its sorted values and the target, never on the order of rows.
 """
 
 import warnings
@@ -10,18 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.naming import Hint, hint_of
-from fastmine.data.schema import listed
+from fastmine.data.association import explained_impurity, explained_variance, relative_ranks
+from fastmine.data.columns import MISSING, Factor, as_factor
+from fastmine.data.naming import Hint, hint_of, names_a_period, names_a_person
+from fastmine.data.tables import as_column
+from fastmine.data.target import means_classes
+from fastmine.data.values.levels import IDENTIFIER_SHARE
+from fastmine.data.wording import listed
 from fastmine.errors import DataWarning
 from fastmine.evaluation.time_order import are_times
 
 _MIN_DISTINCT = 10
 _MIN_UNNAMED = 30  # fewer consecutive numbers may be the ranks or steps of a small design
-_MAX_ROWS_EACH = 10  # with more rows for each value, even `store_id` is a category
+_MAX_ROWS_EACH = 10  # with more rows for each value, `store_id` is a category
+_MOSTLY_UNIQUE = 0.75  # distinct values for each row
 _KEY_DIGITS = 10  # as in a phone number. Measurements that large differ in their number of digits
 _BLOCK_CELLS = 2**21
 # If chance would have repeated so many measurements, their lack is suspicious, or proof of a key.
 _SOME_REPEATS, _MANY_REPEATS = 7, 25
+# Shares of the target's variance that an identifier explains. From the first, its rows stay in one
+# fold. With many rows each, it is no category from the second if a person's, and else the third.
+_ALIKE, _MUCH_ALIKE, _CONSTANT = 0.3, 0.5, 0.99
 
 
 class Verdict(Enum):
@@ -29,23 +38,42 @@ class Verdict(Enum):
 
     COUNTER = "is set aside as a row counter: --keep uses it"
     IDENTIFIER = "is set aside as an identifier: --keep uses it"
-    GROUP = "is set aside as an identifier: --group keeps each one's rows together, --keep uses it"
+    REPEATED = "is set aside as an identifier: --group keeps its rows together, --keep uses it"
+    GROUP = (
+        "is set aside as an identifier, and each one's rows stay in one fold, since their targets "
+        "are alike: --keep uses it as a column instead"
+    )
     UNCLEAR = "may be an identifier or a measurement, and is used: --ignore leaves it out"
 
 
-def find_identifiers(frame: Any, names: list[str]) -> set[str]:
-    """Those of some columns of a pandas frame that are identifiers.
+def find_identifiers(
+    frame: Any, names: list[str], target: str | None = None, may_group: bool = True
+) -> dict[str, Verdict]:
+    """The identifiers among some columns of a pandas frame. At most one is a `Verdict.GROUP`.
 
     The user is told of each, and of columns that could be either.
     """
-    found, unclear = set(), []
-    for name, values in _candidates(frame, names):
-        verdict = judge(str(name), values)
-        if verdict is Verdict.UNCLEAR:
-            unclear.append(name)
-        elif verdict:
-            found.add(name)
-            warnings.warn(f"column {name!r} {verdict.value}", DataWarning, stacklevel=4)
+    verdicts = {name: _judge_numbers(name, values) for name, values in _candidates(frame, names)}
+    n_groups = {}
+    for name in names:
+        verdict = verdicts.get(name)
+        if verdict in (Verdict.IDENTIFIER, Verdict.REPEATED) or (
+            not verdict and hint_of(name) is Hint.IDENTIFIER and _holds_keys(name, frame[name])
+        ):
+            keys = as_factor(as_column(frame[name]))
+            likeness = 0 if target is None else _likeness(keys, frame[target])
+            verdicts[name] = verdict or _judge_repeats(name, keys, likeness)
+            if verdicts[name] and likeness >= _ALIKE:
+                n_groups[name] = len(keys.levels)
+    if n_groups and may_group:  # a household holds its members' rows together too
+        verdicts[min(n_groups, key=n_groups.__getitem__)] = Verdict.GROUP
+
+    unclear = [name for name, verdict in verdicts.items() if verdict is Verdict.UNCLEAR]
+    found: dict[str, Verdict] = {
+        name: own for name, own in verdicts.items() if own and own is not Verdict.UNCLEAR
+    }
+    for name, verdict in found.items():
+        warnings.warn(f"column {name!r} {verdict.value}", DataWarning, stacklevel=4)
     if unclear:
         subject = "column" if len(unclear) == 1 else "each of the columns"
         message = f"{subject} {listed(unclear)} {Verdict.UNCLEAR.value}"
@@ -53,7 +81,54 @@ def find_identifiers(frame: Any, names: list[str]) -> set[str]:
     return found
 
 
-def judge(name: str, values: np.ndarray) -> Verdict | None:
+def groups_of(column: Any) -> np.ndarray:
+    """A code for each identifier, and one of its own for each row that has none."""
+    keys = as_factor(as_column(column)).in_order()
+    missing = keys.codes == MISSING
+    return np.where(missing, len(keys.levels) + missing.cumsum() - 1, keys.codes)
+
+
+def _holds_keys(name: str, column: Any) -> bool:
+    """Whether a column that is named as an identifier has values that could be one's."""
+    if column.dtype.kind in "iuf":
+        return not _has_fraction(_as_rows(column.to_frame()))[0]
+    if column.dtype.kind in "bmM" or names_a_period(name):
+        return False
+    # Plain words under `item` or `policy` are a category.
+    some = column.dropna().astype(str).drop_duplicates()
+    return names_a_person(name) or bool(some.str.contains(r"\d").mean() > 0.5)
+
+
+def _likeness(keys: Factor, target: Any) -> float:
+    """The share of the target's variance that lies between the keys, or 0 if it may be chance."""
+    known, column = keys.codes != MISSING, as_column(target)
+    if len(keys.levels) < _MIN_DISTINCT:
+        return 0
+    if isinstance(column, Factor) or means_classes(column, None):
+        share = explained_impurity(keys.codes[known], as_factor(column).codes[known])
+    else:
+        share = explained_variance(keys.codes[known], relative_ranks(column[known]))
+    return share if share**2 * (known.sum() - len(keys.levels)) >= 9 else 0
+
+
+def _judge_repeats(name: str, keys: Factor, likeness: float) -> Verdict | None:
+    """The verdict on text, or on numbers with many rows each, under an identifier's name."""
+    n_distinct, n_rows = len(keys.levels), np.count_nonzero(keys.codes != MISSING)
+    if n_distinct < _MIN_DISTINCT or n_distinct > IDENTIFIER_SHARE * n_rows:
+        return None  # the schema ignores text that is so nearly unique, under any name
+    if likeness >= (_MUCH_ALIKE if names_a_person(name) else _CONSTANT):
+        return Verdict.REPEATED
+    return _by_name(n_distinct, n_distinct / n_rows)
+
+
+def _by_name(n_distinct: int, share: float) -> Verdict | None:
+    """The verdict on a column with an identifier's name, from its share of distinct values."""
+    if share > _MOSTLY_UNIQUE:
+        return Verdict.IDENTIFIER
+    return Verdict.REPEATED if n_distinct >= _MIN_UNNAMED and share >= 1 / _MAX_ROWS_EACH else None
+
+
+def _judge_numbers(name: str, values: np.ndarray) -> Verdict | None:
     """None for a measurement. `values` are whole numbers, sorted, with none missing."""
     distinct = values[np.r_[True, values[1:] != values[:-1]]]
     n, share = len(distinct), len(distinct) / len(values)
@@ -64,12 +139,10 @@ def judge(name: str, values: np.ndarray) -> Verdict | None:
     found = Verdict.COUNTER if consecutive and share == 1 else Verdict.IDENTIFIER
     is_long_key = _width(distinct) >= _KEY_DIGITS and _is_unrounded(distinct)
     if is_long_key and not are_times(distinct):
-        return found if share > 0.75 else Verdict.GROUP
+        return found if share > _MOSTLY_UNIQUE else Verdict.REPEATED
     if hint is Hint.IDENTIFIER or (hint is Hint.INDEX and (consecutive or share == 1)):
-        if share > 0.75:
-            return found
-        return Verdict.GROUP if n >= _MIN_UNNAMED and share >= 1 / _MAX_ROWS_EACH else None
-    if share < 0.75 or are_times(distinct):
+        return found if share == 1 else _by_name(n, share)
+    if share < _MOSTLY_UNIQUE or are_times(distinct):
         return None
     by_values = _by_spacing(distinct, len(values) - n)
     if hint is Hint.NONE:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln
 
+from fastmine.data.association import explained_variance, relative_ranks
 from fastmine.data.folds import as_generator
 from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.data.target import Labels
@@ -144,7 +145,7 @@ def _errors(column: _Column, own: np.ndarray) -> int:
 def _is_silent(column: _Column, rows: np.ndarray, members: list[np.ndarray]) -> bool:
     """Whether the classes of those rows have about the same values."""
     classes = sum(c * own[rows] for c, own in enumerate(members))
-    return _explained(np.asarray(classes), _ranks(column.codes[rows])) < 0.2
+    return explained_variance(np.asarray(classes), relative_ranks(column.codes[rows])) < 0.2
 
 
 def _only_within(flag: np.ndarray, own: np.ndarray) -> bool:
@@ -167,9 +168,9 @@ def _copies(column: _Column, y: np.ndarray) -> bool:
         return True
     if len(y) < _MIN_CASES:
         return False
-    ranks, n_bins = _ranks(y), min(max(len(y) // 6, 10), len(y) // 3, _MAX_BINS)
-    bins = (_ranks(codes) * n_bins).astype(np.intp) if column.ordered else codes
-    if _explained(bins, ranks) >= _ALMOST_ALL:
+    ranks, n_bins = relative_ranks(y), min(max(len(y) // 6, 10), len(y) // 3, _MAX_BINS)
+    bins = (relative_ranks(codes) * n_bins).astype(np.intp) if column.ordered else codes
+    if explained_variance(bins, ranks) >= _ALMOST_ALL:
         return True
     # A copy that is spoilt in some rows still has most at the very middle of their bin's targets.
     order, sizes = np.argsort(bins, kind="stable"), np.bincount(bins)
@@ -193,7 +194,7 @@ def _suspects(
     """The columns that, once sorted by, bring like targets together best. `rows` are shuffled."""
     schema, y, scores = table.schema, y[rows], []
     if classes is None:
-        y = _ranks(y).astype(np.float32)
+        y = relative_ranks(y).astype(np.float32)
     step = _SCREENED_CELLS // len(rows) + 1
     for start in range(0, len(schema), step):
         in_order = y[np.ascontiguousarray(table.values[rows, start : start + step].T).argsort()]
@@ -227,22 +228,6 @@ def _shuffled(n_rows: int, most: int) -> np.ndarray:
 
 def _n_screened(table: Encoded) -> int:
     return int(np.clip(_SCREENED_CELLS // len(table.schema), 200, 1000))
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Between 0 and 1. Equal values share the middle of their ranks."""
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return ((counts.cumsum() - counts / 2) / len(values))[codes]
-
-
-def _explained(groups: np.ndarray, values: np.ndarray) -> float:
-    """The share of the variance that lies between groups, adjusted for their number."""
-    sizes = np.bincount(groups)
-    freedom = len(values) - np.count_nonzero(sizes)
-    if freedom < _MIN_CASES / 2 or values.min() == values.max():
-        return 0
-    means = np.bincount(groups, values) / sizes.clip(1)
-    return 1 - ((values - means[groups]) ** 2).sum() / freedom / values.var(ddof=1)
 
 
 def _log_choices(n: int, k: np.ndarray) -> np.ndarray:

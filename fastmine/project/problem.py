@@ -18,7 +18,7 @@ from fastmine.data.target import MAX_NUMBERED_CLASSES, Target
 from fastmine.data.wording import count
 from fastmine.errors import DataError, DataWarning
 from fastmine.evaluation.dataset import Dataset
-from fastmine.project.identifiers import find_identifiers
+from fastmine.project.identifiers import Verdict, find_identifiers, groups_of
 
 
 @dataclass(frozen=True)
@@ -87,11 +87,13 @@ def pose(
     missing: Collection[str] = (),
     symbolic: Collection[Any] = (),
     as_typed: bool = True,
+    finds_group: bool = True,
 ) -> Problem:
     """The problem in a pandas frame whose columns are named by text.
 
     `weight` names a column, and `sample_weight` has a value for each row. Without `as_typed`,
-    labels and levels count as they are spelt. The rest is as on the command line.
+    labels and levels count as they are spelt. With `finds_group`, an identifier may stand in for
+    `group`. The rest is as on the command line.
     """
     names = list(frame.columns)
     roles = {"group": group, "time": None if time is False else time, "weight": weight}
@@ -107,6 +109,7 @@ def pose(
     # The time stays in the table, for its cycles, even if it is also the group.
     reserved = {target, group, weight} - {roles.get("time")}
     options: dict[str, Any] = {"missing": missing, "symbolic": declared, "as_typed": as_typed}
+    options |= {"target": target, "finds_group": finds_group and as_typed and group is None}
 
     with _noting() as notes:
         data = Dataset.of(
@@ -144,21 +147,25 @@ def inputs_of(
     missing: Collection[str] = (),
     symbolic: Collection[str] = (),
     as_typed: bool = True,
+    target: str | None = None,
+    finds_group: bool = False,
 ) -> Encoded:
-    """The columns that are neither reserved nor identifiers."""
+    """The columns that are neither reserved nor identifiers, with any groups that those show."""
     names = list(frame.columns)
     kept = {find_column(name, names, "column to keep") for name in keep}
     declared = {names[j] for j in match(symbolic, names) if j is not None}
     offered = [name for name in names if name not in reserved]
     settled = {*kept, *declared, time}
-    identifiers = find_identifiers(frame, [name for name in offered if name not in settled])
+    unsettled = [name for name in offered if name not in settled]
+    identifiers = find_identifiers(frame, unsettled, target, finds_group)
+    groups = (groups_of(frame[name]) for name, own in identifiers.items() if own is Verdict.GROUP)
     if useful := [name for name in offered if name not in identifiers]:
         categorical = [name for name in useful if name in declared]
         table = learn_schema(
             frame[useful], categorical, as_typed=as_typed, missing=missing, keep=kept
         )
         if not table.schema.mask(Kind.IGNORED).all():
-            return table
+            return replace(table, groups=next(groups, None))
     raise DataError("no column is left to learn from")
 
 

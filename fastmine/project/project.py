@@ -90,7 +90,9 @@ class Project(Findings):
         if not is_count(cv) and settings.get("time") is None:
             settings["time"] = False  # folds that the user gives are not second-guessed
         given, frame = Settings.of(costs, **settings), provenance.as_frame(data, reading)
-        problem = provenance.pose_with(given, frame, reading, sample_weight=sample_weight)
+        problem = provenance.pose_with(
+            given, frame, reading, sample_weight=sample_weight, finds_group=is_count(cv)
+        )
         models = given.models(problem.task)
         # These refuse bad costs, scorings and folds before anything is written.
         study = Study.of([models["linear"]], problem.data, costs, given.scoring)

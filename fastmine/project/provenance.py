@@ -116,8 +116,9 @@ def pose_again(results: dict[str, Any], data: Any, sample_weight: Any) -> Proble
         used = (name for name in frame.columns if columns.get(name, "ignored") != "ignored")
         settings = replace(settings, task=results["task"], keep=tuple(used))
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # the notes have them
+        options = {"as_typed": as_typed, "finds_group": isinstance(settings.folds, int)}
         problem = pose_with(
-            settings, frame, known["reading"], sample_weight=sample_weight, as_typed=as_typed
+            settings, frame, known["reading"], sample_weight=sample_weight, **options
         )
     # A later version may read the same file better, and so find other values in it.
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None

@@ -16,7 +16,7 @@ from fastmine.errors import DataWarning
 
 # Fewer rows or levels than this prove nothing about a column.
 _MIN_ROWS, MIN_LEVELS = 20, 10
-_IDENTIFIER_SHARE = 0.9
+IDENTIFIER_SHARE = 0.9
 _ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM", "SA"}  # beside which NA is North America
 
@@ -102,7 +102,7 @@ def pool_rare_levels(symbols: Factor, name: str) -> Factor | None:
 
 def names_rows(name: str, n_distinct: int, n_present: int) -> bool:
     """Whether nearly all rows of a column differ, of which the user is then told."""
-    if n_present < _MIN_ROWS or n_distinct <= _IDENTIFIER_SHARE * n_present:
+    if n_present < _MIN_ROWS or n_distinct <= IDENTIFIER_SHARE * n_present:
         return False
     _warn_of_identifier(name, n_distinct, n_present)
     return True
