@@ -108,7 +108,7 @@ def test_a_test_set_that_is_not_later_is_pointed_out():
 
 def order_of(days, name="when"):
     dates = START + pd.to_timedelta(np.asarray(days), "D")
-    return find_time_order(learn_schema(pd.DataFrame({name: dates})), ())
+    return find_time_order(None, learn_schema(pd.DataFrame({name: dates})), ())
 
 
 def test_orders_that_are_found():
@@ -144,7 +144,7 @@ def test_numbers_that_restate_the_time_are_hidden_and_trends_are_not():
     X, _ = series(900)
     trend = np.arange(900) + np.random.default_rng(0).normal(0, 5, 900)
     X = X.assign(year=X.date.dt.year, hours=24 * np.arange(900), month=X.date.dt.month, trend=trend)
-    assert X.columns[list(find_time_order(learn_schema(X), ()).hidden)].tolist() == [
+    assert X.columns[list(find_time_order(X, learn_schema(X), ()).hidden)].tolist() == [
         "date",
         "year",
         "hours",
@@ -161,6 +161,62 @@ def test_a_series_is_found_by_every_function():
         fm.complexity_curve(NEIGHBOUR, X, y, values=[1]).evaluations[0],
     ]
     assert all(own.score < 0.68 and "later rows" in own.plan for own in found)
+
+
+@pytest.mark.parametrize(
+    "carry",
+    [
+        lambda X: X.set_index("date"),
+        lambda X: X.set_index("date").to_period("D"),
+        lambda X: X.set_index("date").tz_localize("Asia/Tokyo"),
+        lambda X: X.assign(shop=1).set_index(["shop", "date"]),
+        lambda X: X.assign(date=X.date.astype("M8[s]").astype("int64")),
+        lambda X: X.assign(date=X.date.astype("M8[ms]").astype("int64")).rename(columns=str.upper),
+        lambda X: X[["p", "q", "r"]].assign(created=X.date.astype("M8[s]").astype("int64") + 0.5),
+        lambda X: X.assign(date=X.date.dt.strftime("%Y%m").astype(int)),
+        lambda X: X.assign(date=X.date.mask(np.random.default_rng(0).random(600) < 0.4)),
+        lambda X: X.assign(date=START - pd.to_timedelta(np.sort(X.p.abs() * 700).round(), "D")),
+    ],
+)
+def test_a_series_is_found_in_any_carrier(carry):
+    X, y = series()
+    result = fm.evaluate(NEIGHBOUR, carry(X), y.to_numpy())
+    assert result.forward
+    assert result.score < 0.68
+    assert "without a time" not in result.plan
+
+
+def test_what_only_looks_like_a_time_is_none():
+    X, y = series()
+    for other in (
+        X.assign(date=X.date.mask(X.index >= 400)),  # as when sorted by the day of cancelling
+        X[["p"]].assign(revenue=np.linspace(1.1e9, 1.9e9, 600)),
+        X.set_index("date").rename_axis("dob"),
+    ):
+        assert not find_time_order(other, learn_schema(other), ())
+
+
+@pytest.mark.parametrize("name", ["year", "Periode", "week_no"])
+def test_numbers_named_as_times_get_both_figures(name):
+    X, y = series()
+    X = X.drop(columns="date").assign(**{name: 1990 + X.index // 20, "month": X.index % 12})
+    with pytest.warns(fm.DataWarning, match=f"on shuffled .* --time {name}"):
+        assert not fm.evaluate(NEIGHBOUR, X, y).forward
+
+
+def test_a_shuffled_index_of_dates_gets_both_figures():
+    X, y = series()
+    X = X.assign(y=y).set_index("date").sample(frac=1, random_state=0)
+    with pytest.warns(fm.DataWarning, match="the index may be the time .* sort the rows"):
+        fm.evaluate(NEIGHBOUR, X.drop(columns="y"), X.y)
+
+
+def test_a_project_finds_the_time_in_its_index_again(tmp_path):
+    X, y = series()
+    frame = X.assign(y=y).set_index("date")
+    with pytest.warns(fm.DataWarning, match="the index orders the rows"):
+        fm.Project.mine(frame, tmp_path / "p", folds=4)
+    assert fm.Project(tmp_path / "p", frame).problem.table.times is not None
 
 
 def test_the_earliest_rows_may_be_of_one_class():

@@ -1,4 +1,4 @@
-"""What a column's name says about its values: that they identify things, or measure them."""
+"""What a column's name says about its values: that they identify, date or measure things."""
 
 import re
 import unicodedata
@@ -62,8 +62,15 @@ _MEASUREMENT = _words("""
 """)
 _PERIOD = _words("""
     year yr fy quarter qtr month mon week wk day period season cohort wave vintage jahr quartal
-    monat woche annee mois semaine ano anno mes mese semana trimestre jaar maand rok
+    periode periodo monat woche annee mois semaine ano anno mes mese semana trimestre jaar maand rok
 """)
+_MOMENT = _words("""
+    date time datetime timestamp ts epoch unixtime yearmonth yyyymm datum zeit fecha
+""")
+_BIRTH = re.compile(
+    r"birth|(?<![a-z])(d\W?o\W?b|born|b_?day|b_?date|geb)(?![a-z])|geburt|geboorte|naissance"
+    r"|nacimiento|nascimento|nascita|urodz|narozen|f[öø]d(sel|else)|рожд|出生|生年月日|생년월일"
+)
 # Words that end like caseid and patid, but are no identifiers.
 _ENDS_IN_ID = re.compile(r".*([aou]|ac|lip|val|sol|hum|br|gr|rap|cov|rb|ox|lor|cer|pt|ram)id")
 _BY_PANDAS = ("__index_level_", "level_0", "Unnamed")
@@ -108,6 +115,15 @@ def names_a_period(name: str) -> bool:
     """Such as `fiscal_year` or `month_no`, but not `age_years` or `visits_per_week`."""
     words = [word for word in _split(name) if word not in _NUMBER | _INDEX | {"id"}]
     return bool(words) and words[-1] in _PERIOD and not {"per", "last"} & set(words)
+
+
+def names_a_time(name: str) -> bool:
+    """Such as `order_date`, `timestamp_ms` or a period, but not `age_days` or `birth_year`."""
+    return not names_a_birth(name) and (names_a_period(name) or bool(_MOMENT & set(_split(name))))
+
+
+def names_a_birth(name: str) -> bool:
+    return bool(_BIRTH.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
 def _is_compound(word: str) -> bool:

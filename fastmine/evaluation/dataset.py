@@ -21,12 +21,15 @@ from fastmine.data.weights import encode_weights, weigh_rows
 from fastmine.data.wording import count
 from fastmine.errors import DataError, DataWarning, numbering_as_given
 from fastmine.evaluation.time_order import (
+    PossibleTime,
     TimeOrder,
     find_time_order,
     given_time_order,
     names_column,
     possible_times,
 )
+
+_MAX_UNORDERED = 3  # each costs some small fits
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Dataset:
     groups: np.ndarray | None = None
     time: TimeOrder | None = None
     raw_table: Encoded | None = None  # as it was encoded, before the time was hidden
-    unordered_dates: tuple[int, ...] = ()  # columns that may be the rows' time, or may not
+    unordered_dates: tuple[PossibleTime, ...] = ()  # these may be the rows' time, or may not
     categorical_features: Any = "auto"  # of the models that `table` is encoded for
     missing: Collection[str] = ()  # what the user says stands for a missing value
 
@@ -77,9 +80,11 @@ class Dataset:
         X = X if rows is None else take(X, rows)
         with numbering_as_given(rows):
             table = encode(X)
-        order = _read_time(time, table, keep, n_given, rows)
+        if time is None:
+            order = find_time_order(X, table, keep) if table else None
+        else:
+            order = None if time is False else _read_time(time, table, keep, n_given, rows)
         own_groups = table.groups if table else None
-        unsure = table is not None and time is None and not order
         self = cls(
             X,
             table,
@@ -89,12 +94,16 @@ class Dataset:
             groups=own_groups if groups is None else encode_groups(groups, n_given, rows),
             time=order,
             missing=missing,
-            unordered_dates=tuple(possible_times(table)) if table and unsure else (),
         )
         if weights is not None:
             self = self._weighed(weights if rows is None else weights[rows])
-        raw = self.table
-        return replace(self, table=self.annotated(raw), raw_table=raw) if raw else self
+        if not (raw := self.table):
+            return self
+        if time is None and not order:
+            self = replace(
+                self, unordered_dates=tuple(possible_times(self.X, raw)[:_MAX_UNORDERED])
+            )
+        return replace(self, table=self.annotated(raw), raw_table=raw)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -248,9 +257,7 @@ def _encode_target(column: Column, rows: np.ndarray | None, task: str | None, y:
 
 def _read_time(
     time: Any, table: Encoded | None, keep: Collection[str], n_given: int, rows: np.ndarray | None
-) -> TimeOrder | None:
-    if time is False or time is None:
-        return find_time_order(table, keep) if time is None and table else None
+) -> TimeOrder:
     if not names_column(time):
         if np.shape(time) != (n_given,):
             raise DataError(

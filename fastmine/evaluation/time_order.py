@@ -1,7 +1,6 @@
 """Rows in time: which column orders them, and what the models may then learn from it."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -10,31 +9,42 @@ import numpy as np
 
 from fastmine.data.association import absolute_correlation, relative_ranks
 from fastmine.data.lookup import find_column
+from fastmine.data.naming import Hint, hint_of, names_a_birth, names_a_time
 from fastmine.data.schema import Encoded, Kind, learn_schema
 from fastmine.data.tables import as_array
 from fastmine.errors import DataError
 
 _MIN_ROWS = 20
-_MIN_PRESENT = 0.8  # the share of the rows that must have a date which is to order them
+_MIN_PRESENT = 0.3  # the share of the rows that a column must have if it may be their time
+_COMPLETE = 0.8  # the share from which the other rows can be left out of the folds
+_LONGEST_CYCLE = 366  # the day of the year
 _SAME_CLOCK = 0.8  # the rank correlation from which another date tells the same time
 _EXACT = 1 - 1e-6  # the correlation of one quantity in two units
 _MAX_COMPARED_ROWS = 20_000
 _GENERATION = 20 * 365  # days
-_BIRTH = re.compile(
-    r"birth|(?<![a-z])(d\W?o\W?b|born|b_?day|b_?date|geb)(?![a-z])|geburt|geboorte|naissance"
-    r"|nacimiento|nascimento|nascita|urodz|narozen|f[öø]d(sel|else)|рожд|出生|生年月日|생년월일"
-)
+
+
+class PossibleTime(NamedTuple):
+    """A column, or the frame's index, that may say when each row happened."""
+
+    name: str | None  # None for the index
+    values: np.ndarray  # by row; dates are days since 1970
+    are_dates: bool
+    is_ambiguous: bool = False  # plain numbers, such as the year in which a house was built
 
 
 class TimeOrder(NamedTuple):
+    """The time of each row, by which the folds go forward."""
+
     name: str | None  # of the column, if the times are one
     values: np.ndarray  # by row; NaN for a row without a time
     hidden: tuple[int, ...]  # the columns whose raw values are not learnt from
-    is_guess: bool
+    is_guess: bool  # whether the study found it, and the user did not give it
 
     @property
     def title(self) -> str:
-        return "the given times" if self.name is None else repr(self.name)
+        unnamed = "the index" if self.is_guess else "the given times"
+        return unnamed if self.name is None else repr(self.name)
 
     def applied_to(self, table: Encoded) -> Encoded:
         """The table with the times. Of the hidden columns, only the cycles of dates are left."""
@@ -44,18 +54,19 @@ class TimeOrder(NamedTuple):
         return replace(shown, times=self.values)
 
 
-def find_time_order(table: Encoded, keep: Collection[str]) -> TimeOrder | None:
+def find_time_order(X: Any, table: Encoded, keep: Collection[str]) -> TimeOrder | None:
     """The date that orders the rows, if one does. Of several, the most complete and orderly."""
     found = []
-    for j in possible_times(table):
-        dates = table.values[:, j][~np.isnan(table.values[:, j])]
-        if (strength := _strength_of_order(dates)) and not _resemble_births(dates):
-            found.append((-round(len(dates) / len(table), 2), -strength, j))
+    for i, time in enumerate(times := possible_times(X, table)):
+        present = ~np.isnan(time.values)
+        if time.is_ambiguous or np.isnan(_filled(time.values)).mean() > 1 - _COMPLETE:
+            continue
+        if (strength := _strength_of_order(time.values[present])) and not _resembles_births(time):
+            found.append((-round(present.mean(), 2), -strength, i))
     if not found:
         return None
-    j = min(found)[-1]
-    times = table.values[:, j].astype(np.float64)
-    return TimeOrder(table.schema.names[j], times, _hidden_columns(table, times, True, keep), True)
+    name, values, are_dates, _ = times[min(found)[-1]]
+    return TimeOrder(name, _filled(values), _hidden_columns(table, values, are_dates, keep), True)
 
 
 def given_time_order(time: Any, table: Encoded | None, keep: Collection[str]) -> TimeOrder:
@@ -76,24 +87,62 @@ def given_time_order(time: Any, table: Encoded | None, keep: Collection[str]) ->
     values, are_dates = source.values[:, j].astype(np.float64), source.schema.kinds[j] is Kind.DATE
     if not np.fmin.reduce(values) < np.fmax.reduce(values):
         raise DataError(f"{title} is the same in all rows, so none is later than another")
-    return TimeOrder(name, values, _hidden_columns(table, values, are_dates, keep), False)
+    return TimeOrder(name, _filled(values), _hidden_columns(table, values, are_dates, keep), False)
 
 
 def names_column(time: Any) -> bool:
     return isinstance(time, str | Integral) and not isinstance(time, bool)
 
 
-def possible_times(table: Encoded) -> list[int]:
-    """The date columns that most rows have, other than those that are named as dates of birth."""
-    schema = table.schema
-    if len(table) < _MIN_ROWS or Kind.DATE not in schema.kinds:
+def possible_times(X: Any, table: Encoded) -> list[PossibleTime]:
+    """The dates and timestamps other than births, then numbers named as times that order rows."""
+    if len(table) < _MIN_ROWS:
         return []
-    return [
-        j
-        for j in np.flatnonzero(schema.mask(Kind.DATE)).tolist()
-        if not _BIRTH.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", schema.names[j]).casefold())
-        and np.isnan(table.values[:, j]).mean() <= 1 - _MIN_PRESENT
-    ]
+    schema, dates, numbers = table.schema, [], []
+    is_large = schema.profile.low > 1900_00 if schema.profile else np.ones(len(schema), bool)
+    for j, (name, kind) in enumerate(zip(schema.input_names, schema.kinds, strict=False)):
+        is_named = schema.named and kind is Kind.NUMBER and names_a_time(name)
+        if not (kind is Kind.DATE or is_named or (kind is Kind.NUMBER and is_large[j])):
+            continue
+        values = table.values[:, j].astype(np.float64)
+        present = values[~np.isnan(values)]
+        if names_a_birth(name) or len(present) < _MIN_PRESENT * len(values):
+            continue
+        if kind is Kind.DATE or (
+            _are_timestamps(present) and (is_named or hint_of(name) is Hint.NONE)
+        ):
+            dates.append(PossibleTime(name, values, kind is Kind.DATE))
+        elif is_named and _strength_of_order(present):
+            numbers.append(PossibleTime(name, values, False, is_ambiguous=True))
+    # Beside a year, a month or a week is only a cycle.
+    long = [time for time in numbers if np.nanmax(time.values) > _LONGEST_CYCLE]
+    finest_first = sorted(long or numbers, key=lambda time: -len(np.unique(time.values)))
+    return [*dates, *_times_of_index(X), *finest_first]
+
+
+def _times_of_index(X: Any) -> Iterator[PossibleTime]:
+    """The levels of a pandas frame's index that hold dates or periods."""
+    for level in range(X.index.nlevels if hasattr(X, "iloc") else 0):
+        index = X.index.get_level_values(level)
+        is_dated = index.inferred_type in ("datetime64", "datetime", "date", "period")
+        if is_dated and not names_a_birth(str(index.name)):
+            encoded = learn_schema(index.to_frame(index=False, name="index"), verbatim=True)
+            if encoded.schema.kinds[0] is Kind.DATE:
+                yield PossibleTime(None, encoded.values[:, 0], True)
+
+
+def _filled(times: np.ndarray) -> np.ndarray:
+    """The times, with those of earlier rows in the gaps if many are missing all through a series.
+
+    To leave so many rows out of the folds would waste them, and bias the estimate.
+    """
+    present = np.flatnonzero(~np.isnan(times))
+    if len(present) >= _COMPLETE * len(times):
+        return times
+    longest_gap = np.diff(np.r_[-1, present, len(times)]).max() - 1
+    if longest_gap > (1 - _COMPLETE) * len(times) or not _strength_of_order(times[present]):
+        return times
+    return times[present[(present.searchsorted(np.arange(len(times)), "right") - 1).clip(0)]]
 
 
 def are_times(numbers: np.ndarray) -> bool:
@@ -136,8 +185,14 @@ def _strength_of_order(dates: np.ndarray) -> float:
     return float(one_way) if is_ordered else 0
 
 
-def _resemble_births(dates: np.ndarray) -> bool:
-    """Whole days that are scattered over decades, where so long a series would keep a calendar."""
+def _resembles_births(time: PossibleTime) -> bool:
+    """Whether whole days are scattered over decades, under a name that does not speak of time.
+
+    So long a series would keep to a calendar.
+    """
+    if not time.are_dates or time.name is None or names_a_time(time.name):
+        return False
+    dates = time.values[~np.isnan(time.values)]
     if np.ptp(dates) < _GENERATION or np.ptp(dates % 1):
         return False
     days, sizes = np.unique(dates, return_counts=True)
@@ -172,7 +227,7 @@ def _hidden_columns(
             ranks = relative_ranks(column[known]), relative_ranks(times[known])
             is_hidden = absolute_correlation(*ranks) >= _SAME_CLOCK
         else:
-            is_hidden = known.mean() >= _MIN_PRESENT and any(
+            is_hidden = known.mean() >= _COMPLETE and any(
                 absolute_correlation(column[known], own[known]) > _EXACT for own in (times, *counts)
             )
         if is_hidden:

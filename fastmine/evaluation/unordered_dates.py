@@ -1,7 +1,7 @@
-"""A date that does not order the rows may still be their time. Forward folds along it tell."""
+"""Checks with forward folds whether an ambiguous date or number is the time of the rows."""
 
-import shlex
 import warnings
+from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from fastmine.errors import DataWarning
 from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.study import Study, Trial
 
-_MAX_DATES = 3
 _MIN_ROWS, _MAX_ROWS = 60, 4000
 _STARTS = np.array([0.4, 0.6, 0.8])  # of the tested blocks, as shares of the rows
 _STANDARD_ERRORS = 3
@@ -24,28 +23,28 @@ def check_unordered_dates(study: Study, model: Any, evaluation: Evaluation) -> s
 
     It costs three small fits for each date, and three more only if those do badly.
     """
-    table = study.data.table
-    if not table or study.test or len(evaluation.fold_scores) < 2:
+    if study.test or len(evaluation.fold_scores) < 2:
         return None
-    for j in study.data.unordered_dates[:_MAX_DATES]:
+    for name, times, *_ in study.data.unordered_dates:
         generator = as_generator(0)
-        rows = np.flatnonzero(~np.isnan(table.values[:, j]))
+        rows = np.flatnonzero(~np.isnan(times))
         rows = np.sort(generator.permutation(rows)[:_MAX_ROWS])
         if len(rows) < _MIN_ROWS:
             continue
-        dates, margin = table.values[rows, j], _margin(evaluation, len(rows) * (1 - _STARTS[0]))
+        dates, margin = times[rows], _margin(evaluation, len(rows) * (1 - _STARTS[0]))
         later = _forward_score(study, model, rows, dates)
         # These folds learn from fewer rows. The same folds on shuffled dates show what that costs.
         if later < evaluation.score - margin and later < (
             _forward_score(study, model, rows, generator.permutation(dates)) - margin
         ):
-            name = table.schema.names[j]
+            subject, advice = "the index", "sort the rows by it"
+            if name is not None:
+                subject, advice = f"column {name!r}", f"give --time {quote(name)} (time={name!r})"
             message = (
-                f"column {name!r} may be the time of the rows: the {evaluation.title.lower()} is "
+                f"{subject} may be the time of the rows: the {evaluation.title.lower()} is "
                 f"{evaluation.spell(evaluation.score)} on shuffled folds, but "
                 f"{evaluation.spell(later)} on rows later than those learnt from. If new rows "
-                f"will be later ones, give --time {shlex.quote(name)} (time={name!r}), and "
-                "otherwise --no-time (time=False)"
+                f"will be later ones, {advice}, and otherwise give --no-time (time=False)"
             )
             warnings.warn(message, DataWarning, stacklevel=4)
             return message

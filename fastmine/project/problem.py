@@ -126,7 +126,8 @@ def pose(
         )
         _check_classes(data.target, target, task)
         if data.time and data.time.is_guess:
-            message = f"column {data.time.title} orders the rows, so {_use_of_time(data)}"
+            subject = f"column {data.time.title}" if data.time.name else data.time.title
+            message = f"{subject} orders the rows, so {_use_of_time(data)}"
             warnings.warn(f"{message}: --no-time turns that off", DataWarning, stacklevel=2)
     if data.time and not data.time.is_guess:
         notes.append(f"The time is {data.time.title}, so {_use_of_time(data)}.")

@@ -102,11 +102,9 @@ def pose_again(results: dict[str, Any], data: Any, sample_weight: Any) -> Proble
         raise DataError("the project's table is not at hand: open it as Project(folder, data)")
     source = known["path"] if data is None else data
     frame = as_frame(source, known["reading"])
-    settings = replace(
-        Settings(**results["settings"]),
-        target=results["target"],
-        time=results.get("time") or False,
-    )
+    # Forward folds without a column of times went by the frame's index, which is found again.
+    time = results.get("time") or (None if results["plan"].get("forward") else False)
+    settings = replace(Settings(**results["settings"]), target=results["target"], time=time)
     # The first format took labels, levels and columns as they came, and its models expect that.
     as_typed = results["fastmine_project"] > 1
     if not as_typed:
