@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 KERNELS := $(shell find fastmine/_core -name '*.pyx' -o -name '*.pxd')
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest benchmarks -k "$(ONLY)"
 
-.PHONY: build demo test lint sanitize install-check bench bench-save bench-compare clean
+.PHONY: build demo test lint docs sanitize install-check bench bench-save bench-compare clean
 
 build: .venv/built .venv/installed
 
@@ -19,6 +19,11 @@ lint: build .venv/with-dev .venv/with-test
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint $(KERNELS)
 	$(BIN)/mypy
+
+docs: build .venv/with-docs
+	rm -rf docs/api build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --jobs auto --conf-dir docs . build/docs
+	@echo "The site starts at build/docs/index.html"
 
 sanitize: .venv/with-dev .venv/with-test
 	.ci/sanitize $(BIN)/python $(TESTS)
@@ -36,7 +41,7 @@ bench-compare: build .venv/with-test .venv/with-bench
 	$(BENCH) -m "not peer" --benchmark-only --benchmark-compare
 
 clean:
-	rm -rf build .venv/built
+	rm -rf build docs/api .venv/built
 	find fastmine/_core -name '*.so' -delete
 
 .venv/tools:

@@ -1,8 +1,8 @@
-"""Draw the pictures of walkthrough.md by running its code. The report's needs Chromium."""
+"""Draw the pictures of the illustrated pages by running their code. The report's needs Chromium."""
 
 import re
-import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import chdir
 from pathlib import Path
@@ -12,6 +12,7 @@ from PIL import Image
 
 DOCS = Path(__file__).resolve().parent
 CODE_OR_PICTURE = re.compile(r"```python\n(.*?)```|!\[[^\]]*\]\(([^)]+)\)", re.DOTALL)
+PAGES = ("walkthrough.md", "choosing.md")
 REPORT = "report.png"
 
 
@@ -22,11 +23,11 @@ def photograph(page: Path, picture: str) -> None:
     subprocess.run(command, check=True, capture_output=True)
 
 
-def main() -> None:
-    pyplot.switch_backend("agg")
-    page, names = (DOCS / "walkthrough.md").read_text(encoding="utf-8"), {}
+def illustrate(name: str) -> None:
+    page, names = (DOCS / name).read_text(encoding="utf-8"), {}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        shutil.copytree(DOCS.parent / "examples", "examples")
+        for data in ("examples", "benchmarks"):
+            Path(data).symlink_to(DOCS.parent / data)
         for code, picture in CODE_OR_PICTURE.findall(page):
             if code:
                 exec(code, names)
@@ -41,4 +42,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    pyplot.switch_backend("agg")
+    for name in sys.argv[1:] or PAGES:
+        illustrate(name)
