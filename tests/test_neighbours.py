@@ -219,7 +219,7 @@ def test_the_level_can_be_chosen_and_shown():
 
 
 @pytest.mark.parametrize("p", [2, 60, np.inf])
-def test_a_hole_counts_beside_a_column_of_far_greater_scale(p):
+def test_a_missing_value_counts_beside_a_column_of_far_greater_scale(p):
     X = np.array([[0, np.nan], [0, 0.5], [1e6, 0], [2e6, 3]])
     model = WeightedKNNRegressor(2, **PLAIN | {"p": p}).fit(X, np.arange(4.0))
     distances, rows = model.kneighbors([[0, 1]])

@@ -84,7 +84,7 @@ def test_any_two_values_are_separated(pair):
 
 @pytest.mark.parametrize("present", [0, "p"])
 @pytest.mark.parametrize("n_missing", [2, 6])
-def test_a_hole_gets_a_test_of_its_own(present, n_missing):
+def test_a_missing_value_gets_a_test_of_its_own(present, n_missing):
     X = pd.DataFrame({"x": [present] * 3 + [None] * n_missing})
     rules = SSVTreeClassifier().fit(X, ["a"] * 3 + ["b"] * n_missing).rules_
     assert {(str(rule.conditions[0]), rule.label) for rule in rules} == {
@@ -95,9 +95,9 @@ def test_a_hole_gets_a_test_of_its_own(present, n_missing):
 
 def test_a_value_missing_for_the_first_time_counts_as_the_typical_one():
     X = pd.DataFrame({"n": [1, 2, 3, 4, 50], "s": list("uvvvw")})
-    holes = pd.DataFrame({"n": [np.nan], "s": [None]})
-    assert unpruned(X[["n"]], list("aabcc")).predict(holes) == ["b"]
-    assert unpruned(X[["s"]], list("abbbc")).predict(holes) == ["b"]
+    missing = pd.DataFrame({"n": [np.nan], "s": [None]})
+    assert unpruned(X[["n"]], list("aabcc")).predict(missing) == ["b"]
+    assert unpruned(X[["s"]], list("abbbc")).predict(missing) == ["b"]
 
 
 def test_a_very_deep_tree_fits_prints_and_pickles():

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmine._core.neighbors.distances import Space, _Points
 
-class _Screen(Protocol):
+class _Prefilter(Protocol):
     @property
     def centre(self) -> np.ndarray: ...
     @property
@@ -17,7 +17,7 @@ class Tiles:
     def __init__(
         self,
         space: Space,
-        screen: _Screen,
+        prefilter: _Prefilter,
         points: _Points,
         rows: np.ndarray,
         next_copy: np.ndarray | None,

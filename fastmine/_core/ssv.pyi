@@ -8,11 +8,11 @@ class Grower:
     def __init__(
         self,
         columns: SortedColumns,
-        symbolic: np.ndarray,
+        categorical: np.ndarray,
         *,
         weights: np.ndarray | None = None,
         costs: np.ndarray | None = None,
-        dated: np.ndarray | None = None,
+        is_date: np.ndarray | None = None,
         summable: np.ndarray | None = None,
         criterion: str = "auto",
         min_leaf: int = 1,

@@ -28,8 +28,8 @@ CLOUDS = {
 }
 
 
-def build(X, method, metric="minkowski", p=2, scale=None, symbols="auto", weights=None):
-    table = learn_schema(X, symbols)
+def build(X, method, metric="minkowski", p=2, scale=None, categorical="auto", weights=None):
+    table = learn_schema(X, categorical)
     distance = Distance.learn(table, metric, p, scale, 1)
     distance = distance if weights is None else distance.but(weights=weights)
     index = Index(distance, distance.embed(table.values, table.has_missing, 1), 5, 2, method)
@@ -76,15 +76,15 @@ def test_minkowski_neighbours_are_exact(simd, method, cloud, seed, shape, p, k):
 
 @pytest.mark.parametrize("method", ["scan", "tree"])
 @pytest.mark.parametrize("p", POWERS)
-def test_symbols_and_holes_count_as_documented(simd, method, p):
+def test_levels_and_missing_values_count_as_documented(simd, method, p):
     rng = np.random.default_rng(0)
     X = np.c_[rng.integers(4, size=(300, 2)), rng.normal(size=(300, 3)) * [1, 50, 1e-6]]
     X[rng.random(X.shape) < 0.2] = np.nan
-    weights, symbols, numbers = np.array([1, 0.5, 1, 2, 1]), X[:, :2], X[:, 2:]
+    weights, categorical, numbers = np.array([1, 0.5, 1, 2, 1]), X[:, :2], X[:, 2:]
     scaled = np.nan_to_num((numbers - np.nanmean(numbers, 0)) / np.nanstd(numbers, 0))
-    shares = (symbols[..., None] == np.arange(4)).sum(0) / (symbols >= 0).sum(0)[:, None]
+    shares = (categorical[..., None] == np.arange(4)).sum(0) / (categorical >= 0).sum(0)[:, None]
     unknown = (1 - (shares**2).sum(1)) ** (1 / p if p < np.inf else 1)
-    apart = symbols[:20, None] - symbols
+    apart = categorical[:20, None] - categorical
     terms = [
         np.where(np.isnan(apart), unknown, apart != 0) * 2**0.5 * weights[:2],
         abs(scaled[:20, None] - scaled) * weights[2:],
@@ -92,7 +92,7 @@ def test_symbols_and_holes_count_as_documented(simd, method, p):
             np.isnan(numbers[:20, None]) * weights[2:], np.isnan(numbers) * weights[2:]
         ),
     ]
-    index = build(X, method, p=p, scale="standard", symbols=[0, 1], weights=weights)
+    index = build(X, method, p=p, scale="standard", categorical=[0, 1], weights=weights)
     check(index, norm(np.concatenate(terms, axis=-1), p), 7)
 
 

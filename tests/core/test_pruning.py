@@ -20,10 +20,10 @@ def noisy_tree(seed):
     return X, y, *Grower(columns, np.zeros(3, bool)).grow(columns)
 
 
-def cheapest(nodes, price, i=0):
+def cheapest(nodes, alpha, i=0):
     right = nodes["right"][i]
-    split = cheapest(nodes, price, i + 1) + cheapest(nodes, price, i + right) if right else np.inf
-    return min(nodes["cost"][i] + price, split)
+    split = cheapest(nodes, alpha, i + 1) + cheapest(nodes, alpha, i + right) if right else np.inf
+    return min(nodes["cost"][i] + alpha, split)
 
 
 def highest_degree(nodes, i):
@@ -34,12 +34,12 @@ def highest_degree(nodes, i):
     return max(cost[i] - cost[i + 1] - cost[right], *below)
 
 
-@given(seed=seeds, price=st.floats(0, 5))
-def test_weakest_links_give_the_cheapest_subtree_at_any_price(seed, price):
+@given(seed=seeds, alpha=st.floats(0, 5))
+def test_weakest_links_give_the_cheapest_subtree_at_any_alpha(seed, alpha):
     nodes = noisy_tree(seed)[2]
-    pruned = pruning.collapse(nodes, pruning.weakest_links(nodes, nodes["cost"].copy()) > price)
-    total = (pruned["cost"][pruned["right"] == 0] + price).sum()
-    assert total == pytest.approx(cheapest(nodes, price))
+    pruned = pruning.collapse(nodes, pruning.weakest_links(nodes, nodes["cost"].copy()) > alpha)
+    total = (pruned["cost"][pruned["right"] == 0] + alpha).sum()
+    assert total == pytest.approx(cheapest(nodes, alpha))
 
 
 @given(seed=seeds)

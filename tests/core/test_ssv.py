@@ -26,19 +26,19 @@ def problems(draw):
     return X, y, weights, np.array([False, False, True]), n_classes
 
 
-def grow(X, y, weights, symbolic, n_classes, **options):
+def grow(X, y, weights, categorical, n_classes, **options):
     columns = SortedColumns.sort(X, y, n_classes, 1)
-    return Grower(columns, symbolic, weights=weights, **options).grow(columns)
+    return Grower(columns, categorical, weights=weights, **options).grow(columns)
 
 
-def all_tests(x, symbolic):
-    values, hole = np.unique(x[~np.isnan(x)]), np.isnan(x)
-    if symbolic:
+def all_tests(x, categorical):
+    values, missing = np.unique(x[~np.isnan(x)]), np.isnan(x)
+    if categorical:
         subsets = (s for k in range(len(values) + 1) for s in combinations(values, k))
         sides = [np.isin(x, subset) for subset in subsets]
     else:
         sides = [x <= value for value in values]
-    return sides + [side | hole for side in sides] * bool(hole.any())
+    return sides + [side | missing for side in sides] * bool(missing.any())
 
 
 def score(criterion, left, y, weights, n_classes):
@@ -54,13 +54,13 @@ def score(criterion, left, y, weights, n_classes):
 @pytest.mark.parametrize("criterion", ["ssv", "gini"])
 @given(problem=problems(), min_leaf=st.sampled_from([1, 1, 5, 100]), columns=st.integers(0, 3))
 def test_the_root_has_the_best_of_all_tests(criterion, problem, min_leaf, columns):
-    X, y, weights, symbolic, n_classes = problem
+    X, y, weights, categorical, n_classes = problem
     if columns < 3:
-        X, symbolic = X[:, [columns]], symbolic[[columns]]
+        X, categorical = X[:, [columns]], categorical[[columns]]
     nodes, terms = grow(
-        X, y, weights, symbolic, n_classes, criterion=criterion, min_leaf=min_leaf, max_depth=1
+        X, y, weights, categorical, n_classes, criterion=criterion, min_leaf=min_leaf, max_depth=1
     )
-    tests = [left for x, kind in zip(X.T, symbolic, strict=True) for left in all_tests(x, kind)]
+    tests = [left for x, kind in zip(X.T, categorical, strict=True) for left in all_tests(x, kind)]
     tests = [left for left in tests if min_leaf <= left.sum() <= len(y) - min_leaf]
     if not tests or len(set(y)) == 1:
         assert len(nodes) == 1
@@ -72,10 +72,10 @@ def test_the_root_has_the_best_of_all_tests(criterion, problem, min_leaf, column
 
 @given(problem=problems())
 def test_auto_cuts_a_column_at_least_as_informatively_as_ssv(problem):
-    X, y, weights, symbolic, n_classes = problem
-    X, symbolic, information = X[:, :1], symbolic[:1], []
+    X, y, weights, categorical, n_classes = problem
+    X, categorical, information = X[:, :1], categorical[:1], []
     for criterion in ("ssv", "auto"):
-        tree = grow(X, y, weights, symbolic, n_classes, criterion=criterion, max_depth=1)
+        tree = grow(X, y, weights, categorical, n_classes, criterion=criterion, max_depth=1)
         left = find_leaves(*tree, X, 1) == 1
         information.append(score("entropy", left, y, weights, n_classes)[0] if left.any() else 0)
     assert information[1] >= information[0] - 1e-4
@@ -90,8 +90,8 @@ def test_auto_finds_a_class_at_both_ends_of_a_column():
 @pytest.mark.parametrize("criterion", ["auto", "ssv", "gini"])
 @given(problem=problems(), oblique=st.booleans())
 def test_leaves_describe_their_rows_and_mix_only_identical_ones(criterion, problem, oblique):
-    X, y, weights, symbolic, n_classes = problem
-    summable = ~symbolic & ~np.isnan(X).any(axis=0) if oblique else None
+    X, y, weights, categorical, n_classes = problem
+    summable = ~categorical & ~np.isnan(X).any(axis=0) if oblique else None
     nodes, terms = grow(*problem, criterion=criterion, summable=summable)
     leaves = find_leaves(nodes, terms, X, 1)
     assert set(leaves) == set(np.flatnonzero(nodes["kind"] == Kind.LEAF))

@@ -21,7 +21,7 @@ def unpin() -> None:
 
 @contextmanager
 def unpinned() -> Iterator[None]:
-    """The same for a while."""
+    """Unpin the calling thread for the duration of the block."""
     if not _cores():
         yield
         return
@@ -35,7 +35,7 @@ def unpinned() -> Iterator[None]:
 
 @cache
 def _cores() -> set[int]:
-    """Empty unless threads are bound. A runtime's places remember the cores that it found."""
+    """The process's cores, from the OpenMP runtime's places. Empty unless threads are bound."""
     if not _BINDING & os.environ.keys() or not hasattr(os, "sched_getaffinity"):
         return set()
     from threadpoolctl import ThreadpoolController

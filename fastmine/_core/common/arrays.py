@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-TILE = 32  # lanes, as in lanes.pxd
+TILE = 32  # lanes, as in simd.pxd
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

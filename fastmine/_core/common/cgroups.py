@@ -13,7 +13,7 @@ _PROC = Path("/proc/self")
 
 
 def memory_limit() -> float:
-    """In bytes, or infinity."""
+    """The limit on memory in bytes, or infinity."""
     files = ("memory.max", "memory.limit_in_bytes")
     limits = (n for folder in _folders("memory") for file in files for n in _numbers(folder / file))
     return min(limits, default=inf)
@@ -30,7 +30,7 @@ def core_limit() -> float:
 
 
 def _folders(controller: str) -> Iterator[Path]:
-    """Those of the process's group and of all groups above it."""
+    """The folders of the process's group and of all groups above it."""
     groups: dict[str, Path] = {}  # by controller, or under "" in version 2
     for line in _lines(_PROC / "cgroup"):
         _, controllers, path = line.split(":", 2)
@@ -49,7 +49,7 @@ def _folders(controller: str) -> Iterator[Path]:
 
 
 def _numbers(file: Path) -> list[int]:
-    """None at all if the file is not there, or says "max"."""
+    """The integers in a file. The list is empty if the file does not exist, or says "max"."""
     with suppress(ValueError):
         return [int(word) for line in _lines(file) for word in line.split()]
     return []

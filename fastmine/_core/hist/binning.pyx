@@ -3,9 +3,11 @@
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t, uint8_t
 
-from fastmine._core.common.rounding cimport date_between, threshold_between
 from fastmine._core.common.matrix cimport Matrix, as_matrix, cell
-from fastmine._core.table.presort cimport Layout, SortedColumns, Word, count_present, end_of_run, row_of
+from fastmine._core.common.rounding cimport date_between, threshold_between
+from fastmine._core.table.presort cimport (
+    KeyLayout, SortKey, SortedColumns, count_present, end_of_run, row_of,
+)
 
 import numpy as np
 
@@ -15,8 +17,8 @@ cdef enum:
     MISSING = 255
 
 cdef struct Column:
-    Layout layout
-    const Word* words
+    KeyLayout layout
+    const SortKey* keys
     const Matrix* X
     Py_ssize_t j, n, n_distinct     # of the values that are present
     double low, span                # halved
@@ -28,7 +30,7 @@ def cut_columns(SortedColumns columns, const uint8_t[::1] dated, int n_threads):
     Where there are too many values, the cuts go evenly by rows, by distinct values and by distance
     at once, so that rare values and wide gaps keep some.
     """
-    cdef const Word[:, ::1] words = columns.words
+    cdef const SortKey[:, ::1] keys = columns.keys
     cdef const int64_t[::1] n_distinct = columns.n_distinct
     cdef Matrix X = as_matrix(columns.values)
     cdef double[:, ::1] thresholds = np.empty((X.n_columns, MAX_CUTS))
@@ -36,26 +38,26 @@ def cut_columns(SortedColumns columns, const uint8_t[::1] dated, int n_threads):
     cdef Py_ssize_t j
     for j in prange(X.n_columns, nogil=True, num_threads=n_threads, schedule="static"):
         counts[j] = _cut(
-            columns.layout, &words[j, 0], &X, j, n_distinct[j], dated[j], &thresholds[j, 0]
+            columns.layout, &keys[j, 0], &X, j, n_distinct[j], dated[j], &thresholds[j, 0]
         )
     return thresholds.base, counts.base
 
 
 cdef Py_ssize_t _cut(
-    Layout layout, const Word* words, const Matrix* X, Py_ssize_t j, Py_ssize_t n_distinct,
+    KeyLayout layout, const SortKey* keys, const Matrix* X, Py_ssize_t j, Py_ssize_t n_distinct,
     bint dated, double* thresholds,
 ) noexcept nogil:
-    cdef Py_ssize_t n = count_present(layout, words, X.n_rows), start = 0, n_cuts = 0
+    cdef Py_ssize_t n = count_present(layout, keys, X.n_rows), start = 0, n_cuts = 0
     cdef Py_ssize_t leap = n // 4096 if n_distinct > MAX_CUTS + 1 else 0
-    cdef double below, above, progress, due = 1, low = cell(X, row_of(layout, words[0]), j) / 2
-    cdef double span = max(cell(X, row_of(layout, words[max(n - 1, 0)]), j) / 2 - low, 1e-300)
-    cdef Column column = Column(layout, words, X, j, n, n_distinct, low, span)
+    cdef double below, above, progress, due = 1, low = cell(X, row_of(layout, keys[0]), j) / 2
+    cdef double span = max(cell(X, row_of(layout, keys[max(n - 1, 0)]), j) / 2 - low, 1e-300)
+    cdef Column column = Column(layout, keys, X, j, n, n_distinct, low, span)
     while n and n_cuts < MAX_CUTS:
         # Each value that is read misses the cache, so stretches where no cut is due are leapt over.
         while leap and start + leap < n and _progress(&column, start + leap) < due:
             start += leap
         for _ in range(leap + 1):
-            start = end_of_run(layout, words, start, n)
+            start = end_of_run(layout, keys, start, n)
             if start == n:
                 return n_cuts
             progress = _progress(&column, start)
@@ -71,13 +73,13 @@ cdef Py_ssize_t _cut(
 
 cdef inline double _progress(const Column* column, Py_ssize_t position) noexcept nogil:
     """In bins."""
-    cdef double rank = column.words[position] >> column.layout.rank_shift
+    cdef double rank = column.keys[position] >> column.layout.rank_shift
     cdef double way = (_value(column, position) / 2 - column.low) / column.span
     return (MAX_CUTS + 1) * (0.4 * position / column.n + 0.4 * rank / column.n_distinct + 0.2 * way)
 
 
 cdef inline double _value(const Column* column, Py_ssize_t position) noexcept nogil:
-    return cell(column.X, row_of(column.layout, column.words[position]), column.j)
+    return cell(column.X, row_of(column.layout, column.keys[position]), column.j)
 
 
 def find_bins(

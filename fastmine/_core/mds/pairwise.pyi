@@ -1,11 +1,11 @@
 import numpy as np
 
-from fastmine._core.knn import _Screen
+from fastmine._core.knn import _Prefilter
 from fastmine._core.neighbors.distances import Space, _Points
 
 def measure(
     space: Space,
-    screen: _Screen,
+    prefilter: _Prefilter,
     rows: _Points | None,
     columns: _Points,
     factor: float,

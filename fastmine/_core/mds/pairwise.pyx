@@ -9,14 +9,18 @@ from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, uint32_t
 
 from fastmine._core.common.bits cimport lowest_bit
+from fastmine._core.common.memory cimport reserve
+from fastmine._core.common.simd cimport ROWS_IN_FLIGHT, TILE
+from fastmine._core.mds.triangle cimport row_start
 from fastmine._core.neighbors.distances cimport (
     ABSOLUTE, CANBERRA, LARGEST, POWER, SQUARE, Points, Space, as_points, distance,
 )
-from fastmine._core.common.simd cimport ROWS_IN_FLIGHT, TILE
-from fastmine._core.common.memory cimport reserve
-from fastmine._core.neighbors.tile_distances cimport Absolute, Canberra, Largest, Square, score_group
-from fastmine._core.neighbors.prefilter cimport Screen, fill_tile, norm_of, place, scratch_size, set_up
-from fastmine._core.mds.triangle cimport row_start
+from fastmine._core.neighbors.prefilter cimport (
+    Prefilter, fill_tile, norm_of, place, scratch_size, set_up,
+)
+from fastmine._core.neighbors.tile_distances cimport (
+    Absolute, Canberra, Largest, Square, score_group,
+)
 
 import numpy as np
 
@@ -26,7 +30,7 @@ cdef enum:
     SIGNAL_WORK = 1 << 25       # terms that a thread adds between two looks for Ctrl-C
 
 cdef struct Job:
-    Screen screen
+    Prefilter prefilter
     Points rows, columns
     const float* tiles          # of the columns
     bint triangle, squared
@@ -36,7 +40,7 @@ cdef struct Job:
 
 
 def measure(
-    Space space, screen, rows, columns, double factor, bint squared, float resolution,
+    Space space, prefilter, rows, columns, double factor, bint squared, float resolution,
     float[::1] out, int n_threads,
 ):
     """Write `factor` times the distances, or their squares, up to 10^9.
@@ -47,20 +51,20 @@ def measure(
     """
     cdef Job job
     keep = []
-    set_up(&job.screen, space, screen, keep)
+    set_up(&job.prefilter, space, prefilter, keep)
     job.triangle, job.squared, job.factor, job.out = rows is None, squared, factor, &out[0]
     job.columns, job.resolution = as_points(columns), resolution
     job.rows = job.columns if job.triangle else as_points(rows)
 
     cdef Py_ssize_t n = job.columns.rows.n_rows, n_tiles = (n + TILE - 1) // TILE, tile, group
-    cdef Py_ssize_t width = job.screen.width, size = scratch_size(&job.screen)
+    cdef Py_ssize_t width = job.prefilter.width, size = scratch_size(&job.prefilter)
     cdef float* tiles = <float*>reserve(keep, n_tiles * width * TILE * sizeof(float))
     cdef float[:, ::1] scratch = np.empty((n_threads, size + (width + 16) * ROWS_IN_FLIGHT), "f4")
     cdef const int32_t[::1] order = np.arange(n, dtype=np.int32)
     job.tiles = tiles
     for tile in prange(n_tiles, nogil=True, num_threads=n_threads, schedule="static"):
         fill_tile(
-            &job.screen, &job.columns, &order[tile * TILE], n - tile * TILE,
+            &job.prefilter, &job.columns, &order[tile * TILE], n - tile * TILE,
             &scratch[threadid(), 0], tiles + tile * width * TILE,
         )
 
@@ -81,8 +85,8 @@ def measure(
 cdef void _measure_group(
     const Job* job, Py_ssize_t first, float* scratch, float* queries
 ) noexcept nogil:
-    cdef const Screen* screen = &job.screen
-    cdef int form = screen.metric.form
+    cdef const Prefilter* prefilter = &job.prefilter
+    cdef int form = prefilter.metric.form
     cdef Py_ssize_t n_rows = min(ROWS_IN_FLIGHT, job.rows.rows.n_rows - first)
     cdef Py_ssize_t n_columns = job.columns.rows.n_rows, n_tiles = (n_columns + TILE - 1) // TILE
     cdef float scores[ROWS_IN_FLIGHT][TILE]
@@ -91,21 +95,23 @@ cdef void _measure_group(
     cdef const float* tile
     cdef Py_ssize_t i, start
     for i in range(ROWS_IN_FLIGHT):
-        place(screen, &job.rows, first + min(i, n_rows - 1), scratch, queries + i, ROWS_IN_FLIGHT)
+        place(
+            prefilter, &job.rows, first + min(i, n_rows - 1), scratch, queries + i, ROWS_IN_FLIGHT
+        )
         everything[i] = INFINITY
         # Coordinates are rounded in proportion to their length: trust a hundredth of it.
-        close[i] = (1e-4 if form == SQUARE else 1e-2) * (norm_of(screen, scratch) + 1)
+        close[i] = (1e-4 if form == SQUARE else 1e-2) * (norm_of(prefilter, scratch) + 1)
     start = 0
     while start < (first + n_rows if job.triangle else n_columns):
-        tile = job.tiles + start * screen.width
+        tile = job.tiles + start * prefilter.width
         if form == SQUARE:
-            score_group(<Square*>NULL, screen, tile, queries, everything, &scores[0][0])
+            score_group(<Square*>NULL, prefilter, tile, queries, everything, &scores[0][0])
         elif form == ABSOLUTE:
-            score_group(<Absolute*>NULL, screen, tile, queries, everything, &scores[0][0])
+            score_group(<Absolute*>NULL, prefilter, tile, queries, everything, &scores[0][0])
         elif form == LARGEST:
-            score_group(<Largest*>NULL, screen, tile, queries, everything, &scores[0][0])
+            score_group(<Largest*>NULL, prefilter, tile, queries, everything, &scores[0][0])
         elif form == CANBERRA:
-            score_group(<Canberra*>NULL, screen, tile, queries, everything, &scores[0][0])
+            score_group(<Canberra*>NULL, prefilter, tile, queries, everything, &scores[0][0])
         for i in range(first, first + n_rows):
             if not job.triangle:
                 _store(
@@ -125,16 +131,16 @@ cdef inline void _store(
     Py_ssize_t n, float* out,
 ) noexcept nogil:
     """Write one row's distances to the first n points of a tile."""
-    cdef const Screen* screen = &job.screen
-    cdef bint root = screen.metric.form == SQUARE and not job.squared
-    cdef float factor = job.factor / screen.zoom / (screen.zoom if job.squared else 1)
+    cdef const Prefilter* prefilter = &job.prefilter
+    cdef bint root = prefilter.metric.form == SQUARE and not job.squared
+    cdef float factor = job.factor / prefilter.zoom / (prefilter.zoom if job.squared else 1)
     cdef float far = 1e4 * close + 1e8, resolution = job.resolution, found
     cdef float resolved = (resolution / factor) ** 2 if root else resolution / factor
     cdef float least = max(close, 1.01 * resolved)
     cdef uint32_t doubtful = ~<uint32_t>0
     cdef int lane
     cdef double exact
-    if screen.metric.form != POWER and 1e-5 < factor < 1e3 and close < 1e4:
+    if prefilter.metric.form != POWER and 1e-5 < factor < 1e3 and close < 1e4:
         doubtful = 0
         for lane in range(TILE):
             found = scores[lane]
@@ -147,6 +153,6 @@ cdef inline void _store(
     while doubtful:
         lane = lowest_bit(doubtful)
         doubtful &= doubtful - 1
-        exact = distance(screen.metric, &job.rows, row, &job.columns, start + lane)
+        exact = distance(prefilter.metric, &job.rows, row, &job.columns, start + lane)
         exact *= job.factor * (exact if job.squared else 1)
         out[lane] = min(exact, 1e9) if exact >= resolution else -2 if exact else -1

@@ -7,17 +7,17 @@ cpdef enum Form:
     POWER       # any other p
     CANBERRA
 
-# The distance of data/preprocessing/distance.py. Numeric columns come first and have no holes.
+# The distance of data/preprocessing/distance.py. Numeric columns come first, and contain no NaN.
 cdef struct Metric:
     Form form
     double p
     Py_ssize_t n_numbers, n_columns
-    const double* factors       # a number's weight over its unit; the difference of two symbols
-    const double* unknown       # by column: the difference between a missing symbol and any
+    const double* factors       # a number's weight over its unit; the difference of two levels
+    const double* unknown       # by column: the difference between a missing level and any
 
 cdef struct Points:
     Matrix rows                 # C-contiguous
-    const double* apart         # by row: how far its missing numbers set it from all; may be NULL
+    const double* apart         # by row: the norm of its missing numbers' terms; may be NULL
 
 
 cdef class Space:

@@ -21,7 +21,7 @@ cdef enum:
 
 
 cdef class Space:
-    """A metric for the kernels."""
+    """Owns a `Metric` and its arrays, and measures exact distances under it."""
 
     def __init__(self, form, p, n_numbers, const double[::1] factors, const double[::1] unknown):
         self.arrays = factors, unknown

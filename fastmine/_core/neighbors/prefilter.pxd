@@ -1,37 +1,38 @@
-# Points in the float32 coordinates of the screen. models/neighbors/prefilter.py bounds its errors.
+# Converts points to the float32 coordinates of the prefilter, and writes them into tiles.
+# models/neighbors/prefilter.py bounds the rounding errors.
 
 from libc.math cimport INFINITY, copysign, fabs, pow
 from libc.stdint cimport int32_t
 
-from fastmine._core.neighbors.distances cimport CANBERRA, POWER, SQUARE, Metric, Points, Space
-from fastmine._core.common.simd cimport SIZES, SQUARES, TILE, VALUES, add_up
 from fastmine._core.common.matrix cimport cell
 from fastmine._core.common.memory cimport reserve
+from fastmine._core.common.simd cimport SIZES, SQUARES, TILE, VALUES, add_up
+from fastmine._core.neighbors.distances cimport CANBERRA, POWER, SQUARE, Metric, Points, Space
 
 cdef enum:
     AXES = 64       # principal axes come in groups of this many
 
-cdef struct Screen:
+cdef struct Prefilter:
     const Metric* metric
     const double* centre        # by numeric column
     double zoom
     double limit                # 2^50. As a constant it would turn the clamp into branches
     const float* axes           # [group, numeric column, AXES]; NULL to keep the columns
-    const float* mismatch       # by column, as a term of the sum: two different symbols
-    const float* unknown        # and a missing one
+    const float* mismatch       # by column: the term for two different levels
+    const float* unknown        # by column: the term for a missing level
     bint expanded               # scores are sums of products or minima, which cancel
-    Py_ssize_t n_numbers        # of a placed point, which has these, its symbols, and its base
+    Py_ssize_t n_numbers        # coordinates; in a tile, the levels and a constant term follow
     Py_ssize_t width
 
 
-cdef inline set_up(Screen* own, Space space, screen, list keep):
-    """From a Python `Screen`. `keep` takes what must outlive the call."""
-    cdef const double[::1] centre = screen.centre
-    cdef const float[:, :, ::1] axes = screen.axes
+cdef inline set_up(Prefilter* own, Space space, prefilter, list keep):
+    """Fill in the struct from a Python `Prefilter`. `keep` takes what must outlive the call."""
+    cdef const double[::1] centre = prefilter.centre
+    cdef const float[:, :, ::1] axes = prefilter.axes
     cdef Py_ssize_t n = space.metric.n_columns, j
     cdef float* terms = <float*>reserve(keep, 2 * n * sizeof(float))
     keep += [space, centre, axes]
-    own.metric, own.zoom, own.limit, own.expanded = &space.metric, screen.zoom, 2.0**50, False
+    own.metric, own.zoom, own.limit, own.expanded = &space.metric, prefilter.zoom, 2.0**50, False
     own.centre, own.axes, own.n_numbers = NULL, NULL, centre.shape[0]
     own.mismatch, own.unknown = terms, terms + n
     for j in range(n):
@@ -44,9 +45,9 @@ cdef inline set_up(Screen* own, Space space, screen, list keep):
     own.width = own.n_numbers + n - space.metric.n_numbers + 1
 
 
-cdef inline Py_ssize_t scratch_size(const Screen* screen) noexcept nogil:
+cdef inline Py_ssize_t scratch_size(const Prefilter* prefilter) noexcept nogil:
     """The floats that `place` needs, and a gap to the next thread's."""
-    return screen.metric.n_numbers + screen.n_numbers + 32
+    return prefilter.metric.n_numbers + prefilter.n_numbers + 32
 
 
 cdef inline double term_of(const Metric* metric, double difference) noexcept nogil:
@@ -57,15 +58,15 @@ cdef inline double term_of(const Metric* metric, double difference) noexcept nog
 
 
 cdef inline void to_coordinates(
-    const Screen* screen, const Points* points, Py_ssize_t row, float* out
+    const Prefilter* prefilter, const Points* points, Py_ssize_t row, float* out
 ) noexcept nogil:
     # Clamping brings points closer together, so that scores stay lower bounds.
-    cdef const Metric* metric = screen.metric
+    cdef const Metric* metric = prefilter.metric
     cdef const char* source = points.rows.data + row * points.rows.row_stride
-    cdef const double* centre = screen.centre
+    cdef const double* centre = prefilter.centre
     cdef const double* factors = metric.factors
     cdef Py_ssize_t j
-    cdef double value, zoom = screen.zoom, limit = screen.limit
+    cdef double value, zoom = prefilter.zoom, limit = prefilter.limit
     cdef bint single = points.rows.single, canberra = metric.form == CANBERRA
     for j in range(metric.n_numbers):
         value = (<const float*>source)[j] if single else (<const double*>source)[j]
@@ -76,12 +77,14 @@ cdef inline void to_coordinates(
         out[j] = min(max(value, -limit), limit)
 
 
-cdef inline void project(const Screen* screen, const float* coordinates, float* out) noexcept nogil:
-    cdef Py_ssize_t n = screen.metric.n_numbers, group, j, lane
+cdef inline void project(
+    const Prefilter* prefilter, const float* coordinates, float* out
+) noexcept nogil:
+    cdef Py_ssize_t n = prefilter.metric.n_numbers, group, j, lane
     cdef const float* axes
     cdef float totals[AXES]
-    for group in range(screen.n_numbers // AXES):
-        axes = screen.axes + group * n * AXES
+    for group in range(prefilter.n_numbers // AXES):
+        axes = prefilter.axes + group * n * AXES
         for lane in range(AXES):
             totals[lane] = 0
         for j in range(n):
@@ -91,50 +94,50 @@ cdef inline void project(const Screen* screen, const float* coordinates, float* 
             out[group * AXES + lane] = totals[lane]
 
 
-cdef inline double norm_of(const Screen* screen, const float* coordinates) noexcept nogil:
+cdef inline double norm_of(const Prefilter* prefilter, const float* coordinates) noexcept nogil:
     """The p-th power of a point's length, or more."""
-    cdef Py_ssize_t j, n = 0 if screen.metric.form == CANBERRA else screen.metric.n_numbers
+    cdef Py_ssize_t j, n = 0 if prefilter.metric.form == CANBERRA else prefilter.metric.n_numbers
     cdef double norm = 0
-    if screen.metric.form != POWER:
-        return add_up(coordinates, n, SQUARES if screen.metric.form == SQUARE else SIZES)
+    if prefilter.metric.form != POWER:
+        return add_up(coordinates, n, SQUARES if prefilter.metric.form == SQUARE else SIZES)
     for j in range(n):
-        norm += pow(fabs(coordinates[j]), screen.metric.p)
+        norm += pow(fabs(coordinates[j]), prefilter.metric.p)
     return norm
 
 
 cdef inline void place(
-    const Screen* screen, const Points* points, Py_ssize_t row,
+    const Prefilter* prefilter, const Points* points, Py_ssize_t row,
     float* scratch, float* out, Py_ssize_t stride,
 ) noexcept nogil:
     """Write a point to every `stride`-th float of `out`. `scratch` keeps its coordinates."""
-    cdef const Metric* metric = screen.metric
+    cdef const Metric* metric = prefilter.metric
     cdef float* numbers = scratch
     cdef Py_ssize_t j
-    cdef double base = term_of(metric, points.apart[row] * screen.zoom) if points.apart else 0
-    to_coordinates(screen, points, row, scratch)
-    if screen.axes:
+    cdef double base = term_of(metric, points.apart[row] * prefilter.zoom) if points.apart else 0
+    to_coordinates(prefilter, points, row, scratch)
+    if prefilter.axes:
         numbers = scratch + metric.n_numbers
-        project(screen, scratch, numbers)
-    for j in range(screen.n_numbers):
+        project(prefilter, scratch, numbers)
+    for j in range(prefilter.n_numbers):
         out[j * stride] = numbers[j]
-    if screen.expanded:
-        base += add_up(numbers, screen.n_numbers, SQUARES if metric.form == SQUARE else VALUES)
-    out += screen.n_numbers * stride
+    if prefilter.expanded:
+        base += add_up(numbers, prefilter.n_numbers, SQUARES if metric.form == SQUARE else VALUES)
+    out += prefilter.n_numbers * stride
     for j in range(metric.n_columns - metric.n_numbers):
         out[j * stride] = cell(&points.rows, row, metric.n_numbers + j)
     out[(metric.n_columns - metric.n_numbers) * stride] = base
 
 
 cdef inline void fill_tile(
-    const Screen* screen, const Points* points, const int32_t* rows, Py_ssize_t n,
+    const Prefilter* prefilter, const Points* points, const int32_t* rows, Py_ssize_t n,
     float* scratch, float* tile,
 ) noexcept nogil:
     """Place up to a tile's worth of rows. Spare lanes copy the first, infinitely far away."""
     cdef Py_ssize_t lane, j
     for lane in range(TILE):
         if lane < n:
-            place(screen, points, rows[lane], scratch, tile + lane, TILE)
+            place(prefilter, points, rows[lane], scratch, tile + lane, TILE)
             continue
-        for j in range(screen.width - 1):
+        for j in range(prefilter.width - 1):
             tile[j * TILE + lane] = tile[j * TILE]
-        tile[(screen.width - 1) * TILE + lane] = INFINITY
+        tile[(prefilter.width - 1) * TILE + lane] = INFINITY

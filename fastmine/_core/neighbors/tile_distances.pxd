@@ -1,10 +1,10 @@
-# Float32 scores of queries against a tile: the p-th powers of their distances, roughly.
+# Float32 scores of queries against a tile. A score approximates the p-th power of the distance.
 
 from libc.math cimport fabsf
 from libc.stdint cimport uint32_t
 
 from fastmine._core.common.simd cimport ROWS_IN_FLIGHT, TILE, least, most, only_if, rough_power
-from fastmine._core.neighbors.prefilter cimport Screen
+from fastmine._core.neighbors.prefilter cimport Prefilter
 
 # A tag for each kind of term, so that each gets a loop of its own. Two are expansions that save an
 # instruction: (x - y)^2 = x^2 + y^2 - 2 x y, and |x - y| = x + y - 2 min(x, y).
@@ -57,8 +57,8 @@ cdef inline float join(Term* tag, float total, float term) noexcept nogil:
         return total + term
 
 
-cdef inline float symbol_term(float x, float y, float mismatch, float unknown) noexcept nogil:
-    """A missing symbol equals none, and counts for `unknown`, which is the less."""
+cdef inline float categorical_term(float x, float y, float mismatch, float unknown) noexcept nogil:
+    """0 for equal levels, else `mismatch`, or the smaller `unknown` if either is missing."""
     return only_if(
         least(most(only_if(mismatch, x == x), unknown), most(only_if(mismatch, y == y), unknown)),
         x != y,
@@ -66,14 +66,14 @@ cdef inline float symbol_term(float x, float y, float mismatch, float unknown) n
 
 
 cdef inline uint32_t score_group(
-    Term* tag, const Screen* screen, const float* tile, const float* queries,
+    Term* tag, const Prefilter* prefilter, const float* tile, const float* queries,
     const float* limits, float* scores,
 ) noexcept nogil:
     """Score a group of queries against a tile. Returns a bit for each that has a candidate."""
     cdef float totals[ROWS_IN_FLIGHT][TILE]
-    cdef Py_ssize_t last = screen.width - 1, shift = screen.metric.n_numbers - screen.n_numbers
-    cdef Py_ssize_t j, query, lane
-    cdef float x, parameter = screen.metric.p, mismatch, unknown
+    cdef Py_ssize_t shift = prefilter.metric.n_numbers - prefilter.n_numbers
+    cdef Py_ssize_t last = prefilter.width - 1, j, query, lane
+    cdef float x, parameter = prefilter.metric.p, mismatch, unknown
     cdef uint32_t hits = 0, lane_hits
     if Term is Minimum:
         parameter *= 2
@@ -81,18 +81,18 @@ cdef inline uint32_t score_group(
         x = queries[last * ROWS_IN_FLIGHT + query]
         for lane in range(TILE):
             totals[query][lane] = join(tag, x, tile[last * TILE + lane])
-    for j in range(screen.n_numbers, last):
-        mismatch, unknown = screen.mismatch[j + shift], screen.unknown[j + shift]
+    for j in range(prefilter.n_numbers, last):
+        mismatch, unknown = prefilter.mismatch[j + shift], prefilter.unknown[j + shift]
         for query in range(ROWS_IN_FLIGHT):
             x = queries[j * ROWS_IN_FLIGHT + query]
             for lane in range(TILE):
                 totals[query][lane] = join(
                     tag, totals[query][lane],
-                    symbol_term(x, tile[j * TILE + lane], mismatch, unknown),
+                    categorical_term(x, tile[j * TILE + lane], mismatch, unknown),
                 )
-    for j in range(screen.n_numbers):
+    for j in range(prefilter.n_numbers):
         if Term is Canberra:
-            parameter = screen.mismatch[j]
+            parameter = prefilter.mismatch[j]
         for query in range(ROWS_IN_FLIGHT):
             x = queries[j * ROWS_IN_FLIGHT + query]
             for lane in range(TILE):

@@ -15,10 +15,10 @@ def scale_columns(
     out: np.ndarray,
     n_threads: int,
 ) -> None: ...
-def look_up_symbols(
+def look_up_levels(
     values: np.ndarray,
     columns: np.ndarray,
-    symbolic: np.ndarray,
+    categorical: np.ndarray,
     starts: np.ndarray,
     table: np.ndarray,
     n_threads: int,

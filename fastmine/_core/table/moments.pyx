@@ -121,7 +121,7 @@ def scale_columns(
 ):
     """Copy (x - centre) * factor of some columns into `out`, with `fill` for a missing value.
 
-    Values are held within +-1e9, so that float32 has room for their squares.
+    Values are clipped to +-1e9, so that their squares fit in float32.
     """
     cdef Matrix X = as_matrix(values)
     cdef Py_ssize_t start, n = columns.shape[0]
@@ -143,15 +143,15 @@ cdef void _scale(
             first = part * WIDTH
             for j in range(_read(&X, row, columns, first, n, values)):
                 value = <float>((values[j] / 2 - centre[first + j] / 2) * factor[first + j] * 2)
-                out[row * n + first + j] = _held(value, limit) if value == value else fill
+                out[row * n + first + j] = _clip(value, limit) if value == value else fill
 
 
-cdef inline float _held(float value, float limit) noexcept nogil:
+cdef inline float _clip(float value, float limit) noexcept nogil:
     return copysignf(fabsf(value) if fabsf(value) < limit else limit, value)
 
 
-def look_up_symbols(
-    values, const int64_t[::1] columns, const uint8_t[::1] symbolic, const int64_t[::1] starts,
+def look_up_levels(
+    values, const int64_t[::1] columns, const uint8_t[::1] categorical, const int64_t[::1] starts,
     const int32_t[::1] table, int n_threads,
 ):
     """By row, for each of `columns`, the entry of `table` at the column's start plus a code.
@@ -166,7 +166,7 @@ def look_up_symbols(
         for j in range(n):
             value = cell(&X, row, columns[j])
             out[row, j] = table[
-                starts[j] + (_code(value) if symbolic[j] else 2 * (value == value))
+                starts[j] + (_code(value) if categorical[j] else 2 * (value == value))
             ]
     return out.base
 
@@ -176,47 +176,50 @@ cdef inline int32_t _code(double level) noexcept nogil:
 
 
 def gap_limits(const double[:, ::1] ordered, Py_ssize_t tail):
-    """For each sorted line, with NaN last: the limits that wide gaps set on its two sides, or
-    infinity; and the standard deviation of the values within them, or infinity if all are.
+    """Find the limits that wide gaps set at both ends of each row of `ordered`.
+
+    Each row holds one column's values in ascending order, with NaN last. The three rows of the
+    result are the lower limits, the upper limits, and the standard deviations of the values within
+    them. All are infinite where there is no gap.
 
     At most one value in `tail` lies beyond a limit. Measured from the opposite tail's quantile,
-    those are at least 2.5 times as far as the last value before the gap is.
+    those are at least 2.5 times as far as the last value before the gap.
     """
     cdef double[:, ::1] out = np.full((3, ordered.shape[0]), INFINITY)
-    cdef const double* line
+    cdef const double* column
     cdef Py_ssize_t j, i, n, n_distinct
     with nogil:
         for j in range(ordered.shape[0]):
-            line, n, n_distinct = &ordered[j, 0], ordered.shape[1], 1
-            while n and line[n - 1] != line[n - 1]:
+            column, n, n_distinct = &ordered[j, 0], ordered.shape[1], 1
+            while n and column[n - 1] != column[n - 1]:
                 n -= 1
             for i in range(1, n):
-                n_distinct += line[i] > line[i - 1]
+                n_distinct += column[i] > column[i - 1]
                 if n_distinct > FEW_VALUES:
                     break
-            out[0, j] = _lower_limit(line, 1, n, tail, n_distinct <= FEW_VALUES)
-            out[1, j] = -_lower_limit(line + max(n - 1, 0), -1, n, tail, n_distinct <= FEW_VALUES)
+            out[0, j] = _lower_limit(column, 1, n, tail, n_distinct <= FEW_VALUES)
+            out[1, j] = -_lower_limit(column + max(n - 1, 0), -1, n, tail, n_distinct <= FEW_VALUES)
             if out[0, j] > -INFINITY or out[1, j] < INFINITY:
-                out[2, j] = _deviation_within(line, n, out[0, j], out[1, j])
+                out[2, j] = _deviation_within(column, n, out[0, j], out[1, j])
     return out.base
 
 
 cdef double _lower_limit(
-    const double* line, Py_ssize_t step, Py_ssize_t n, Py_ssize_t tail, bint is_coarse
+    const double* column, Py_ssize_t step, Py_ssize_t n, Py_ssize_t tail, bint is_coarse
 ) noexcept nogil:
-    """Of the ascending values `step * line[step * i]`. A gap may follow the k least."""
+    """The limit in a gap after the k least of the ascending values `step * column[step * i]`."""
     if n < tail:
         return -INFINITY
-    cdef double origin = step * line[step * (n - 1 - (n - 1) // tail)], end, beyond, ratio
+    cdef double origin = step * column[step * (n - 1 - (n - 1) // tail)], end, beyond, ratio
     cdef Py_ssize_t k, i, n_tied = -1
     for k in range(n // tail, 0, -1):
         # A tenth of the k may lie in the gap.
-        end, beyond = step * line[step * k], step * line[step * (k - 1 - k // 10)]
+        end, beyond = step * column[step * k], step * column[step * (k - 1 - k // 10)]
         if not (end < origin and beyond < origin - 2.5 * (origin - end)):
             continue
         # A heavy tail often ends in a few values that stand out, unless they are one and the same.
         # And a column of a few settings, such as 10, 20, 50 and 100, has gaps by nature.
-        if step * line[step * (k // 10)] < beyond:
+        if step * column[step * (k // 10)] < beyond:
             ratio = 10 if is_coarse else pow(10, 1 / sqrt(k))
         else:
             ratio = pow(10, 1.0 / k)
@@ -224,23 +227,23 @@ cdef double _lower_limit(
         if n_tied < 0:
             n_tied = 0
             for i in range(n):
-                n_tied += step * line[step * i] == origin
+                n_tied += step * column[step * i] == origin
         if beyond < end and k <= 2 * (n - n_tied - k):  # a sparse column must still vary
             return end
     return -INFINITY
 
 
 cdef double _deviation_within(
-    const double* line, Py_ssize_t n, double low, double high
+    const double* column, Py_ssize_t n, double low, double high
 ) noexcept nogil:
     cdef double total = 0, squares = 0, offset
     cdef Py_ssize_t i
-    while line[0] < low:
-        line, n = line + 1, n - 1
-    while line[n - 1] > high:
+    while column[0] < low:
+        column, n = column + 1, n - 1
+    while column[n - 1] > high:
         n -= 1
-    cdef double unit = max(line[n - 1] / 2 - line[0] / 2, 1e-300)  # so that no square overflows
+    cdef double unit = max(column[n - 1] / 2 - column[0] / 2, 1e-300)  # so that no square overflows
     for i in range(n):
-        offset = (line[i] / 2 - line[n // 2] / 2) / unit
+        offset = (column[i] / 2 - column[n // 2] / 2) / unit
         total, squares = total + offset, squares + offset * offset
     return unit * (2 * sqrt(max(squares / n - (total / n) * (total / n), 0.0)))

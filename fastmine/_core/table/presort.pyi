@@ -1,10 +1,10 @@
 import numpy as np
 
-def fits_in_words(n_rows: int, n_classes: int) -> bool: ...
+def fits_in_keys(n_rows: int, n_classes: int) -> bool: ...
 
 class SortedColumns:
     values: np.ndarray
-    words: np.ndarray
+    keys: np.ndarray
     n_distinct: np.ndarray
     n_classes: int
     @staticmethod

@@ -1,4 +1,4 @@
-"""Passes over every cell of a table or a column: holes, ranges and equal values."""
+"""Passes over every cell of a table or a column: missing values, ranges and equal values."""
 
 from cython cimport floating
 from cython.parallel cimport prange
@@ -22,7 +22,7 @@ def find_nonfinite(values, int n_threads):
     found = np.zeros((2, X.n_columns), dtype=bool)
     cdef uint8_t[:, ::1] flags = found
     cdef Py_ssize_t start, stop, row, column
-    cdef bint holes, infinite
+    cdef bint missing, infinite
     cdef double value
     for start in prange(0, X.n_rows, BLOCK, nogil=True, num_threads=n_threads, schedule="static"):
         stop = min(start + BLOCK, X.n_rows)
@@ -33,13 +33,13 @@ def find_nonfinite(values, int n_threads):
                 X.data + start * X.row_stride + column * X.column_stride, stop - start, X.single
             ):
                 continue
-            holes = infinite = False
+            missing = infinite = False
             for row in range(start, stop):
                 value = cell(&X, row, column)
-                holes = holes | isnan(value)
+                missing = missing | isnan(value)
                 infinite = infinite | (fabs(value) == INFINITY)
             # Threads may meet here, but all write the same value.
-            if holes and not flags[0, column]:
+            if missing and not flags[0, column]:
                 flags[0, column] = True
             if infinite:
                 flags[1, column] = True
@@ -69,41 +69,42 @@ def profile_columns(values, int n_threads):
     for part in prange(n_threads, nogil=True, num_threads=n_threads, schedule="static"):
         _profile_rows(
             &X, X.n_rows * part // n_threads, X.n_rows * (part + 1) // n_threads,
-            Running(&parts[part, 0, 0], &parts[part, 1, 0], &parts[part, 2, 0]),
+            Profile(&parts[part, 0, 0], &parts[part, 1, 0], &parts[part, 2, 0]),
         )
     found = np.empty((3, n))
     cdef double[:, ::1] out = found
-    cdef double low, high, holes
+    cdef double low, high, missing
     for column in range(n):
-        low, high, holes = INFINITY, -INFINITY, 0
+        low, high, missing = INFINITY, -INFINITY, 0
         for part in range(n_threads):
             low = min(low, parts[part, 0, column])
             high = max(high, parts[part, 1, column])
-            holes += parts[part, 2, column]
+            missing += parts[part, 2, column]
         out[0, column] = low + 0.0 if low <= high else NAN  # -0 + 0 is 0, whichever came first
         out[1, column] = high + 0.0 if low <= high else NAN
-        out[2, column] = holes / max(X.n_rows, 1)
+        out[2, column] = missing / max(X.n_rows, 1)
     return found[0], found[1], found[2]
 
 
-cdef struct Running:
+cdef struct Profile:
     double* low
     double* high
-    double* holes
+    double* missing
 
 
 cdef void _profile_rows(
-    const Matrix* X, Py_ssize_t start, Py_ssize_t stop, Running own
+    const Matrix* X, Py_ssize_t start, Py_ssize_t stop, Profile stats
 ) noexcept nogil:
     cdef Py_ssize_t size = 4 if X.single else 8, row, column, lane, n_swept = 0
     cdef const char* first = X.data + start * X.row_stride
     cdef double low[LANES]
     cdef double high[LANES]
-    cdef double holes[LANES]
-    cdef Running lanes = Running(&low[0], &high[0], &holes[0])
-    _reset(own, X.n_columns)
+    cdef double missing[LANES]
+    cdef double value
+    cdef Profile lanes = Profile(&low[0], &high[0], &missing[0])
+    _reset(stats, X.n_columns)
     if X.column_stride == size and X.n_columns > 1:
-        n_swept = _sweep(first, X.single, stop - start, X.n_columns, X.row_stride, own)
+        n_swept = _sweep(first, X.single, stop - start, X.n_columns, X.row_stride, stats)
     elif X.row_stride == size and stop - start >= 4 * LANES:
         # A column is folded into a table of LANES columns.
         for column in range(X.n_columns):
@@ -113,56 +114,57 @@ cdef void _profile_rows(
                 (stop - start) // LANES, LANES, LANES * size, lanes,
             )
             for lane in range(LANES):
-                own.low[column] = min(own.low[column], low[lane])
-                own.high[column] = max(own.high[column], high[lane])
-                own.holes[column] += holes[lane]
+                stats.low[column] = min(stats.low[column], low[lane])
+                stats.high[column] = max(stats.high[column], high[lane])
+                stats.missing[column] += missing[lane]
     for row in range(start + n_swept, stop):
         for column in range(X.n_columns):
-            _note(cell(X, row, column), own.low + column, own.high + column, own.holes + column)
+            value = cell(X, row, column)
+            _note(value, stats.low + column, stats.high + column, stats.missing + column)
 
 
-cdef inline void _reset(Running own, Py_ssize_t n) noexcept nogil:
+cdef inline void _reset(Profile stats, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        own.low[i], own.high[i], own.holes[i] = INFINITY, -INFINITY, 0
+        stats.low[i], stats.high[i], stats.missing[i] = INFINITY, -INFINITY, 0
 
 
-cdef inline void _note(double value, double* low, double* high, double* holes) noexcept nogil:
+cdef inline void _note(double value, double* low, double* high, double* missing) noexcept nogil:
     low[0] = value if value < low[0] else low[0]
     high[0] = value if value > high[0] else high[0]
-    holes[0] += 1.0 if value != value else 0.0
+    missing[0] += 1.0 if value != value else 0.0
 
 
 cdef inline Py_ssize_t _sweep(
     const char* data, bint single, Py_ssize_t n_rows, Py_ssize_t width, Py_ssize_t stride,
-    Running own,
+    Profile stats,
 ) noexcept nogil:
     """Takes contiguous rows by fours, and returns how many it took."""
     cdef Py_ssize_t four
     for four in range(n_rows // 4):
         if single:
-            _four_rows(<const float*>(data + 4 * four * stride), width, stride // 4, own)
+            _four_rows(<const float*>(data + 4 * four * stride), width, stride // 4, stats)
         else:
-            _four_rows(<const double*>(data + 4 * four * stride), width, stride // 8, own)
+            _four_rows(<const double*>(data + 4 * four * stride), width, stride // 8, stats)
     return n_rows // 4 * 4
 
 
 cdef inline void _four_rows(
-    const floating* data, Py_ssize_t width, Py_ssize_t step, Running own
+    const floating* data, Py_ssize_t width, Py_ssize_t step, Profile stats
 ) noexcept nogil:
     cdef Py_ssize_t lane
-    cdef double low, high, holes
+    cdef double low, high, missing
     for lane in range(width):
-        low, high, holes = own.low[lane], own.high[lane], own.holes[lane]
-        _note(data[lane], &low, &high, &holes)
-        _note(data[lane + step], &low, &high, &holes)
-        _note(data[lane + 2 * step], &low, &high, &holes)
-        _note(data[lane + 3 * step], &low, &high, &holes)
-        own.low[lane], own.high[lane], own.holes[lane] = low, high, holes
+        low, high, missing = stats.low[lane], stats.high[lane], stats.missing[lane]
+        _note(data[lane], &low, &high, &missing)
+        _note(data[lane + step], &low, &high, &missing)
+        _note(data[lane + 2 * step], &low, &high, &missing)
+        _note(data[lane + 3 * step], &low, &high, &missing)
+        stats.low[lane], stats.high[lane], stats.missing[lane] = low, high, missing
 
 
 def hash_rows(values, int n_threads):
-    """64 bits for each row, equal for rows of equal values and holes."""
+    """A 64-bit hash of each row. Rows with equal values and missing values have equal hashes."""
     cdef Matrix X = as_matrix(values)
     hashes = np.zeros(X.n_rows, dtype=np.uint64)
     cdef uint64_t[::1] out = hashes

@@ -1,3 +1,5 @@
+# The nodes that trees and rule sets are compiled to, and the test that sends a row left or right.
+
 from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 
@@ -5,9 +7,9 @@ from fastmine._core.common.matrix cimport Matrix, cell
 
 cpdef enum Kind:
     LEAF
-    NUMBER      # left if value <= threshold
-    CATEGORICAL      # left if the value is the index of one of the terms, which are in rising order
-    OBLIQUE     # left if the sum of weight * column[index] over the terms <= threshold
+    NUMBER       # left if value <= threshold
+    CATEGORICAL  # left if the value is the index of one of the terms, which are in rising order
+    OBLIQUE      # left if the sum of weight * column[index] over the terms <= threshold
 
 # A tree is an array of nodes in preorder, so the left child is the next node. A leaf is a test
 # that sends every row right by 0 nodes.
@@ -44,7 +46,7 @@ cdef inline bint is_listed(double level, const Term* terms, Py_ssize_t n) noexce
         half = n >> 1
         terms += half * (terms[half].index <= level)
         n -= half
-    # Most lists are short: these four places cover them without a loop to mispredict.
+    # Up to four terms are left, which these comparisons cover without a loop to mispredict.
     return n > 0 and (
         (terms[0].index == level) | (terms[(n - 1) >> 1].index == level)
         | (terms[n >> 1].index == level) | (terms[n - 1].index == level)
@@ -54,7 +56,7 @@ cdef inline bint is_listed(double level, const Term* terms, Py_ssize_t n) noexce
 cdef inline int32_t goes_left(
     const Node* node, const Term* terms, const Matrix* X, Py_ssize_t row
 ) noexcept nogil:
-    """1 or 0, with no branch on the value. `terms` is NULL for a tree that has none."""
+    """Return 1 or 0, without branching on the value. `terms` is NULL if the tree has none."""
     cdef double value
     cdef int32_t left
     if terms and node.kind == OBLIQUE:

@@ -1,4 +1,4 @@
-"""The records that make a tree, and the way of a row through them."""
+"""The dtypes of a tree's nodes and terms, and the routing of rows to their leaves."""
 
 from cython.parallel cimport prange
 
@@ -16,7 +16,7 @@ TERM = np.dtype([("index", "i8"), ("weight", "f8")])
 
 cdef enum:
     BLOCK = 128             # rows that descend together
-    PREFETCH_BYTES = 512    # of a row up to this size a descent reads most cache lines
+    PREFETCH_BYTES = 512    # rows up to this size are prefetched whole
 
 cdef struct Walker:
     const Node* node

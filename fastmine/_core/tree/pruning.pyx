@@ -1,4 +1,4 @@
-"""How much each split of a grown tree is worth, on its training rows and on others."""
+"""Cost-complexity pruning: the strength of each split, and its gain on held-out rows."""
 
 from libc.stdint cimport int32_t, uint8_t
 
@@ -8,18 +8,18 @@ import numpy as np
 
 from fastmine._core.tree.nodes import NODE
 
-cdef struct Block:      # splits that stand or fall together; also a node of a skew heap
+cdef struct Block:      # splits that are pruned at the same alpha; also a node of a skew heap
     double gain
     int32_t n_splits
     int32_t left, right     # heaps; -1 for none
-    int32_t owner           # the node whose block swallowed this one; -1 for none
+    int32_t owner           # the node whose block absorbed this one; -1 for none
 
 
 def weakest_links(const Node[::1] nodes, const double[::1] risk):
-    """The price of a leaf at which each node's split stops paying for itself in `risk`.
+    """For each node, the alpha at which cost-complexity pruning on `risk` removes its split.
 
-    These are the alphas of cost-complexity pruning, in O(n log n): from the leaves up, a split
-    joins the best blocks below it for as long as they raise its mean gain.
+    This is the weakest-link pruning of Breiman et al. (1984), in O(n log n). From the leaves up, a
+    split absorbs the best blocks below it for as long as they raise its mean gain.
     """
     cdef Py_ssize_t n = nodes.shape[0], i
     cdef int32_t heap
@@ -83,7 +83,7 @@ def held_out_gains(
     const Node[::1] nodes, const int32_t[::1] leaves, const int32_t[::1] labels,
     const double[::1] weights, const double[:, ::1] costs,
 ):
-    """The cost of rows that ended in `leaves` at the root, and what each split takes off it."""
+    """For held-out rows in `leaves`: their cost at the root, and each split's reduction of it."""
     cdef Py_ssize_t n = nodes.shape[0], row, i, parent
     cdef int32_t[::1] parents = np.empty(n, dtype=np.int32)
     gains = np.zeros(n)
@@ -107,7 +107,7 @@ def held_out_gains(
 
 
 def collapse(const Node[::1] nodes, const uint8_t[::1] keep):
-    """The tree that is left of the splits in `keep`. Its nodes still point to the same terms."""
+    """Prune all splits that are not in `keep`. The nodes still point to the same terms."""
     cdef Py_ssize_t n = nodes.shape[0], n_kept = 0, i
     cdef int32_t[::1] place = np.full(n, -1, dtype=np.int32)
     place[0] = 0

@@ -16,6 +16,6 @@ class ListSearch:
     def sweep(
         self,
         rules: list[tuple[list[int], int]],
-        rule_price: float,
-        premise_price: float,
+        rule_penalty: float,
+        premise_penalty: float,
     ) -> tuple[list[tuple[list[int], int]], list[float], float]: ...

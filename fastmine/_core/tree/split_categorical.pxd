@@ -1,6 +1,8 @@
-from fastmine._core.tree.criterion cimport Cut, Sample, Search, Tally
-from fastmine._core.table.presort cimport Word
+from fastmine._core.table.presort cimport SortKey
+from fastmine._core.tree.criterion cimport Cut, CutSearch, NodeSample, SplitState
 
 
-cdef void gather_levels(const Sample* sample, Tally* tally, const Word* words) noexcept nogil
-cdef Cut cut_symbols(const Sample* sample, Tally* tally, Search search) noexcept nogil
+cdef void gather_levels(
+    const NodeSample* sample, SplitState* state, const SortKey* keys
+) noexcept nogil
+cdef Cut find_subset(const NodeSample* sample, SplitState* state, CutSearch search) noexcept nogil

@@ -1,119 +1,124 @@
-"""The best subset of the levels of one symbolic column of one node."""
+"""The best subset of the levels of one categorical column in one node."""
 
 from libc.math cimport INFINITY, fabs
 
 from fastmine._core.common.bits cimport lowest_bit, scramble
-from fastmine._core.tree.criterion cimport (
-    GINI, Level, Objective, Share, clear, improves, move_left, weight_of,
+from fastmine._core.table.presort cimport (
+    KeyLayout, class_of, end_of_run, row_of, same_value, sort_keys,
 )
-from fastmine._core.table.presort cimport Layout, class_of, end_of_run, row_of, same_value, sort_words
+from fastmine._core.tree.criterion cimport (
+    GINI, ClassRun, Level, Objective, empty_left, improves, move_left, weight_of,
+)
 
 cdef enum:
     EXACT_LEVELS = 3    # up to this many levels, every search tries every subset
 
 
-cdef void gather_levels(const Sample* sample, Tally* tally, const Word* words) noexcept nogil:
-    """Tabulate levels against classes, sparsely, and line the levels up."""
-    cdef Py_ssize_t n_shares = _find_shares(sample.layout, words, sample.n_rows, tally.shares)
+cdef void gather_levels(
+    const NodeSample* sample, SplitState* state, const SortKey* keys
+) noexcept nogil:
+    """Build the sparse table of levels by classes, and order the levels if there are many."""
+    cdef Py_ssize_t n_runs = _find_runs(sample.layout, keys, sample.n_rows, state.runs)
     cdef Py_ssize_t start = 0, i, j
     cdef Level* level = NULL
-    cdef Share* share
-    tally.n_levels = 0
-    for i in range(n_shares):
-        share = tally.shares + i
-        share.label, share.weight = class_of(sample.layout, words[start]), share.stop - start
+    cdef ClassRun* run
+    state.n_levels = 0
+    for i in range(n_runs):
+        run = state.runs + i
+        run.label, run.weight = class_of(sample.layout, keys[start]), run.stop - start
         if sample.weights:
-            share.weight = 0
-            for j in range(start, share.stop):
-                share.weight += weight_of(sample, words[j])
-        if not level or not same_value(sample.layout, words[level.start], words[start]):
-            level = tally.levels + tally.n_levels
+            run.weight = 0
+            for j in range(start, run.stop):
+                run.weight += weight_of(sample, keys[j])
+        if not level or not same_value(sample.layout, keys[level.start], keys[start]):
+            level = state.levels + state.n_levels
             level[0] = Level(start, 0, i, 0, 0, 0, False)
-            tally.n_levels += 1
-        level.n_rows = share.stop - level.start
-        level.n_shares += 1
-        level.weight += share.weight
-        start = share.stop
-    if tally.n_levels > EXACT_LEVELS:
-        _line_up(sample, tally)
+            state.n_levels += 1
+        level.n_rows = run.stop - level.start
+        level.n_runs += 1
+        level.weight += run.weight
+        start = run.stop
+    if state.n_levels > EXACT_LEVELS:
+        _order_levels(sample, state)
 
 
-cdef Py_ssize_t _find_shares(
-    Layout layout, const Word* words, Py_ssize_t n, Share* shares
+cdef Py_ssize_t _find_runs(
+    KeyLayout layout, const SortKey* keys, Py_ssize_t n, ClassRun* runs
 ) noexcept nogil:
-    """Note where each run of one level and class stops. A level's words are in order of class."""
-    cdef Py_ssize_t position = 0, n_shares = 0, stop
+    """Find where each run of one level and class stops. A level's keys are sorted by class."""
+    cdef Py_ssize_t position = 0, n_runs = 0, stop
     layout.low_mask = layout.row_mask
     while position < n - 1:
         stop = min(position + 16, n - 1)
-        if same_value(layout, words[position], words[stop]):
-            position = end_of_run(layout, words, stop, n) - 1
+        if same_value(layout, keys[position], keys[stop]):
+            position = end_of_run(layout, keys, stop, n) - 1
             continue
         while position < stop:      # short runs, without a branch to mispredict at each end
-            shares[n_shares].stop = position + 1
-            n_shares += not same_value(layout, words[position], words[position + 1])
+            runs[n_runs].stop = position + 1
+            n_runs += not same_value(layout, keys[position], keys[position + 1])
             position += 1
-    shares[n_shares].stop = n
-    return n_shares + 1
+    runs[n_runs].stop = n
+    return n_runs + 1
 
 
-cdef Cut cut_symbols(const Sample* sample, Tally* tally, Search search) noexcept nogil:
-    """The best subset of a few gathered levels, or the best start of the line-up of many."""
+cdef Cut find_subset(const NodeSample* sample, SplitState* state, CutSearch search) noexcept nogil:
+    """After `gather_levels`, try every subset of a few levels, or each prefix of their order."""
     cdef Objective objective = search.objective
-    clear(sample, tally, objective)
-    cdef double squares = tally.right_sum
+    empty_left(sample, state, objective)
+    cdef double squares = state.right_sum
     cdef Cut best = Cut(-INFINITY, 0, 0, 0, 0, False)
-    cdef bint exact = tally.n_levels <= max(search.exact_levels, EXACT_LEVELS)
-    cdef Py_ssize_t n_steps = (1 << (tally.n_levels - 1) if exact else tally.n_levels) - 1
+    cdef bint exact = state.n_levels <= max(search.exact_levels, EXACT_LEVELS)
+    cdef Py_ssize_t n_steps = (1 << (state.n_levels - 1) if exact else state.n_levels) - 1
     cdef Py_ssize_t n_left = 0, step, i
     cdef Level* level
-    for i in range(tally.n_levels):
-        tally.levels[i].left = False
+    for i in range(state.n_levels):
+        state.levels[i].left = False
     for step in range(1, n_steps + 1):
         # Subsets come in a Gray code, in which one level changes sides at each step.
-        i = lowest_bit(step) if exact else row_of(sample.layout, tally.order[step - 1])
-        level = tally.levels + i
-        _switch(sample, tally, level, objective)
+        i = lowest_bit(step) if exact else row_of(sample.layout, state.order[step - 1])
+        level = state.levels + i
+        _switch_side(sample, state, level, objective)
         n_left += level.n_rows if level.left else -level.n_rows
         if (
             sample.min_leaf <= n_left <= sample.n_rows - sample.min_leaf
-            and improves(sample, tally, objective, squares, &best)
+            and improves(sample, state, objective, squares, &best)
         ):
             best.position = step
     if search.step:
         return best
-    for i in range(tally.n_levels):
+    for i in range(state.n_levels):
         if exact:
-            level = tally.levels + i
+            level = state.levels + i
             if level.left != (best.position ^ best.position >> 1) >> i & 1:
-                _switch(sample, tally, level, GINI)
+                _switch_side(sample, state, level, GINI)
         elif best.position <= i < n_steps:
-            _switch(sample, tally, tally.levels + row_of(sample.layout, tally.order[i]), GINI)
+            _switch_side(sample, state, state.levels + row_of(sample.layout, state.order[i]), GINI)
     return best
 
 
-cdef inline void _switch(
-    const Sample* sample, Tally* tally, Level* level, Objective objective
+cdef inline void _switch_side(
+    const NodeSample* sample, SplitState* state, Level* level, Objective objective
 ) noexcept nogil:
-    cdef const Share* shares = tally.shares + level.first_share
+    cdef const ClassRun* runs = state.runs + level.first_run
     cdef double sign = -1 if level.left else 1
     cdef Py_ssize_t i
-    for i in range(level.n_shares):
-        move_left(sample, tally, shares[i].label, sign * shares[i].weight, objective)
+    for i in range(level.n_runs):
+        move_left(sample, state, runs[i].label, sign * runs[i].weight, objective)
     level.left = not level.left
 
 
-cdef void _line_up(const Sample* sample, Tally* tally) noexcept nogil:
-    """Order the levels so that those with like classes are neighbours.
+cdef void _order_levels(const NodeSample* sample, SplitState* state) noexcept nogil:
+    """Order the levels so that those with similar class distributions are adjacent.
 
-    This is correspondence analysis by reciprocal averaging: a level lies at the mean of its
-    classes, and a class at the mean of its levels. Two classes give the order of their proportion.
+    This is correspondence analysis by reciprocal averaging (Hill, 1973): a level lies at the mean
+    of its classes, and a class at the mean of its levels. For two classes it is the order of their
+    proportion.
     """
-    cdef double* positions = tally.positions
+    cdef double* positions = state.positions
     cdef double centre, spread
     cdef Py_ssize_t n_rounds = 1 if sample.n_classes == 2 else 8, i, j, label
     cdef Level* level
-    cdef const Share* share
+    cdef const ClassRun* run
     for i in range(sample.n_classes):
         positions[sample.classes[i]] = scramble(i) >> 11
     while True:
@@ -124,23 +129,23 @@ cdef void _line_up(const Sample* sample, Tally* tally) noexcept nogil:
             label = sample.classes[i]
             positions[label] -= centre / sample.weight
             spread = max(spread, fabs(positions[label]))
-        for i in range(tally.n_levels):
-            level = tally.levels + i
+        for i in range(state.n_levels):
+            level = state.levels + i
             level.position = 0
-            for j in range(level.n_shares):
-                share = tally.shares + level.first_share + j
-                level.position += positions[share.label] * share.weight
+            for j in range(level.n_runs):
+                run = state.runs + level.first_run + j
+                level.position += positions[run.label] * run.weight
             level.position /= level.weight * spread     # within [-1, 1]
         n_rounds -= 1
         if not n_rounds:
             break
         for i in range(sample.n_classes):
             positions[sample.classes[i]] = 0
-        for i in range(tally.n_levels):
-            level = tally.levels + i
-            for j in range(level.n_shares):
-                share = tally.shares + level.first_share + j
-                positions[share.label] += level.position * share.weight / sample.totals[share.label]
-    for i in range(tally.n_levels):
-        tally.order[i] = <Word>((tally.levels[i].position + 2) * 1073741824.0) << 32 | i
-    sort_words(tally.order, tally.n_levels)
+        for i in range(state.n_levels):
+            level = state.levels + i
+            for j in range(level.n_runs):
+                run = state.runs + level.first_run + j
+                positions[run.label] += level.position * run.weight / sample.totals[run.label]
+    for i in range(state.n_levels):
+        state.order[i] = <SortKey>((state.levels[i].position + 2) * 1073741824.0) << 32 | i
+    sort_keys(state.order, state.n_levels)

@@ -1,7 +1,7 @@
-from fastmine._core.tree.criterion cimport Cut, Sample, Search, Tally
-from fastmine._core.table.presort cimport Word
+from fastmine._core.table.presort cimport SortKey
+from fastmine._core.tree.criterion cimport Cut, CutSearch, NodeSample, SplitState
 
 
-cdef Cut cut_numbers(
-    const Sample* sample, Tally* tally, const Word* words, Search search
+cdef Cut find_threshold(
+    const NodeSample* sample, SplitState* state, const SortKey* keys, CutSearch search
 ) noexcept nogil

@@ -3,30 +3,30 @@
 from libc.math cimport isfinite, log
 from libc.string cimport memset
 
-from fastmine._core.common.rounding cimport round_to_digits
 from fastmine._core.common.matrix cimport cell
+from fastmine._core.common.rounding cimport round_to_digits
 from fastmine._core.table.presort cimport class_of, row_of
 
 cdef enum:
     WIDTH = MAX_CANDIDATES + 1      # the candidates, then the group
     MAX_ROWS = 16384                # enough for the three digits that a weight keeps
 
-ctypedef double[WIDTH] Line
+ctypedef double[WIDTH] ScatterRow
 
 
 cdef Py_ssize_t fit_hyperplane(
-    const Sample* sample, const Matrix* X, const Word* words, const uint8_t* class_goes_left,
+    const NodeSample* sample, const Matrix* X, const SortKey* keys, const uint8_t* class_goes_left,
     const int32_t* columns, Py_ssize_t n_columns, Term* terms,
 ) noexcept nogil:
     """Write the terms, the first with weight 1, and return their number.
 
-    Regressing the group on the columns gives Fisher's direction. Columns enter one by one, and the
-    extended BIC says how many stay.
+    Regressing the group on the columns gives Fisher's direction. Columns enter by forward
+    selection, and the extended BIC (Chen and Chen, 2008) decides how many stay.
     """
-    cdef Line scatter[WIDTH]
+    cdef ScatterRow scatter[WIDTH]
     cdef Py_ssize_t entered[MAX_TERMS]
     cdef double weights[MAX_TERMS]
-    cdef double weight = _scatter(sample, X, words, class_goes_left, columns, n_columns, scatter)
+    cdef double weight = _scatter(sample, X, keys, class_goes_left, columns, n_columns, scatter)
     cdef Py_ssize_t n_terms = _select(scatter, n_columns, weight, entered), i, j
     for i in range(n_terms - 1, -1, -1):
         weights[i] = scatter[entered[i]][n_columns]
@@ -41,23 +41,23 @@ cdef Py_ssize_t fit_hyperplane(
 
 
 cdef double _scatter(
-    const Sample* sample, const Matrix* X, const Word* words, const uint8_t* class_goes_left,
-    const int32_t* columns, Py_ssize_t n, Line* scatter,
+    const NodeSample* sample, const Matrix* X, const SortKey* keys, const uint8_t* class_goes_left,
+    const int32_t* columns, Py_ssize_t n, ScatterRow* scatter,
 ) noexcept nogil:
     """Sums of centred products of the columns and the group. Returns the rows' weight."""
-    cdef Line origin, offsets, sums
+    cdef ScatterRow origin, offsets, sums
     cdef Py_ssize_t position = 0, row, i, j
     cdef double total = 0, weight, factor
-    memset(scatter, 0, (n + 1) * sizeof(Line))
-    memset(sums, 0, sizeof(Line))
+    memset(scatter, 0, (n + 1) * sizeof(ScatterRow))
+    memset(sums, 0, sizeof(ScatterRow))
     for i in range(n):
-        origin[i] = cell(X, row_of(sample.layout, words[sample.n_rows // 2]), columns[i])
+        origin[i] = cell(X, row_of(sample.layout, keys[sample.n_rows // 2]), columns[i])
     while position < sample.n_rows:
-        row = row_of(sample.layout, words[position])
+        row = row_of(sample.layout, keys[position])
         weight = sample.weights[row] if sample.weights else 1
         for i in range(n):
             offsets[i] = cell(X, row, columns[i]) - origin[i]
-        offsets[n] = class_goes_left[class_of(sample.layout, words[position])]
+        offsets[n] = class_goes_left[class_of(sample.layout, keys[position])]
         for i in range(n + 1):
             factor = weight * offsets[i]
             sums[i] += factor
@@ -73,13 +73,13 @@ cdef double _scatter(
 
 
 cdef Py_ssize_t _select(
-    Line* scatter, Py_ssize_t n, double weight, Py_ssize_t* entered
+    ScatterRow* scatter, Py_ssize_t n, double weight, Py_ssize_t* entered
 ) noexcept nogil:
-    """Forward selection by Gaussian elimination, which leaves the entered lines triangular."""
-    # It does not stop at a small gain: across a thin diagonal band only the second column pays.
-    cdef Line floor
+    """Forward selection by Gaussian elimination, which leaves the entered rows triangular."""
+    # A small gain does not end it: for a thin diagonal band, only the second column helps.
+    cdef ScatterRow floor
     cdef bint[WIDTH] waiting
-    cdef double start = scatter[n][n], price = log(weight) + 2 * log(n), best_merit = 0
+    cdef double start = scatter[n][n], penalty = log(weight) + 2 * log(n), best_merit = 0
     cdef double gain, best_gain, merit, factor
     cdef Py_ssize_t n_kept = 0, step, best, i, j
     for i in range(n + 1):
@@ -100,7 +100,7 @@ cdef Py_ssize_t _select(
                 factor = scatter[i][best] / scatter[best][best]
                 for j in range(n + 1):
                     scatter[i][j] -= factor * scatter[best][j]
-        merit = weight * log(start / max(scatter[n][n], floor[n])) - price * (step + 1)
+        merit = weight * log(start / max(scatter[n][n], floor[n])) - penalty * (step + 1)
         if merit > best_merit:
             n_kept, best_merit = step + 1, merit
     return n_kept

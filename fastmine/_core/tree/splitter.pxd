@@ -1,10 +1,12 @@
-from fastmine._core.tree.builder cimport Bud, Candidate, Problem, Worker
+from fastmine._core.tree.builder cimport ColumnTest, OpenNode, TreeContext, Worker
 
 
-cdef Py_ssize_t rate_tests(
-    const Problem* problem, Worker* worker, const Bud* bud, int n_threads
+cdef Py_ssize_t score_columns(
+    const TreeContext* context, Worker* worker, const OpenNode* node, int n_threads
 ) noexcept nogil
 cdef bint apply_test(
-    const Problem* problem, Worker* worker, Bud* bud, const Candidate* candidate
+    const TreeContext* context, Worker* worker, OpenNode* node, const ColumnTest* candidate
 ) noexcept nogil
-cdef bint split(const Problem* problem, Worker* worker, Bud* bud, int n_threads) noexcept nogil
+cdef bint split(
+    const TreeContext* context, Worker* worker, OpenNode* node, int n_threads
+) noexcept nogil

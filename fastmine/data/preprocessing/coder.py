@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._core.table.moments import look_up_symbols, scale_columns
+from fastmine._core.table.moments import look_up_levels, scale_columns
 from fastmine._core.threads import usable_threads
 from fastmine.data.preprocessing.scaling import Limits, Scaling, learn_robust_scaling, winsorised
 from fastmine.data.schema import Encoded, Kind
@@ -158,4 +158,4 @@ def _look_up(
     n_threads: int,
 ) -> np.ndarray:
     symbolic = np.array([j in table.schema.levels for j in categoricals.tolist()], dtype=bool)
-    return look_up_symbols(table.values, categoricals, symbolic, starts, entries, n_threads)
+    return look_up_levels(table.values, categoricals, symbolic, starts, entries, n_threads)

@@ -2,9 +2,9 @@
 
     D(x, y) = (sum_i (W_i * difference_i)^p)^(1/p)
 
-Numbers differ by |x - y| after scaling, and two different symbols by `MISMATCH`. A missing number
+Numbers differ by |x - y| after scaling, and two different levels by `MISMATCH`. A missing number
 stands at its column's mean, and adds a term of one standard deviation: for p = 2 that is the
-expected square. A missing symbol adds the mismatch's term times the chance that two rows differ.
+expected square. A missing level adds the mismatch's term times the chance that two rows differ.
 A wild value, as data/preprocessing/scaling.py finds them, counts as missing.
 """
 
@@ -31,10 +31,10 @@ MISMATCH = 2**0.5  # the root mean square difference between two standardised nu
 
 @dataclass(frozen=True)
 class Points:
-    """Rows as the kernels take them: the columns that count, numbers first and without holes."""
+    """Rows as the kernels take them: the columns in use, numeric ones first and without NaN."""
 
     rows: np.ndarray  # float32 where that loses nothing
-    apart: np.ndarray | None  # by row: the length of the terms of its missing numbers
+    apart: np.ndarray | None  # by row: the norm of the terms that its missing numbers add
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -45,12 +45,14 @@ class Points:
 
 @dataclass(frozen=True, eq=False)
 class Distance:
+    """A metric, with the weight and the scaling of each column."""
+
     metric: str
     p: float
     weights: np.ndarray  # by column
     scaling: Scaling
-    n_levels: np.ndarray  # by column: 0 unless it is symbolic
-    chance: np.ndarray  # by symbolic column: that two rows differ
+    n_levels: np.ndarray  # by column: 0 unless it is categorical
+    chance: np.ndarray  # by categorical column: the probability that two rows differ
     limits: Limits
 
     @classmethod
@@ -65,9 +67,10 @@ class Distance:
         keeps_clusters: bool = False,
         scores: np.ndarray | None = None,
     ) -> "Distance":
-        """With equal weights. If it `keeps_clusters`, a far group of varied values is not wild.
+        """Learn the scaling and the levels' frequencies, and give all columns the same weight.
 
-        Nor are the `scores` of a target encoding, which is a mask of columns.
+        With `keeps_clusters`, a distant cluster of values is not wild. The columns in the mask
+        `scores` hold a target encoding, and have no wild values.
         """
         schema = table.schema
         n_levels, chance = np.zeros(len(schema), dtype=np.intp), np.zeros(len(schema))
@@ -98,16 +101,16 @@ class Distance:
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        """The numeric columns that count."""
+        """The numeric columns that have a positive weight and are not constant."""
         return np.flatnonzero(self._counts & (self.n_levels == 0))
 
     @cached_property
-    def symbols(self) -> np.ndarray:
+    def categoricals(self) -> np.ndarray:
         return np.flatnonzero(self._counts & (self.n_levels > 0))
 
     @cached_property
     def columns(self) -> np.ndarray:
-        return np.concatenate([self.numbers, self.symbols])
+        return np.concatenate([self.numbers, self.categoricals])
 
     @property
     def form(self) -> Form:
@@ -118,14 +121,14 @@ class Distance:
     def factors(self) -> np.ndarray:
         """By numeric column of the points: what a difference of 1 counts for."""
         if self.metric == "cosine":
-            return np.ones(len(self.numbers) + (self.n_levels[self.symbols]).sum())
+            return np.ones(len(self.numbers) + (self.n_levels[self.categoricals]).sum())
         scale = 1 if self.metric == "canberra" else self.scaling.factor
         return (self.weights * scale)[self.numbers]
 
     def space(self) -> Space:
-        symbols = self.symbols[:0] if self.metric == "cosine" else self.symbols
-        mismatch = self.weights[symbols] * (1 if self.metric == "canberra" else MISMATCH)
-        unknown = mismatch * self.chance[symbols] ** (1 / self.p if self.p < inf else 1)
+        categoricals = self.categoricals[:0] if self.metric == "cosine" else self.categoricals
+        mismatch = self.weights[categoricals] * (1 if self.metric == "canberra" else MISMATCH)
+        unknown = mismatch * self.chance[categoricals] ** (1 / self.p if self.p < inf else 1)
         factors, unknown = (np.concatenate([self.factors, each]) for each in (mismatch, unknown))
         return Space(self.form, self.p, len(self.factors), factors, unknown)
 
@@ -134,17 +137,21 @@ class Distance:
         return distances**2 / 2 if self.metric == "cosine" else distances
 
     def embed(
-        self, values: np.ndarray, holes: np.ndarray, n_threads: int | None, copy: bool = True
+        self, values: np.ndarray, has_missing: np.ndarray, n_threads: int | None, copy: bool = True
     ) -> Points:
-        """Encoded rows as points. `holes` marks the columns that may have any."""
-        values, holes = self.limits.masked(values, holes)
+        """Convert encoded rows to points. `has_missing` marks the columns that may hold NaN."""
+        values, has_missing = self.limits.masked(values, has_missing)
         numbers, scaling, apart = self.numbers, self.scaling, None
-        rewritten = self.metric in ("canberra", "cosine") or holes[numbers].any()
-        if not (copy or rewritten) and len(numbers) == len(holes) and values.flags.c_contiguous:
+        rewritten = self.metric in ("canberra", "cosine") or has_missing[numbers].any()
+        if (
+            not (copy or rewritten)
+            and len(numbers) == len(has_missing)
+            and values.flags.c_contiguous
+        ):
             return Points(values, None)
         rows = _copy(values, self.columns, not rewritten, usable_threads(n_threads, values.size))
         numeric = rows[:, : len(numbers)]
-        if holes[numbers].any():
+        if has_missing[numbers].any():
             missing = np.isnan(numeric)
             np.copyto(numeric, scaling.mean[numbers], where=missing)
             apart = self._lengths(missing)
@@ -152,24 +159,24 @@ class Distance:
             numeric[:] = (numeric / 2 - scaling.centre[numbers] / 2) * scaling.factor[numbers] * 2
         return self._directions(rows) if self.metric == "cosine" else Points(rows, apart)
 
-    def doubts(self) -> np.ndarray:
-        """By numeric column that counts: the weighted difference that a missing value adds."""
+    def missing_terms(self) -> np.ndarray:
+        """For each of `numbers`, the weighted difference that a missing value adds."""
         if self.metric == "canberra":
             return self.weights[self.numbers] / 2
         return (self.weights * self.scaling.factor * self.scaling.deviation)[self.numbers]
 
     def _lengths(self, missing: np.ndarray) -> np.ndarray:
-        lengths, doubts = np.zeros(len(missing)), self.doubts()
-        for j in np.flatnonzero(missing.any(axis=0) & (doubts > 0)):
+        lengths, missing_terms = np.zeros(len(missing)), self.missing_terms()
+        for j in np.flatnonzero(missing.any(axis=0) & (missing_terms > 0)):
             # In units of the greater of the two, where no power overflows or vanishes.
             own = lengths[missing[:, j]]
-            unit = np.maximum(own, doubts[j])
-            ratio = np.minimum(own, doubts[j]) / unit
+            unit = np.maximum(own, missing_terms[j])
+            ratio = np.minimum(own, missing_terms[j]) / unit
             lengths[missing[:, j]] = unit * (1 + ratio**self.p) ** (1 / self.p)
         return lengths
 
     def _directions(self, rows: np.ndarray) -> Points:
-        """Weighted rows of length 1, with a column for each level of a symbol."""
+        """Weighted rows of length 1, with categorical columns one-hot encoded."""
         n, width = len(self.numbers), len(self.factors)
         require_memory(
             24 * len(rows) * width,
@@ -177,7 +184,7 @@ class Distance:
             "use another metric",
         )
         parts = [rows[:, :n] * self.weights[self.numbers]]
-        for j, codes in zip(self.symbols, rows[:, n:].T, strict=True):
+        for j, codes in zip(self.categoricals, rows[:, n:].T, strict=True):
             parts.append(self.weights[j] * (codes[:, None] == np.arange(self.n_levels[j])))
         rows = np.concatenate(parts, axis=1)
         rows /= np.abs(rows).max(axis=1, keepdims=True, initial=1e-300)

@@ -1,4 +1,4 @@
-"""What each column says about the target by itself."""
+"""Univariate relevance: how much of the target's Gini impurity each column removes by itself."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class Relevance(NamedTuple):
 
 
 def relevance(table: Encoded, strata: np.ndarray) -> Relevance:
-    """Numbers are cut at up to nine quantiles, and missing values have a bin of their own."""
+    """Score each column. Numbers are cut at up to nine quantiles, and NaN has a bin of its own."""
     values, n = table.values, len(table)
     n_bins = int(np.clip(np.sqrt(n / 10), 3, 10))
     bins = np.isnan(values) * (n_bins + 1)

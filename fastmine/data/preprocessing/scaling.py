@@ -1,4 +1,7 @@
-"""The one scaler: a centre and a unit for each column, and the limits of its wild values."""
+"""Learns a centre and a scale for each column, and the limits beyond which values are outliers.
+
+Outliers that count as missing values are called wild values, as in docs/neighbours.md.
+"""
 
 import warnings
 from dataclasses import replace
@@ -11,8 +14,8 @@ from fastmine._core.threads import usable_threads
 from fastmine.data.schema import Encoded
 
 METHODS = ("standard", "range", "trimmed", None)
-# Where the screened rows lie: steps of the golden ratio fall in with no period of a table's rows.
-_SCREENED = np.sort(np.arange(256) * (5**0.5 - 1) / 2 % 1)
+# The relative positions of sampled rows. Steps of the golden ratio match no period in a table.
+_SAMPLED = np.sort(np.arange(256) * (5**0.5 - 1) / 2 % 1)
 _WINSORISED_ROWS = 2000
 _TAIL = 6  # at most one value in so many is wild, on either side
 _INFLATION = 1.5  # of the deviation, below which far values do no harm
@@ -33,7 +36,7 @@ class Scaling(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """For the columns that had wild values in training: beyond what a value counts as missing."""
+    """For the columns that had wild values in training, the range outside which a value is wild."""
 
     columns: np.ndarray = np.zeros(0, np.intp)
     low: np.ndarray = np.zeros(0)
@@ -43,27 +46,31 @@ class Limits(NamedTuple):
         return Limits(self.columns[kept], self.low[kept], self.high[kept])
 
     def wild(self, values: np.ndarray) -> np.ndarray:
-        """By row, for each of the `columns`."""
+        """A mask of the wild values, with one column for each of `columns`."""
         own = values[:, self.columns]
         return (own < self.low) | (own > self.high)
 
-    def masked(self, values: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def masked(self, values: np.ndarray, has_missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The matrix with NaN for its wild values, and which columns then have missing values."""
         if not len(self.columns):
-            return values, holes
+            return values, has_missing
         if (wild := self.wild(values)).any():
-            values, holes = values.copy(order="K"), holes.copy()
+            values, has_missing = values.copy(order="K"), has_missing.copy()
             values[:, self.columns] = np.where(wild, np.nan, values[:, self.columns])
-            holes[self.columns] |= wild.any(axis=0)
-        return values, holes
+            has_missing[self.columns] |= wild.any(axis=0)
+        return values, has_missing
 
     def apply(self, table: Encoded) -> Encoded:
-        values, holes = self.masked(table.values, table.has_missing)
-        return table if values is table.values else replace(table, values=values, has_missing=holes)
+        values, has_missing = self.masked(table.values, table.has_missing)
+        return (
+            table
+            if values is table.values
+            else replace(table, values=values, has_missing=has_missing)
+        )
 
 
 def learn_scaling(values: np.ndarray, method: str | None, n_threads: int | None) -> Scaling:
-    """From all values as they are."""
+    """Learn the scaling from all values, including any outliers."""
     return _scaling(values, method, _moments(values, n_threads))
 
 
@@ -101,7 +108,7 @@ def learn_robust_scaling(
 
 
 def winsorised(values: np.ndarray, scaling: Scaling, sets_factor: bool) -> Scaling:
-    """Where a heavy tail has blown a column's deviation up, its moments with the tail drawn in."""
+    """Replace the moments of heavy-tailed columns by those of their winsorised values."""
     sample = np.sort(values[:: 1 + len(values) // _WINSORISED_ROWS].astype(np.float64).T)
     last = np.maximum(np.count_nonzero(sample == sample, axis=1) - 1, 0)
     low, high = sample[np.arange(len(sample)), [last // 20, last - last // 20]]
@@ -126,7 +133,7 @@ def _scaling(values: np.ndarray, method: str | None, moments: tuple[np.ndarray, 
     if method is None:
         return Scaling(np.zeros(len(mean)), np.ones(len(mean)), mean, deviation)
     if method == "trimmed":
-        with warnings.catch_warnings(action="ignore"):  # of columns that are all holes
+        with warnings.catch_warnings(action="ignore"):  # of columns that are entirely missing
             ends = [np.nanpercentile(column.astype(np.float64), [5, 95]) for column in values.T]
         inner = np.transpose(ends)
         low, high = np.where(inner[0] < inner[1], inner, [low, high])
@@ -141,15 +148,15 @@ def _suspects(
     values: np.ndarray, moments: tuple[np.ndarray, ...], numeric: np.ndarray
 ) -> np.ndarray:
     """The columns in which a sample of the rows, with the true extremes, shows a wide gap."""
-    if len(values) > len(_SCREENED):
+    if len(values) > len(_SAMPLED):
         least, greatest = moments[:2]
-        sample = np.empty((values.shape[1], len(_SCREENED) + 2))
-        sample[:, 2:] = values[(_SCREENED * len(values)).astype(np.intp)].T
+        sample = np.empty((values.shape[1], len(_SAMPLED) + 2))
+        sample[:, 2:] = values[(_SAMPLED * len(values)).astype(np.intp)].T
         sample[:, 0], sample[:, 1] = least, greatest
     else:
         sample = np.array(values.T, np.float64, order="C")
     sample.sort()
-    # A sample may hold more than its share of them, and its deviation is only an estimate.
+    # A sample may hold more than its share of wild values, and only estimates the deviation.
     tame = gap_limits(sample, _TAIL - 2)[2]
     return (numeric & (tame < moments[3] / _INFLATION**0.5)).nonzero()[0]
 

@@ -14,7 +14,7 @@ from fastmine.models.mds.dissimilarity import (
     PrecomputedDissimilarity,
 )
 from fastmine.models.mds.pairs import POWERS, Anchors
-from fastmine.models.neighbors.prefilter import Screen
+from fastmine.models.neighbors.prefilter import Prefilter
 from fastmine.record import Fields, Record, fields_of
 
 _RESULTS = "embedding stress stress_is_estimate point_stress stress_history n_iter"
@@ -28,7 +28,7 @@ def write(model: Any) -> Fields:
             "distance": write_distance(dissimilarity.distance),
             "points": write_points(items),
         }
-        anchors |= fields_of(dissimilarity.screen, "centre zoom")
+        anchors |= fields_of(dissimilarity.prefilter, "centre zoom")
     else:
         anchors["columns"] = items.rows
     names = f"{_RESULTS} points keys point_of_key wild_rows".split()
@@ -75,8 +75,8 @@ def _read_dissimilarity(record: Record, schema: Schema) -> tuple[Dissimilarity, 
         record.floats("centre", len(distance.factors)),
         _read_power_of_two(record, "zoom"),
     )
-    screen = Screen(distance.form, distance.p, points.rows.shape[1], centre, zoom)
-    return MetricDissimilarity(distance, screen, unit), points
+    prefilter = Prefilter(distance.form, distance.p, points.rows.shape[1], centre, zoom)
+    return MetricDissimilarity(distance, prefilter, unit), points
 
 
 def _read_power_of_two(record: Record, name: str) -> float:

@@ -16,7 +16,7 @@ from fastmine.data.preprocessing.distance import METRICS, Distance, Points, give
 from fastmine.data.schema import Encoded, learn_schema
 from fastmine.errors import DataError
 from fastmine.models.common.parameters import check_choice, check_power
-from fastmine.models.neighbors.prefilter import Screen
+from fastmine.models.neighbors.prefilter import Prefilter
 
 BATCH_ROWS = 16_384
 _ROUNDING = 1e-6  # what a given matrix may be off by, as a share of its greatest distance
@@ -57,7 +57,7 @@ class Dissimilarity(Protocol):
 @dataclass(frozen=True)
 class MetricDissimilarity:
     distance: Distance
-    screen: Screen
+    prefilter: Prefilter
     unit: float
 
     def embed(self, table: Encoded, rows: Any, n_threads: int | None) -> Points:
@@ -84,7 +84,7 @@ class MetricDissimilarity:
         squared = self.distance.metric == "cosine"
         dispatch.pairwise.measure(
             self.distance.space(),
-            self.screen,
+            self.prefilter,
             rows,
             columns,
             (0.5 if squared else 1) / self.unit,
@@ -205,7 +205,9 @@ def learn_dissimilarity(
     if reach == np.inf:
         raise DataError("the distances between rows overflow: scale the columns")
     return MetricDissimilarity(
-        distance, Screen.learn(distance, sample), _unit(distance.from_space(np.array(reach)).item())
+        distance,
+        Prefilter.learn(distance, sample),
+        _unit(distance.from_space(np.array(reach)).item()),
     )
 
 

@@ -294,7 +294,7 @@ class MDS(TransformerMixin, Estimator):
             ratio = np.sqrt(2 * given.var(axis=0).sum()) / typical_distance(pairs)
             return given if 0.1 < ratio < 10 or not ratio else given / ratio
         numeric = isinstance(dissimilarity, MetricDissimilarity) and not len(
-            dissimilarity.distance.symbols
+            dissimilarity.distance.categoricals
         )
         if self.init == "pca" and not numeric:
             raise ValueError("init='pca' needs numeric columns: use 'classical'")
@@ -304,7 +304,7 @@ class MDS(TransformerMixin, Estimator):
             self.init == "pca" or (self.init == "auto" and small)
         ):
             scaled = (
-                (items.rows - dissimilarity.screen.centre)
+                (items.rows - dissimilarity.prefilter.centre)
                 * dissimilarity.distance.factors
                 / dissimilarity.unit
             )

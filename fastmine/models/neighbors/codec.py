@@ -8,7 +8,7 @@ from fastmine.data.codec import read_distance, read_points, write_distance, writ
 from fastmine.data.preprocessing.codec import read_encoding, write_encoding
 from fastmine.models.neighbors.index import Index
 from fastmine.models.neighbors.leaving_out import LeaveOut
-from fastmine.models.neighbors.votes import Classes, Numbers
+from fastmine.models.neighbors.votes import ClassOutcomes, NumericOutcomes
 from fastmine.record import Fields, Record
 
 
@@ -36,9 +36,9 @@ def read(model: Any, record: Record) -> None:
         record.require(weights > 1e-150, "row_weights")
     if n_classes:
         codes = record.indices("targets", n, below=n_classes, dtypes="i4 i8")
-        model.target_ = Classes(codes, n_classes, model.cost_matrix_, weights)
+        model.target_ = ClassOutcomes(codes, n_classes, model.cost_matrix_, weights)
     else:
-        model.target_ = Numbers(record.floats("targets", n), weights)
+        model.target_ = NumericOutcomes(record.floats("targets", n), weights)
     model.given_rows_ = record.indices("given_rows", n) if record.has("given_rows") else None
     model.leave_out_ = LeaveOut(
         record.indices("groups", n, below=n, dtypes="i4") if record.has("groups") else None,

@@ -29,8 +29,8 @@ from fastmine.models.common.parameters import check_choice, check_count, check_p
 from fastmine.models.neighbors import codec
 from fastmine.models.neighbors.index import Index, batches, is_repetitive
 from fastmine.models.neighbors.leaving_out import LeaveOut
-from fastmine.models.neighbors.search import MAX_K, Search
-from fastmine.models.neighbors.votes import Classes, Numbers, Target, Voting
+from fastmine.models.neighbors.search import MAX_K, DistanceSearch
+from fastmine.models.neighbors.votes import ClassOutcomes, NumericOutcomes, Outcomes, Voting
 from fastmine.progress import track
 
 _MAX_CASES = 7  # that an explanation shows
@@ -157,9 +157,9 @@ class _Neighbours(Estimator):
         return (distances, indices) if return_distance else indices
 
     def cases(self, rows: np.ndarray) -> dict[int, np.ndarray]:
-        """By column that counts, some training rows' encoded values. The cosine keeps none.
+        """Return the encoded values of some training rows, as a dict by column index.
 
-        Nor are the levels of a target-encoded column kept.
+        It omits columns of weight 0 and target-encoded columns, and is empty for the cosine.
         """
         distance, points = self.index_.distance, self.index_.points.take(self._places(rows))
         if distance.metric == "cosine":
@@ -182,7 +182,7 @@ class _Neighbours(Estimator):
         return dict(sorted(pair for pair in pairs if not self.encoding_.is_score[pair[0]]))
 
     def outcomes(self, rows: np.ndarray) -> np.ndarray:
-        """Some training rows' numbers, or indices of classes."""
+        """Return the targets of some training rows: numbers, or indices into `classes_`."""
         return self.target_.y[self._places(rows)]
 
     @cached_property
@@ -271,10 +271,10 @@ class _Neighbours(Estimator):
     @property
     def _voting(self) -> Voting:
         """With a given k, ties go as they do in scikit-learn."""
-        breaks_ties = is_auto(self.n_neighbors) and isinstance(self.target_, Classes)
+        breaks_ties = is_auto(self.n_neighbors) and isinstance(self.target_, ClassOutcomes)
         return Voting(self.weights == "distance", breaks_ties)
 
-    def _learn_target(self, y: Any, n_rows: int) -> Target:
+    def _learn_target(self, y: Any, n_rows: int) -> Outcomes:
         raise NotImplementedError
 
     def _check_parameters(self) -> None:
@@ -299,8 +299,8 @@ class _Neighbours(Estimator):
         self.leave_out_ = leave_out or LeaveOut()
         self.encoding_, scored = TargetEncoding(table.schema), table
         if encodes:
-            # If a judged row had a part in its neighbours' scores, those would give its label away.
-            n_classes = target.n_classes if isinstance(target, Classes) else None
+            # If a scored row contributed to its neighbours' encodings, they would leak its label.
+            n_classes = target.n_classes if isinstance(target, ClassOutcomes) else None
             self.encoding_, scored = TargetEncoding.learn(
                 table, target.y, n_classes, target.row_weights, unheard=self.leave_out_.judged
             )
@@ -319,17 +319,17 @@ class _Neighbours(Estimator):
 
         leave_out = leave_out or LeaveOut.of(table, False, generator, self.n_threads)
         order = generator.permutation(len(table))
-        search = Search(scored, target, leave_out, order, k, self._voting, self.n_threads)
-        distance = search.with_telling_extremes(distance, self.scale) if is_wild else distance
+        search = DistanceSearch(scored, target, leave_out, order, k, self._voting, self.n_threads)
+        distance = search.with_predictive_extremes(distance, self.scale) if is_wild else distance
         distances = [distance, distance.but(p=1.0)] if tries_p else [distance]
-        trial = None
+        result = None
         if weighs:
             sampled = search.sampled()
-            *_, trial = track(sampled.find_weights(distances), "Weighing", self.verbose, 3)
-            distances = [trial.index.distance]
-            trial = trial if sampled.table is scored else None
-        trial = search.widened(trial or search.best(distances))
-        return trial.index, k or trial.k
+            *_, result = track(sampled.find_weights(distances), "Weighing", self.verbose, 3)
+            distances = [result.index.distance]
+            result = result if sampled.table is scored else None
+        result = search.widened(result or search.best(distances))
+        return result.index, k or result.k
 
     def _find(
         self, table: Encoded | None, own_rows: Any, k: int
@@ -418,9 +418,9 @@ class WeightedKNNClassifier(_Neighbours, Classifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         return np.concatenate(list(self._votes(X)))
 
-    def _learn_target(self, y: Any, n_rows: int) -> Target:
+    def _learn_target(self, y: Any, n_rows: int) -> Outcomes:
         labels = self._learn_labels(y, n_rows)
-        return Classes(labels.codes, len(labels.classes), self.cost_matrix_)
+        return ClassOutcomes(labels.codes, len(labels.classes), self.cost_matrix_)
 
 
 class WeightedKNNRegressor(_Neighbours, Regressor):
@@ -430,5 +430,5 @@ class WeightedKNNRegressor(_Neighbours, Regressor):
     def predict(self, X: Any) -> np.ndarray:
         return np.concatenate(list(self._votes(X)))
 
-    def _learn_target(self, y: Any, n_rows: int) -> Target:
-        return Numbers(encode_targets(y, n_rows).copy())
+    def _learn_target(self, y: Any, n_rows: int) -> Outcomes:
+        return NumericOutcomes(encode_targets(y, n_rows).copy())

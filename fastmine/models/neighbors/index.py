@@ -12,15 +12,15 @@ from fastmine._core.neighbors.kdtree import kd_order
 from fastmine._core.table.scan import factorize_records, hash_rows
 from fastmine._core.threads import usable_threads
 from fastmine.data.preprocessing.distance import Distance, Points
-from fastmine.models.neighbors.prefilter import Screen
+from fastmine.models.neighbors.prefilter import Prefilter
 
-_N_PROBES = 8  # rows whose searches show whether a shortcut pays
+_N_PROBES = 8  # queries that are tried, to see whether a shortcut is faster
 _SAMPLED_RUN = 32  # the search for repeats reads this many runs of this many rows
 _MAX_TREE_COLUMNS = 32
 _MIN_TREE_ROWS = 1000
 _MIN_AXES_COLUMNS = 192
 _MIN_AXES_ROWS = 5000
-# In times of one tile in a scan: a tile in a descent, and ranking one row of the full width.
+# Relative to one tile in a scan: the time of a tile in a descent, and of ranking one row exactly.
 _COSTS = {"tree": 2.5, "axes": 3}
 
 
@@ -40,10 +40,10 @@ class Index:
     ) -> None:
         self.distance, self.points = distance, points
         self._arguments = distance, points, k, n_threads, method
-        self._space, self._screen = distance.space(), Screen.learn(distance, points)
+        self._space, self._prefilter = distance.space(), Prefilter.learn(distance, points)
         self._n_threads = usable_threads(n_threads, 4 * points.rows.size)
         self._rows, self._next_copy = _distinct_rows(points)
-        n_rows, n_numbers = len(self._rows), len(self._screen.centre)
+        n_rows, n_numbers = len(self._rows), len(self._prefilter.centre)
         promising = {
             "tree": distance.form != Form.CANBERRA
             and 0 < n_numbers <= _MAX_TREE_COLUMNS
@@ -65,7 +65,7 @@ class Index:
 
     @property
     def zoom(self) -> float:
-        return self._screen.zoom
+        return self._prefilter.zoom
 
     def __len__(self) -> int:
         return len(self.points)
@@ -101,19 +101,19 @@ class Index:
         return self.search(self.points.take(rows), k, n_threads, left_out, groups)
 
     def _lay_out(self, method: str) -> bool:
-        screen, rows = self._screen, self._rows
+        prefilter, rows = self._prefilter, self._rows
         if method == "axes":
-            if not (projected := screen.on_leading_axes(self.distance, self.points)):
+            if not (projected := prefilter.on_leading_axes(self.distance, self.points)):
                 return False
-            screen = projected
+            prefilter = projected
         elif method == "tree":
-            factors = self.distance.factors * screen.zoom
-            rows = kd_order(self.points.rows, rows, screen.centre, factors, self._n_threads)
+            factors = self.distance.factors * prefilter.zoom
+            rows = kd_order(self.points.rows, rows, prefilter.centre, factors, self._n_threads)
         vars(self).pop("_tiles", None)  # before the next takes as much memory
         self.method = method
         self._tiles = dispatch.knn.Tiles(
             self._space,
-            screen,
+            prefilter,
             self.points,
             rows,
             self._next_copy,
@@ -131,7 +131,10 @@ class Index:
 
 
 def batches(n_rows: int, cells_per_row: int) -> Iterator[slice]:
-    """Runs of rows whose working memory stays at some tens of megabytes."""
+    """Slices of rows whose working memory stays at some tens of megabytes.
+
+    Each batch reads all reference points, so wide rows still come up to 1,024 at a time.
+    """
     size = max(2**21 // cells_per_row, min(1024, 2**25 // cells_per_row + 1))
     return (slice(start, start + size) for start in range(0, max(n_rows, 1), size))
 
@@ -157,7 +160,7 @@ def _count_repeats(hashes: np.ndarray) -> int:
 def _distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray | None]:
     """The first of each set of identical points, and each point's next copy.
 
-    Copies tie, so each would need an exact look. They are only sought if a sample has many.
+    Copies tie, so each would need an exact distance. They are only sought if a sample has many.
     """
     n = len(points)
     if n < 1024 or not _has_many_copies(points.rows):
@@ -171,6 +174,6 @@ def _distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def _has_many_copies(rows: np.ndarray) -> bool:
-    """A sample has the square of its share of the pairs."""
+    """Estimate it from a sample, which holds the square of its share of the pairs of copies."""
     hashes = np.sort(hash_rows(rows[:: 1 + len(rows) // 1024], 1))
     return _count_repeats(hashes) >= max(len(hashes) ** 2 / len(rows) / 20, 3)

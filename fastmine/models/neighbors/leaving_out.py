@@ -1,4 +1,4 @@
-"""Which training rows may vouch for which, when the neighbours are judged on their own rows."""
+"""Which training rows are scored in leave-one-out, and which may be their neighbours."""
 
 from typing import NamedTuple
 
@@ -12,9 +12,10 @@ _MAX_JUDGED = 10_000
 
 
 class LeaveOut(NamedTuple):
-    """A row finds no neighbour in its own group.
+    """The groups of a leave-one-out score. A row finds no neighbour in its own group.
 
-    Where only some rows are judged, they form one group with all that may not vouch for them.
+    If only some rows are `judged`, which means scored, they form one group together with all rows
+    that may not be their neighbours.
     """
 
     groups: np.ndarray | None = None  # int32; None if each row is its own
@@ -24,7 +25,7 @@ class LeaveOut(NamedTuple):
     def of(
         cls, table: Encoded, holds_out: bool, generator: np.random.Generator, n_threads: int | None
     ) -> "LeaveOut":
-        """With times only the latest rows are judged; if it `holds_out`, only a random part."""
+        """Score the latest rows if there are times; else a random part if `holds_out`, or all."""
         n_rows, share = len(table), min(1 / _N_PARTS, _MAX_JUDGED / len(table))
         if (times := ordering_times(table)) is not None:
             for fold in forward_folds(times, np.array([1 - share]), table.groups, generator):

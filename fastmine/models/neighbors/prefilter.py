@@ -1,8 +1,8 @@
-"""The float32 coordinates that candidates are screened in, and the proof that none is lost.
+"""The float32 prefilter for candidates, and the error bounds which ensure that none is lost.
 
 Let S be the p-th power of the exact distance times `zoom`, and N that of the query's own length.
 Every error below is bounded by a share of S plus a share of N, since a reference point is no longer
-than the query plus their distance. So far-off references do not loosen the screen for near ones.
+than the query plus their distance. So distant references do not loosen the bounds for near ones.
 """
 
 from math import inf
@@ -16,10 +16,10 @@ from fastmine.data.preprocessing.distance import MISMATCH, Distance, Points
 
 _ROUNDOFF = 2.0**-24 * 1.01  # of float32, with room for what float64 adds
 _AXES = 64
-_EXPLAINED = 0.8  # of the variance: on fewer axes than that, nearly every row passes the screen
+_EXPLAINED = 0.8  # of the variance: with less on the axes, nearly every row passes the prefilter
 
 
-class Screen(NamedTuple):
+class Prefilter(NamedTuple):
     form: Form
     p: float
     n_columns: int
@@ -28,13 +28,13 @@ class Screen(NamedTuple):
     axes: np.ndarray | None = None  # [group, numeric column, 64], orthonormal
 
     @classmethod
-    def learn(cls, distance: Distance, points: Points) -> "Screen":
+    def learn(cls, distance: Distance, points: Points) -> "Prefilter":
         factors = distance.factors
         sample = np.sort(points.rows[:: 1 + len(points) // 64, : len(factors)], axis=0)
         low, centre, high = sample[[len(sample) // 8, len(sample) // 2, ~(len(sample) // 8)]]
         spreads = factors * (1 if distance.form == Form.CANBERRA else high / 2 - low / 2)
-        symbols = MISMATCH * distance.weights[distance.symbols]
-        typical = max(spreads.max(initial=0), symbols.max(initial=0)) or 1
+        categoricals = MISMATCH * distance.weights[distance.categoricals]
+        typical = max(spreads.max(initial=0), categoricals.max(initial=0)) or 1
         zoom = 2.0 ** -np.clip(np.frexp(typical)[1], -1000, 1000)
         n_columns = points.rows.shape[1]
         return cls(distance.form, distance.p, n_columns, centre.astype(np.float64), float(zoom))
@@ -73,8 +73,8 @@ class Screen(NamedTuple):
         trusted = 2.0**40 if two_sided else 0
         return growth**2 * (1 + 2 * error), underflow, 2 * per_norm * (1 + error), trusted
 
-    def on_leading_axes(self, distance: Distance, points: Points) -> "Screen | None":
-        """A screen on the first principal axes, if few of them carry most of the variance.
+    def on_leading_axes(self, distance: Distance, points: Points) -> "Prefilter | None":
+        """A prefilter on the first principal axes, if few of them carry most of the variance.
 
         A projection shortens every distance, so its scores are lower bounds too.
         """

@@ -13,7 +13,7 @@ from fastmine.data.schema import Encoded
 from fastmine.models.neighbors import weights as proposals
 from fastmine.models.neighbors.index import Index
 from fastmine.models.neighbors.leaving_out import LeaveOut
-from fastmine.models.neighbors.votes import Target, Voting
+from fastmine.models.neighbors.votes import Outcomes, Voting
 
 MAX_K = 31  # or four times as many, if the best k comes close to that
 _MAX_QUERIES = 4000
@@ -23,11 +23,11 @@ _MAX_CELLS = 4_000_000
 _MAX_TERMS = 16_000_000
 _NEGLIGIBLE = 0.01  # a column whose terms are below this share of the heaviest one's is dropped
 _MARGIN = 0.5  # in standard errors, by which new weights must win
-_CLEAR_MARGIN = 3  # the same for far values that are to be taken as they are
+_CLEAR_MARGIN = 3  # by which keeping the wild values must win
 
 
 @dataclass(frozen=True)
-class Trial:
+class ScoredDistance:
     """One distance, with the leave-one-out neighbours of the queries under it."""
 
     index: Index
@@ -39,15 +39,18 @@ class Trial:
     def loss(self) -> float:
         return float(self.losses.mean())
 
-    def beats(self, other: "Trial", margin: float = _MARGIN) -> bool:
+    def beats(self, other: "ScoredDistance", margin: float = _MARGIN) -> bool:
+        """Whether its loss is lower by more than `margin` standard errors of the differences."""
         gains = other.losses - self.losses
         return bool(gains.mean() > margin * gains.std() / np.sqrt(len(gains)) + 1e-12)
 
 
 @dataclass(frozen=True)
-class Search:
+class DistanceSearch:
+    """Compares distances by their leave-one-out loss on a sample of the training rows."""
+
     table: Encoded
-    target: Target
+    target: Outcomes
     leave_out: LeaveOut
     order: np.ndarray  # the rows, shuffled
     k: int | None  # if it is given
@@ -67,14 +70,14 @@ class Search:
         points = distance.embed(self.table.values, self.table.has_missing, self.n_threads)
         return Index(distance, points, self.k or MAX_K // 2, self.n_threads)
 
-    def best(self, distances: Iterable[Distance], n_neighbours: int = 0) -> Trial:
-        trials = (
-            self._try(self.index(each), n_neighbours or self.k or MAX_K) for each in distances
+    def best(self, distances: Iterable[Distance], n_neighbours: int = 0) -> ScoredDistance:
+        results = (
+            self._score(self.index(each), n_neighbours or self.k or MAX_K) for each in distances
         )
-        return min(trials, key=lambda trial: trial.loss)
+        return min(results, key=lambda result: result.loss)
 
-    def with_telling_extremes(self, distance: Distance, scale: str | None) -> Distance:
-        """The distance; or one that takes its wild values as they are, if that predicts better.
+    def with_predictive_extremes(self, distance: Distance, scale: str | None) -> Distance:
+        """Return the distance, or one that keeps its wild values if that predicts clearly better.
 
         A rare class may well lie far from all other rows.
         """
@@ -83,16 +86,16 @@ class Search:
             return distance  # so few rows could not win by the margin
         scaling = learn_scaling(values, scale, self.n_threads)
         plain, search = distance.but(scaling=scaling, limits=Limits()), self.sampled()
-        tells = search.best([plain]).beats(search.best([distance]), _CLEAR_MARGIN)
-        return plain if tells else distance
+        predicts = search.best([plain]).beats(search.best([distance]), _CLEAR_MARGIN)
+        return plain if predicts else distance
 
-    def widened(self, trial: Trial) -> Trial:
-        """The trial, with more neighbours on offer if it took nearly all."""
-        if self.k or trial.k < 0.8 * MAX_K or self.n_others < 16 * MAX_K:
-            return trial
-        return self._try(trial.index, 4 * MAX_K)
+    def widened(self, result: ScoredDistance) -> ScoredDistance:
+        """Score the distance again with more neighbours, if its best k was near the limit."""
+        if self.k or result.k < 0.8 * MAX_K or self.n_others < 16 * MAX_K:
+            return result
+        return self._score(result.index, 4 * MAX_K)
 
-    def sampled(self) -> "Search":
+    def sampled(self) -> "DistanceSearch":
         """The same search on as much of the table as the search for weights can afford."""
         n_columns = len(self.table.schema)
         n_queries = int(np.clip(_MAX_TERMS // (MAX_K * n_columns), 100, _MAX_QUERIES))
@@ -109,8 +112,8 @@ class Search:
             n_queries=n_queries,
         )
 
-    def find_weights(self, distances: list[Distance]) -> Iterator[Trial]:
-        """The best trial so far, after each step. Equal weights stay unless beaten beyond noise."""
+    def find_weights(self, distances: list[Distance]) -> Iterator[ScoredDistance]:
+        """Yield the best result after each step. Equal weights stay unless they clearly lose."""
         n_neighbours = max(self.k or 0, MAX_K)
         yield (best := self.best(distances, n_neighbours))
         equal = best.index.distance
@@ -134,7 +137,7 @@ class Search:
             refined = self.best([weighted(weights)], n_neighbours)
             yield refined if refined.beats(best) else best
 
-    def _try(self, index: Index, n_neighbours: int) -> Trial:
+    def _score(self, index: Index, n_neighbours: int) -> ScoredDistance:
         n_neighbours = min(n_neighbours, self.n_others)
         distances, neighbours = index.search_own(
             self.queries, n_neighbours, self.n_threads, self.leave_out.groups
@@ -142,4 +145,4 @@ class Search:
         votes = self.voting.weights(distances)
         losses = self.target.by_k(self.queries, neighbours, votes)[1]
         k = min(self.k, n_neighbours) if self.k else int(losses.mean(axis=1).argmin()) + 1
-        return Trial(index, neighbours, k, losses[k - 1])
+        return ScoredDistance(index, neighbours, k, losses[k - 1])

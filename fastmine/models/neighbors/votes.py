@@ -1,4 +1,4 @@
-"""What neighbours say: for one k, for every k at once, and as a smooth function of distance."""
+"""Predictions from neighbours: for one k, for every k at once, and as a smooth loss."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ class Voting(NamedTuple):
     breaks_ties: bool  # in favour of the class whose neighbours are nearer
 
     def weights(self, distances: np.ndarray) -> np.ndarray:
-        """1 each, or in proportion to 1 / distance, where exact matches leave the others no say."""
+        """1 each, or in proportion to 1 / distance, in which case exact matches take all."""
         weights = np.ones(distances.shape)
         if self.by_distance:
             nearest = distances[:, :1]
@@ -24,13 +24,15 @@ class Voting(NamedTuple):
         return weights
 
 
-class Classes(NamedTuple):
+class ClassOutcomes(NamedTuple):
+    """The class labels of the training rows, and how neighbours vote on them."""
+
     y: np.ndarray  # by training row: the index of its class
     n_classes: int
     costs: np.ndarray | None
     row_weights: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Classes":
+    def take(self, rows: np.ndarray) -> "ClassOutcomes":
         return self._replace(y=self.y[rows], row_weights=weights_of(self.row_weights, rows))
 
     @property
@@ -83,16 +85,18 @@ class Classes(NamedTuple):
     @staticmethod
     def soft_loss(mean_agreement: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log likelihood of soft votes, and its slope for each row."""
-        share = mean_agreement + 0.05  # a wrong label has a finite price
+        share = mean_agreement + 0.05  # so that a wrong label has a finite loss
         return -(shares * np.log(share)).sum(dtype=np.float64), -shares / share
 
 
-class Numbers(NamedTuple):
+class NumericOutcomes(NamedTuple):
+    """The numeric targets of the training rows, and how neighbours average them."""
+
     y: np.ndarray
     row_weights: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Numbers":
-        return Numbers(self.y[rows], weights_of(self.row_weights, rows))
+    def take(self, rows: np.ndarray) -> "NumericOutcomes":
+        return NumericOutcomes(self.y[rows], weights_of(self.row_weights, rows))
 
     @property
     def width(self) -> int:
@@ -132,10 +136,10 @@ class Numbers(NamedTuple):
         return (y[neighbours] - y[rows, None]) / (np.sqrt(variance) or 1)
 
 
-Target = Classes | Numbers
+Outcomes = ClassOutcomes | NumericOutcomes
 
 
-def shares_of(target: Target, rows: np.ndarray) -> np.ndarray | None:
+def shares_of(target: Outcomes, rows: np.ndarray) -> np.ndarray | None:
     """The weights of some rows, with a mean of 1."""
     weights = weights_of(target.row_weights, rows)
     return None if weights is None else weights / weights.mean()

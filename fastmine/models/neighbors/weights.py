@@ -1,4 +1,4 @@
-"""Feature weights that suit all columns together."""
+"""Optimises all feature weights together, by neighbourhood component analysis."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -7,7 +7,7 @@ from fastmine._core.threads import serial_blas, usable_threads
 from fastmine.data.preprocessing.distance import Distance
 from fastmine.data.schema import Encoded
 from fastmine.models.neighbors.index import Index
-from fastmine.models.neighbors.votes import Target, shares_of
+from fastmine.models.neighbors.votes import Outcomes, shares_of
 
 _PRIOR_STRENGTH = 6  # in nats; accuracy is flat from 3 to 10
 _ITERATIONS = 15
@@ -16,16 +16,17 @@ _ITERATIONS = 15
 def refine(
     index: Index,
     table: Encoded,
-    target: Target,
+    target: Outcomes,
     rows: np.ndarray,
     candidates: np.ndarray,
     n_threads: int | None,
 ) -> np.ndarray:
-    """Weights under which soft votes among `candidates` best predict `rows`.
+    """Find the weights under which soft votes among `candidates` best predict `rows`.
 
-    This is neighbourhood component analysis with a diagonal metric. A change of one weight changes
-    one term, so the terms are computed once. A heavy-tailed prior holds the logarithms of the
-    weights near their present values, up to a common factor, and yet lets a few move far.
+    This is neighbourhood component analysis (Goldberger et al., 2004) with a diagonal metric. Each
+    weight scales one column's term, so the terms are computed once. A Cauchy prior holds the
+    logarithms of the weights near their present values, up to a common factor, and yet lets a few
+    move far.
     """
     distance = index.distance
     columns, power = distance.columns, exponent(distance)
@@ -45,13 +46,15 @@ def refine(
         mean = (votes * agreement).sum(axis=1, keepdims=True)
         misfit, slope = target.soft_loss(mean, shares)
         gradient = (slope * votes * (mean - agreement)).ravel() @ terms * scales
-        strain = logs - centre - np.mean(logs - centre)
-        pull = strain / (1 + strain**2)
-        penalty = np.log1p(strain**2).sum() / 2
-        return misfit + _PRIOR_STRENGTH * penalty, gradient + _PRIOR_STRENGTH * (pull - pull.mean())
+        shift = logs - centre - np.mean(logs - centre)
+        prior_slope = shift / (1 + shift**2)
+        penalty = np.log1p(shift**2).sum() / 2
+        return misfit + _PRIOR_STRENGTH * penalty, gradient + _PRIOR_STRENGTH * (
+            prior_slope - prior_slope.mean()
+        )
 
     with serial_blas():
-        # At the start, the farthest candidate has e^-3 of the say of the nearest.
+        # At the start, the farthest candidate's vote is e^-3 times that of the nearest.
         totals = (terms @ np.exp(centre).astype(np.float32)).reshape(candidates.shape)
         start = centre + np.log(3 / max(np.ptp(totals, axis=1).mean(), 1e-12))
         bounds = np.column_stack([start - 8, start + 8])
@@ -74,17 +77,19 @@ def _unweighted_terms(
     table = distance.limits.apply(table)
     n_threads = usable_threads(n_threads, candidates.size * len(distance.columns))
     terms = distance.space().differences(index.points, rows, candidates, n_threads)
-    # The screen's zoom brings typical differences near 1, which keeps their powers in float32.
+    # The prefilter's zoom brings typical differences near 1, so that their powers fit in float32.
     zoom = np.clip(index.zoom, 1e-37, 1e37)
     terms.clip(max=np.float32(min(1e5 / zoom, 1e38)), out=terms)
     terms *= np.float32(zoom)
     terms **= np.float32(distance.p)
     if table.has_missing[distance.numbers].any():
-        doubts = (
+        missing_terms = (
             np.isnan(table.values[:, distance.numbers])
-            * (zoom * distance.doubts()).clip(max=1e5) ** distance.p
+            * (zoom * distance.missing_terms()).clip(max=1e5) ** distance.p
         )
-        doubts = doubts.astype(np.float32)
-        terms[:, :, : len(distance.numbers)] += doubts[rows, None] + doubts[candidates]
+        missing_terms = missing_terms.astype(np.float32)
+        terms[:, :, : len(distance.numbers)] += (
+            missing_terms[rows, None] + missing_terms[candidates]
+        )
     terms /= (distance.weights[distance.columns] ** distance.p).astype(np.float32)
     return terms.reshape(candidates.size, -1)

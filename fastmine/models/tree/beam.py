@@ -9,16 +9,16 @@ import numpy as np
 from fastmine._core.ssv import Grower
 from fastmine._core.table.presort import SortedColumns
 from fastmine._core.tree.nodes import NODE, TERM
-from fastmine.models.tree.pruning import Ladder, held_out_gains
+from fastmine.models.tree.pruning import PruningPath, held_out_gains
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router
 
-# The beam designs the top of a tree, where choices matter most. Below, growth is greedy.
+# The beam searches up to this many leaves, where choices matter most. Below, growth is greedy.
 HORIZON = 24
 
 
-class BeamLadder(Ladder):
-    """The best tree that the beam found of each size, and beyond its horizon nested subtrees."""
+class BeamPath(PruningPath):
+    """The beam's best tree of each size, and above `HORIZON` leaves the nested subtrees."""
 
     def __init__(self, beam: "Beam", method: str | None) -> None:
         super().__init__(beam.complete(), method)
@@ -60,18 +60,20 @@ class Beam:
     ) -> None:
         self._grower, self._width = grower, width
         row_keys = np.random.default_rng(0).integers(2**31, size=len(training.labels))
-        root = _Region(_Ground(grower, columns, training, width, row_keys), rows, 0)
+        root = _Region(_BeamContext(grower, columns, training, width, row_keys), rows, 0)
         # At the greatest depth the grower gives a bare leaf.
         leaf = Router(*grower.grow(root.sorted(), len(training.labels) + 1))
-        front = [(_Plan(0.0, 0.0, {"": leaf}), {"": root})]
+        front = [(_BeamTree(0.0, 0.0, {"": leaf}), {"": root})]
         self.steps = [[front[0][0]]]
         while len(self.steps) < min(max_leaves, HORIZON) and any(_best_moves(front[:1])):
             front = list(self._advance(front))
-            self.steps.append([plan for plan, _ in front])
+            self.steps.append([tree for tree, _ in front])
         self._last_leaves = front[0][1]
 
-    def ladder(self, method: str | None) -> Ladder:
-        return Ladder(self.complete(), method) if method == "degree" else BeamLadder(self, method)
+    def pruning_path(self, method: str | None) -> PruningPath:
+        return (
+            PruningPath(self.complete(), method) if method == "degree" else BeamPath(self, method)
+        )
 
     def complete(self) -> Router:
         """The best of the largest trees, grown to the end."""
@@ -81,7 +83,10 @@ class Beam:
         )
 
     def _advance(self, front: list["_State"]) -> Iterator["_State"]:
-        """A leaf's options are in order, so only its best that is left needs to be on the heap."""
+        """Yield the best distinct trees with one more leaf.
+
+        A leaf's options are sorted, so only its best untried one needs to be on the heap.
+        """
         moves = list(_best_moves(front))
         seen: set[frozenset[tuple[int, int]]] = set()
         heapq.heapify(moves)
@@ -89,23 +94,24 @@ class Beam:
             cost, entropy, parent, path, choice = heapq.heappop(moves)
             if choice + 1 < len(front[parent][1][path].options):
                 heapq.heappush(moves, _move(front, parent, path, choice + 1))
-            plan, leaves = front[parent]
+            tree, leaves = front[parent]
             stump, (left, right) = leaves[path].stump(choice), leaves[path].split(choice)
             leaves = leaves | {path + "L": left, path + "R": right}
             del leaves[path]
-            # Trees that part the rows alike, by whatever tests and in whatever order, count once.
+            # Trees that partition the rows alike count once, whatever their tests and their order.
             partition = frozenset(leaf.key for leaf in leaves.values())
             if partition not in seen:
                 seen.add(partition)
-                yield _Plan(cost, entropy, plan.parts | {path: stump}), leaves
+                yield _BeamTree(cost, entropy, tree.parts | {path: stump}), leaves
 
 
-class _Plan(NamedTuple):
+class _BeamTree(NamedTuple):
     cost: float  # both relative to the bare root
     entropy: float
     parts: dict[str, Router]  # by the path of L and R to each split: its tree of two leaves
 
     def assemble(self, grow: Callable[[str], Router] | None = None, path: str = "") -> Router:
+        """Join the stumps into one tree. `grow` replaces the leaf at a path with a subtree."""
         stump = self.parts[path]
         if len(stump.nodes) == 1:
             return grow(path) if grow else stump
@@ -126,35 +132,35 @@ class _Plan(NamedTuple):
         return Router(nodes, terms)
 
 
-class _Ground(NamedTuple):
+class _BeamContext(NamedTuple):
     """What all regions of one search share."""
 
     grower: Grower
     columns: SortedColumns
     training: Training
     width: int
-    row_keys: np.ndarray  # random, so that their sum names a set of rows
+    row_keys: np.ndarray  # random, so that their sum is a hash of a set of rows
 
 
 class _Region:
     """The rows of a leaf, and the ways to split them."""
 
-    def __init__(self, ground: _Ground, rows: np.ndarray, depth: int) -> None:
-        self._ground, self._rows, self._depth = ground, rows, depth
+    def __init__(self, context: _BeamContext, rows: np.ndarray, depth: int) -> None:
+        self._context, self._rows, self._depth = context, rows, depth
         self._children: dict[int, tuple[_Region, _Region]] = {}
         self._options: list[tuple[float, float, bytes, bytes]] | None = None
-        self.key = (len(rows), int(ground.row_keys[rows].sum()))
+        self.key = (len(rows), int(context.row_keys[rows].sum()))
 
     def sorted(self) -> SortedColumns:
-        training = self._ground.training
-        return self._ground.columns.subset(training.mask(self._rows), training.n_threads)
+        training = self._context.training
+        return self._context.columns.subset(training.mask(self._rows), training.n_threads)
 
     @property
     def options(self) -> list[tuple[float, float, bytes, bytes]]:
         # Python 3.11's cached_property has one lock for all regions, on whichever thread.
         if self._options is None:
-            ground = self._ground
-            self._options = ground.grower.stumps(self.sorted(), self._depth, ground.width)
+            context = self._context
+            self._options = context.grower.stumps(self.sorted(), self._depth, context.width)
         return self._options
 
     def stump(self, choice: int) -> Router:
@@ -163,16 +169,16 @@ class _Region:
 
     def split(self, choice: int) -> tuple["_Region", "_Region"]:
         if choice not in self._children:
-            training, stump = self._ground.training, self.stump(choice)
+            training, stump = self._context.training, self.stump(choice)
             left = stump.find_leaves(training.table.values, training.n_threads, self._rows) == 1
             self._children[choice] = (
-                _Region(self._ground, self._rows[left], self._depth + 1),
-                _Region(self._ground, self._rows[~left], self._depth + 1),
+                _Region(self._context, self._rows[left], self._depth + 1),
+                _Region(self._context, self._rows[~left], self._depth + 1),
             )
         return self._children[choice]
 
 
-_State = tuple[_Plan, dict[str, _Region]]
+_State = tuple[_BeamTree, dict[str, _Region]]
 _Move = tuple[float, float, int, str, int]
 
 
@@ -182,6 +188,6 @@ def _best_moves(front: list[_State]) -> Iterator[_Move]:
 
 
 def _move(front: list[_State], parent: int, path: str, choice: int) -> _Move:
-    plan, leaves = front[parent]
+    tree, leaves = front[parent]
     cost, entropy, _, _ = leaves[path].options[choice]
-    return plan.cost + cost, plan.entropy + entropy, parent, path, choice
+    return tree.cost + cost, tree.entropy + entropy, parent, path, choice

@@ -1,4 +1,4 @@
-"""Records of trees and of lists of rules."""
+"""Writes trees and lists of rules to a saved file, and reads and checks them."""
 
 from typing import Any, TypeVar
 
@@ -105,8 +105,8 @@ def _check_nodes(record: Record, nodes: np.ndarray, schema: Schema) -> None:
     stays = (leaves["kind"] == Test.LEAF) & (leaves["threshold"] == -np.inf)
     record.require(stays & (leaves["missing_left"] == 0), "nodes", "have a leaf that rows pass")
     cuts = tests[tests["kind"] != Test.CATEGORICAL]
-    on_symbols = schema.mask(Kind.CATEGORICAL)[cuts["column"]] & (cuts["kind"] == Test.NUMBER)
-    record.require(~on_symbols | (cuts["threshold"] == np.inf), "nodes.column")
+    on_levels = schema.mask(Kind.CATEGORICAL)[cuts["column"]] & (cuts["kind"] == Test.NUMBER)
+    record.require(~on_levels | (cuts["threshold"] == np.inf), "nodes.column")
     dates = schema.mask(Kind.DATE)[cuts["column"]] & (cuts["kind"] == Test.NUMBER)
     within = np.abs(cuts["threshold"]) <= np.where(dates, MAX_DAYS, np.inf)
     record.require(within | (cuts["threshold"] == np.inf), "nodes.threshold")

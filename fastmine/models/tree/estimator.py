@@ -1,4 +1,4 @@
-"""The estimator."""
+"""`SSVTreeClassifier`: checks the parameters, then grows, prunes and simplifies the tree."""
 
 from functools import cached_property, partial
 from typing import Any, Self
@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastmine._core.ssv import CRITERIA, Grower
-from fastmine._core.table.presort import SortedColumns, fits_in_words
+from fastmine._core.table.presort import SortedColumns, fits_in_keys
 from fastmine._core.threads import usable_threads
 from fastmine.data.folds import Fold, as_generator, inner_folds, ordering_times, parting_groups
 from fastmine.data.labels import in_cheapest_mistakes
@@ -25,7 +25,7 @@ from fastmine.models.common.parameters import (
 )
 from fastmine.models.common.rule_models import RuleModel
 from fastmine.models.tree import codec, pruning, simplify
-from fastmine.models.tree.cv_pruning import Teams
+from fastmine.models.tree.cv_pruning import PathGrower
 from fastmine.models.tree.fitted import Tree
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router
@@ -138,14 +138,14 @@ class SSVTreeClassifier(Classifier, RuleModel):
             training.table.values, training.labels, training.n_classes, training.n_threads
         )
         fills = typical_values(columns, training.table)
-        router, others, leaf_price = self._search(columns, training, folds, unit)
+        router, others, alpha = self._search(columns, training, folds, unit)
         del columns
         self.tree_, *self._alternatives = (
             Tree(each, training, self.classes_, fills) for each in (router, *others)
         )
         self.n_leaves_ = len(self.tree_)
         self.partition_: Tree | simplify.RuleList = (
-            simplify.RuleList(self.tree_, training, leaf_price, self.max_rules)
+            simplify.RuleList(self.tree_, training, alpha, self.max_rules)
             if self._simplifies
             else self.tree_
         )
@@ -218,7 +218,7 @@ class SSVTreeClassifier(Classifier, RuleModel):
         """The rows, the folds for pruning, and the weight of one independent row."""
         table = sample.table
         labels = self._learn_labels(sample.y, len(table))
-        if not fits_in_words(len(table), len(labels.classes)):
+        if not fits_in_keys(len(table), len(labels.classes)):
             raise DataError(
                 f"{len(table):,} rows in {len(labels.classes):,} classes are too many for a tree: "
                 "rows x rows x classes must stay below 2^61"
@@ -249,7 +249,7 @@ class SSVTreeClassifier(Classifier, RuleModel):
     def _search(
         self, columns: SortedColumns, training: Training, folds: list[Fold], unit: float
     ) -> tuple[Router, list[Router], float]:
-        """The tree, the beam's alternatives to it, and what pruning found a leaf to be worth."""
+        """Return the tree, the beam's alternatives to it, and the alpha that pruning chose."""
         n_rows = len(training.labels)
         max_leaves = min(self.max_leaf_nodes or n_rows, n_rows)
         if self._simplifies:
@@ -262,19 +262,19 @@ class SSVTreeClassifier(Classifier, RuleModel):
             return Router(*make_grower(training).grow(columns)), [], 0
 
         beam = (self.beam_width, max_leaves) if self.search == "beam" else None
-        teams = Teams(columns, training, folds, make_grower, self.pruning, beam)
-        trials, ladder = teams.grow(self.verbose)
-        n_leaves = min(len(ladder), max_leaves)
+        grower = PathGrower(columns, training, folds, make_grower, self.pruning, beam)
+        fold_costs, path = grower.grow(self.verbose)
+        n_leaves = min(len(path), max_leaves)
         if not folds:
-            return ladder.tree(n_leaves), ladder.alternatives(n_leaves), 0
+            return path.tree(n_leaves), path.alternatives(n_leaves), 0
         tested = sum(training.weight_of(fold.test).sum() for fold in folds)
         n_leaves, self.pruning_curve_ = pruning.choose_size(
-            ladder, trials, max_leaves, training.weight_of().sum(), tested, unit
+            path, fold_costs, max_leaves, training.weight_of().sum(), tested, unit
         )
-        tree = pruning.without_idle_splits(ladder.tree(n_leaves))
-        # A size that the user's limit chose says nothing about what a leaf is worth.
-        leaf_price = self.pruning_curve_.level[n_leaves - 1] if 1 < n_leaves < max_leaves else 0
-        return tree, ladder.alternatives(n_leaves), leaf_price
+        tree = pruning.without_idle_splits(path.tree(n_leaves))
+        # If the user's limit decided the size, cross-validation has not chosen an alpha.
+        alpha = self.pruning_curve_.level[n_leaves - 1] if 1 < n_leaves < max_leaves else 0
+        return tree, path.alternatives(n_leaves), alpha
 
     def _grower(self, columns: SortedColumns, seed: int, training: Training) -> Grower:
         schema, n_rows = training.table.schema, len(training.labels)
@@ -286,7 +286,7 @@ class SSVTreeClassifier(Classifier, RuleModel):
             schema.mask(Kind.CATEGORICAL),
             weights=training.weights,
             costs=training.costs,
-            dated=schema.mask(Kind.DATE),
+            is_date=schema.mask(Kind.DATE),
             summable=summable,
             criterion=self.criterion,
             min_leaf=min(self.min_samples_leaf, n_rows),

@@ -1,4 +1,4 @@
-"""A finished tree or list of rules with its training counts, and how it reads."""
+"""A fitted tree or list of rules with its training counts, and its conversion to rules and text."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -27,9 +27,10 @@ from fastmine.rules.ruleset import RuleSet
 
 
 class Partition:
-    """A router with what the training rows say about each of its leaves.
+    """A router, with the class frequencies of the training rows in each of its leaves.
 
-    `fills` has a value for each column that had no holes in training, and NaN for the others.
+    `fills` replaces missing values in the columns that had none in training. It is NaN for the
+    other columns.
     """
 
     def __init__(

@@ -1,4 +1,9 @@
-"""The trees of every size that one grown tree offers, and the choice among them."""
+"""The pruning path of a grown tree, and the choice of a size on it by cross-validation.
+
+This is cost-complexity pruning (Breiman et al., 1984), where alpha is the penalty for each leaf,
+counted in errors. A split's strength is the alpha at which it is pruned, or with `pruning="degree"`
+its degree.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,39 +14,36 @@ from fastmine._core.tree import pruning
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router
 
-# Where a tree is pruned, a leaf is charged this many standard deviations of its errors on top, as
-# in C4.5. Where it is only cut to size, a little entropy orders splits that remove equal errors.
-_CAUTION = 0.7
+# In pruning, a leaf's risk is its errors plus this many standard deviations of them, like C4.5's
+# pessimistic estimate. If a tree is only cut to size, a little entropy breaks ties between splits.
+_PESSIMISM = 0.7
 _ENTROPY_SHARE = 0.02
-# On a few hundred rows held-out error is a noisy guide, and a fixed price of two errors for a leaf
-# does as well. So a size pays this many standard errors for each factor e between its price and
-# that one, which is nothing against clear evidence. Accuracy hardly depends on either figure.
-_USUAL_PRICE = 2.0
-_DOUBT = 1.5
+# On a few hundred rows the held-out error is noisy, and a fixed alpha of 2 does as well. So a size
+# is penalised by this many standard errors for each factor e between its alpha and that one. Clear
+# evidence outweighs the penalty, and accuracy hardly depends on either constant.
+_PRIOR_ALPHA = 2.0
+_PRIOR_WEIGHT = 1.5
 
 
 class PruningCurve(NamedTuple):
     """Error, or mean cost, against size. Fold trees are pruned to the same `level`."""
 
     n_leaves: np.ndarray
-    level: np.ndarray  # the price of a leaf, or the degree, in errors
+    level: np.ndarray  # alpha, or the degree, in errors
     train_error: np.ndarray
     cv_error: np.ndarray
 
 
-class Ladder:
-    """Nested subtrees: the one of k leaves has the k - 1 strongest splits.
-
-    This is best-first order with hindsight: a split is as strong as what it leads to.
-    """
+class PruningPath:
+    """The nested subtrees of a grown tree: the one with k leaves has the k - 1 strongest splits."""
 
     def __init__(self, tree: Router, method: str | None) -> None:
         self._tree, nodes = tree, tree.nodes
-        self.doubt = _DOUBT if method == "leaves" else 0
+        self.prior_weight = _PRIOR_WEIGHT if method == "leaves" else 0
         if method == "degree":
             strengths = pruning.degrees(nodes)
         else:
-            strengths = pruning.weakest_links(nodes, _risk(nodes, cautious=bool(method)))
+            strengths = pruning.weakest_links(nodes, _risk(nodes, pessimistic=bool(method)))
         # No split is stronger than its parent, and a stable sort keeps the parent first.
         self._order = (-strengths).argsort(kind="stable")[: len(nodes) // 2]
         self.strengths: np.ndarray = strengths[self._order]
@@ -93,19 +95,20 @@ def without_idle_splits(tree: Router) -> Router:
 
 
 def choose_size(
-    ladder: Ladder,
+    path: PruningPath,
     folds: Iterable[tuple[np.ndarray, np.ndarray]],
     max_leaves: int,
     training_weight: float,
     tested_weight: float,
     unit: float,
 ) -> tuple[int, PruningCurve]:
-    """The best number of leaves, given each fold's strengths and held-out costs.
+    """Choose the number of leaves, given each fold's strengths and held-out costs.
 
-    `unit` is the weight of one independent row, in which the usual price and the noise count.
+    `unit` is the weight of one independent row. The prior's alpha and the standard error are
+    measured in it.
     """
-    # The tree of k leaves is the best at any price from edges[k] up to edges[k - 1].
-    edges = np.concatenate([[np.inf], ladder.strengths[ladder.strengths > 0], [0]])
+    # The tree of k leaves is the best at any alpha from edges[k] up to edges[k - 1].
+    edges = np.concatenate([[np.inf], path.strengths[path.strengths > 0], [0]])
     edges = edges[: max_leaves + 1]
     upper, lower = edges[:-1], edges[1:]
     levels = np.concatenate([[np.inf], np.sqrt(upper[1:] * lower[1:])])
@@ -113,22 +116,22 @@ def choose_size(
     for fold_strengths, fold_costs in folds:
         costs += fold_costs[(-fold_strengths).searchsorted(-levels)]
 
-    nearest = np.clip(_USUAL_PRICE, lower / unit, upper / unit)
-    distance = np.abs(np.log((nearest + 0.3) / (_USUAL_PRICE + 0.3)))
-    score = costs + ladder.doubt * np.sqrt(max(costs.min(), 0) * unit) * distance
-    # Splits of equal strength stand or fall together.
+    nearest = np.clip(_PRIOR_ALPHA, lower / unit, upper / unit)
+    distance = np.abs(np.log((nearest + 0.3) / (_PRIOR_ALPHA + 0.3)))
+    score = costs + path.prior_weight * np.sqrt(max(costs.min(), 0) * unit) * distance
+    # Splits of equal strength are pruned together, so the sizes between them are not allowed.
     score[:-1][(upper == lower)[:-1]] = np.inf
     best = int((score <= score.min() + 1e-9).argmax())
     sizes = np.arange(1, len(levels) + 1)
-    train_error = ladder.training_costs()[: len(sizes)] / training_weight
+    train_error = path.training_costs()[: len(sizes)] / training_weight
     return best + 1, PruningCurve(sizes, levels, train_error, costs / tested_weight)
 
 
-def _risk(nodes: np.ndarray, cautious: bool) -> np.ndarray:
+def _risk(nodes: np.ndarray, pessimistic: bool) -> np.ndarray:
     cost = nodes["cost"]
-    if not cautious:
+    if not pessimistic:
         return cost + _ENTROPY_SHARE * nodes["entropy"]
-    return cost + _CAUTION * np.sqrt((cost + 0.5) * np.maximum(1 - cost / nodes["weight"], 0.25))
+    return cost + _PESSIMISM * np.sqrt((cost + 0.5) * np.maximum(1 - cost / nodes["weight"], 0.25))
 
 
 def _running_cost(at_root: float, gains: np.ndarray) -> np.ndarray:

@@ -17,26 +17,24 @@ from fastmine.rules.rule import Rule
 # The search holds a bit for each split and row: at most 256 MB.
 MAX_LEAVES = 4096
 _MAX_BITS = 2**31
-# What a rule and a premise must save, in prices of a leaf. A rule does about two leaves' work.
-_RULE_PRICE = 2.0
-_PREMISE_PRICE = 0.3
+# The cost that a rule and a premise must save, in alphas. A rule replaces about two leaves.
+_RULE_PENALTY = 2.0
+_PREMISE_PENALTY = 0.3
 
 _Draft = tuple[list[int], int]  # premises, as ListSearch has them, and a class
 
 
 class _List(NamedTuple):
-    price: float  # the cost of its errors, rules and premises
+    loss: float  # the cost of its errors, plus the penalties for its rules and premises
     drafts: list[_Draft]
 
 
 class RuleList(Partition):
     """Overlapping rules, of which the first that holds decides. The last is a default."""
 
-    def __init__(
-        self, tree: Tree, training: Training, leaf_price: float, max_rules: int | None
-    ) -> None:
+    def __init__(self, tree: Tree, training: Training, alpha: float, max_rules: int | None) -> None:
         splits = np.flatnonzero(tree.router.nodes["right"])
-        drafts = _Simplifier(tree, splits, training, leaf_price, max_rules).best()
+        drafts = _Simplifier(tree, splits, training, alpha, max_rules).best()
         premises = [
             merge(tree.condition(splits[max(p, ~p)], left=p >= 0) for p in draft)
             for draft, _ in drafts
@@ -55,7 +53,7 @@ class _Simplifier:
         tree: Tree,
         splits: np.ndarray,
         training: Training,
-        leaf_price: float,
+        alpha: float,
         max_rules: int | None,
     ) -> None:
         n_rows = len(training.labels)
@@ -68,10 +66,7 @@ class _Simplifier:
         self._rows = passed, labels, training.n_classes, weights, training.costs
         self._n_threads = usable_threads(training.n_threads, passed.size)
         self._tree, self._splits = tree, splits
-        self._rule_price, self._premise_price = (
-            _RULE_PRICE * leaf_price,
-            _PREMISE_PRICE * leaf_price,
-        )
+        self._rule_penalty, self._premise_penalty = _RULE_PENALTY * alpha, _PREMISE_PENALTY * alpha
         self._max_drafts = (max_rules or len(tree)) - 1
 
     def best(self) -> list[_Draft]:
@@ -86,26 +81,26 @@ class _Simplifier:
         orders.append(np.argsort(-quality, kind="stable"))
         distinct = dict.fromkeys(tuple(order.tolist()) for order in orders)
         starts = [[drafts[i] for i in order] for order in distinct]
-        return min(on_threads(self._settle, starts, self._n_threads)).drafts
+        return min(on_threads(self._shorten, starts, self._n_threads)).drafts
 
     def _paths(self) -> Iterator[_Draft]:
         right = self._tree.router.nodes["right"].tolist()
-        line = {node: i for i, node in enumerate(self._splits.tolist())}
+        premise = {node: i for i, node in enumerate(self._splits.tolist())}
         decisions = iter(self._tree.decisions.tolist())
         waiting: list[tuple[int, list[int]]] = [(0, [])]
         while waiting:
             node, path = waiting.pop()
             if right[node]:
-                waiting.append((node + right[node], [*path, ~line[node]]))
-                waiting.append((node + 1, [*path, line[node]]))
+                waiting.append((node + right[node], [*path, ~premise[node]]))
+                waiting.append((node + 1, [*path, premise[node]]))
             else:
                 yield path, next(decisions)
 
-    def _settle(self, drafts: list[_Draft]) -> _List:
+    def _shorten(self, drafts: list[_Draft]) -> _List:
         drafts.pop()  # its rows fall to the default
         search = ListSearch(*self._rows)
         while True:
-            shorter, savings, cost = search.sweep(drafts, self._rule_price, self._premise_price)
+            shorter, savings, cost = search.sweep(drafts, self._rule_penalty, self._premise_penalty)
             bare = [i for i, (premises, _) in enumerate(shorter) if not premises]
             if bare:
                 shorter = shorter[: bare[0]]
@@ -117,7 +112,9 @@ class _Simplifier:
                 weakest = set(np.argsort(savings, kind="stable")[: 1 + excess // 4].tolist())
                 shorter = [draft for i, draft in enumerate(drafts) if i not in weakest]
             drafts = shorter
-        # Size breaks ties even where it has no price.
+        # Size breaks ties even where alpha is 0.
         n_premises = sum(len(premises) for premises, _ in drafts)
-        price = (self._rule_price + 1e-3) * len(drafts) + (self._premise_price + 1e-6) * n_premises
-        return _List(cost + price, drafts)
+        loss = (self._rule_penalty + 1e-3) * len(drafts) + (
+            self._premise_penalty + 1e-6
+        ) * n_premises
+        return _List(cost + loss, drafts)

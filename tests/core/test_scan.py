@@ -17,12 +17,12 @@ seeds = st.integers(0, 2**32)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("view", [np.ascontiguousarray, np.asfortranarray, lambda X: X[::-2, 1::2]])
 @given(seed=seeds)
-def test_holes_and_infinities_are_found_by_column(dtype, view, seed):
+def test_missing_values_and_infinities_are_found_by_column(dtype, view, seed):
     rng = np.random.default_rng(seed)
     X = rng.choice([0, -1, np.finfo(dtype).max], (rng.integers(1, 700), 6)).astype(dtype)
     X.flat[rng.integers(X.size, size=3)] = rng.choice([np.nan, np.inf, -np.inf, 0], 3)
-    holes, infinite = find_nonfinite(view(X), 2)
-    assert holes.tolist() == np.isnan(view(X)).any(axis=0).tolist()
+    missing, infinite = find_nonfinite(view(X), 2)
+    assert missing.tolist() == np.isnan(view(X)).any(axis=0).tolist()
     assert infinite.tolist() == np.isinf(view(X)).any(axis=0).tolist()
 
 
@@ -32,7 +32,7 @@ def test_holes_and_infinities_are_found_by_column(dtype, view, seed):
     [np.ascontiguousarray, np.asfortranarray, lambda X: X[::-2, 1::2], lambda X: X[::-1, 1:4]],
 )
 @given(seed=seeds, n_threads=st.integers(1, 3))
-def test_ranges_and_shares_of_holes_are_found_by_column(dtype, view, seed, n_threads):
+def test_ranges_and_shares_of_missing_values_are_found_by_column(dtype, view, seed, n_threads):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rng.integers(1, 900), 6)).astype(dtype)
     X[rng.random(X.shape) < [0, 1, 0.5, 0.99, 0.01, 0]] = np.nan

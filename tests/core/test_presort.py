@@ -9,9 +9,9 @@ from fastmine._core.table.presort import SortedColumns
 
 def unpack(columns, n_rows, n_classes):
     row_bits, class_bits = n_rows.bit_length(), (n_classes - 1).bit_length()
-    words = columns.words
-    labels = (words >> row_bits) % 2**class_bits
-    return words >> (row_bits + class_bits), labels, (words % 2**row_bits).astype(int)
+    keys = columns.keys
+    labels = (keys >> row_bits) % 2**class_bits
+    return keys >> (row_bits + class_bits), labels, (keys % 2**row_bits).astype(int)
 
 
 def check_sorted(X, y, n_classes):
@@ -36,7 +36,7 @@ def test_values_that_differ_only_in_their_last_bits_are_ranked():
     check_sorted(X, rng.integers(2**20, size=5000, dtype=np.int32), 2**20)
 
 
-def test_a_subset_keeps_the_order_and_medians_skip_columns_with_holes():
+def test_a_subset_keeps_the_order_and_medians_skip_columns_with_missing_values():
     rng = np.random.default_rng(0)
     X, keep = rng.normal(size=(301, 3)), rng.random(301) < 0.7
     X[5, 2] = np.nan
