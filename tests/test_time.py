@@ -187,7 +187,7 @@ def test_a_series_is_found_in_any_carrier(carry):
 
 
 def test_what_only_looks_like_a_time_is_none():
-    X, y = series()
+    X, _ = series()
     for other in (
         X.assign(date=X.date.mask(X.index >= 400)),  # as when sorted by the day of cancelling
         X[["p"]].assign(revenue=np.linspace(1.1e9, 1.9e9, 600)),

@@ -119,7 +119,7 @@ def names_a_period(name: str) -> bool:
 
 def names_a_time(name: str) -> bool:
     """Such as `order_date`, `timestamp_ms` or a period, but not `age_days` or `birth_year`."""
-    return not names_a_birth(name) and (names_a_period(name) or bool(_MOMENT & set(_split(name))))
+    return (names_a_period(name) or bool(_MOMENT & set(_split(name)))) and not names_a_birth(name)
 
 
 def names_a_birth(name: str) -> bool:
@@ -136,7 +136,9 @@ def _is_compound(word: str) -> bool:
 
 
 def _split(name: str) -> list[str]:
-    name = unicodedata.normalize("NFKD", name.replace("°", "o"))
-    name = "".join(char for char in name if not unicodedata.combining(char))
+    """The words of a name, in lower case and without accents or digits."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFKD", name.replace("°", "o"))
+        name = "".join(char for char in name if not unicodedata.combining(char))
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
     return re.findall(r"[^\W\d_]+|#", name.lower())

@@ -100,9 +100,8 @@ class Dataset:
         if not (raw := self.table):
             return self
         if time is None and not order:
-            self = replace(
-                self, unordered_dates=tuple(possible_times(self.X, raw)[:_MAX_UNORDERED])
-            )
+            possible = possible_times(self.X, raw)
+            self = replace(self, unordered_dates=tuple(possible[:_MAX_UNORDERED]))
         return replace(self, table=self.annotated(raw), raw_table=raw)
 
     def __len__(self) -> int:
