@@ -254,6 +254,21 @@ def test_the_interval_covers_the_next_period_of_a_drifting_series():
     assert np.mean(covered) >= 0.88
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_printed_baseline_is_the_constant_that_each_fold_learnt(weighted):
+    rng, t = np.random.default_rng(0), np.arange(400)
+    X, trend = rng.normal(size=(400, 1)), t / 100 + rng.normal(size=400)
+    options = {"time": t, "sample_weight": rng.uniform(1, 3, 400) if weighted else None}
+    for model, y, name in [
+        (fm.BaselineRegressor(), trend, "mean"),
+        (NEIGHBOUR, trend > 2, "majority"),
+    ]:
+        found = fm.compare({"model": model}, X, y, **options).evaluations
+        assert found["model"].baseline == pytest.approx(found[name].score)
+    shuffled = fm.evaluate(fm.BaselineRegressor(), X, trend)
+    assert shuffled.baseline == pytest.approx(-trend.var())
+
+
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     """Busy at weekends, and all through one stretch of the past."""

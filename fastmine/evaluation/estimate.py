@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmine.data.folds import Fold
 from fastmine.evaluation.intervals import effective_count
-from fastmine.evaluation.result import Evaluation
+from fastmine.evaluation.result import Evaluation, fold_weights
 from fastmine.evaluation.splitting import Splitter, Splitting
 from fastmine.evaluation.study import Outcome, Study, Trial, dataset_for, separate_set
 from fastmine.evaluation.unordered_dates import check_unordered_dates
@@ -121,8 +121,12 @@ def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -
         probabilities = probabilities[first].astype(np.float64, copy=False)
         probabilities[first < 0] = np.nan
     n_tested = len(once) if weights is None else round(effective_count(weights[once]))
-    if weights is not None:
-        figures["fold_totals"] = np.array([study.weight_of(fold.test) for fold in folds])
+    fold_sizes = np.array([len(fold.test) for fold in folds])
+    totals = None if weights is None else np.array([study.weight_of(fold.test) for fold in folds])
+    baseline = truth.score(truth.constant(weights), weights)
+    if splitting.forward:  # the best constant for the later rows is not known in advance
+        scores = [_constant_score(study, fold) for fold in folds]
+        baseline = float(np.average(scores, weights=fold_weights(fold_sizes, totals)))
     sizes = [outcome.size for outcome in outcomes if outcome.size]
     fit_seconds, predict_seconds = map(
         fmean, zip(*(each.seconds for each in outcomes), strict=True)
@@ -133,12 +137,13 @@ def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -
         fold_scores=np.array([outcome.score for outcome in outcomes]),
         fold_train_scores=np.array([outcome.train_score for outcome in outcomes]),
         fold_costs=costs,
-        fold_sizes=np.array([len(fold.test) for fold in folds]),
+        fold_sizes=fold_sizes,
+        fold_totals=totals,
         predictions=predictions if first.min() >= 0 else np.ma.array(predictions, mask=first < 0),
         probabilities=probabilities,
         classes=truth.classes,
         cost_matrix=study.cost_matrix,
-        baseline=None if study.scorer else truth.score(truth.constant(weights), weights),
+        baseline=None if study.scorer else baseline,
         plan=splitting.description,
         n_tested=min(splitting.n_distinct or n_tested, n_tested),
         test_to_train=len(tested) / sum(len(fold.train) for fold in folds),
@@ -150,6 +155,15 @@ def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -
         row_errors=truth.errors(predicted)[once],
         **figures,
     )
+
+
+def _constant_score(study: Study, fold: Fold) -> float:
+    """The default score, on a fold's test rows, of the constant that its training rows give."""
+    weights = study.data.fit_weights
+    learnt = study.target.take(fold.train).constant(
+        None if weights is None else weights[fold.train]
+    )
+    return study.target.take(fold.test).score(learnt, study.weights_of(fold.test))
 
 
 def _first_places(rows: np.ndarray, n_rows: int) -> np.ndarray:

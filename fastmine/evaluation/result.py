@@ -17,6 +17,13 @@ MAX_CLASSES_SHOWN = 30  # in a confusion matrix that can still be read
 _LINE_WIDTH = 100
 
 
+def fold_weights(sizes: np.ndarray, totals: np.ndarray | None) -> np.ndarray | None:
+    """What each fold counts for in a mean, from its test rows and their weight. None if equal."""
+    if totals is not None:
+        return totals / totals.max()
+    return sizes.astype(float) if sizes.max() > 1.25 * sizes.min() + 1 else None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     """How a model did on rows that it had not seen. Scores are greater for better models."""
@@ -57,10 +64,7 @@ class Evaluation:
     @property
     def fold_weights(self) -> np.ndarray | None:
         """Folds count by their rows where groups have made them uneven, or by their weight."""
-        if self.fold_totals is not None:
-            return self.fold_totals / self.fold_totals.max()
-        sizes = self.fold_sizes
-        return sizes.astype(float) if sizes.max() > 1.25 * sizes.min() + 1 else None
+        return fold_weights(self.fold_sizes, self.fold_totals)
 
     @property
     def train_score(self) -> float:
