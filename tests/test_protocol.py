@@ -18,6 +18,7 @@ from sklearn.model_selection import (
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import fastmine as fm
 from fastmine.evaluation.intervals import holm, paired_p_value
@@ -207,3 +208,11 @@ def test_tuning_takes_fixed_folds_and_a_model_that_knows_only_numbers(dataset):
     tuned = fm.tune(LogisticRegression(), grid, X.assign(n=np.arange(len(y)) / 400), y, cv=folds)
     assert tuned.model.score(X.assign(n=0), y) > 0.95
     assert tuned.model.coef_.shape == (1, 49)
+
+
+def test_a_model_that_cannot_be_pickled_has_no_size(wine):
+    model = make_pipeline(FunctionTransformer(lambda rows: rows), fm.Baseline())
+    found = fm.compare({"own": model}, *wine, cv=3)
+    assert found.evaluations["own"].size is None
+    assert found.beats("own", "majority")
+    assert "own" in str(found)

@@ -164,7 +164,8 @@ class Study:
                 X, chosen = model.for_training_score(X)
                 train = train[chosen]
         elif trial.weighs:
-            size = len(pickle.dumps(model)), "bytes"
+            with suppress(pickle.PicklingError, AttributeError, TypeError):  # as for a lambda
+                size = len(pickle.dumps(model)), "bytes"
         weights = self.data.fit_weights
         train_score = self._score(model, X, train, None if weights is None else weights[train])
         partition = getattr(model, "partition_", None)
