@@ -269,6 +269,21 @@ def test_the_printed_baseline_is_the_constant_that_each_fold_learnt(weighted):
     assert shuffled.baseline == pytest.approx(-trend.var())
 
 
+def test_four_forward_folds_tell_a_perfect_model_from_chance():
+    t, models = np.arange(250), {"tree": fm.SSVTreeClassifier(), "m": fm.Baseline("constant")}
+
+    def p_value(X, y):
+        return fm.compare(models, X, y, time=t, cv=4, baselines=False).p_value("tree", "m")
+
+    tables = [np.random.default_rng(seed).normal(size=(250, 1)) for seed in range(20)]
+    assert max(p_value(X, X[:, 0] > 0) for X in tables) < 0.01
+    walks = [
+        (X.cumsum(0), np.random.default_rng(i).random(10).repeat(25) > 0.5)
+        for i, X in enumerate(tables)
+    ]
+    assert sum(p_value(X, y) < 0.05 for X, y in walks) <= 1
+
+
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     """Busy at weekends, and all through one stretch of the past."""

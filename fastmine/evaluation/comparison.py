@@ -44,12 +44,18 @@ class Comparison:
             raise ValueError(f"{listed(unknown)} is not among {listed(list(self.evaluations), 20)}")
         if adjusted and a != b:
             return self._adjusted[frozenset((a, b))]
-        first, differences = self.evaluations[a], self._merits(a) - self._merits(b)
+        first, second = self.evaluations[a], self.evaluations[b]
+        differences, weights = self._merits(a) - self._merits(b), first.fold_weights
+        if (
+            not self.by_cost
+            and first.period_scores is not None
+            and second.period_scores is not None
+        ):
+            differences, weights = first.period_scores - second.period_scores, None
         widening = first.test_to_train + (serial_variance(differences) if first.forward else 0)
-        p = paired_p_value(differences, widening, first.fold_weights)
+        p = paired_p_value(differences, widening, weights)
         if p is None:
-            winner, loser = (a, b) if differences[0] > 0 else (b, a)
-            return self._sign_test(self.evaluations[winner], self.evaluations[loser])
+            return self._sign_test(*(first, second) if differences[0] > 0 else (second, first))
         return p
 
     def beats(self, a: str, b: str) -> bool:

@@ -13,6 +13,8 @@ from fastmine.evaluation.splitting import Splitter, Splitting
 from fastmine.evaluation.study import Outcome, Study, Trial, dataset_for, separate_set
 from fastmine.evaluation.unordered_dates import check_unordered_dates
 
+_N_PERIODS = 10  # as many as the default folds have
+
 
 def evaluate(
     model: Any,
@@ -127,6 +129,8 @@ def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -
     if splitting.forward:  # the best constant for the later rows is not known in advance
         scores = [_constant_score(study, fold) for fold in folds]
         baseline = float(np.average(scores, weights=fold_weights(fold_sizes, totals)))
+        if len(folds) < _N_PERIODS and not study.scorer and weights is None:
+            figures["period_scores"] = _period_scores(study, tested, predicted)
     sizes = [outcome.size for outcome in outcomes if outcome.size]
     fit_seconds, predict_seconds = map(
         fmean, zip(*(each.seconds for each in outcomes), strict=True)
@@ -164,6 +168,20 @@ def _constant_score(study: Study, fold: Fold) -> float:
         None if weights is None else weights[fold.train]
     )
     return study.target.take(fold.test).score(learnt, study.weights_of(fold.test))
+
+
+def _period_scores(study: Study, tested: np.ndarray, predicted: np.ndarray) -> np.ndarray | None:
+    """The default score in each tenth of the tested rows by time, if their times allow that.
+
+    A t test on three or four folds has so few degrees of freedom that it misses a perfect model.
+    """
+    assert study.data.time
+    times = study.data.time.values[tested]
+    periods = np.quantile(times, np.arange(1, _N_PERIODS) / _N_PERIODS).searchsorted(times)
+    masks = [periods == period for period in range(_N_PERIODS)]
+    if not all(mask.any() for mask in masks):
+        return None
+    return np.array([study.target.take(tested[own]).score(predicted[own], None) for own in masks])
 
 
 def _first_places(rows: np.ndarray, n_rows: int) -> np.ndarray:

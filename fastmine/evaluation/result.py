@@ -54,6 +54,7 @@ class Evaluation:
     r2: float | None = None
     fold_totals: np.ndarray | None = None  # the weight of the test rows, if they have weights
     forward: bool = False  # whether the folds are successive periods
+    period_scores: np.ndarray | None = None
     # By tested row, for the sign test: whether the class was wrong, or by how much the number was.
     row_errors: np.ndarray | None = None
 

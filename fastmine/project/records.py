@@ -20,6 +20,7 @@ _BY_ROW: dict[str, Any] = {
 _ARRAYS = {
     "fold_scores": float,
     "fold_train_scores": float,
+    "period_scores": float,
     "fold_costs": float,
     "fold_sizes": int,
     "fold_totals": float,
