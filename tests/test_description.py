@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from typer.testing import CliRunner
 
 import fastmine as fm
+from fastmine.cli import main
 from fastmine.cli.describe import describe
 from fastmine.data.labels import encode_labels
 from fastmine.data.schema import learn_schema
@@ -155,3 +156,18 @@ def test_the_command(wine, tmp_path):
     assert run("--no-target", "--by-class").exit_code == 2
     wine[0].assign(note=[f"case {i}" for i in range(178)]).to_csv(path, index=False)
     assert run().stdout.startswith("Target   none")
+
+
+def test_the_command_reads_a_file_as_a_study_does(tmp_path, capsys):
+    table = pd.DataFrame({"kg": [-9999] * 10 + list(range(10, 100)), "n": [-1, 2, 4, 6] * 25})
+    table["word"], table["y"] = ["Yes", "yes ", "?", "no"] * 25, ["A1", "a1 ", "?", "b", "A1"] * 20
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    assert main(["describe", str(path), "--json", "--missing", "-1"]) == 0
+    printed = capsys.readouterr()
+    found = json.loads(printed.out)
+    assert (found["classes"], found["unlabelled"]) == ({"A1": 60, "b": 20}, 20)
+    kg, n, word = found["columns"]
+    assert (kg["mean"], kg["missing"], n["mean"]) == pytest.approx((54.5, 10, 4))
+    assert (word["levels"], word["missing"]) == (2, 25)
+    assert "-9999" in printed.err
+    assert fm.describe(table[["kg"]]).table["min"].item() == -9999

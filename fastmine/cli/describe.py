@@ -18,16 +18,18 @@ def describe(
     as_json: options.Json = False,
     ignore: options.Ignore = None,
     symbolic: options.Symbolic = None,
+    missing: options.Missing = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Print the rows, the classes, and each column's type, range, mean, deviation and holes."""
+    """Print the rows, the classes, and each column's type, statistics and missing values."""
     from fastmine.cli import facts
     from fastmine.cli.lines import naming_lines
     from fastmine.data import description
+    from fastmine.data.columns import match
     from fastmine.data.files.reading import read_table
     from fastmine.data.lookup import find_column
 
@@ -44,8 +46,16 @@ def describe(
     if names == [target]:
         raise BadParameter("it is the only column: use --no-target", param_hint="--target")
     y = None if target is None else frame.pop(target)
+    declared = [frame.columns[j] for j in match(symbolic or (), frame.columns) if j is not None]
     with naming_lines(data, choices):
-        found = description.describe(frame, y, task=task and task.value)
+        found = description.describe(
+            frame,
+            y,
+            task=task and task.value,
+            categorical_features=declared,
+            as_typed=True,
+            missing=missing or (),
+        )
     if as_json:
         facts.show_json({"target_column": target, "layout": layout, **found.to_dict(by_class)})
         return

@@ -1,6 +1,7 @@
 """What a table holds: its classes, and statistics of each column."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from html import escape
@@ -28,10 +29,29 @@ Record = dict[str, Any]
 
 
 class Description:
-    """Statistics are of the values that are present. A deviation is the sample's (n - 1).
+    """The classes of a table, and statistics of each column, as `describe` returns them.
 
-    A column's type is "number", "date", "symbol", or for one that models pass over "identifier"
-    or "empty". An encoded table has lost those, and says "ignored". Dates deviate in days.
+    Statistics are of the values that are present. A deviation is the sample's (n - 1), and in days
+    for dates. A column's type is "number", "date" or "symbol" (categorical). One that models pass
+    over is "identifier" or "empty"; an encoded table has lost those, and says "ignored".
+
+    Attributes
+    ----------
+    n_rows : int
+        The number of rows.
+    classes : dict or None
+        The number of rows of each class, or None without a target of classes.
+    n_unlabelled : int
+        The number of rows whose target is missing.
+    target : dict or None
+        The statistics of a numeric target.
+
+    Examples
+    --------
+    >>> from fastmine import describe
+    >>> found = describe([[1.0], [2.0], [6.0]], [0.5, 1.5, None])
+    >>> found.n_rows, found.n_unlabelled, found.target["mean"]
+    (3, 1, 1.0)
     """
 
     def __init__(self, table: Encoded, types: list[str], y: Column | None, name: str) -> None:
@@ -64,7 +84,19 @@ class Description:
         return _frame(records).set_index(["class", "name"])
 
     def rows(self, n: int = 5, scale: str | None = None) -> Any:
-        """The first rows as a pandas frame: raw, or scaled by the statistics of all rows."""
+        """Show the first rows.
+
+        Parameters
+        ----------
+        n : int, default=5
+            How many.
+        scale : {"standard", "range", "trimmed"}, default=None
+            A method of `Scaler`, which uses the statistics of all rows. By default they are raw.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         if not isinstance(n, Integral) or n < 0:
             raise ValueError(f"n must be a whole number from 0 up; got {n!r}")
         if scale not in METHODS:
@@ -76,7 +108,18 @@ class Description:
         return decode(without_dates(schema), scale_rows(schema, values[:n], scaling))
 
     def to_dict(self, by_class: bool = False) -> dict[str, Any]:
-        """For JSON: labels are text, dates are ISO text, and what does not apply is None."""
+        """Give the counts and statistics in a form for JSON.
+
+        Parameters
+        ----------
+        by_class : bool, default=False
+            Whether to add the statistics of each class.
+
+        Returns
+        -------
+        dict
+            Labels are text, dates are ISO text, and what does not apply is None.
+        """
         sizes = self.classes
         found = {
             "rows": self.n_rows,
@@ -92,6 +135,17 @@ class Description:
         return found
 
     def text(self, by_class: bool = False) -> str:
+        """Format the description as it prints.
+
+        Parameters
+        ----------
+        by_class : bool, default=False
+            Whether to add a table for each class.
+
+        Returns
+        -------
+        str
+        """
         head = "\n".join(f"{title:8} {value}" for title, value in self._summary())
         parts = [head, _as_text(self._columns)]
         for label, own in self._by_class.items() if by_class else ():
@@ -132,23 +186,58 @@ class Description:
 
 
 def describe(
-    X: Any, y: Any = None, *, task: str | None = None, categorical_features: Any = "auto"
+    X: Any,
+    y: Any = None,
+    *,
+    task: str | None = None,
+    categorical_features: Any = "auto",
+    as_typed: bool = False,
+    missing: Collection[str] = (),
 ) -> Description:
-    """The rows, the classes, and each column's type, range, mean, deviation and missing count.
+    """Count a table's rows and classes, and compute statistics of each column.
 
-    A target of text or of a few whole numbers means classes, unless `task` is "regression";
-    "classification" makes any target so.
+    Parameters
+    ----------
+    X : table
+        A data frame, an array or a list of rows.
+    y : array-like of shape (n_rows,), default=None
+        The target. It may have missing values.
+    task : {"classification", "regression"}, default=None
+        By default, a target of text or of a few whole numbers means classes.
+    categorical_features : "auto" or array-like of str, int or bool, default="auto"
+        Further columns to treat as categorical, by name, position or mask.
+    as_typed : bool, default=False
+        Whether to read the values as a study does: spellings of a level are joined, and `?` or a
+        code such as -9999 is missing. By default they are described as they are.
+    missing : collection of str, default=()
+        Further values that stand for a missing one in `X`, and with `as_typed` in `y`.
+
+    Returns
+    -------
+    Description
+        It prints as a table.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fastmine import describe
+    >>> X = pd.DataFrame({"age": [20, 30, None, 70], "town": ["Ely", "Rye", "Ely", "Ely"]})
+    >>> found = describe(X, ["no", "no", "yes", "yes"])
+    >>> found.classes
+    {'no': 2, 'yes': 2}
+    >>> found.table["missing"].to_dict()
+    {'age': 1, 'town': 0}
     """
     if isinstance(X, Encoded):
         table, types = _as_described(X)
     else:
-        table, types = _with_all_columns(X, categorical_features)
-    target = None if y is None else as_target(y, len(table), task)
+        table, types = _with_all_columns(X, categorical_features, as_typed, missing)
+    target = None if y is None else as_target(y, len(table), task, missing if as_typed else None)
     return Description(table, types, target, name_of(y))
 
 
 def _as_described(table: Encoded) -> tuple[Encoded, list[str]]:
-    """A model's table with only its own columns, and the ordered categoricals as symbols."""
+    """A model's table with only its own columns, and the ordered categoricals as levels."""
     table = table.without_cycles()
     schema = table.schema
     orders = {j: list(own.order) for j, own in schema.notations.items() if own.order}
@@ -157,24 +246,32 @@ def _as_described(table: Encoded) -> tuple[Encoded, list[str]]:
     return replace(table, schema=schema), [kind.value for kind in kinds]
 
 
-def _with_all_columns(X: Any, categorical_features: Any) -> tuple[Encoded, list[str]]:
+def _with_all_columns(
+    X: Any, categorical_features: Any, as_typed: bool, missing: Collection[str]
+) -> tuple[Encoded, list[str]]:
     """The encoded table with the columns that a model would ignore put back, and their types."""
     source = as_table(X)
-    with warnings.catch_warnings(action="ignore", category=DataWarning):  # the types tell instead
-        table = learn_schema(source, categorical_features, verbatim=True)
-    schema, holes = table.schema, table.has_missing.copy()
+    with warnings.catch_warnings():
+        # The types tell of ignored columns. Values that are changed deserve their warnings.
+        warnings.filterwarnings("ignore", ".* is ignored" if as_typed else "", DataWarning)
+        table = learn_schema(
+            source, categorical_features, as_typed=as_typed, missing=missing, verbatim=not as_typed
+        )
+    table, types = _as_described(table)
+    schema, has_missing = table.schema, table.has_missing.copy()
     kinds, levels = list(schema.kinds), dict(schema.levels)
-    types = [kind.value for kind in kinds]
     for j in np.flatnonzero(schema.mask(Kind.IGNORED)).tolist():
         if isinstance(column := source.column(j), Factor):
             table.values[:, j] = np.where(column.codes < 0, np.nan, column.codes)
             kinds[j], types[j], levels[j] = Kind.CATEGORICAL, "identifier", column.levels
         else:
             table.values[:, j], kinds[j], types[j] = np.nan, Kind.NUMBER, "number"
-        holes[j] = np.isnan(table.values[:, j]).any()
-    for j in np.flatnonzero(holes).tolist():
+        has_missing[j] = np.isnan(table.values[:, j]).any()
+    for j in np.flatnonzero(has_missing).tolist():
         types[j] = "empty" if np.isnan(table.values[:, j]).all() else types[j]
-    return Encoded(replace(schema, kinds=tuple(kinds), levels=levels), table.values, holes), types
+    return Encoded(
+        replace(schema, kinds=tuple(kinds), levels=levels), table.values, has_missing
+    ), types
 
 
 def _summarise(table: Encoded, types: list[str]) -> list[Record]:
@@ -221,7 +318,7 @@ def _as_text(records: list[Record]) -> str:
 
 
 def _cells(records: list[Record]) -> Any:
-    """A frame of text, with the levels only if there are symbols."""
+    """A frame of text, with the levels only if there are categorical columns."""
     import pandas as pd
 
     fields = _FIELDS if any(each["levels"] is not None for each in records) else _FIELDS[:-1]

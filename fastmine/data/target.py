@@ -5,14 +5,16 @@ one from what the user gives.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastmine.data.columns import Column, Factor, as_factor, as_numbers
+from fastmine.data.columns import MISSING, Column, Factor, as_factor, as_numbers
 from fastmine.data.metrics import auc, log_loss, mean
 from fastmine.data.tables import as_column
+from fastmine.data.values import typed_target
 from fastmine.errors import DataError
 
 MAX_NUMBERED_CLASSES = 20
@@ -199,17 +201,31 @@ def means_classes(column: Column, task: str | None) -> bool:
     return True
 
 
-def as_target(y: Any, n_rows: int, task: str | None = None) -> Column:
+def as_target(
+    y: Any, n_rows: int, task: str | None = None, missing: Collection[str] | None = None
+) -> Column:
     """A target that may have missing values, as a sorted factor or as float64.
 
-    Without a `task`, the values decide which.
+    Without a `task`, the values decide which. Unless `missing` is None, they are read as typed.
     """
     column = y.as_column() if isinstance(y, Target) else as_column(y)
     if (n := len(column.codes if isinstance(column, Factor) else column)) != n_rows:
         raise DataError(f"y has {n} values for {n_rows} rows")
+    if missing is not None:
+        column = read_as_typed(column, name_of(y), task, missing)
     if means_classes(column, task):
         return column if isinstance(y, Labels) else as_factor(column).in_order()
     return as_numbers(column, name_of(y)).astype(np.float64, copy=False)
+
+
+def read_as_typed(column: Column, name: str, task: str | None, missing: Collection[str]) -> Column:
+    """`typed_target`, except that classes written as text, such as "1.5" or "10%", stay text."""
+    typed = typed_target(column, name, missing)
+    if task != Labels.task or isinstance(typed, Factor) or not isinstance(column, Factor):
+        return typed
+    if not all(isinstance(level, str) for level in column.levels):
+        return typed
+    return Factor(np.where(np.isnan(typed), MISSING, column.codes), column.levels)
 
 
 def name_of(y: Any) -> str:

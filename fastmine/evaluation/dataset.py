@@ -9,14 +9,13 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fastmine.data.alignment import warn_of_other_orders
-from fastmine.data.columns import MISSING, Column, Factor, as_numbers
+from fastmine.data.columns import Column, Factor, as_numbers
 from fastmine.data.folds import Grouping, encode_groups
 from fastmine.data.labels import encode_labels, encode_targets, target_column
 from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_array, as_table, take_rows
-from fastmine.data.target import Amounts, Target, means_classes, name_of
-from fastmine.data.values import typed_target
+from fastmine.data.target import Amounts, Target, means_classes, name_of, read_as_typed
 from fastmine.data.weights import encode_weights, weigh_rows
 from fastmine.data.wording import count
 from fastmine.errors import DataError, DataWarning, numbering_as_given
@@ -202,12 +201,7 @@ def _read_target(
     name = name_of(y)
     column = target_column(y, n_rows, keep_objects=task == "classification")
     if missing is not None:
-        typed = typed_target(column, name, missing)
-        # Classes that are written as text, such as "1.5" or "10%", stay that text.
-        if task == "classification" and _is_text(column) and not isinstance(typed, Factor):
-            assert isinstance(column, Factor)
-            typed = Factor(np.where(np.isnan(typed), MISSING, column.codes), column.levels)
-        column = typed
+        column = read_as_typed(column, name, task, missing)
     kept = column.codes >= 0 if isinstance(column, Factor) else ~np.isnan(column)
     if not kept.all():
         title = "the target" if name == "target" else f"the target {name!r}"
@@ -224,10 +218,6 @@ def _read_target(
     rows = None if kept.all() else np.flatnonzero(kept)
     with numbering_as_given(rows):
         return _encode_target(column, rows, task, y), rows
-
-
-def _is_text(column: Column) -> bool:
-    return isinstance(column, Factor) and all(isinstance(each, str) for each in column.levels)
 
 
 def _encode_target(column: Column, rows: np.ndarray | None, task: str | None, y: Any) -> Target:
