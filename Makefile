@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 KERNELS := $(shell find fastmine/_core -name '*.pyx' -o -name '*.pxd')
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest benchmarks -k "$(ONLY)"
 
-.PHONY: build demo test lint docs sanitize install-check bench bench-save bench-compare clean
+.PHONY: build demo test lint docs sanitize install-check bench bench-docs bench-save bench-compare clean
 
 build: .venv/built .venv/installed
 
@@ -33,6 +33,9 @@ install-check:
 
 bench: build .venv/with-test .venv/with-bench
 	$(BENCH) --benchmark-quiet --write-docs
+
+bench-docs: build
+	$(BIN)/python -m benchmarks.figures
 
 bench-save: build .venv/with-test .venv/with-bench
 	$(BENCH) -m "not peer" --benchmark-only --benchmark-autosave

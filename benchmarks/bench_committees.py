@@ -2,12 +2,10 @@
 
 import platform
 
-import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 import fastmine as fm
 from benchmarks import accuracy, cases, datasets
-from benchmarks.harness import tables
 from benchmarks.harness.contender import Contender, grid
 
 
@@ -23,7 +21,6 @@ FORESTS = [
         "scikit-learn",
         lambda: RandomForestClassifier(n_jobs=-1, random_state=0),
         "scikit-learn",
-        ("scikit-learn",),
     ),
     *[Contender("intelex", intelex, "scikit-learn-intelex")] * (platform.machine() == "x86_64"),
 ]
@@ -32,33 +29,24 @@ TABLES = [
     cases.synthetic("tall", 200_000),
     cases.synthetic("wide", 2000, 2000, n_test=2000),
 ]
-against_peers = pytest.mark.table(
-    layout=lambda results: tables.speed(results, ("scikit-learn",))[:1]
-)
 
 
-@against_peers
 @grid(TABLES, FORESTS)
 def bench_forest_fit(measure, case, contender):
     split = cases.load(case)
-    measure(
-        lambda: contender.make().fit(split.X, split.y),
-        lambda fitted: f"{fitted.score(split.X_test, split.y_test):.2%}",
-    )
+    measure(lambda: contender.make().fit(split.X, split.y), split.accuracy)
 
 
-@against_peers
 @grid(TABLES, FORESTS)
 def bench_forest_predict(measure, case, contender):
     split = cases.load(case)
     fitted = contender.make().fit(split.X, split.y)
-    measure(lambda: fitted.predict(split.X))
+    measure(lambda: fitted.predict(split.X), lambda _: split.accuracy(fitted))
 
 
-@pytest.mark.table(layout=accuracy.against("forest", "mlp", "svc"))
 @grid(
     datasets.NAMES,
     [Contender("Committee", fm.Committee), Contender("BootstrapCommittee", fm.BootstrapCommittee)],
 )
 def bench_committee_accuracy(record, case, contender):
-    record(accuracy.cross_validate(contender.make(), case))
+    record(**accuracy.cross_validate(contender.make(), case))

@@ -3,24 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-import pytest
 
 import fastmine as fm
 from benchmarks import datasets
-from benchmarks.harness import tables
 from benchmarks.harness.contender import Contender, grid
 
 N_RUNS = 500
 
 
-def overhead_layout(results):
-    (summary,) = tables.speed(results)
-    for cells, row in zip(summary, tables.by_case(results).values(), strict=True):
-        cells["ratio"] = tables.ratio(row["ten folds"].value.seconds, row["one fit"].value.seconds)
-    return [summary]
-
-
-@pytest.mark.table(layout=overhead_layout)
 @grid(
     ["wine", "credit-g", "letter", "shuttle"],
     [
@@ -54,7 +44,6 @@ def draw(rng, n_rows):
     return rng.normal(size=(n_rows, 6)) + np.outer(y, [1.2, 0.8, 0] * 2), y
 
 
-@pytest.mark.table(layout=lambda results: [[each.value for each in results]])
 @grid([Simulation(model, n) for model in MODELS for n in (100, 600)], [Contender("fastmine")])
 def bench_evaluate_honesty(record, case, contender):
     rng, make, n_covered, n_different = np.random.default_rng(0), MODELS[case.model], 0, 0
@@ -68,5 +57,4 @@ def bench_evaluate_honesty(record, case, contender):
             for name, half in zip("ab", np.hsplit(X, 2), strict=True)
         }
         n_different += fm.Comparison(halves).p_value("a", "b") < 0.05
-    shares = {"interval covers": n_covered / N_RUNS, "called different": n_different / N_RUNS}
-    record({"case": str(case)} | {title: f"{share:.1%}" for title, share in shares.items()})
+    record(coverage=100 * int(n_covered) / N_RUNS, false_alarms=100 * int(n_different) / N_RUNS)

@@ -6,9 +6,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 
 import fastmine as fm
 from benchmarks import accuracy, cases, datasets, weka
-from benchmarks.harness import tables
 from benchmarks.harness.contender import Contender, grid
-from benchmarks.harness.timing import Measurement
 from benchmarks.shapes import SHAPES
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -27,20 +25,18 @@ def n_nodes(model):
 
 
 def quality(split):
-    return lambda model: f"{model.score(split.X_test, split.y_test):.2%} ({model.n_nodes_})"
+    return lambda model: split.accuracy(model) | {"size": int(model.n_nodes_)}
 
 
-@pytest.mark.table(layout=accuracy.against("jrip", "j48"))
 @grid(datasets.NAMES, [CRISP])
 def bench_fsm_crisp(record, case, contender):
-    record(accuracy.cross_validate(contender.make(), case, n_nodes))
+    record(**accuracy.cross_validate(contender.make(), case, n_nodes))
 
 
 AWKWARD = [each for each in SHAPES if each.name in ("500 x 5,000", "99:1 classes", "30% missing")]
 
 
 @pytest.mark.skipif(not weka.JAR.exists(), reason="needs Debian's weka package")
-@pytest.mark.table(layout=lambda results: tables.speed(results)[:1])
 @grid(
     [*map(cases.real, ["dna", "satellite", "letter", "shuttle"]), *AWKWARD],
     [CRISP, Contender("RIPPER", distribution=None)],
@@ -48,13 +44,12 @@ AWKWARD = [each for each in SHAPES if each.name in ("500 x 5,000", "99:1 classes
 def bench_fsm_ripper(measure, record, case, contender):
     split = cases.load(case)
     if contender.is_peer:
-        percent, n_rules, seconds = weka.ripper(*split)
-        record(Measurement(seconds, None, f"{percent:.2f}% ({n_rules})"))
+        X, y = np.vstack([split.X, split.X_test]), np.concatenate([split.y, split.y_test])
+        record(**weka.run("jrip", X, y, *np.split(np.arange(len(y)), [len(split.y)])))
     else:
         measure(lambda: contender.make().fit(split.X, split.y), quality(split))
 
 
-@pytest.mark.table(layout=accuracy.timed_layout)
 @grid(
     datasets.NAMES,
     [
@@ -66,7 +61,8 @@ def bench_fsm_ripper(measure, record, case, contender):
     ],
 )
 def bench_fsm_fuzzy(record, case, contender):
-    record(accuracy.time_folds(contender.make(), case, None if contender.is_peer else n_nodes))
+    size = None if contender.is_peer else n_nodes
+    record(**accuracy.cross_validate(contender.make(), case, size, timed=True))
 
 
 def band(name, inside):
@@ -91,18 +87,14 @@ def bench_fsm_band(measure, case, contender):
     measure(lambda: contender.make().fit(split.X, split.y), quality(split))
 
 
-@pytest.mark.table(layout=lambda results: [[cells.value for cells in results]])
 @grid(["wine"], [GAUSSIAN, CRISP])
 def bench_fsm_prior(record, case, contender):
     X, y = datasets.load(case)
-    splits, cells = (
-        StratifiedShuffleSplit(50, train_size=15, random_state=0),
-        {"nodes": contender.name},
-    )
+    splits = StratifiedShuffleSplit(50, train_size=15, random_state=0)
     for title, prior in {"alone": None, "with three rules": WINE_RULES}.items():
         model = contender.make().set_params(prior_rules=prior)
-        cells[title] = f"{fm.evaluate(model, X, y, cv=splits).score:.2%}"
-    record(cells)
+        score = fm.evaluate(model, X, y, cv=splits).score
+        record(case=contender.name, contender=title, accuracy=100 * score)
 
 
 @grid(cases.GROWING, [GAUSSIAN, ROTATED, CRISP])

@@ -13,7 +13,6 @@ from sklearn.preprocessing import StandardScaler
 
 import fastmine as fm
 from benchmarks import accuracy, cases, datasets
-from benchmarks.harness import tables
 from benchmarks.harness.contender import Contender, grid
 from fastmine._core import dispatch
 from fastmine._core.common.arrays import aligned_zeros
@@ -50,23 +49,21 @@ def filterpy_filter(jacobians, targets):
     return kalman.x.ravel()
 
 
-@pytest.mark.table(layout=lambda results: tables.speed(results, ("filterpy",))[:1])
 @grid(
     [50, 200, 800],
     [
         Contender("fastmine", our_filter),
         Contender("dsymv + dsyr", blas_filter, "scipy"),
-        Contender("filterpy", filterpy_filter, "filterpy", ("filterpy",)),
+        Contender("filterpy", filterpy_filter, "filterpy"),
     ],
 )
 def bench_incnet_kalman_kernel(measure, case, contender):
     rng = np.random.default_rng(0)
     D, targets = rng.normal(size=(N_UPDATES, case)), rng.normal(size=N_UPDATES)
     exact = np.linalg.solve(D.T @ D + np.eye(case), D.T @ targets)
-    measure(lambda: contender.make(D, targets), lambda found: f"off {abs(found - exact).max():.0e}")
+    measure(lambda: contender.make(D, targets), lambda found: {"error": abs(found - exact).max()})
 
 
-@pytest.mark.table(layout=accuracy.timed_layout)
 @grid(
     datasets.NAMES,
     [
@@ -77,7 +74,7 @@ def bench_incnet_kalman_kernel(measure, case, contender):
 )
 def bench_incnet_accuracy(record, case, contender):
     size = None if contender.is_peer else lambda fitted: fitted.n_units_.mean()
-    record(accuracy.time_folds(contender.make(), case, size))
+    record(**accuracy.cross_validate(contender.make(), case, size, timed=True))
 
 
 def regression(name, n_rows, X, y):
@@ -95,7 +92,6 @@ def converged_mlp():
     return TransformedTargetRegressor(mlp, transformer=StandardScaler())
 
 
-@pytest.mark.table(layout=lambda results: tables.speed(results)[:1])
 @grid(
     [
         regression("Friedman 1, 2,000 rows", 2000, *make_friedman1(7000, noise=1, random_state=0)),
@@ -111,20 +107,16 @@ def bench_incnet_regression(measure, case, contender):
     split = cases.load(case)
     measure(
         lambda: contender.make().fit(split.X, split.y),
-        lambda fitted: f"MSE {mean_squared_error(split.y_test, fitted.predict(split.X_test)):.4g}",
+        lambda fitted: {"mse": mean_squared_error(split.y_test, fitted.predict(split.X_test))},
     )
 
 
 @grid(cases.GROWING, [Contender("fastmine", lambda: fm.IncNetClassifier())])
 def bench_incnet_scaling(measure, case, contender):
     split = cases.load(case)
-    measure(
-        lambda: contender.make().fit(split.X, split.y),
-        lambda fitted: f"{fitted.score(split.X_test, split.y_test):.2%}",
-    )
+    measure(lambda: contender.make().fit(split.X, split.y), split.accuracy)
 
 
-@pytest.mark.table(layout=lambda results: tables.speed(results)[:1])
 @grid(
     [1, 1_000_000],
     [
@@ -135,5 +127,4 @@ def bench_incnet_scaling(measure, case, contender):
 def bench_incnet_predict(measure, case, contender):
     split = cases.load(cases.GROWING[-1])
     model = contender.make().fit(split.X[:10_000], split.y[:10_000])
-    accuracy = f"{model.score(split.X_test, split.y_test):.2%}"
-    measure(lambda: model.predict(split.X[:case]), lambda _: accuracy)
+    measure(lambda: model.predict(split.X[:case]), lambda _: split.accuracy(model))

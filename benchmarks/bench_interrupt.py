@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-import pytest
 from sklearn.base import clone
 
 import fastmine as fm
@@ -100,14 +99,6 @@ def longest_gap(call, seconds=SECONDS):
     return np.diff([*times, time.process_time()]).max()
 
 
-def layout(results):
-    rows = {}
-    for job, table, gap in (each.value for each in results):
-        rows.setdefault(job, {"job": job})[table] = f"{gap * 1000:,.0f} ms"
-    return [list(rows.values())]
-
-
-@pytest.mark.table(layout=layout)
 @grid(
     [f"{job}: {table}" for job, (_, _, *tables) in JOBS.items() for table in tables],
     [Contender("fastmine")],
@@ -118,4 +109,4 @@ def bench_interrupt(record, case, contender):
     n_threads = threading.active_count()
     gap = longest_gap(prepare(clone(model), *make_table(*TABLES[table])))
     assert threading.active_count() == n_threads
-    record((job, table, gap))
+    record(case=job, contender=table, seconds=gap)

@@ -1,22 +1,18 @@
 """Speed and accuracy of nearest neighbours."""
 
 import gzip
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pytest
 from scipy.spatial.distance import cdist
-from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import fastmine as fm
-from benchmarks import accuracy, cases, datasets
-from benchmarks.harness import tables
+from benchmarks import accuracy, cases, datasets, peers
 from benchmarks.harness.contender import Contender, grid
 from benchmarks.knn_peers import PEERS, K, takes
 
@@ -74,10 +70,9 @@ def share_exact(found, split, p):
     """Of the first hundred queries' neighbours, the share at the true distances."""
     true = cdist(split.X_test[:100], split.X, "minkowski", p=p)
     taken = np.sort(np.take_along_axis(true, found[:100].astype(int), axis=1))
-    return f"{np.isclose(taken, np.sort(true)[:, :K], rtol=1e-12, atol=0).mean():.1%} exact"
+    return {"exact": 100 * np.isclose(taken, np.sort(true)[:, :K], rtol=1e-12, atol=0).mean()}
 
 
-@pytest.mark.table(layout=partial(tables.speed, tags=("scikit-learn",)))
 @grid(QUERIES, [OURS, *PEERS], takes)
 def bench_knn_query(measure, case, contender):
     split, search = cases.load(case.data), contender.make(case.p)
@@ -103,20 +98,9 @@ def bench_knn_one_row(measure, case, contender):
 
 
 def grid_search():
-    settings = {"n_neighbors": [1, 3, 5, 7, 11, 15, 21], "p": [1, 2]}
-    return make_pipeline(StandardScaler(), GridSearchCV(KNeighborsClassifier(), settings, cv=3))
+    return make_pipeline(StandardScaler(), peers.tuned_neighbours())
 
 
-def tuning_layout(results):
-    summary = tables.speed(results)[0]
-    for cells, row in zip(summary, tables.by_case(results).values(), strict=True):
-        if len(row) == 3:
-            default, peer = row["fastmine default"].value, row["grid search"].value
-            cells["default / grid search"] = tables.ratio(default.seconds, peer.seconds)
-    return [summary]
-
-
-@pytest.mark.table(layout=tuning_layout)
 @grid(
     map(cases.real, ["wine", "sonar", "dna", "satellite", "letter", "shuttle"]),
     [
@@ -127,10 +111,7 @@ def tuning_layout(results):
 )
 def bench_knn_tuning(measure, case, contender):
     split, model = cases.load(case), contender.make()
-    measure(
-        lambda: model.fit(split.X, split.y),
-        lambda fitted: f"{fitted.score(split.X_test, split.y_test):.2%}",
-    )
+    measure(lambda: model.fit(split.X, split.y), split.accuracy)
 
 
 @grid(
@@ -145,13 +126,11 @@ def bench_knn_memory(measure, case, contender):
     measure(lambda: contender.make().fit(split.X, split.y).predict(split.X_test))
 
 
-@pytest.mark.table(layout=accuracy.against("knn_tuned", "forest"))
 @grid(datasets.NAMES, [Contender("fastmine", lambda: fm.WeightedKNNClassifier())])
 def bench_knn_accuracy(record, case, contender):
-    record(accuracy.cross_validate(contender.make(), case))
+    record(**accuracy.cross_validate(contender.make(), case))
 
 
-@pytest.mark.table(layout=accuracy.against())
 @grid(
     ["wine"],
     [
@@ -164,4 +143,4 @@ def bench_knn_accuracy(record, case, contender):
 def bench_knn_noise(record, case, contender):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(178, 30))).add_prefix("noise")
     noisy = make_pipeline(FunctionTransformer(lambda X: X.join(noise)), contender.make())
-    record(accuracy.cross_validate(noisy, case))
+    record(**accuracy.cross_validate(noisy, case))

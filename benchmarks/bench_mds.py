@@ -11,7 +11,6 @@ from sklearn import manifold
 
 import fastmine as fm
 from benchmarks import cases, datasets
-from benchmarks.harness import tables
 from benchmarks.harness.contender import Contender, grid
 from fastmine.data.schema import learn_schema
 from fastmine.models.mds.dissimilarity import learn_dissimilarity
@@ -52,7 +51,6 @@ def stress_of(X, embedding, kind):
     return np.sum(weights * (R - r) ** 2) / np.sum(weights * R**2)
 
 
-@pytest.mark.table(layout=partial(tables.speed, tags=("s_gd2",)))
 @grid(
     [
         Map(name, kind)
@@ -62,13 +60,13 @@ def stress_of(X, embedding, kind):
     [
         Contender("fastmine", lambda X, kind: fm.MDS(stress=kind).fit_transform(X)),
         Contender("scikit-learn", scikit_learn, "scikit-learn"),
-        Contender("s_gd2", s_gd2, "s_gd2", ("s_gd2",)),
+        Contender("s_gd2", s_gd2, "s_gd2"),
     ],
     lambda case, contender: case.kind == "global" or contender.name != "scikit-learn",
 )
 def bench_mds_exact(measure, case, contender):
     X = case.rows()
-    measure(lambda: contender.make(X, case.kind), lambda Y: f"{stress_of(X, Y, case.kind):.6f}")
+    measure(lambda: contender.make(X, case.kind), lambda Y: {"stress": stress_of(X, Y, case.kind)})
 
 
 @grid(
@@ -77,7 +75,7 @@ def bench_mds_exact(measure, case, contender):
 )
 def bench_mds_sampled(measure, case, contender):
     X, model = case.rows(), fm.MDS(stress=case.kind, method=contender.name)
-    measure(lambda: model.fit_transform(X), lambda Y: f"{stress_of(X, Y, case.kind):.6f}")
+    measure(lambda: model.fit_transform(X), lambda Y: {"stress": stress_of(X, Y, case.kind)})
 
 
 @pytest.mark.parametrize("case", [cases.synthetic("tall", n) for n in (100_000, 10**6)], ids=str)
@@ -88,7 +86,7 @@ def bench_mds_large(measure, case):
 
     def excess(embedding):
         exact = fm.MDS(scale=None).fit(sample).stress_
-        return f"{fm.stress(sample, embedding[rows], scale=None) / exact - 1:+.2%}"
+        return {"excess_stress": 100 * (fm.stress(sample, embedding[rows], scale=None) / exact - 1)}
 
     measure(lambda: fm.MDS().fit_transform(X), excess)
 
@@ -107,7 +105,7 @@ def bench_mds_transform(measure, case):
             targets = anchors + offsets * (R / np.linalg.norm(offsets, axis=2))[..., None]
             points = (targets / R[..., None]).sum(axis=1) / (1 / R).sum(axis=1, keepdims=True)
         ours, plain = (np.sum((R - cdist(Y, anchors)) ** 2 / R) for Y in (placed[:200], points))
-        return f"{ours / plain - 1:+.2%}"
+        return {"excess_stress": 100 * (ours / plain - 1)}
 
     if case.startswith("fit"):
         measure(lambda: model.fit(X))

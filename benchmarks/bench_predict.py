@@ -13,7 +13,7 @@ from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
 
 import fastmine as fm
-from benchmarks.harness import tables, timing
+from benchmarks.harness import timing
 from benchmarks.harness.contender import Contender, grid
 from fastmine.store import save
 
@@ -65,7 +65,6 @@ def prepare(folder, n_rows):
     return np.resize(y[N_TRAINING:], n_rows)
 
 
-@pytest.mark.table(layout=tables.speed)
 @grid(
     ["1,000 x 20", "50,000 x 20", "500,000 x 20", "5,000,000 x 20"],
     [
@@ -82,5 +81,9 @@ def bench_predict_file(benchmark, record, folder, pytestconfig, case, contender)
     peak, cpu = printed.split()[-2:]
     only = csv.ConvertOptions(include_columns=["prediction"])
     found = csv.read_csv(folder / "out.csv", convert_options=only)[0].to_numpy()
-    quality = f"accuracy {np.mean(found == y):.3f}, CPU {tables.duration(float(cpu))}"
-    record(timing.Measurement(benchmark.stats["median"], int(peak), quality))
+    record(
+        seconds=benchmark.stats["median"],
+        cpu_seconds=float(cpu),
+        peak_bytes=int(peak),
+        accuracy=100 * np.mean(found == y),
+    )

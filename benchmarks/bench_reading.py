@@ -24,8 +24,8 @@ N_ROWS = 300_000
 
 def numeric(rng, n_rows=N_ROWS, n_columns=12, decimals=4, missing=0):
     def column():
-        holes = rng.random(n_rows) < missing if missing else None
-        return pa.array(rng.normal(size=n_rows).round(decimals), mask=holes)
+        mask = rng.random(n_rows) < missing if missing else None
+        return pa.array(rng.normal(size=n_rows).round(decimals), mask=mask)
 
     return {f"x{j}": column() for j in range(n_columns)} | {"class": rng.integers(0, 3, n_rows)}
 
@@ -51,7 +51,7 @@ def coded(rng):
     return mixed(rng) | {"postcode": levels(rng, [f"{7 * i:05}" for i in range(9999)], N_ROWS)}
 
 
-def symbols(rng):
+def categorical(rng):
     return {f"x{j}": levels(rng, ["low", "medium", "high", "n", "y"], N_ROWS) for j in range(20)}
 
 
@@ -98,7 +98,7 @@ FILES = {
     "dates and times": File(dated),
     "codes with zeros": File(coded),
     "UTF-8": File(partial(mixed, town="Łódź {} é")),
-    "all symbols": File(symbols),
+    "all categorical": File(categorical),
     "30% missing": File(partial(numeric, missing=0.3)),
     "quoted text": File(partial(mixed, town='town {}, "old"\nsecond line'), line_breaks=True),
     "decimal commas": File(mixed, separator=";", decimal=","),

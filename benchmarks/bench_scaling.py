@@ -8,7 +8,7 @@ import pytest
 
 import fastmine as fm
 from benchmarks import cases
-from benchmarks.harness import memory, tables
+from benchmarks.harness import memory
 from benchmarks.harness.timing import wait_until_idle
 
 TABLE = cases.synthetic("three classes", 1_000_000, n_classes=3)
@@ -51,25 +51,16 @@ def run(fit, n_rows, n_threads):
     return min(runs)
 
 
-def layout(results):
-    rows = []
-    for fit, _, ((alone, _), (seconds, size), (tenth, tenth_size)) in results:
-        rows.append(
-            {
-                "fit": fit.name,
-                "rows": f"{fit.n_rows:,}",
-                "time": tables.duration(seconds),
-                "memory": f"{size / 1e6:,.0f} MB" if size else "n/a",
-                "gain over one thread": tables.ratio(alone, seconds),
-                "time / a tenth's": tables.ratio(seconds, tenth),
-                "memory / a tenth's": tables.ratio(size, tenth_size) if tenth_size else "n/a",
-            }
-        )
-    return [rows]
-
-
-@pytest.mark.table(layout=layout)
 @pytest.mark.parametrize("case", FITS, ids=str)
 def bench_cores_and_growth(record, case):
-    n_rows = case.n_rows
-    record((run(case, n_rows, 1), run(case, n_rows, None), run(case, n_rows // 10, None)))
+    serial_seconds, _ = run(case, case.n_rows, 1)
+    seconds, extra_bytes = run(case, case.n_rows, None)
+    tenth_seconds, tenth_bytes = run(case, case.n_rows // 10, None)
+    record(
+        n_rows=case.n_rows,
+        seconds=seconds,
+        extra_bytes=extra_bytes,
+        thread_gain=serial_seconds / seconds,
+        time_growth=seconds / tenth_seconds,
+        memory_growth=extra_bytes / tenth_bytes if tenth_bytes else None,
+    )

@@ -10,13 +10,14 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from benchmarks import cases
+from benchmarks.figures.results import group
 from benchmarks.harness.timing import wait_until_idle
 from benchmarks.shape_jobs import JOBS
 from benchmarks.shapes import SHAPES
 from fastmine._core import dispatch
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-CALLS = ("fit", "predict", "one row")
+CALLS = ("fit", "predict", "one_row")
 SETTINGS = {"all cores": (None, None), "one thread": (1, None), "AVX2": (None, "avx2")}
 
 
@@ -50,39 +51,35 @@ def time_peer(make, case, most_rows, n_threads):
     return time_calls(model, case, most_rows, n_threads)
 
 
-def layout(results):
-    """All ratios on all cores, the scores, and for each setting the mean and the worst ratio."""
-    ratios, scores, by_job = {}, {}, {}
-    for case, _, (job, speeds, ours, theirs) in results:
-        cell = " / ".join(f"{each:.1f}" for each in speeds["all cores"])
-        ratios.setdefault(case, {"table": str(case)})[job] = cell
-        if ours is not None:
-            scores.setdefault(case, {"table": str(case)})[job] = f"{ours:.2f} / {theirs:.2f}"
-        for setting, each in speeds.items():
-            own = by_job.setdefault(job, {}).setdefault(setting, [])
-            own += [(ratio, call, str(case)) for ratio, call in zip(each, CALLS, strict=False)]
-    summary = [
-        {"job": job} | {setting: _summary(each) for setting, each in own.items()}
-        for job, own in by_job.items()
-    ]
-    return [summary, list(ratios.values()), list(scores.values())]
+def condense(rows):
+    """Each model's mean and worst ratio in each setting, and then its rows for all cores."""
+    overview = []
+    for model, model_rows in group(rows, "contender").items():
+        for setting, own in group(model_rows, "setting").items():
+            ratios = [
+                (row[call], f"{call.replace('_', ' ')}, {row['case']}")
+                for row in own
+                for call in CALLS
+                if call in row
+            ]
+            typical, (worst, call) = geometric_mean(ratio for ratio, _ in ratios), min(ratios)
+            figures = {"typical": typical, "worst": worst, "worst_call": call}
+            overview.append({"contender": model, "setting": setting} | figures)
+    return overview + [row for row in rows if row.pop("setting") == "all cores"]
 
 
-def _summary(speeds):
-    mean, (worst, call, case) = geometric_mean(each[0] for each in speeds), min(speeds)
-    return f"{mean:.1f}x\nworst {worst:.1f}x: {call}, {case}"
-
-
-@pytest.mark.table(layout=layout)
+@pytest.mark.condense(by=condense)
 @pytest.mark.parametrize("job", JOBS, ids=str)
 @pytest.mark.parametrize("case", SHAPES, ids=str)
 def bench_shapes(record, monkeypatch, case, job):
-    speeds = {}
     for setting, (n_threads, level) in SETTINGS.items():
         if level and level not in dispatch.LEVELS:
             continue
         monkeypatch.setattr(dispatch, "level", level or dispatch.LEVELS[-1])
         peers = [time_peer(make, case, job.most_rows, n_threads) for make in job.peers]
         times, score = time_calls(job.ours(), case, job.most_rows, n_threads)
-        speeds[setting] = np.min([each for each, _ in peers], axis=0) / times
-    record((job.name, speeds, score, max(each or 0 for _, each in peers)))
+        ratios = np.min([each for each, _ in peers], axis=0) / times
+        figures = dict(zip(CALLS, ratios, strict=False))
+        if score is not None:
+            figures |= {"score": score, "peer_score": max(each for _, each in peers)}
+        record(contender=job.name, setting=setting, **figures)

@@ -1,7 +1,6 @@
 """Accuracy and size of the pruned tree and of its simplified rules."""
 
 import numpy as np
-import pytest
 
 import fastmine as fm
 from benchmarks import accuracy, datasets
@@ -24,29 +23,14 @@ def flip_a_fifth(y):
     return classes[codes % len(classes)]
 
 
-def noise_layout(results):
-    return [
-        [
-            {
-                "set": name,
-                "clean labels": accuracy.score_cell(clean),
-                "20% flipped": accuracy.score_cell(noisy),
-                "points lost": f"{clean.percent - noisy.percent:.2f}",
-            }
-            for name, _, (clean, noisy) in results
-        ]
-    ]
-
-
-@pytest.mark.table(layout=accuracy.against("cart_pruned", "j48", "jrip"))
 @grid(datasets.NAMES, [TREE, RULES])
 def bench_tree_accuracy(record, case, contender):
-    record(accuracy.cross_validate(contender.make(), case, n_rules))
+    record(**accuracy.cross_validate(contender.make(), case, n_rules))
 
 
-@pytest.mark.table(layout=noise_layout)
 @grid(["breast-wisconsin", "shuttle"], [TREE])
 def bench_tree_noise(record, case, contender):
-    clean = accuracy.cross_validate(contender.make(), case, n_rules)
-    noisy = accuracy.cross_validate(contender.make(), case, n_rules, relabel=flip_a_fifth)
-    record((clean, noisy))
+    for labels, relabel in {"clean labels": None, "20% flipped": flip_a_fifth}.items():
+        record(
+            contender=labels, **accuracy.cross_validate(contender.make(), case, n_rules, relabel)
+        )

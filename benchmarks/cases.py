@@ -18,6 +18,10 @@ class Split(NamedTuple):
     X_test: Any
     y_test: np.ndarray
 
+    def accuracy(self, model):
+        """A fitted model's held-out accuracy, as a figure to record."""
+        return {"accuracy": 100 * float(np.mean(model.predict(self.X_test) == self.y_test))}
+
 
 @dataclass(frozen=True)
 class Case:
@@ -65,13 +69,13 @@ def few_values(X):
     return np.column_stack([pd.qcut(column, 8, labels=False) for column in X.T]).astype(np.float64)
 
 
-def symbols(X):
+def categorical(X):
     """Those levels as categories in a random order, with a tenth of the cells missing."""
     rng = np.random.default_rng(0)
     codes = rng.permutation(8)[few_values(X).astype(int)]
     codes[rng.random(X.shape) < 0.1] = -1
-    to_symbols = partial(pd.Categorical.from_codes, categories=list("abcdefgh"))
-    return pd.DataFrame({f"x{i}": to_symbols(column) for i, column in enumerate(codes.T)})
+    to_categories = partial(pd.Categorical.from_codes, categories=list("abcdefgh"))
+    return pd.DataFrame({f"x{i}": to_categories(column) for i, column in enumerate(codes.T)})
 
 
 def _first(n_rows, case):

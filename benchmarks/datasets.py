@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
 DIRECTORY = Path(__file__).parent / "data"
+PEERS_FILE = DIRECTORY / "peers.tsv"
 _FILES = {path.name.partition(".")[0]: path for path in sorted(DIRECTORY.glob("*.csv*"))}
 NAMES = list(_FILES)
 

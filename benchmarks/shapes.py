@@ -42,12 +42,12 @@ def duplicated(X):
     return np.tile(np.digitize(X, [-1.5, 1.5]).astype(float), 3)
 
 
-def holes(X):
+def with_missing(X):
     return np.where(np.random.default_rng(9).random(X.shape) < 0.3, np.nan, X)
 
 
-def words(X):
-    return cases.symbols(X).astype("str")
+def as_text(X):
+    return cases.categorical(X).astype("str")
 
 
 def frame(X, library):
@@ -63,8 +63,8 @@ SHAPES = [
     shape("sorted", order=lambda X, y: np.lexsort((X[:, 0], y))),
     shape("constant columns", recode=mostly_constant),
     shape("duplicated columns", recode=duplicated),
-    shape("all symbols", recode=words),
-    shape("30% missing", recode=holes),
+    shape("all categorical", recode=as_text),
+    shape("30% missing", recode=with_missing),
     shape("float32", recode=lambda X: np.ascontiguousarray(X, np.float32)),
     shape("pandas", recode=partial(frame, library=pd)),
     shape("polars", recode=partial(frame, library=pl)),

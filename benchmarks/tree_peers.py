@@ -122,7 +122,7 @@ def _xgboost(**params):
 
 
 def _on_codes(model, X):
-    """Give a peer without categories the symbols' codes, which are cheaper than one-hot columns."""
+    """Give a peer without categories the levels' codes, which are cheaper than one-hot columns."""
     if not isinstance(X, pd.DataFrame):
         return model
     return make_pipeline(FunctionTransformer(_codes), model)
@@ -143,14 +143,14 @@ def takes(case, contender):
 
 
 PEERS = [
-    Contender("scikit-learn", scikit_learn, "scikit-learn", ("exact", "scikit-learn")),
-    Contender("YDF", YDFTree, "ydf", ("exact",)),
-    Contender("XGBoost exact", xgboost_exact, "xgboost-cpu", ("exact",)),
-    Contender("XGBoost hist", xgboost_hist, "xgboost-cpu", ("binned",)),
-    Contender("LightGBM", lightgbm, "lightgbm", ("binned",)),
+    Contender("scikit-learn", scikit_learn, "scikit-learn"),
+    Contender("YDF", YDFTree, "ydf"),
+    Contender("XGBoost exact", xgboost_exact, "xgboost-cpu"),
+    Contender("XGBoost hist", xgboost_hist, "xgboost-cpu"),
+    Contender("LightGBM", lightgbm, "lightgbm"),
 ]
 if find_spec("sklearnex"):  # x86-64 only
     PEERS += [
-        Contender(f"intelex {kind}", partial(intelex, exact=exact), "scikit-learn-intelex", (kind,))
+        Contender(f"intelex {kind}", partial(intelex, exact=exact), "scikit-learn-intelex")
         for kind, exact in [("exact", True), ("binned", False)]
     ]

@@ -44,7 +44,7 @@ SIDEBAR = {
     "Data": "reading tables values levels weights plots",
     "Models": "tree rules fsm neighbours incnet committees maps",
     "Studies": "evaluation projects scoring format",
-    "Reference": "api limits performance ../benchmarks/** architecture ../CHANGELOG",
+    "Reference": "api limits performance benchmarks/* ../benchmarks/** architecture ../CHANGELOG",
 }
 # Studies, reports and files know a model through these. The API pages leave them out.
 autosummary_context = {"protocol": [name for name in vars(Estimator) if name[0] != "_"]}

@@ -1,0 +1,1 @@
+"""Running the jobs: contenders, time, memory, and the pytest plugin that gathers figures."""

@@ -13,7 +13,7 @@ class Contender:
     name: str
     make: Callable | None = None
     distribution: str | None = "fastmine"  # None for a peer that is no Python package
-    tags: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()  # for a job to tell which cases it can take
 
     @property
     def is_peer(self):

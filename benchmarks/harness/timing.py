@@ -1,37 +1,33 @@
 """The time, memory and quality of one call."""
 
 import time
-from typing import NamedTuple
 
 from benchmarks.harness import memory
 
 _SLOW_SECONDS = 2
 
 
-class Measurement(NamedTuple):
-    seconds: float
-    extra_bytes: int | None
-    quality: str | None
-
-
 def measure(benchmark, call, quality=None):
-    """A first call gives memory and quality and warms up; the median of later ones is the time."""
+    """The figures of a call, with those that `quality` returns for its output.
+
+    A first call warms up, and gives the memory and quality. The time is the median of later ones.
+    """
     wait_until_idle()
     baseline = memory.reset_peak()
     start = time.perf_counter()
     output = call()
     is_slow = time.perf_counter() - start > _SLOW_SECONDS
     extra_bytes = None if baseline is None else max(memory.peak() - baseline, 0)
-    verdict = quality(output) if quality else None
+    figures = {"extra_bytes": extra_bytes} | (quality(output) if quality else {})
     del output
 
-    benchmark.extra_info.update(extra_bytes=extra_bytes, quality=verdict)
+    benchmark.extra_info.update(figures)
     wait_until_idle()
     if is_slow:
         benchmark.pedantic(call, rounds=1)
     else:
         benchmark(call)
-    return Measurement(benchmark.stats["median"], extra_bytes, verdict)
+    return {"seconds": benchmark.stats["median"]} | figures
 
 
 def wait_until_idle(nap=0.05, max_naps=100):
