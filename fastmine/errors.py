@@ -6,7 +6,25 @@ from typing import Any, Self, SupportsIndex
 
 
 class DataError(ValueError):
-    """The data cannot be used. The message is one line that names the place and the cause."""
+    """The data cannot be used. The message is one line that names the place and the cause.
+
+    It is a `ValueError`.
+
+    Attributes
+    ----------
+    row : int or None
+        The index of the row that the message names, if it names one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastmine as fm
+    >>> try:
+    ...     fm.Scaler().fit([[1.0], [np.inf]])
+    ... except fm.DataError as error:
+    ...     print(error.row, error)
+    1 column 'x0' holds infinity, first at row index 1: use a number or leave it missing
+    """
 
     row: int | None = None  # the index of the row that the message names
     _around_row = ("", "")

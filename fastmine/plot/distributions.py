@@ -53,9 +53,8 @@ def histogram(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     variable, groups = _read(X, y, column)
     edges, counts = bin_counts(variable, groups, 60)
     ax, sizes, note = style.axes_or_new(ax), [len(group.rows) for group in groups], ""
-    if len(groups) > (_MAX_OVERLAID if variable.is_categorical else 3) or max(
-        sizes
-    ) > _MAX_IMBALANCE * min(sizes):
+    most_overlaid = _MAX_OVERLAID if variable.is_categorical else 3
+    if len(groups) > most_overlaid or max(sizes) > _MAX_IMBALANCE * min(sizes):
         for i, (group, own) in enumerate(zip(groups, counts, strict=True)):
             tops = i - 0.9 * own / max(own.max(), 1)
             ax.stairs(tops, edges, baseline=i, fill=True, color=group.look["color"])
@@ -170,7 +169,7 @@ def boxes(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
         raise DataError(f"column {variable.name!r} is categorical: plot.histogram draws its levels")
     ax, thinned = style.axes_or_new(ax), False
     for i, group in enumerate(groups):
-        values = variable.coordinates[group.rows]
+        values = variable.coords[group.rows]
         if not len(values := values[~np.isnan(values)]):
             continue
         (own,), colour = boxplot_stats(values), group.look["color"]
@@ -190,14 +189,10 @@ def boxes(X: Any, y: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def bin_counts(
-    variable: Variable, groups: list[Group], max_bins: int
-) -> tuple[np.ndarray, np.ndarray]:
+def bin_counts(variable: Variable, groups: list[Group], max_bins: int) -> tuple[np.ndarray, ...]:
     """The edges of the bins, and the number of rows by group and bin."""
-    edges = variable.edges(int(np.clip(3 * len(variable.coordinates) ** (1 / 3), 5, max_bins)))
-    return edges, np.array(
-        [np.histogram(variable.coordinates[each.rows], edges)[0] for each in groups]
-    )
+    edges = variable.edges(int(np.clip(3 * len(variable.coords) ** (1 / 3), 5, max_bins)))
+    return edges, np.array([np.histogram(variable.coords[each.rows], edges)[0] for each in groups])
 
 
 def overlay(

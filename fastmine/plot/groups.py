@@ -36,11 +36,11 @@ def target_of(y: Any, n_rows: int, task: str | None = None) -> Column:
 def by_class(classes: Factor, limit: int = MAX_CLASSES) -> list[Group]:
     """A group for each of the largest classes, and a last, grey one for all other rows."""
     named = style.largest(classes.sizes(), limit)
-    coordinates = np.full(len(classes.levels) + 1, len(named), dtype=np.int8)
-    coordinates[named] = range(len(named))
+    group_of = np.full(len(classes.levels) + 1, len(named), dtype=np.int8)
+    group_of[named] = range(len(named))
     labels = style.labels_of([classes.levels[code] for code in named])
     labels.append("other" if len(named) < len(classes.levels) else "no label")
-    *parts, rest = rows_by_class(Factor(coordinates[classes.codes], labels))
+    *parts, rest = rows_by_class(Factor(group_of[classes.codes], labels))
     groups = [
         Group(labels[i], style.class_style(i), rows, int(named[i])) for i, rows in enumerate(parts)
     ]

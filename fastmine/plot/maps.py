@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastmine.data.columns import Factor
+from fastmine.data.wording import count
 from fastmine.models.mds import MDS
 from fastmine.plot import style
 from fastmine.plot.scatter import MAX_POINTS, Scatter
@@ -72,10 +73,8 @@ def map(model: MDS, y: Any = None, *, rows: Any = None, ax: Axes | None = None) 
         ax.legend(handles, labels, loc="upper right", frameon=False)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set(xlabel="dimension 1", ylabel="dimension 2")
-    moved = f"Far out, and drawn at the edge: {n_clipped:,} row{'s' * (n_clipped > 1)}." * bool(
-        n_clipped
-    )
-    style.add_title(ax, _title(model), scatter.sampling_note, moved)
+    clipped = f"Far out, and drawn at the edge: {count(n_clipped, 'row')}." * bool(n_clipped)
+    style.add_title(ax, _title(model), scatter.sampling_note, clipped)
     return ax
 
 

@@ -74,24 +74,22 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     bands = [(label, own[:n_each]) for label, own in found.items()][:_MAX_CLASSES]
     drawn = [pair for _, own in bands for pair in own]
     shown = levels[:MAX_LEVELS]
-    coordinates = np.arange(len(shown)) if levels else _coordinates(model, j, [c for c, _ in drawn])
+    coords = np.arange(len(shown)) if levels else _coordinates(model, j, [c for c, _ in drawn])
 
     ax = style.axes_or_new(ax)
     for i, (_, own) in enumerate(bands):
         colour = style.class_style(i)["color"]
         for rank, (condition, weight) in enumerate(own):
-            tops = i - _HEIGHT * _grades(condition, coordinates, shown)
+            tops = i - _HEIGHT * _grades(condition, coords, shown)
             if levels:
                 width = 0.8 / len(own)
                 look = {"edgecolor": colour, "facecolor": (colour, 0.7 * (weight >= 0))}
-                left, dashes = coordinates - 0.4 + rank * width, "-" if weight >= 0 else "--"
+                left, dashes = coords - 0.4 + rank * width, "-" if weight >= 0 else "--"
                 ax.bar(left, tops - i, width, i, align="edge", linestyle=dashes, **look)
             else:
-                ax.plot(
-                    coordinates, tops, "-" if weight >= 0 else "--", color=colour, linewidth=1.2
-                )
+                ax.plot(coords, tops, "-" if weight >= 0 else "--", color=colour, linewidth=1.2)
                 if weight >= 0:
-                    ax.fill_between(coordinates, i, tops, color=colour, alpha=0.15, linewidth=0)
+                    ax.fill_between(coords, i, tops, color=colour, alpha=0.15, linewidth=0)
     style.label_bands(ax, style.labels_of(["" if label is None else label for label, _ in bands]))
     label_axis(ax, "x", name, Kind.CATEGORICAL if levels else kind, list(map(spelling, shown)))
     ax.margins(x=0.02 * bool(levels))
@@ -123,12 +121,12 @@ def _coordinates(model: Any, j: int, conditions: list[Any]) -> np.ndarray:
     return np.unique(np.r_[even, marks, np.nextafter(marks, np.inf)])
 
 
-def _grades(condition: Any, coordinates: np.ndarray, levels: list[Any]) -> np.ndarray:
+def _grades(condition: Any, coords: np.ndarray, levels: list[Any]) -> np.ndarray:
     """A condition's membership grades, at each coordinate or for each level."""
     if isinstance(condition, About):
-        return np.exp(condition.log_grade(coordinates))
+        return np.exp(condition.log_grade(coords))
     if isinstance(condition, Interval):
-        return (condition.low < coordinates) & (coordinates <= condition.high)
+        return (condition.low < coords) & (coords <= condition.high)
     if isinstance(condition, Levels):
         return np.array([(level in condition.levels) != condition.negated for level in levels])
     return np.array([condition.grades.get(level, condition.other) for level in levels])

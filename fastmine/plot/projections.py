@@ -100,13 +100,9 @@ def projection_matrix(X: Any, y: Any, columns: Any = None, *, ax: Axes | None = 
     elif isinstance(columns, str) or not 2 <= len(columns := list(columns)) <= _MAX_COLUMNS:
         raise ValueError(f"columns must be 2 to {_MAX_COLUMNS} names or positions; got {columns!r}")
     variables = [table[column].clipped() for column in columns]
-    scatter, coordinates = (
-        Scatter(y, table.n_rows, _PANEL_POINTS),
-        [each.jittered() for each in variables],
-    )
-    if not isinstance(
-        scatter.target, Factor
-    ):  # the quarters' colours would clash with the colour bar
+    scatter = Scatter(y, table.n_rows, _PANEL_POINTS)
+    coords = [each.jittered() for each in variables]
+    if not isinstance(scatter.target, Factor):  # coloured quarters would clash with the colour bar
         groups = groups_of(None, table.n_rows)
     ax, n = style.axes_or_new(ax), len(variables)
     ax.set_axis_off()
@@ -119,7 +115,7 @@ def projection_matrix(X: Any, y: Any, columns: Any = None, *, ax: Axes | None = 
             overlay(panel, across, groups, edges, counts / counts.sum(axis=1)[:, None].clip(1))
             panel.spines["left"].set_visible(False)
         else:
-            scatter.draw(panel, coordinates[column], coordinates[row], 1.3 / n, names=False)
+            scatter.draw(panel, coords[column], coords[row], 1.3 / n, names=False)
             panel.set_ylim(_limits(up))
         panel.set_xlim(_limits(across))
         for axis, own, outer in (("x", across, row == n - 1), ("y", up, column == 0 < row)):
@@ -142,12 +138,8 @@ def label_pair(ax: Axes, scatter: Scatter, across: Variable, up: Variable) -> li
     across.label(ax, "x")
     up.label(ax, "y")
     title = f"{style.as_text(up.name)} against {style.as_text(across.name)}"
-    return [
-        title,
-        scatter.sampling_note,
-        JITTERED * (across.needs_jitter or up.needs_jitter),
-        *omission_notes(across, up),
-    ]
+    jittered = JITTERED * (across.needs_jitter or up.needs_jitter)
+    return [title, scatter.sampling_note, jittered, *omission_notes(across, up)]
 
 
 def _limits(variable: Variable) -> tuple[float, float]:
@@ -162,11 +154,9 @@ def _most_informative(table: Columns, groups: list[Group]) -> list[str]:
     rows, sizes = np.concatenate(samples), list(map(len, samples))
     classes, information = np.repeat(range(len(groups)), sizes), {}
     for j, name in enumerate(table.names):
-        if (variable := table.at(j)) is None or not np.ptp(
-            np.nan_to_num(variable.coordinates[rows])
-        ):
+        if (variable := table.at(j)) is None or not np.ptp(np.nan_to_num(variable.coords[rows])):
             continue
-        values = variable.coordinates[rows]
+        values = variable.coords[rows]
         if variable.is_categorical:
             bins = values.astype(np.intp)
         else:

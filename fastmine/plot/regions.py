@@ -118,24 +118,19 @@ class Plane:
                 corners = np.array([grid[np.ix_(i, j)] for i in rows for j in columns])
                 grid[:] = np.where((corners == corners[0]).all(axis=0), corners[0], -1)
             if (unknown := grid < 0).any():
-                coordinates = (each[::down, ::along][unknown] for each in (xs, ys))
-                grid[unknown] = self._evaluate(classify, *coordinates)
+                coords = (each[::down, ::along][unknown] for each in (xs, ys))
+                grid[unknown] = self._evaluate(classify, *coords)
         return predictions
 
-    def _evaluate(self, method: Any, *coordinates: np.ndarray) -> np.ndarray:
+    def _evaluate(self, method: Any, *coords: np.ndarray) -> np.ndarray:
         """Call one of the model's methods, in batches, on points of the plane."""
         schema, found = self._table.schema, []
         size = max(_BATCH_VALUES // len(schema), 1)
-        for start in range(0, len(coordinates[0]), size):
-            own = [each[start : start + size] for each in coordinates]
+        for start in range(0, len(coords[0]), size):
+            own = [each[start : start + size] for each in coords]
             values = np.tile(self._held, (len(own[0]), 1))
             for variable, at in zip(self._pair, own, strict=True):
-                codes = (
-                    np.take(variable.codes, at.round().astype(int))
-                    if variable.is_categorical
-                    else at
-                )
-                values[:, variable.position] = codes
+                values[:, variable.position] = variable.encode(at)
             for j, (source, part) in self._cycles.items():
                 values[:, j] = part_of(values[:, source], part)
             found.append(np.asarray(method(self._as_input(values))))

@@ -114,14 +114,14 @@ def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     names = comparison.ranking
     ax = style.axes_or_new(ax, height=1.4 + 0.4 * len(names))
     results = [comparison.evaluations[name] for name in names]
-    best, coordinates = results[0], np.arange(len(names))
+    best, coords = results[0], np.arange(len(names))
     sign = -1 if best.scoring.startswith("neg_") else 1
     scores = sign * np.array([own.score for own in results])
     ends = sign * np.array([own.interval() for own in results])
     worse = np.array([comparison.beats(names[0], name) for name in names])
     for rows, colour, marker in ((~worse, style.COLOURS[0], "o"), (worse, style.COLOURS[5], "s")):
-        ax.hlines(coordinates[rows], *ends[rows].T, color=colour, linewidth=2)
-        ax.plot(scores[rows], coordinates[rows], marker, color=colour, clip_on=False)
+        ax.hlines(coords[rows], *ends[rows].T, color=colour, linewidth=2)
+        ax.plot(scores[rows], coords[rows], marker, color=colour, clip_on=False)
     for place, own in enumerate(results):
         cost = f", cost {own.cost:.3g}" if comparison.by_cost else ""
         text = own.spell(own.score) + cost
@@ -167,11 +167,11 @@ def complexity_curve(curve: ComplexityCurve, *, ax: Axes | None = None) -> Axes:
     if not isinstance(curve, ComplexityCurve):
         raise TypeError("plot.complexity_curve takes the result of complexity_curve(model, X, y)")
     ax, first = style.axes_or_new(ax), curve.evaluations[0]
-    coordinates, test = np.arange(len(curve.values)), curve.test_error
+    coords, test = np.arange(len(curve.values)), curve.test_error
     ends = np.array([[own.as_error(end) for end in own.interval()] for own in curve.evaluations])
-    lines = ax.plot(coordinates, test, **style.class_style(0))
-    lines += ax.plot(coordinates, curve.train_error, linestyle="--", **style.class_style(1))
-    band = ax.fill_between(coordinates, *ends.T, color=style.COLOURS[0], alpha=0.15, linewidth=0)
+    lines = ax.plot(coords, test, **style.class_style(0))
+    lines += ax.plot(coords, curve.train_error, linestyle="--", **style.class_style(1))
+    band = ax.fill_between(coords, *ends.T, color=style.COLOURS[0], alpha=0.15, linewidth=0)
     style.legend_beside(ax, [*lines, band], ["test rows", "training rows", "95% interval"])
     values = [style.as_text(value) for value in curve.values]
     style.label_ticks(ax, "x", values)

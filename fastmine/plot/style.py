@@ -130,10 +130,10 @@ def write_apart(
     if not len(texts):
         return
     # In shares of the axes, on which about 40 letters or 16 lines fit.
-    coordinates = points / [ax.dataLim.width or 1, ax.dataLim.height or 1]
+    coords = points / [ax.dataLim.width or 1, ax.dataLim.height or 1]
     half_widths, kept = np.array([len(text) + 1 for text in texts]) / 80, list[int]()
-    for i, place in enumerate(coordinates):
-        across, up = np.abs(coordinates[kept] - place).T
+    for i, place in enumerate(coords):
+        across, up = np.abs(coords[kept] - place).T
         if not ((across < half_widths[kept] + half_widths[i]) & (up < 0.06)).any():
             kept.append(i)
             write(ax, texts[i], points[i], colours[i], fontsize="small", **look)

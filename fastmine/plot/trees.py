@@ -84,9 +84,8 @@ def tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = None) ->
         notes.append(f"Cut at depth {depth}: an arrow stands for a subtree.")
     if model.partition_ is not fitted:
         notes.append("The model predicts by the shorter rules_ that were made from this tree.")
-    style.add_title(
-        ax, f"Tree of {len(fitted):,} {'leaves' if len(fitted) > 1 else 'leaf'}", *notes
-    )
+    title = f"Tree of {len(fitted):,} {'leaves' if len(fitted) > 1 else 'leaf'}"
+    style.add_title(ax, title, *notes)
     return ax
 
 

@@ -12,6 +12,7 @@ from fastmine.data.lookup import find_column
 from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import as_table
 from fastmine.data.values.codes import find_codes, suspects
+from fastmine.data.wording import count
 from fastmine.errors import DataError
 from fastmine.plot import style
 
@@ -29,7 +30,7 @@ class Variable:
     position: int
     name: str
     kind: Kind
-    coordinates: np.ndarray  # by row; NaN for a missing number
+    coords: np.ndarray  # by row; NaN for a missing number
     ticks: list[str] = field(default_factory=list)
     codes: list[float] = field(default_factory=list)  # by tick; the first level for "(other)"
     other: int | None = None  # the tick of the pooled levels
@@ -39,18 +40,22 @@ class Variable:
     def is_categorical(self) -> bool:
         return self.kind is Kind.CATEGORICAL
 
+    def encode(self, coords: np.ndarray) -> np.ndarray:
+        """Convert coordinates to the values that an encoded table has for them."""
+        return np.take(self.codes, coords.round().astype(int)) if self.is_categorical else coords
+
     def clipped(self) -> "Variable":
         """The same variable, with far outliers moved to the edge of the figure."""
         if self.is_categorical:
             return self
-        coordinates, n_clipped = clip_outliers(self.coordinates[:, None])
-        return replace(self, coordinates=coordinates[:, 0], n_clipped=n_clipped)
+        coords, n_clipped = clip_outliers(self.coords[:, None])
+        return replace(self, coords=coords[:, 0], n_clipped=n_clipped)
 
     def span(self) -> tuple[float, float]:
         """Limits for an axis that shows all coordinates."""
         if self.is_categorical:
             return -0.5, len(self.ticks) - 0.5
-        low, high = float(np.nanmin(self.coordinates)), float(np.nanmax(self.coordinates))
+        low, high = float(np.nanmin(self.coords)), float(np.nanmax(self.coords))
         margin = 0.04 * (high - low) or max(0.5, abs(low) * 1e-6)
         return low - margin, high + margin
 
@@ -58,7 +63,7 @@ class Variable:
         """The edges of about `n_bins` bins. For integers, all bins span equally many values."""
         if self.is_categorical:
             return np.arange(len(self.ticks) + 1) - 0.5
-        low, high = np.nanmin(self.coordinates), np.nanmax(self.coordinates)
+        low, high = np.nanmin(self.coords), np.nanmax(self.coords)
         if low == high:
             return np.array(self.span())
         if high - low < 20 * n_bins and self._is_integer:
@@ -71,10 +76,9 @@ class Variable:
     def jittered(self) -> np.ndarray:
         """The coordinates, with noise added to levels or a few integers so that dots separate."""
         if not self.needs_jitter:
-            return self.coordinates
-        return self.coordinates + np.random.default_rng(self.position).uniform(
-            -0.35, 0.35, len(self.coordinates)
-        )
+            return self.coords
+        generator = np.random.default_rng(self.position)
+        return self.coords + generator.uniform(-0.35, 0.35, len(self.coords))
 
     @property
     def needs_jitter(self) -> bool:
@@ -82,7 +86,7 @@ class Variable:
 
     @property
     def _is_integer(self) -> bool:
-        some = self.coordinates[:: 1 + len(self.coordinates) // 5000]
+        some = self.coords[:: 1 + len(self.coords) // 5000]
         return bool((np.floor(some) < some).mean() < 0.02)  # clipped values may not be
 
     def label(self, ax: Axes, axis: str, size: float = 10) -> None:
@@ -129,10 +133,8 @@ class Columns:
             kind = Kind.DATE if column.dtype.kind == "M" else Kind.NUMBER
             values = (as_days if kind is Kind.DATE else as_numbers)(column, name)
         values = np.ascontiguousarray(values, np.float64)
-        if np.isinf(values).any():
-            raise DataError.about_row(
-                f"column {name!r} holds infinity at ", np.isinf(values).argmax()
-            )
+        if (infinite := np.isinf(values)).any():
+            raise DataError.about_row(f"column {name!r} holds infinity at ", infinite.argmax())
         if kind is Kind.NUMBER and not isinstance(table, Encoded):
             values = _without_missing_codes(values, name)
         empty = kind is Kind.IGNORED or np.isnan(values).all()
@@ -166,12 +168,12 @@ def clip_outliers(points: np.ndarray) -> tuple[np.ndarray, int]:
 
 def omission_notes(*variables: Variable, missing: str = "Missing, and not drawn") -> list[str]:
     """Sentences that count the missing and the clipped values of these variables."""
-    n_missing = np.logical_or.reduce([np.isnan(each.coordinates) for each in variables]).sum()
-    counts = {
-        missing + ": {:,} row{}.": n_missing,
-        "Far out, and drawn at the edge: {:,} value{}.": sum(each.n_clipped for each in variables),
-    }
-    return [text.format(n, "s" * bool(n > 1)) for text, n in counts.items() if n]
+    n_missing = int(np.logical_or.reduce([np.isnan(each.coords) for each in variables]).sum())
+    n_clipped = sum(each.n_clipped for each in variables)
+    return [
+        f"{missing}: {count(n_missing, 'row')}." * bool(n_missing),
+        f"Far out, and drawn at the edge: {count(n_clipped, 'value')}." * bool(n_clipped),
+    ]
 
 
 def _sorted_levels(factor: Factor) -> Factor:
