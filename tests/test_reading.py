@@ -119,6 +119,7 @@ def test_encodings(read, word, encoding, n_plain):
         ("とうきょう", "cp932"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*too few letters")
 def test_other_code_pages(read, word, encoding):
     text = f"name,x\n{word},2\n" + "London,1\n" * 100
     assert cells(read(text.encode(encoding)))[0] == [word, 2]

@@ -229,6 +229,7 @@ PLACES = {
 
 @pytest.mark.parametrize("n_plain", [0, 20_000])
 @pytest.mark.parametrize("encoding", PLACES)
+@pytest.mark.filterwarnings("ignore:.*too few letters")
 def test_encodings(path, encoding, n_plain):
     places = ["Leeds"] * n_plain + PLACES[encoding].split() * 20
     rows = [[place, *ROWS[i % 240][2:]] for i, place in enumerate(places)]

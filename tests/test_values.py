@@ -333,7 +333,8 @@ def test_a_target_as_people_type_it():
     ("known", "cells", "expected"),
     [
         (["1.0", "2.0"], ["2", 1, 2.0], [1, 0, 1]),
-        (["01", "02"], [2, "2"], [1, None]),
+        (["01", "02"], [2, "2", "3"], [1, 1, None]),
+        (["01", "001"], ["1"], [None]),
         (["1.1", "1.2"], ["1.10", 1.2], [None, 1]),
         (["no", "yes"], [True, 0, "Y", "FALSE"], [1, 0, 1, 0]),
         ([False, True], ["yes", "0", "t"], [1, 0, 1]),
@@ -433,3 +434,113 @@ def test_rows_of_a_record_batch_can_be_set_aside():
     X = pa.record_batch({"n": [1.0, 2, 3, 4], "s": list("aabb")})
     tree = fm.SSVTreeClassifier().fit(X, list("uuvw"), [0.5, 0.5, 0.5, 0])
     assert tree.classes_.tolist() == ["u", "v"]
+
+
+@pytest.mark.parametrize(
+    ("trained", "stray", "others"),
+    [
+        ([f"{i} kg" for i in range(60)], "lost", ["3 lb", "4 lb"]),
+        ([f"{i % 28 + 1}/{i % 12 + 1}/2024" for i in range(60)], "TBD", ["1/13/2024", "1/2/2024"]),
+    ],
+)
+def test_a_stray_in_training_does_not_excuse_another_unit_or_order(trained, stray, others):
+    with pytest.warns(fm.DataWarning, match="counts as missing"):
+        schema = learnt([*trained, stray]).schema
+    with pytest.warns(fm.DataWarning, match="'about 5', which counts as missing"):
+        assert np.isnan(read(schema, ["about 5"])).all()
+    with pytest.raises(fm.DataError, match=f"but holds '{others[0]}'"):
+        read(schema, others)
+
+
+def test_a_recurring_word_among_few_numbers_is_a_level():
+    cells = ["X", "Y", *map(str, range(1, 23))] * 5
+    assert len(learnt(cells).schema.levels[0]) == 24
+    assert len(typed_target(as_column(cells), "y").levels) == 24
+
+
+@pytest.mark.parametrize(
+    "prices",
+    [
+        [0, 9, 19, 99],
+        [1.99, 4.99, 5, 12.99, 999.99],
+        [5, 10, 20, 99],
+        [*(f"${i}" for i in range(40)), "$999"],
+    ],
+)
+def test_a_price_of_nines_is_no_code(prices):
+    assert not learnt(prices * 5).has_missing[0]
+
+
+def test_censored_values_are_their_limits():
+    table = learnt([*map(str, range(5, 50)), "<5", ">= 50", "60+"])
+    assert_array_equal(table.values[-3:, 0], [5, 50, 60])
+    assert_array_equal(read(table.schema, ["< 2", "7"]), [2, 7])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$ 5", "$ -", "$ (2)"], [5, 0, -2]),
+        (["765,-", "12,50", "3,25-"], [765, 12.5, -3.25]),
+        (["$765/mo", "$80/mo"], [765, 80]),
+        ([dt.time(1, 30), dt.time(13, 45)], [1.5, 13.75]),
+    ],
+)
+def test_rarer_forms_of_numbers(cells, expected):
+    table = learnt(cells)
+    assert_array_equal(table.values[:, 0], expected)
+    assert_array_equal(read(table.schema, cells), expected)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%d%b%Y:%H:%M:%S",
+        "%Y%m%dT%H%M%S",
+        "%b %d, %Y %I:%M\u202f%p",
+        "%Y\ub144 %m\uc6d4 %d\uc77c %H:%M",
+    ],
+)
+def test_rarer_forms_of_dates(form):
+    times = [dt.datetime(2024, 2, 5, 14, 30), dt.datetime(2023, 11, 20, 9, 5)]
+    assert dates(learnt([each.strftime(form) for each in times])) == times
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_dates_of_a_categorical_type_are_dates(as_text):
+    days = pd.Series(pd.date_range("2024-01-01", periods=4))
+    assert dates(learnt((days.astype(str) if as_text else days).astype("category"))) == list(days)
+
+
+def test_new_dates_may_settle_an_order_that_training_did_not_need():
+    schema = learnt(["2024-01-05", "2024-03-07"]).schema
+    assert dates(read(schema, ["13/02/2024", "01/03/2024"])[:, None]) == [
+        dt.datetime(2024, 2, 13),
+        dt.datetime(2024, 3, 1),
+    ]
+    with pytest.raises(fm.DataError, match="should hold dates"):
+        read(schema, ["01/03/2024"])
+
+
+def test_codes_that_lost_their_leading_zeros_are_the_same_levels():
+    schema = learnt(["01234", "02345", "12345"]).schema
+    assert_array_equal(read(schema, ["2345", "12345"]), [1, 2])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*(f"Ann Doe {i}" for i in "abcde"), *[None] * 95],
+        ["ann@example.org", *[None] * 99],
+        [*(f"p{i}@example.org" for i in range(3)), *["phone", "letter", "visit", "fax"] * 25],
+    ],
+)
+def test_a_few_people_in_a_column_are_not_stored(cells):
+    with pytest.warns(fm.DataWarning):
+        assert cells[0] not in learnt(cells).schema.levels_of(0)
+
+
+def test_a_study_joins_y_and_n_in_either_case_unless_the_column_is_kept():
+    with pytest.warns(fm.DataWarning, match="is read with"):
+        assert learnt([*"YYyNNn"], as_typed=True).schema.levels[0] == ["N", "Y"]
+    assert learnt(["mW", "MW"], as_typed=True, keep=["c"]).schema.levels[0] == ["MW", "mW"]

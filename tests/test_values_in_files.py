@@ -100,3 +100,20 @@ def test_a_frame_with_notations_can_be_saved_and_read_again(tmp_path):
     fm.read_table(tmp_path / "t.csv").to_parquet(tmp_path / "t.parquet")
     X = pd.read_parquet(tmp_path / "t.parquet")
     assert fm.SSVTreeClassifier().fit(X[["price"]], X.y).schema_.notations[0].units == ("$",)
+
+
+def test_amounts_may_have_another_decimal_mark_than_their_file(tmp_path):
+    table = pd.DataFrame({"a": N / 7, "b": N / 9, "price": [f"{n},50 €" for n in N]})
+    table.to_csv(path := tmp_path / "prices.csv", index=False)
+    X = fm.read_table(path)
+    assert_array_equal(X.price, N + 0.5)
+    tree = fm.SSVTreeClassifier().fit(X[["price"]], N > 200)
+    predict_file(tree, path, tmp_path / "out.parquet")
+    assert_array_equal(pd.read_parquet(tmp_path / "out.parquet").prediction, N > 200)
+
+
+@pytest.mark.parametrize("last", ["Total,{0},{0}\nMean,199,199\nMax,397,397", "Record count: 133"])
+def test_statistics_below_a_table_are_left_out(tmp_path, last):
+    rows = "".join(f"r{n},{n},{n}\n" for n in N)
+    (tmp_path / "t.csv").write_text(f"name,a,b\n{rows}{last.format(N.sum())}\n")
+    assert_array_equal(fm.read_table(tmp_path / "t.csv").a, N)

@@ -268,6 +268,8 @@ def match(wanted: Iterable[Any], offered: Iterable[Any]) -> list[int | None]:
         look_up(_meaning, among=lambda value: not _is_text(value))
     if not all(map(_is_text, wanted)):
         look_up(_meaning, lambda value: not _is_text(value))
+    if any(str(value).startswith("0") for value in offered):  # a spreadsheet drops leading zeros
+        look_up(lambda value: spelling(value).lstrip("0"), lambda value: spelling(value).isdigit())
     truths = {truth_of(value) for value in offered} if len(offered) < 3 else {None}
     if None not in truths and (len(truths) == 2 or bool in map(type, [*wanted, *offered])):
         look_up(truth_of)

@@ -365,7 +365,7 @@ def learn_schema(
     for j in () if verbatim else codes.suspects(values, profile.low, profile.high):
         known = notations.get(j, PLAIN)
         measured = kinds[j] is Kind.NUMBER and not known.order and names[j] not in keep
-        if measured and (found := codes.find_codes(values[:, j], names[j])):
+        if measured and (found := codes.find_codes(values[:, j], names[j], known.is_money)):
             coded[j] = known._replace(missing=(*known.missing, *found))
     if coded:
         profile = profile_of(values := _without_codes(values, coded), n_threads)

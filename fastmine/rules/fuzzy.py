@@ -62,7 +62,7 @@ class About:
 
 @dataclass(frozen=True)
 class Along:
-    """A Gaussian grade of a sum of weight * (column - origin), to which a hole adds nothing."""
+    """A Gaussian grade of a sum of weight * (column - origin), which skips missing values."""
 
     terms: tuple[tuple[float, str, float], ...]  # (weight, column, origin), the strongest first
     width: float
@@ -78,7 +78,7 @@ class Along:
 
 @dataclass(frozen=True)
 class Graded:
-    """A grade for each level of a symbol, for a missing value, and for anything else."""
+    """A grade for each level of a column, for a missing value, and for anything else."""
 
     column: str
     grades: Mapping[Any, float]
@@ -101,8 +101,33 @@ Fuzzy = About | Along | Graded
 class FuzzyRuleSet(Rules):
     """Weighted rules that all count at once. Each one's conditions come strongest first.
 
-    A condition in `usual` applies to every rule that has none of its kind on that column. The
-    printed text rounds, and leaves out weak conditions.
+    It is a sequence of `Rule`. IncNet and fuzzy FSM have one in `rules_`. The printed text rounds,
+    and leaves out weak conditions.
+
+    Parameters
+    ----------
+    rules : iterable of Rule
+        Rules that have a `weight`.
+    schema : Schema
+        The columns of the training table.
+    usual : iterable of conditions, default=()
+        Each applies to every rule that has no condition of its kind on that column.
+
+    Attributes
+    ----------
+    usual : tuple
+        Those conditions.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastmine as fm
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> rules = fm.FSMClassifier(random_state=0).fit(X, y).rules_
+    >>> rules.predict(X[::50]).tolist()
+    [0, 1, 2]
+    >>> rules.degrees(X).shape == (150, len(rules))
+    True
     """
 
     def __init__(
@@ -112,11 +137,33 @@ class FuzzyRuleSet(Rules):
         self._positions = {name: j for j, name in enumerate(schema.names)}
 
     def degrees(self, X: Any) -> np.ndarray:
-        """By row and rule: how far the rule holds."""
+        """Find how far each rule holds for each row.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_rules)
+            The product of the grades of the rule's conditions.
+        """
         return np.exp(self._log_degrees(X))
 
     def terms(self, X: Any) -> np.ndarray:
-        """By row and rule: weight times degree; for a density, as a share of the row's sum."""
+        """Find what each rule adds to the answer for each row.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_rules)
+            The weight times the degree. For FSM's densities it is a share of the row's sum.
+        """
         logs, weights = self._log_degrees(X), np.array([rule.weight for rule in self])
         if not self.usual:
             return np.exp(logs) * weights
@@ -124,13 +171,35 @@ class FuzzyRuleSet(Rules):
         return terms / np.maximum(terms.sum(axis=1, keepdims=True), 1e-308)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The label whose rules add up to most, or the sum itself for a numeric target."""
+        """Give the label whose rules add up to most, or the sum itself for a numeric target.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         labels = list(dict.fromkeys(rule.label for rule in self))
         sums = self.terms(X) @ np.array([[rule.label == each for each in labels] for rule in self])
         return sums[:, 0] if labels == [None] else as_label_array(labels)[sums.argmax(axis=1)]
 
     def text(self, max_conditions: int | None = None, rules: Iterable[Rule] | None = None) -> str:
-        """All rules, or some of them, each with at most so many conditions."""
+        """Print the rules, under a legend that says how to read them.
+
+        Parameters
+        ----------
+        max_conditions : int, optional
+            How many conditions of each rule are shown. By default all are.
+        rules : iterable of Rule, optional
+            The rules to show. By default all are.
+
+        Returns
+        -------
+        str
+        """
         shown = self if rules is None else rules
         lines = [format_rule(each, "always", max_conditions) for each in shown]
         return "\n".join([_LEGEND, *[_USUAL] * bool(self.usual), *lines])

@@ -11,8 +11,32 @@ from fastmine.rules.tokens import format_value
 class Rule:
     """If all conditions hold, the class is `label`. A rule without conditions is a default.
 
-    `covered` counts the training rows that the rule decides, and `correct` those of its class.
-    A fuzzy rule has a `weight`, and holds by degrees.
+    Parameters
+    ----------
+    conditions : tuple
+        The tests that a row must pass. Each prints as it does in the rule's text.
+    label : object
+        The class. It is None in a fuzzy rule for a numeric target.
+    covered : int, default=0
+        The number of training rows that the rule decides.
+    correct : int, default=0
+        The number of those that are of its class.
+    weight : float, optional
+        The weight of a fuzzy rule, which holds by degrees. It is None in a crisp rule.
+
+    Attributes
+    ----------
+    quality : float
+        Precision on the training rows, marked down for a small cover.
+
+    Examples
+    --------
+    >>> import fastmine as fm
+    >>> rule = fm.RuleSet.parse("if age > 60 then old (18/19)\\nelse young")[0]
+    >>> rule.label, rule.covered, rule.quality
+    ('old', 19, 0.9)
+    >>> print(rule.conditions[0])
+    age > 60
     """
 
     conditions: tuple[Any, ...]  # from conditions.py, or from fuzzy.py
@@ -23,7 +47,7 @@ class Rule:
 
     @property
     def quality(self) -> float:
-        """Precision on the training rows, marked down for a small cover."""
+        """The precision on the training rows, as `correct / (covered + 1)`."""
         return self.correct / (self.covered + 1)
 
     def __str__(self) -> str:
@@ -31,10 +55,13 @@ class Rule:
 
 
 class Rules(Sequence[Rule]):
+    """A sequence of rules that prints as their text."""
+
     _rules: tuple[Rule, ...]
 
     @property
     def n_premises(self) -> int:
+        """The number of conditions in all rules together."""
         return sum(len(rule.conditions) for rule in self)
 
     def __repr__(self) -> str:

@@ -17,14 +17,38 @@ from fastmine.rules.inference import infer_schema
 from fastmine.rules.routing import Router, compile_rules, fill_missing
 from fastmine.rules.rule import Rule, Rules
 
-_MEANING = ("units", "dates", "zone", "order", "missing", "strays")
+_MEANING = ("units", "dates", "zone", "order", "missing", "strays", "censored")
 
 
 class RuleSet(Rules):
     """Rules that are tried in order: the first whose conditions all hold decides.
 
-    `fills` gives the value that stands in for a missing one, in the columns that had no holes in
-    training. `schema` describes the training table; without it the rules describe their columns.
+    It is a sequence of `Rule`. A tree has one in `rules_`, and `parse` makes one from text.
+
+    Parameters
+    ----------
+    rules : iterable of Rule
+        The rules, in the order in which they are tried.
+    fills : mapping, optional
+        By column, the value that stands in for a missing one. Models give one for each column that
+        had no missing value in training.
+    schema : Schema, optional
+        The columns of the training table. Without it the rules describe their own columns.
+
+    Attributes
+    ----------
+    fills : dict
+        The entries of `fills` for the columns that the rules test.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fastmine as fm
+    >>> rules = fm.RuleSet.parse("if debt > 5000 and owner = no then refuse\\nelse grant")
+    >>> rules.predict(pd.DataFrame({"debt": [9000, 100], "owner": ["no", "no"]})).tolist()
+    ['refuse', 'grant']
+    >>> len(rules), rules.n_premises
+    (2, 2)
     """
 
     def __init__(
@@ -41,7 +65,22 @@ class RuleSet(Rules):
 
     @classmethod
     def parse(cls, text: str) -> "RuleSet":
-        """Rules from their printed text, or written by hand in the same form."""
+        """Read rules from their printed text, or from text that is typed in the same form.
+
+        Parameters
+        ----------
+        text : str
+            One rule to a line.
+
+        Returns
+        -------
+        RuleSet
+
+        Raises
+        ------
+        DataError
+            If a line breaks the grammar. The message gives its number.
+        """
         parsed = parser.parse(text)
         return cls(parsed.rules, parsed.fills, infer_schema(parsed))
 
@@ -52,7 +91,18 @@ class RuleSet(Rules):
         return list(dict.fromkeys(name for each in conditions for name in names_in(each)))
 
     def apply(self, X: Any) -> np.ndarray:
-        """For each row, the index of the rule that decides it."""
+        """Find the rule that decides each row.
+
+        Parameters
+        ----------
+        X : table
+            The rows. They need only the columns that the rules test.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The index of the first rule that holds.
+        """
         schema = self._schema
         if not schema.knows_all_levels:
             X = as_table(X)
@@ -71,6 +121,17 @@ class RuleSet(Rules):
         return fired
 
     def predict(self, X: Any) -> np.ndarray:
+        """Give each row the label of the first rule that holds.
+
+        Parameters
+        ----------
+        X : table
+            The rows. They need only the columns that the rules test.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return as_label_array([rule.label for rule in self]).take(self.apply(X))
 
     def to_sql(self, dialect: str | None = None) -> str:

@@ -97,7 +97,8 @@ def _mariadb(stack):
         pytest.skip("MariaDB is not installed")
 
     def options(folder):
-        return ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=4M"]
+        own = [f"--datadir={folder}/data", f"--tmpdir={folder}"]  # servers would delete shared files
+        return ["--no-defaults", *own, "--innodb-log-file-size=4M"]
 
     def connect(folder):
         if not Path(folder, "socket").exists():  # the driver would leave its own end open

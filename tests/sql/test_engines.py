@@ -42,6 +42,11 @@ NUMBERS = {
     "percent": lambda v: [f"{each / 100}%" for each in v],
     "brackets": lambda v: [f"({-each:,})" if each < 0 else f"{each:,}" for each in v],
     "trailing minus": lambda v: [f"{-each}.5-" if each < 0 else each for each in v],
+    "accounting zero": lambda v: sometimes([f"$ {each:,}" for each in abs(v)], ["$ -", "$-"]),
+    "long minus": lambda v: [f"{each}".replace("-", "\u2212") for each in v],
+    "whole prices": lambda v: [f"{each},-" if each % 2 else f"{each},50" for each in abs(v)],
+    "censored": lambda v: [">5000" if e > 5000 else "< 0" if e < 0 else e for e in v],
+    "per month": lambda v: [f"${each}/mo" for each in abs(v)],
     "strays": lambda v: rarely(rarely(v, "about 5")[::-1], "5-10"),
     "stray amounts": lambda v: rarely([f"${each:,}" for each in abs(v)], "call us"),
     "code": lambda v: sometimes(abs(v) // 100, [-9999]),
@@ -52,6 +57,8 @@ LEVELS = {
     "yes/no": lambda v: np.where(v % 2, "yes", "no"),
     "True": lambda v: sometimes(v % 2 == 1, [""]),
     "spellings": lambda v: np.array(["Red", "red ", "BLUE", "blue", "?", "Été", "ÉTÉ"])[v % 7],
+    "tabs": lambda v: np.array(["Rome", "Rome\t", "Oslo", "Bern"])[v % 4],
+    "postcodes": lambda v: np.array(["01234", "02345", "12345"])[v % 3],
     "lone letters": lambda v: np.array(["a", "A", "b", "é", "e"])[v % 5],
     "quotes": lambda v: np.array(["it's", "a\\", "\\'", "50%", '"', "d"])[v % 6],
     "pooled": lambda v: [f"town{e % 3}" if e % 2 else f"hamlet{e}x" for e in abs(v)],
@@ -62,10 +69,11 @@ DATES = [
     "%Y-%m-%d %-H:%M",
     *("%d/%m/%Y %H:%M", "%-m/%-d/%Y %-I:%M %p", "%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d %H:%M:%S.%f"),
 ]
+DECIMAL_COMMAS = {"decimal comma", "euros", "whole prices"}
 # Without a dialect, these need functions that PostgreSQL or MariaDB lack.
 NEED_A_DIALECT = {
-    "postgres": {"decimal comma", "euros", "%d/%m/%Y %H:%M", "%-m/%-d/%Y %-I:%M %p"},
-    "mysql": {"decimal comma", "euros", "strays", "stray amounts", "lone letters"},
+    "postgres": {*DECIMAL_COMMAS, "%d/%m/%Y %H:%M", "%-m/%-d/%Y %-I:%M %p"},
+    "mysql": {*DECIMAL_COMMAS, "strays", "stray amounts", "lone letters"},
 }
 
 
@@ -107,7 +115,7 @@ def in_bands(X, j=0):
 @pytest.mark.parametrize("form", NUMBERS)
 def test_numbers(engine, form):
     cells = NUMBERS[form](np.random.default_rng(0).integers(-2000, 6000, 2 * N))
-    tree = check(engine, form, cells, in_bands, ";" if form in ("decimal comma", "euros") else ",")
+    tree = check(engine, form, cells, in_bands, ";" if form in DECIMAL_COMMAS else ",")
     assert tree.schema_.kinds[0] == "number"
 
 
@@ -130,6 +138,11 @@ def test_dates(engine, form):
     cells = cells.astype(int) if form == "%Y%m%d" else sometimes(cells, [""])
     tree = check(engine, form, cells, mixed)
     assert tree.schema_.kinds[0] == "date"
+
+
+def test_short_years_of_the_last_century(engine):
+    born = pd.date_range("1945-01-13", "1999-01-01", periods=2 * N).strftime("%m/%d/%y")
+    check(engine, "%m/%d/%y", np.random.default_rng(0).permutation(born), in_bands)
 
 
 def test_dates_with_strays(engine):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from fastmine.data.values.cells import count, distinct, is_missing
 from fastmine.data.values.dates import iso_dates
-from fastmine.data.values.guessing import Doubt, guess
+from fastmine.data.values.guessing import Remark, guess
 from fastmine.data.values.learning import may_be_values
 from fastmine.data.values.notation import Notation, Reading
 from fastmine.data.values.numbers import read_numbers
@@ -25,42 +25,47 @@ _INTEGER = re.compile(r"-?\d+")
 _FRACTION = re.compile(r"-?(?![1-9]\d?\d?\.\d\d\d$)\d*\.\d+([eE][-+]?\d+)?")
 
 
-class Column(NamedTuple):
+class ParsedColumn(NamedTuple):
     """What a column may be, until the file's decimal mark is known."""
 
     cells: pa.ChunkedArray
     # Under each decimal mark that fits the cells: the same array, if the mark makes no difference.
     values: dict[str, np.ndarray]
     notations: Mapping[str, Notation] = MappingProxyType({})  # likewise, unless they are plain
-    doubt: Doubt | None = None
+    remark: Remark | None = None
+
+    def mark_beside(self, decimal: str) -> str:
+        """The file's decimal mark, unless the column holds amounts such as 7,50 € in the other."""
+        amounts = (mark for mark, own in self.notations.items() if own.units)
+        return decimal if decimal in self.values else next(amounts, decimal)
 
 
-def read_column(cells: pa.ChunkedArray, marks: str) -> Column:
+def read_column(cells: pa.ChunkedArray, marks: str) -> ParsedColumn:
     """Try the cells as numbers, with each of the decimal `marks`, and as dates."""
     # A cast that fails takes ten times as long as one that works, so look before trying.
     head = [cell for cell in cells[:12].to_pylist() if cell]
     if any(map(_CODE.fullmatch, head)) and pc.all(pc.ascii_is_decimal(cells)).as_py():
-        return Column(cells, {})
+        return ParsedColumn(cells, {})
     if values := _plain_numbers(cells, head, marks):
-        return Column(cells, values)
+        return ParsedColumn(cells, values)
     if head and all(map(_ISO_DATE.match, head)) and (dates := iso_dates(cells)) is not None:
-        return Column(cells, dict.fromkeys(marks, dates))
+        return ParsedColumn(cells, dict.fromkeys(marks, dates))
     cells = stripped(cells)
     if cells.null_count == len(cells):
-        return Column(cells, dict.fromkeys(marks, np.full(len(cells), np.nan)))
+        return ParsedColumn(cells, dict.fromkeys(marks, np.full(len(cells), np.nan)))
     start = cells[:_SAMPLE].unique().drop_null()
     if len(start) > _SAMPLE // 10 and not _may_be_values(start):
-        return Column(cells, {})
+        return ParsedColumn(cells, {})
     rows, texts = distinct(cells)
     if not _may_be_values(texts):
-        return Column(cells, {})
-    readings, doubt = guess(texts, np.bincount(rows), marks)
+        return ParsedColumn(cells, {})
+    readings, remark = guess(texts, np.bincount(rows), marks)
     by_text = {id(own): _in_own_type(own, texts) for own in readings.values()}
     if any(own is None for own in by_text.values()):
-        return Column(cells, {})
+        return ParsedColumn(cells, {})
     by_row = {key: own[rows] for key, own in by_text.items() if own is not None}
     values = {mark: by_row[id(own)] for mark, own in readings.items()}
-    return Column(cells, values, {mark: own.notation for mark, own in readings.items()}, doubt)
+    return ParsedColumn(cells, values, {mark: own.notation for mark, own in readings.items()}, remark)
 
 
 def numbers_of(cells: pa.Array, decimal: str) -> tuple[np.ndarray, np.ndarray]:

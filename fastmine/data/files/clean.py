@@ -38,7 +38,7 @@ _FRACTION = {
 
 
 class Columns(NamedTuple):
-    """The cells of each column, and by position the `Column.values` that are beyond doubt.
+    """The cells of each column, and by position the `ParsedColumn.values` that are beyond doubt.
 
     A column that is known to hold numbers or dates comes without its cells.
     """
@@ -197,4 +197,4 @@ def _is_words(cells: pa.ChunkedArray, marks: str) -> bool:
     if not re.search(r"\d|(?i:\binf)", " ".join(words)):
         return True
     found = read_column(pa.chunked_array([words], _TEXT), marks)
-    return not found.values and not found.doubt
+    return not found.values and not found.remark

@@ -90,7 +90,7 @@ class Decoder:
         self._settle(found)
         letters = bytes(set(sample) - set(range(128)))
         unusual = sample.decode(found, "replace") != sample.decode("cp1252", "replace")
-        if len(letters) < 3 and unusual and not found.startswith("utf"):
+        if len(letters) < 6 and unusual and not found.startswith("utf"):
             self.notes.append(
                 f"too few letters beyond ASCII show the encoding; if {found} gets them wrong, "
                 f"as in line {line + count_lines(data, plain)}, set encoding, perhaps to 'cp1252'"

@@ -9,7 +9,7 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine.data.files.cells import Column, read_column
+from fastmine.data.files.cells import ParsedColumn, read_column
 from fastmine.data.files.clean import CleanText
 from fastmine.data.files.decoding import Decoder
 from fastmine.data.files.footer import Footer, filled_end, find_footer, last_rows
@@ -114,7 +114,7 @@ class Blocks:
             self._read_on(columns)
         return self.start.find_decimal(columns, self._options.usual_decimal)
 
-    def _may_change(self, columns: dict[str, Column]) -> bool:
+    def _may_change(self, columns: dict[str, ParsedColumn]) -> bool:
         """Whether later rows could settle on another mark. A search for it spares most a split."""
         customary = customary_mark(self.layout.separator)
         demands = demands_of(columns)
@@ -133,7 +133,7 @@ class Blocks:
                     return True
         return False
 
-    def _read_on(self, columns: dict[str, Column]) -> None:
+    def _read_on(self, columns: dict[str, ParsedColumn]) -> None:
         """Give each column that either mark fits the block that says most about it."""
         position = {name: j for j, name in enumerate(columns)}
         with self._reopened() as pieces:
@@ -239,7 +239,7 @@ def _rows_end(text: Text, stop: int, separator: str) -> int:
     return found.end() if found else stop
 
 
-def _undecided(columns: dict[str, Column]) -> list[str]:
+def _undecided(columns: dict[str, ParsedColumn]) -> list[str]:
     """The columns that either mark fits so far, and those with nothing but holes."""
     return [
         name
@@ -249,7 +249,7 @@ def _undecided(columns: dict[str, Column]) -> list[str]:
     ]
 
 
-def _is_ambiguous(column: Column) -> bool:
+def _is_ambiguous(column: ParsedColumn) -> bool:
     return len(column.values) == 2 and column.values["."] is not column.values[","]
 
 

@@ -32,12 +32,14 @@ _TOTAL = (
 _TOTAL_ALONE = re.compile(rf"(?i)\W*({_TOTAL})\W*").fullmatch
 _TOTAL_WITHIN = re.compile(rf"(?i)^\W*({_TOTAL})\b|\b({_TOTAL})\W*$").search
 _MEAN = re.compile(r"(?i)\W*(averages?|avg|means?)\W*").fullmatch
+_STATISTIC = re.compile(r"(?i)\W*((max|min)(imum)?|median|count|std?\.? ?(dev)?|sd)\W*").fullmatch
 _NOTE = re.compile(
     r"(?i)((data |foot)?(sources?|notes?)|n\.?b\.?|remarks?|legend|key|quellen?|hinweis"
     r"|anmerkung(en)?|stand|fuente|fonte|notas?|bron|źródło|zdroj|källa|kaynak|источник|примечание"
     r"|出典|出所|注|资料来源|資料來源|출처)( \d+)?\s*[:\uff1a]"
     r"|(generated|exported|created|printed|downloaded|extracted|prepared|(last )?updated)"
     r"(:| (on|at|by|from)\b|$)|copyright\b|end of (report|file|data)\b"
+    r"|((record|row) count|(number|no\.) of (rows|records))\b"
     r"|[*†‡©※¹²³]+\s*\w|(#|//|[(\[]?\w[)\]]) +\w|\(?\d[\d,]* (rows?|records?)\b|[-=_`]{3,}$"
 ).match
 # What stands beside the digits of an amount, such as $ or kg.
@@ -70,7 +72,7 @@ def find_footer(
     rows: list[Row] = []
     for row, before in pairwise(chain(islice(last_rows, _MOST_ROWS), [None])):
         assert row
-        if table.is_loose(row.cells) or table.label_of(row.cells):
+        if table.is_loose(row.cells) or table.label_of(row.cells) or _is_statistic(row.cells):
             rows.insert(0, row)
             continue
         if table.may_be_totals(row.cells, before.cells if before else []):
@@ -86,7 +88,9 @@ def find_footer(
         sums = cache(lambda top=row: _sums(above(top.position), numeric))
         totals = table.is_totals(row.cells, sums)
         if (totals or table.is_note(row)) and all(
-            table.is_loose(other.cells) or table.is_totals(other.cells, sums)
+            table.is_loose(other.cells)
+            or _is_statistic(other.cells)
+            or table.is_totals(other.cells, sums)
             for other in rows[i + 1 :]
         ):
             kind = "holds totals" if totals else "is a note below the table"
@@ -258,6 +262,11 @@ def _labels(cells: list[str]) -> list[int]:
     """The positions of short cells with a word for totals, among the first few that are filled."""
     first = islice(((j, cell) for j, cell in enumerate(cells) if cell), 5)
     return [j for j, cell in first if len(cell) <= 40 and _TOTAL_WITHIN(cell)]
+
+
+def _is_statistic(cells: list[str]) -> bool:
+    """Whether a row starts with a word such as Max. It is left out only below totals or a note."""
+    return bool(_STATISTIC(next(filter(None, cells))))
 
 
 def _rough_size(cell: str) -> float:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastmine._core.threads import thread_pool, usable_threads
-from fastmine.data.files.cells import Column, read_column, stripped
+from fastmine.data.files.cells import ParsedColumn, read_column, stripped
 from fastmine.data.files.layout import Layout
 from fastmine.data.files.records import Record, excerpt
 from fastmine.errors import DataError
@@ -23,7 +23,7 @@ _ROWS_FOR_THREADS = 10_000
 class Grid:
     """`rows` walks the rows of data again, to find the line for a message.
 
-    `known` has the `Column.values` of some columns already. The cells of those that hold numbers
+    `known` has the `ParsedColumn.values` of some columns already. The cells of those that hold numbers
     are not in `columns`: `fetch` gets them by position if they are needed after all. `notes` are
     what the user should hear about the rows.
     """
@@ -55,7 +55,7 @@ class Grid:
         as_text: Container[str] = (),
         left_out: Container[str] = (),
         usual_decimal: str | None = None,
-    ) -> tuple[dict[str, Column], str]:
+    ) -> tuple[dict[str, ParsedColumn], str]:
         """What each column may be, and the decimal mark that decides."""
         marks = decimal or ".,"
         columns = self.read_columns(marks, as_text, left_out)
@@ -66,14 +66,14 @@ class Grid:
 
     def read_columns(
         self, marks: str, as_text: Container[str] = (), left_out: Container[str] = ()
-    ) -> dict[str, Column]:
+    ) -> dict[str, ParsedColumn]:
         """What each column may be under each of the decimal `marks`."""
 
-        def read(name: str) -> Column:
+        def read(name: str) -> ParsedColumn:
             if name in self._known:
-                return Column(self.cells[name], self._known[name])
+                return ParsedColumn(self.cells[name], self._known[name])
             if name in as_text:
-                return Column(stripped(self.cells[name]), {})
+                return ParsedColumn(stripped(self.cells[name]), {})
             return read_column(self.cells[name], marks)
 
         kept = [name for name in self.cells if name not in left_out]
@@ -101,7 +101,7 @@ class Grid:
         )
         return f"line {line} has {excerpt(cell)} in column {name!r}"
 
-    def find_decimal(self, columns: dict[str, Column], usual: str | None = None) -> str:
+    def find_decimal(self, columns: dict[str, ParsedColumn], usual: str | None = None) -> str:
         """The mark that most columns demand. Failing that, `usual` or the separator's own."""
         customary = usual or customary_mark(self.layout.separator)
         other = "," if customary == "." else "."
@@ -125,7 +125,7 @@ def customary_mark(separator: str) -> str:
     return "," if separator == ";" else "."
 
 
-def demands_of(columns: dict[str, Column]) -> Counter[str]:
+def demands_of(columns: dict[str, ParsedColumn]) -> Counter[str]:
     """For each decimal mark, the number of columns that are numbers under it alone."""
     return Counter(
         m for column in columns.values() if len(column.values) == 1 for m in column.values

@@ -14,9 +14,9 @@ from fastmine.data.columns import match
 from fastmine.data.files.arff import read_arff
 from fastmine.data.files.delimited import read_delimited
 from fastmine.data.files.grid import Grid
-from fastmine.data.files.quality_warnings import find_doubts
+from fastmine.data.files.quality_warnings import cell_warnings
 from fastmine.data.files.source import Options, Source, naming, open_source
-from fastmine.data.schema import listed
+from fastmine.data.wording import listed
 from fastmine.data.values.notation import PLAIN, FoundNotations, Notation
 from fastmine.errors import DataError, DataWarning
 
@@ -38,15 +38,53 @@ def read_table(
     symbolic: str | Iterable[str] = (),
     ignore: str | Iterable[str] = (),
 ) -> pd.DataFrame:
-    """Read a local CSV, TSV, xlsx, Parquet or ARFF file, or a folder of Parquet files.
+    """Read a table file as people save it, with numbers and dates in their own types.
 
-    The content tells the format and any compression. What is left as None is found from the file
-    and noted in `frame.attrs["layout"]`. `header` says whether there is a row of names, `decimal`
-    is "." or ",", and `sheet` is a name or a position from 0. The columns named in `symbolic`
-    become text, and those in `ignore` are left out. How amounts and dates were written is noted in
-    `frame.attrs["notations"]`, where a model that is fitted to the frame finds it.
+    The content tells the format and any compression. Whatever is left as None is found from the
+    file.
 
-    Raises DataError if the file cannot be read, or could be read in two ways.
+    Parameters
+    ----------
+    path : str or path-like
+        A local CSV, TSV, xlsx, Parquet or ARFF file, or a folder of Parquet files.
+    separator : str, optional
+        The character between the cells of a row.
+    encoding : str, optional
+        The name of the text's encoding, such as `"cp1252"`.
+    header : bool, optional
+        Whether the table starts with a row of names.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    sheet : str or int, optional
+        The name of a workbook's sheet, or its position from 0.
+    symbolic : str or iterable of str, default=()
+        Columns that stay text, whatever their cells look like.
+    ignore : str or iterable of str, default=()
+        Columns that are left out.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Its `attrs["layout"]` says what was found about the file. Its `attrs["notations"]` says how
+        amounts and dates were written, which a model that is fitted to the frame remembers.
+
+    Raises
+    ------
+    DataError
+        If the file cannot be read, or could be read in two ways.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import fastmine as fm
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "sales.csv")
+    ...     _ = path.write_text("day;price\\n30.01.2024;1.200,50 EUR\\n31.01.2024;80,00 EUR\\n")
+    ...     table = fm.read_table(path)
+    >>> table
+             day   price
+    0 2024-01-30  1200.5
+    1 2024-01-31    80.0
     """
     options = Options(separator, encoding, header, decimal, sheet)
     return read_frame(path, options, symbolic, ignore)
@@ -60,32 +98,32 @@ def read_frame(
 ) -> pd.DataFrame:
     """`read_table`, for callers that also have a `usual_decimal`."""
     choose = partial(_choose, _as_list(symbolic), _as_list(ignore))
-    doubts: list[str] = []
+    notes: list[str] = []
     with naming(path), open_source(path, options) as source:
-        frame, layout = _read(source, options, choose, doubts)
-    for doubt in doubts:
-        warnings.warn(f"{os.fspath(path)}: {doubt}", DataWarning, stacklevel=3)
+        frame, layout = _read(source, options, choose, notes)
+    for note in notes:
+        warnings.warn(f"{os.fspath(path)}: {note}", DataWarning, stacklevel=3)
     frame.attrs["layout"] = layout
     return frame
 
 
 def _read(
-    source: Source, options: Options, choose: _Choose, doubts: list[str]
+    source: Source, options: Options, choose: _Choose, notes: list[str]
 ) -> tuple[pd.DataFrame, dict[str, object]]:
     if source.format == "text":
         grid, encoding = read_delimited(source, options)
-        frame, decimal = _from_grid(grid, options, choose, doubts)
+        frame, decimal = _from_grid(grid, options, choose, notes)
         return frame, grid.layout.describe(encoding, decimal)
     if source.format == "xlsx":
         from fastmine.data.files.sheets import read_sheet
 
         grid, layout = read_sheet(source.whole(), options)
         options = options._replace(decimal=layout["decimal"])
-        frame, layout["decimal"] = _from_grid(grid, options, choose, doubts)
+        frame, layout["decimal"] = _from_grid(grid, options, choose, notes)
         return frame, layout
     if source.format == "arff":
-        table, layout, written, notes = read_arff(source.whole(), options.encoding)
-        doubts += notes
+        table, layout, written, found = read_arff(source.whole(), options.encoding)
+        notes += found
         as_text, left_out = choose(written)
         kept = [name for name in written if name not in left_out]
         columns = {name: written[name] if name in as_text else table[name] for name in kept}
@@ -100,22 +138,23 @@ def _read(
 
 
 def _from_grid(
-    grid: Grid, options: Options, choose: _Choose, doubts: list[str]
+    grid: Grid, options: Options, choose: _Choose, notes: list[str]
 ) -> tuple[pd.DataFrame, str]:
     as_text, left_out = choose(grid.cells)
     columns, decimal = grid.read(options.decimal, as_text, left_out, options.usual_decimal)
-    doubts += grid.notes + find_doubts(grid, columns, decimal)
+    notes += grid.notes + cell_warnings(grid, columns, decimal)
     data, notations = {}, {}
-    for name, (cells, values, by_mark, doubt) in columns.items():
-        if decimal not in values:
+    for name, column in columns.items():
+        (cells, values, by_mark, remark), mark = column, column.mark_beside(decimal)
+        if mark not in values:
             # Nobody need look at a column again that was declared, or was pointed out.
-            data[name], is_settled = _text(cells), name in as_text or bool(values or doubt)
+            data[name], is_settled = _text(cells), name in as_text or bool(values or remark)
             notations[name] = Notation(text=True) if is_settled else Notation(decimal=decimal)
             continue
-        notation = by_mark.get(decimal, PLAIN)
-        if values[decimal].dtype.kind != "M" and notation.decimal != decimal:
-            notation = notation._replace(decimal=decimal)
-        data[name], notations[name] = _writeable(values[decimal]), notation
+        notation = by_mark.get(mark, PLAIN)
+        if values[mark].dtype.kind != "M" and notation.decimal != mark:
+            notation = notation._replace(decimal=mark)
+        data[name], notations[name] = _writeable(values[mark]), notation
         if notation.zone:
             data[name] = pd.DatetimeIndex(data[name]).tz_localize(notation.zone).array
     return _noted(pd.DataFrame(data, copy=False), notations), decimal

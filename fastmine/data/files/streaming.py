@@ -118,14 +118,36 @@ def open_batches(
 ) -> Batches:
     """Open a file for one pass, in constant memory if it is delimited text or Parquet.
 
-    The options are those of `read_table`, and the layout is found from the file's start. Text and
-    sheets give string columns as written, with "" for an empty cell; blank rows are left out.
-    Parquet and ARFF give their own types. No batch is empty. Totals and footnotes are left out,
-    with a DataWarning after the last batch. `usual_decimal` is the mark to take if the file's
-    numbers fit both.
+    The layout is found from the file's start. Totals and footnotes are left out, with a
+    `DataWarning` after the last batch.
 
-    A row of text with too many or too few cells is a DataError, unless there is an
-    `on_bad_row(line, text, reason)` to take it.
+    Parameters
+    ----------
+    path, separator, encoding, header, decimal, sheet
+        As for `fastmine.read_table`.
+    usual_decimal : {".", ","}, optional
+        The decimal mark to take if the file's numbers fit both.
+    on_bad_row : callable, optional
+        Is called as `on_bad_row(line, text, reason)` for a row of text with too many or too few
+        cells. Without it such a row is a `DataError`.
+
+    Returns
+    -------
+    Batches
+        A context manager with the column `names` and the `layout`, which iterates over Arrow record
+        batches. No batch is empty. Text and sheets give string columns as written, with `""` for an
+        empty cell and without blank rows. Parquet and ARFF give their own types.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from fastmine.data.files.streaming import open_batches
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "towns.csv")
+    ...     _ = path.write_text("town,people\\nBern,134000\\nChur,38000\\n")
+    ...     with open_batches(path) as batches:
+    ...         print(batches.names, sum(map(len, batches)))
+    ['town', 'people'] 2
     """
     options = Options(separator, encoding, header, decimal, sheet, usual_decimal)
     return Batches(path, options, on_bad_row)

@@ -29,12 +29,15 @@ def suspects(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> list[int]
     return sorted(found)
 
 
-def find_codes(values: np.ndarray, name: str) -> tuple[float, ...]:
-    """The codes in a column, of which the user is told: suspects that lie far from all the rest."""
+def find_codes(values: np.ndarray, name: str, is_money: bool = False) -> tuple[float, ...]:
+    """The codes in a column, of which the user is told: suspects that lie far from all the rest.
+
+    An amount of money such as $999 is a price.
+    """
     codes: list[float] = []
     rest = values[~np.isnan(values)]
     n_present = len(rest)
-    for sign in (-1, 1):
+    for sign in (-1,) if is_money else (-1, 1):
         # Codes of several lengths hide each other, so each is judged by what lies inside it.
         peeled, inner = [], rest
         while len(inner) and (end := float(inner.max() if sign > 0 else inner.min())) in _SUSPECTS:
@@ -43,7 +46,7 @@ def find_codes(values: np.ndarray, name: str) -> tuple[float, ...]:
             if sign * end < 0 or (own % 1 != end % 1).any() or not len(inner):
                 break
             peeled += np.unique(own).tolist()
-            if _stands_apart(end, len(own), float(inner.min()), float(inner.max())):
+            if _stands_apart(end, len(own), inner):
                 codes, peeled, rest = codes + peeled, [], inner
     if codes:
         warnings.warn(
@@ -56,10 +59,18 @@ def find_codes(values: np.ndarray, name: str) -> tuple[float, ...]:
     return tuple(codes)
 
 
-def _stands_apart(code: float, n_rows: int, low: float, high: float) -> bool:
-    """Whether it does so from the other values, which run from `low` to `high`."""
+def _stands_apart(code: float, n_rows: int, others: np.ndarray) -> bool:
+    """Whether a suspect lies too far from the column's other values to be one of them."""
+    low, high = float(others.min()), float(others.max())
     if low == high:
         return False
     if code < 0:
         return low >= 0 or low - code > (high - low) * (1 if n_rows > 1 else 3)
-    return code - high > (high - low) * (3 if n_rows > 1 else 10)
+    if code - high <= 3 * (high - low):
+        return False
+    values = np.unique(others[others != 0])
+    if 2 * np.count_nonzero((values % 10 == 9) | (values % 1 > 0.89)) > len(values):
+        return False  # prices end in nines
+    # A few scattered values, such as the sizes of packs, say little about the next.
+    is_scale = len(values) >= 10 or high - low <= 2 * len(values)
+    return (n_rows > 1 and is_scale) or code - high > 10 * (high - low)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from datetime import time
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ NEW_LEVEL = -1.0
 def to_values(column: Column, kind: Kind, notation: Notation, name: str) -> np.ndarray:
     """A column of numbers, or of dates as days. Text is read by the notation."""
     if isinstance(column, Factor):
-        if any(isinstance(level, str) for level in column.levels):
+        if any(isinstance(level, str | time) for level in column.levels):
             return _from_text(column, kind, notation, name)
         column = settle_objects(column)
     if kind is not Kind.DATE:
@@ -58,6 +59,23 @@ def read_cells(cells: Any, kind: Kind, notation: Notation) -> tuple[np.ndarray, 
             values[rows] = truths[texts.indices.to_numpy()]
             unreadable[rows] = np.isnan(values[rows])
     return values, unreadable
+
+
+def refused(cells: Any, unreadable: np.ndarray, kind: Kind, notation: Notation) -> np.ndarray:
+    """Which of the unreadable cells are errors. The others count as missing.
+
+    A column that had strays in training may have them again, but values in another unit or form
+    are no strays once they are a fifth of the distinct cells.
+    """
+    if not (notation.strays and unreadable.any()):
+        return unreadable
+    import pyarrow.compute as pc
+
+    from fastmine.data.values import dates, numbers
+
+    texts, others = pc.utf8_trim_whitespace(cells.filter(unreadable)), np.zeros_like(unreadable)
+    others[unreadable] = dates.are_dates(texts) if kind is Kind.DATE else numbers.are_amounts(texts)
+    return others & (5 * len(cells.filter(others).unique()) > len(cells.unique()))
 
 
 def to_codes(own: list[Any], levels: Sequence[Any], notation: Notation) -> list[float]:
@@ -122,9 +140,10 @@ def _from_text(symbols: Factor, kind: Kind, notation: Notation, name: str) -> np
         if not (again := read_cells(cells, kind, other))[1].any():
             values, unreadable = again
     if unreadable.any():
-        first, expected = symbols.levels[unreadable.argmax()], expectation(kind, notation)
-        problem = f"column {name!r} should hold {expected}, but holds {first!r}"
-        if not notation.strays:
+        errors = refused(cells, unreadable, kind, notation)
+        first = symbols.levels[(errors if errors.any() else unreadable).argmax()]
+        problem = f"column {name!r} should hold {expectation(kind, notation)}, but holds {first!r}"
+        if errors.any():
             raise DataError(problem)
         warnings.warn(f"{problem}, which counts as missing", DataWarning, stacklevel=2)
     return symbols.translate(values.tolist(), np.nan, np.float64)

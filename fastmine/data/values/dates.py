@@ -58,7 +58,20 @@ _DATE = (
     r" ?(?P<half>[ap]\.?m\.?)? ?(?P<utc>Z|UTC|GMT)? ?"
     r"(?:(?P<east>[-+])(?P<oh>\d\d):?(?P<om>\d\d)?)?)?$"
 )
+# Rarer forms, and the common ones that they are rewritten to.
+_REWRITTEN = {
+    r"[\x{a0}\x{202f}]": " ",
+    r"^(\d\d?)([A-Za-z]{3})(\d{4}):?": r"\1 \2 \3 ",
+    r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)": r"\1-\2-\3T\4:\5:\6",
+    r"^(\d{4})\x{b144} ?(\d\d?)\x{c6d4} ?(\d\d?)\x{c77c}": r"\1-\2-\3",
+    **{
+        rf"^(?:(\d{{4}})[- ]?Q{quarter}|Q{quarter}[-/ ](\d{{4}}))$": rf"\1\2-{3 * quarter - 2:02}"
+        for quarter in range(1, 5)
+    },
+}
+RARER_FORMS = "|".join(_REWRITTEN)
 _NO_TIME = np.datetime64("NaT", "us")
+_ORDERS = ("DMY", "MDY", "YMD")
 _MINUTE = np.timedelta64(1, "m")
 
 
@@ -79,9 +92,17 @@ def read_dates(cells: pa.Array, notation: Notation) -> tuple[np.ndarray, np.ndar
             texts = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3")
         order = "".join(dict.fromkeys(re.sub("[^DMY]", "", notation.dates.partition(" h:")[0])))
         cut = _Cut(texts)
+        if order not in ("DMY", "MDY") and cut.needs_order.any():
+            order = cut.only_order(order)
         iso = cut.times(cut.days(order), notation.zone)
     values[present] = iso
     return values[rows], (present & np.isnat(values))[rows]
+
+
+def are_dates(texts: pa.Array) -> np.ndarray:
+    """A mask of the cells that are dates in some order of day, month and year."""
+    cut = _Cut(texts)
+    return np.any([~np.isnat(cut.days(order)) for order in _ORDERS], axis=0)
 
 
 def iso_dates(cells: pa.Array) -> np.ndarray | None:
@@ -99,7 +120,7 @@ def guess_dates(texts: pa.Array) -> tuple[Reading, np.ndarray]:
         none = np.zeros(len(iso), bool)
         return Reading(iso, none, Notation()), none
     cut = _Cut(texts)
-    days = {order: cut.days(order) for order in ("DMY", "MDY", "YMD")}
+    days = {order: cut.days(order) for order in _ORDERS}
     fits = {order: ~np.isnat(own) for order, own in days.items()}
     best, second, _ = sorted(fits, key=lambda order: -fits[order].sum())
     if second == "YMD" and cut.varies_most_in_front():  # few people write a short year first
@@ -137,9 +158,8 @@ class _Cut:
 
     def __init__(self, texts: pa.Array) -> None:
         texts = narrowed(texts)
-        for quarter, month in enumerate(("01", "04", "07", "10") * bool(count(texts, r"Q\d")), 1):
-            pattern = rf"^(?:(\d{{4}})[- ]?Q{quarter}|Q{quarter}[-/ ](\d{{4}}))$"
-            texts = pc.replace_substring_regex(texts, pattern, rf"\1\2-{month}")
+        for rare, common in _REWRITTEN.items() if count(texts, RARER_FORMS) else ():
+            texts = pc.utf8_rtrim(pc.replace_substring_regex(texts, rare, common), " ")
         self._fits, self._parts = extract(texts, _DATE)
         a, b, c = self._fields = [_field(self._parts[name]) for name in "abc"]
         self.needs_order = self._fits & (c.digits > 0) & (a.digits <= 2) & ~a.is_word & ~b.is_word
@@ -175,6 +195,12 @@ class _Cut:
         short = FIRST_SHORT_YEAR + (year.numbers - FIRST_SHORT_YEAR) % 100
         years = np.where(year.digits == 2, short, year.numbers)
         return from_numbers(years * fits, month.numbers, np.where(is_month, 1, day.numbers))
+
+    def only_order(self, otherwise: str) -> str:
+        """The one order of day and month that fits all cells with a long year last, if one does."""
+        cells = self.needs_order & (self._fields[2].digits == 4)
+        fitting = [own for own in _ORDERS[:2] if not np.isnat(self.days(own)[cells]).any()]
+        return fitting[0] if len(fitting) == 1 else otherwise
 
     def times(self, days: np.ndarray, zone: str) -> np.ndarray:
         """The dates with their times of day, on the clock of the zone."""

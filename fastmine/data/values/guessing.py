@@ -8,13 +8,21 @@ import pyarrow.compute as pc
 
 from fastmine.data.columns import MISSING, spread
 from fastmine.data.values.cells import count, is_missing
-from fastmine.data.values.dates import guess_dates
+from fastmine.data.values.dates import RARER_FORMS, guess_dates
 from fastmine.data.values.notation import PLAIN, Notation, Reading
-from fastmine.data.values.numbers import FEW_LEVELS, are_few_levels, guess_clock, guess_numbers
+from fastmine.data.values.numbers import (
+    FEW_LEVELS,
+    LIMIT_SIGNS,
+    are_few_levels,
+    guess_clock,
+    guess_numbers,
+)
 
 # A column of values may have strays in a tenth of its distinct cells, and in half of its rows.
 _STRAY_CELLS, _STRAY_ROWS = 0.1, 0.5
 _WORDLESS_ROWS = 0.02  # or words without a digit in this share of its rows
+# Beside so few numbers a recurring word is a level, as X is among the chromosomes 1 to 22.
+_MOST_LEVELS = 30
 _DIGIT = r"[\d\x{ff10}-\x{ff19}]"
 _DATE_LIKE = r"[\d\x{ff10}-\x{ff19}][-/., Q\x{5e74}]+\w+[-/., \x{6708}]|\d{4}[-/Q]|[-/ ]\d{4}$|\d,"
 
@@ -24,7 +32,7 @@ _AMBIGUOUS = (
 )
 
 
-class Doubt(NamedTuple):
+class Remark(NamedTuple):
     """A cell that the user should hear about, and the end of a sentence that says why."""
 
     cell: str
@@ -33,7 +41,7 @@ class Doubt(NamedTuple):
 
 class Guess(NamedTuple):
     readings: dict[str, Reading]  # by each decimal mark that fits: one, if it makes no difference
-    doubt: Doubt | None = None
+    remark: Remark | None = None
 
 
 def guess(texts: pa.Array, counts: np.ndarray, marks: str, known: Notation = PLAIN) -> Guess:
@@ -45,29 +53,32 @@ def guess(texts: pa.Array, counts: np.ndarray, marks: str, known: Notation = PLA
     texts, counts = texts.filter(present), counts[present]
     if not count(texts, _DIGIT):
         return Guess({})
-    readings, noun = _as_numbers(texts, counts, marks), "number"
+    # Among few levels, <1 and 1 are better kept apart.
+    censored = len(texts) > _MOST_LEVELS and 0 < 2 * count(texts, LIMIT_SIGNS) < len(texts)
+    bare = pc.replace_substring_regex(texts, LIMIT_SIGNS, "") if censored else texts
+    readings, noun = _as_numbers(bare, counts, marks), "number"
     if 2 * _n_misfits(readings) > len(texts) or not readings:
         if 2 * count(texts, r"^[^:]{1,3}:") > len(texts):
             readings = dict.fromkeys(marks, guess_clock(texts))
-        elif 2 * count(texts, _DATE_LIKE) > len(texts):
+        elif 2 * count(texts, f"{_DATE_LIKE}|{RARER_FORMS}") > len(texts):
             reading, ambiguous = guess_dates(texts)
             readings, noun = dict.fromkeys(marks, reading), "date"
             if ambiguous.mean() > _STRAY_CELLS and 2 * (reading.misfits ^ ambiguous).sum() < len(
                 texts
             ):
-                return Guess({}, Doubt(texts[int(ambiguous.argmax())].as_py(), _AMBIGUOUS))
+                return Guess({}, Remark(texts[int(ambiguous.argmax())].as_py(), _AMBIGUOUS))
     if not readings or 2 * _n_misfits(readings) > len(texts):
         return Guess({})
     misfits = next(iter(readings.values())).misfits
-    doubt, n_rows = None, int(counts[misfits].sum())
+    remark, n_rows = None, int(counts[misfits].sum())
     if n_rows:
         stray = texts[int(misfits.argmax())].as_py()
         if not _are_strays(texts, counts, misfits):
             return Guess({}, _why_text(stray, noun, next(iter(readings.values())), counts))
         more = f"it and {n_rows - 1:,} more such cells count" if n_rows > 1 else "it counts"
-        doubt = Doubt(stray, f"which is no {noun} like the column's others, so {more} as missing")
-    whole = {id(each): _with_missing(each, present) for each in readings.values()}
-    return Guess({mark: whole[id(each)] for mark, each in readings.items()}, doubt)
+        remark = Remark(stray, f"which is no {noun} like the column's others, so {more} as missing")
+    whole = {id(each): _with_missing(each, present, censored) for each in readings.values()}
+    return Guess({mark: whole[id(each)] for mark, each in readings.items()}, remark)
 
 
 def _as_numbers(texts: pa.Array, counts: np.ndarray, marks: str) -> dict[str, Reading]:
@@ -100,22 +111,25 @@ def _are_strays(texts: pa.Array, counts: np.ndarray, misfits: np.ndarray) -> boo
     is_rare = n_rows <= (_WORDLESS_ROWS * counts.sum() if len(texts) > FEW_LEVELS else 2)
     if is_rare and 10 * n_rows <= counts.sum() and not count(strays, _DIGIT):
         return True
+    if len(texts) <= _MOST_LEVELS and counts[misfits].max() > 2:
+        return False
     return bool(misfits.mean() <= _STRAY_CELLS and n_rows <= _STRAY_ROWS * counts.sum())
 
 
-def _why_text(stray: str, noun: str, reading: Reading, counts: np.ndarray) -> Doubt | None:
+def _why_text(stray: str, noun: str, reading: Reading, counts: np.ndarray) -> Remark | None:
     """Nothing is said of codes or of a few levels, some of which happen to be numbers."""
     if noun == "date":
-        return Doubt(stray, "which is no date, so the column is text; correct it")
+        return Remark(stray, "which is no date, so the column is text; correct it")
     if reading.notation.units and any(map(str.isdigit, stray)) and not are_few_levels(counts):
         unit = reading.notation.units[0]
-        return Doubt(stray, f"which is no number of {unit}, so the column is text; use one unit")
+        return Remark(stray, f"which is no number of {unit}, so the column is text; use one unit")
     return None
 
 
-def _with_missing(reading: Reading, present: np.ndarray) -> Reading:
+def _with_missing(reading: Reading, present: np.ndarray, censored: bool) -> Reading:
     """For all cells, from the reading of those that are present."""
     values = spread(reading.values, np.where(present, present.cumsum() - 1, MISSING))
     misfits = np.zeros(len(present), bool)
     misfits[present] = reading.misfits
-    return Reading(values, misfits, reading.notation._replace(strays=bool(misfits.any())))
+    notation = reading.notation._replace(strays=bool(misfits.any()), censored=censored)
+    return Reading(values, misfits, notation)

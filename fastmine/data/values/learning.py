@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import time
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -43,6 +44,7 @@ _STARTS_AS_VALUE = re.compile(
     rf"|\s*([^\W\d]{{3,10}}[-/., ]+){{1,2}}\d\d?\D.*\d\d"
     r"|[^\W\d]{3,10}[-/., ]+\d{4}|Q\d.\d{4}"
 )
+_FULL_DATE = re.compile(r"\d{4}([-/.]\d\d?){2}\b|(\d\d?[-/.]){2}\d{4}\b")
 _SAMPLE = 40
 _WHOLE = re.compile(r"[-+]?\d+(\.0+)?|nan|None|<NA>|")  # what astype(str) makes of codes
 _FEW_VALUES = 20
@@ -88,19 +90,15 @@ def learn_column(
             ranks = {level: rank for rank, level in enumerate(column.order)}
             values = column.translate(map(ranks.get, column.levels), np.nan, np.float64)
             return Learnt(Kind.NUMBER, values, Notation(order=column.order))
+        if not (known.text or verbatim) and all(_FULL_DATE.match(str(v)) for v in column.levels):
+            column, known = _as_values(column, name, known, as_typed)
     elif isinstance(column, Factor) and not known.text:
         column, known = _as_values(column, name, known, as_typed)
     elif not isinstance(column, Factor) and column.dtype.kind in "iu" and loses_digits(column):
         column = as_factor(column)
     if isinstance(column, Factor):
         return _learn_levels(
-            column,
-            name,
-            Notation(known.missing) if known is not PLAIN else known,
-            as_typed,
-            verbatim,
-            keep,
-        )
+column, name, known, as_typed, verbatim, keep)
     if np.isnan(column).all():  # its type is unknown, and it teaches nothing
         return _IGNORED
     if isinstance(column, Zoned):
@@ -132,7 +130,7 @@ def typed_target(column: Column, name: str, missing: Iterable[Any] = ()) -> Colu
     if type(column) is Factor and (
         len(column.levels) > _FEW_VALUES or any(map(is_number, column.levels))
     ):
-        column, _ = _as_values(column, name, known, True)
+        column, known = _as_values(column, name, known, True)
     if isinstance(column, Factor):
         return tidying.join_spellings(tidying.without_missing(column, name, known.missing)[0], name)
     if column.dtype.kind not in "iuf":
@@ -140,7 +138,7 @@ def typed_target(column: Column, name: str, missing: Iterable[Any] = ()) -> Colu
     column = known.without_codes(column)
     # Of a few classes, 99 may be one.
     if len(np.unique(column[:10_000])) > _FEW_VALUES or (column <= -99).any():
-        column = Notation(find_codes(column, name)).without_codes(column)
+        column = Notation(find_codes(column, name, known.is_money)).without_codes(column)
     return column
 
 
@@ -167,7 +165,7 @@ def _as_values(
     """The numbers or dates that a program left as text or as objects, or else the same column."""
     texts, is_mixed = symbols.levels, False
     if set(map(type, texts)) != {str}:
-        if not any(isinstance(level, str) for level in texts):
+        if not any(isinstance(level, str | time) for level in texts):
             return settle_objects(symbols, keep_digits=loses_digits(texts)), known
         texts, is_mixed = list(map(spelling, texts)), any(map(is_number, texts))
     present = texts
@@ -182,11 +180,11 @@ def _as_values(
     from fastmine.data.values.guessing import guess
 
     cells = pa.array([text.strip() for text in texts], pa.string())
-    readings, doubt = guess(cells, symbols.sizes(), ".,", known)
-    if doubt and (readings or not is_mixed):
+    readings, remark = guess(cells, symbols.sizes(), ".,", known)
+    if remark and (readings or not is_mixed):
         # A study prints its warnings in the report, which must name no person.
-        cell = "a cell" if as_typed else repr(doubt.cell)
-        warnings.warn(f"column {name!r} has {cell}, {doubt.reason}", DataWarning, stacklevel=2)
+        cell = "a cell" if as_typed else repr(remark.cell)
+        warnings.warn(f"column {name!r} has {cell}, {remark.reason}", DataWarning, stacklevel=2)
     if not readings and is_mixed:
         word = next(level for level in symbols.levels if isinstance(level, str))
         raise DataError(
@@ -204,17 +202,19 @@ def _learn_levels(
 ) -> Learnt:
     if as_typed:
         symbols, found = tidying.without_missing(symbols, name, known.missing)
-        symbols = tidying.join_spellings(symbols, name)
+        symbols = symbols if keep and not known.text else tidying.join_spellings(symbols, name)
         known = known._replace(missing=tuple(dict.fromkeys((*known.missing, *found))))
+    known = Notation(known.missing) if known is not PLAIN else known
     if not (symbols.levels or keep):
         return _IGNORED
-    if keep or len(symbols.levels) < tidying.MIN_LEVELS:
+    if keep:
         return _with_all_levels(symbols, known)
     if not verbatim and (pooled := tidying.pool_rare_levels(symbols, name)) is not symbols:
         if pooled is None:
             return _IGNORED
         return _with_all_levels(pooled, known._replace(pooled=True))
-    if tidying.names_rows(name, len(symbols.levels), int(symbols.sizes().sum())):
+    n_levels = len(symbols.levels)
+    if n_levels >= tidying.MIN_LEVELS and tidying.names_rows(name, n_levels, symbols.sizes().sum()):
         return _IGNORED
     return _with_all_levels(symbols, known)
 

@@ -53,7 +53,8 @@ def join_spellings(symbols: Factor, name: str) -> Factor:
         for level in symbols.levels
     ]
     truths = list(map(truth_of, symbols.levels))
-    if None not in truths and set(truths) == {False, True} and max(map(len, keys)) > 1:
+    spelt_out = max(map(len, keys), default=0) > 1 or {*map(str.lower, keys)} == {"y", "n"}
+    if set(truths) == {False, True} and spelt_out:
         keys = truths
     stripped = [level.strip() for level in symbols.levels]
     if len(set(keys)) == len(keys):
@@ -69,7 +70,7 @@ def join_spellings(symbols: Factor, name: str) -> Factor:
         (level, chosen[key]) for level, key in zip(symbols.levels, keys, strict=True)
         if level != chosen[key]
     )  # fmt: skip
-    if not _least_kept(joined):  # or else the levels may be people's names, and are pooled anyway
+    if not np.any(_least_kept(joined)):  # or else the levels may name people, and are pooled
         which = listed(changed, 3, lambda pair: f"{pair[0]!r} as {pair[1]!r}")
         warnings.warn(f"column {name!r} is read with {which}", DataWarning, stacklevel=2)
     return joined
@@ -80,7 +81,7 @@ def pool_rare_levels(symbols: Factor, name: str) -> Factor | None:
 
     That applies to text whose levels mostly occur once or twice, and to e-mail addresses.
     """
-    if not (least := _least_kept(symbols)):
+    if not np.any(least := _least_kept(symbols)):
         return symbols
     sizes = symbols.sizes()
     kept = [i for i in np.flatnonzero(sizes >= least).tolist() if symbols.levels[i] != OTHER_LEVEL]
@@ -91,7 +92,7 @@ def pool_rare_levels(symbols: Factor, name: str) -> Factor | None:
         return symbols
     warnings.warn(
         f"column {name!r} is nearly unique, so its {len(sizes) - len(kept):,} levels of fewer than "
-        f"{least:,} rows are pooled as {OTHER_LEVEL!r}",
+        f"{np.max(least):,} rows are pooled as {OTHER_LEVEL!r}",
         DataWarning,
         stacklevel=2,
     )
@@ -108,21 +109,32 @@ def names_rows(name: str, n_distinct: int, n_present: int) -> bool:
     return True
 
 
-def _least_kept(symbols: Factor) -> int:
-    """The rows that a level needs if it is not to be pooled, or 0 if none is."""
+def _least_kept(symbols: Factor) -> Any:
+    """The rows that each level needs if it is not to be pooled: one number, or an array."""
     levels = symbols.levels
-    if len(levels) < MIN_LEVELS or not all(isinstance(level, str) for level in levels):
+    try:
+        has_addresses = "@" in "".join(levels)
+    except TypeError:  # levels that are not text name nobody
+        return 0
+    n_rows = len(symbols.codes)
+    if n_rows < _MIN_ROWS or not (has_addresses or len(levels) >= 3):
+        return 0
+    if len(levels) < MIN_LEVELS and not has_addresses and symbols.codes.min() != MISSING:
         return 0
     sizes = symbols.sizes()
     # Among many people some come back a few times by chance, and the most do so about this often.
     least = max(5, ceil(log2(len(levels))))
-    some = levels[:: 1 + len(levels) // 20]
-    if 2 * sum(bool(_ADDRESS.search(level)) for level in some) > len(some):
-        return max(least, ceil(sizes.sum() / 20))
-    nearly_unique = sizes.sum() >= _MIN_ROWS and 2 * np.count_nonzero(sizes <= 2) > len(levels)
+    n_rare = np.count_nonzero(sizes <= 2)
+    # A few levels may be names only in a column that is mostly blank, and in which none recurs.
+    few_names = n_rare == len(levels) and 4 * sizes.sum() < n_rows
+    nearly_unique = 2 * n_rare > len(levels) if len(levels) >= MIN_LEVELS else few_names
     # Where levels of all sizes are common, as among towns or species, three rows are no chance.
-    has_long_tail = int((sizes > 2).sum()) > max(int((sizes == 2).sum()), MIN_LEVELS)
-    return 0 if not nearly_unique else 3 if has_long_tail else least
+    has_long_tail = len(levels) - n_rare > max(int((sizes == 2).sum()), MIN_LEVELS)
+    of_others = 0 if not nearly_unique else 3 if has_long_tail else least
+    if not has_addresses:
+        return of_others
+    is_address = [bool(_ADDRESS.search(level)) for level in levels]
+    return np.where(is_address, max(least, ceil(sizes.sum() / 20)), of_others)
 
 
 def _warn_of_identifier(name: str, n_distinct: int, n_present: int) -> None:

@@ -1,11 +1,12 @@
 """How the values of one column are written."""
 
+import re
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine.data.values.units import power_between
+from fastmine.data.values.units import CURRENCY, power_between
 
 # In lower case. These stand for a missing value wherever they are found among levels in a study.
 MISSING_LEVELS = frozenset(
@@ -36,11 +37,14 @@ class Notation(NamedTuple):
         Words, in lower case, and numbers that stand for a missing value in this column.
     strays : bool
         Whether text that is no number, or no date, counts as missing. Otherwise it is an error.
+    censored : bool
+        Whether cells such as `<5` and `800+` were found, which are read as their limits.
     decimal : "." or ","
     thousands : str
         The marks between thousands that were found. All the usual ones are read.
     ledger : bool
-        Whether negatives were found written as `(5)` or `5-`. They are always read.
+        Whether the signs of accounting or typesetting were found: `(5)`, `5-` or a long minus for
+        negatives, and `$ -` for zero. They are always read.
     units : tuple of str
         What was found beside the numbers, the commonest first, such as `"$"`, `"kg"` or `"%"`. A
         sign before the number and a word after it are joined, as in `"$k"`.
@@ -60,6 +64,7 @@ class Notation(NamedTuple):
 
     missing: tuple[str | float, ...] = ()
     strays: bool = False
+    censored: bool = False
     decimal: str = "."
     thousands: str = ""
     ledger: bool = False
@@ -100,6 +105,10 @@ class Notation(NamedTuple):
     def codes(self) -> list[float]:
         """The numbers that stand for a missing value."""
         return [each for each in self.missing if not isinstance(each, str)]
+
+    @property
+    def is_money(self) -> bool:
+        return any(re.search(CURRENCY, unit) for unit in self.units)
 
     def power_of(self, unit: str) -> int | None:
         """The power of ten that brings a number with this unit to the column's values, if any."""

@@ -27,7 +27,7 @@ _THOUSANDS = {".": f",{_SPACES}", ",": f".{_SPACES}"}
 _GAP = "[ \u00a0\u202f]*"
 # Classes such as \pL would take longer to compile than a small column takes to read.
 _LETTER = r"A-Za-z$%\x{a2}-\x{1fff}\x{2030}\x{20a0}-\x{2211}\x{3001}-\x{d7ff}"
-_UNIT = rf"(?:[{_LETTER}][{_LETTER}/. ]*)|[kcm]?m[23]|ft[23]"
+_UNIT = rf"(?:/?[{_LETTER}][{_LETTER}/. ]*)|[kcm]?m[23]|ft[23]"
 _NUMBER = {
     mark: rf"^(?P<before>\(?[-+\x{{2212}}]?){_GAP}(?P<sign>{units.CURRENCY})?{_GAP}"
     rf"(?P<inner>[-\x{{2212}}(]?)(?P<digits>(?i:inf|infinity)"
@@ -36,6 +36,8 @@ _NUMBER = {
     rf"(?P<early>\)?)(?P<gap>{_GAP})(?P<word>{_UNIT})?(?P<after>[-)]?)$"
     for mark, between in _THOUSANDS.items()
 }
+LIMIT_SIGNS = r"^(?:[<>]=?|[\x{2264}\x{2265}]) ?|\+$"
+_ACCOUNTING_ZERO = rf"^({units.CURRENCY}){_GAP}-$|^-{_GAP}({units.CURRENCY})$"
 _CLOCK = (
     r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d(?:\.\d+)?)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
     r" ?(?P<half>(?i:[ap]m))?$"
@@ -48,7 +50,7 @@ class _Parts(NamedTuple):
     fits: np.ndarray
     digits: pa.Array  # as they are written
     negative: np.ndarray
-    ledger: np.ndarray  # whether that shows by brackets, or by a minus at the end
+    ledger: np.ndarray  # whether the cell has one of the signs of `Notation.ledger`
     units: list[str]
     unit_of_cell: np.ndarray
     spaced: bool  # whether a space stands before any unit
@@ -66,7 +68,8 @@ def read_numbers(cells: pa.Array, notation: Notation) -> tuple[np.ndarray, np.nd
     if notation.units == (CLOCK,):
         values, misfits, _ = guess_clock(texts)
     else:
-        values, misfits = _values(_take_apart(narrowed(texts), notation.decimal), notation)
+        bare = pc.replace_substring_regex(texts, LIMIT_SIGNS, "") if notation.censored else texts
+        values, misfits = _values(_take_apart(narrowed(bare), notation.decimal), notation)
     return notation.without_codes(values)[rows], (misfits & matches(texts, "."))[rows]
 
 
@@ -95,6 +98,11 @@ def guess_numbers(texts: pa.Array, counts: np.ndarray, mark: str) -> Reading | N
     return Reading(np.where(misfits, np.nan, values), misfits, notation)
 
 
+def are_amounts(texts: pa.Array) -> np.ndarray:
+    """A mask of the cells that are numbers with some decimal mark and some unit."""
+    return matches(texts, _NUMBER["."]) | matches(texts, _NUMBER[","])
+
+
 def are_few_levels(counts: np.ndarray) -> bool:
     """Whether cells that occur so often lose nothing as the levels of a categorical column."""
     return bool(len(counts) <= FEW_LEVELS and 2 * len(counts) <= counts.sum())
@@ -115,6 +123,11 @@ def on_24_hour_clock(hours: np.ndarray, halves: pa.Array) -> np.ndarray:
 
 
 def _take_apart(texts: pa.Array, mark: str) -> _Parts:
+    zero = np.zeros(len(texts), bool)
+    if count(texts, "-$|^-\\D"):
+        zero = matches(texts, _ACCOUNTING_ZERO)
+        texts = pc.replace_substring_regex(texts, _ACCOUNTING_ZERO, r"\1\2 0")
+        texts = pc.replace_substring_regex(texts, r"(\d[.,])-$", r"\10")  # a price such as 765,-
     fits, parts = extract(texts, _NUMBER[mark])
 
     def joined(*names: str) -> pa.Array:
@@ -127,6 +140,7 @@ def _take_apart(texts: pa.Array, mark: str) -> _Parts:
     unit_of_cell, written = distinct(joined("sign", "word"))
     spaced = bool(count(joined("gap", "word"), "^[ \u00a0\u202f]+[^ ]"))
     negative = ledger | matches(signs, r"[-\x{2212}]")
+    ledger |= zero | matches(signs, r"\x{2212}")
     return _Parts(
         fits, parts["digits"], negative, ledger, written.to_pylist(), unit_of_cell, spaced
     )

@@ -11,7 +11,7 @@ from fastmine.data.columns import Factor
 from fastmine.data.schema import Schema
 from fastmine.data.tables import as_column
 from fastmine.data.values.cells import distinct
-from fastmine.data.values.converting import expectation, read_cells
+from fastmine.data.values.converting import expectation, read_cells, refused
 from fastmine.data.values.notation import Notation
 from fastmine.data.values.numbers import read_numbers
 from fastmine.errors import DataError
@@ -67,9 +67,13 @@ class Inputs:
         cells = cells.cast(pa.string())
         if schema.levels_of(j):
             return self._coded(j, cells), False
-        own = notation._replace(decimal=self._decimal)
-        values, unreadable = read_cells(cells, schema.input_kinds[j], own)
-        return values, unreadable & (not notation.strays)
+        kind = schema.input_kinds[j]
+        values, unreadable = read_cells(cells, kind, notation._replace(decimal=self._decimal))
+        # A column of amounts may keep a decimal mark that is not the file's.
+        if unreadable.any() and notation.decimal != self._decimal:
+            own = read_cells(cells, kind, notation)
+            values, unreadable = own if own[1].sum() < unreadable.sum() else (values, unreadable)
+        return values, refused(cells, unreadable, kind, notation)
 
     def _coded(self, j: int, cells: pa.Array) -> np.ndarray:
         indices, own = distinct(cells)

@@ -156,7 +156,11 @@ class Dates(Cells):
         if self._form.count("Y") != 2:
             return self._whole("Y")
         since = f"({self.dialect.integer(self._field('Y'))} + {-FIRST_SHORT_YEAR % 100}) % 100"
-        return self._whole("Y", f"{FIRST_SHORT_YEAR} + {since}")
+        year = self._whole("Y", f"{FIRST_SHORT_YEAR} + {since}")
+        if self.range and _year_of(self.range[0]) >= 1969:
+            return year
+        # An engine that has made dates of the cells puts the years up to 68 in this century.
+        return f"({FIRST_SHORT_YEAR} + ({year} - {FIRST_SHORT_YEAR}) % 100)"
 
     @cached_property
     def _month(self) -> str:

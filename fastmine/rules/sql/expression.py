@@ -40,6 +40,16 @@ def to_sql(model: Any, dialect: str | None = None) -> str:
     ------
     DataError
         If the model has no crisp rules, or SQL cannot express them exactly.
+
+    Examples
+    --------
+    >>> import sqlite3
+    >>> import fastmine as fm
+    >>> sql = fm.to_sql(fm.RuleSet.parse("if age > 60 then old\\nelse young"), "sqlite")
+    >>> database = sqlite3.connect(":memory:")
+    >>> database.execute(f"SELECT {sql} FROM (SELECT 72 AS age)").fetchall()
+    [('old',)]
+    >>> database.close()
     """
     if hasattr(model, "_check_fitted"):
         model._check_fitted()

@@ -13,7 +13,7 @@ from fastmine.data.columns import as_instant, identity, is_number, spelling, tru
 from fastmine.data.schema import Schema
 from fastmine.data.values.converting import NEW_LEVEL, to_codes
 from fastmine.data.values.notation import MISSING_WORDS
-from fastmine.rules.sql.dialects import PORTABLE, Dialect
+from fastmine.rules.sql.dialects import PORTABLE, Dialect, replaced
 from fastmine.rules.sql.numbers import Cells, Numbers
 
 _TRUTH_WORDS = ("true", "yes", "t", "y", "1", "1.0", "false", "no", "f", "n", "0", "0.0")
@@ -31,7 +31,8 @@ class Categories(Cells):
         numeric = self.levels and all(map(_fits_double, self.levels)) and not self._are_truths
         self._numbers = Numbers(dialect, schema, j) if numeric else None
         if any(isinstance(level, str) for level in self.levels):
-            self.trimmed = f"TRIM(REPLACE({dialect.text(self.column)}, '\u00a0', ' '))"
+            spaced = replaced(dialect.text(self.column), {"'\u00a0'": "' '", "'\t'": "' '"})
+            self.trimmed = f"TRIM({spaced})"
             self.lowered = f"LOWER({self.trimmed})"
 
     @cached_property
@@ -114,7 +115,7 @@ def _spellings_of(level: Any) -> list[str]:
         clocks = {clock, clock.removesuffix(".000000")}
         found += [f"{day}{gap}{each}" for each in sorted(clocks) for gap in " t"]
         found += [day] * ("00:00:00" in clocks)
-    elif re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", text):  # 01 is a code, and stays text
+    elif re.fullmatch(r"-?\d+(\.\d+)?", text):
         with suppress(ValueError):
             whole = str(int(identity(text)))
             found += [whole, f"{whole}.0"]
@@ -123,7 +124,7 @@ def _spellings_of(level: Any) -> list[str]:
 
 
 def _cleaned(text: str) -> str:
-    return text.replace("\u00a0", " ").strip(" ")
+    return text.replace("\u00a0", " ").replace("\t", " ").strip(" ")
 
 
 def _unaccented(text: str) -> str:

@@ -55,8 +55,11 @@ class Numbers(Cells):
             present = starts_with_digit(signless)
         number = dialect.number(self._plain)
         if self._has_ledger:
-            number += f" * CASE WHEN {self.trimmed} LIKE '%-' THEN -1 ELSE 1 END"
-        if not (notation.units or notation.strays or self._has_ledger or notation.decimal == ","):
+            minus_last = (
+                f"{self.trimmed} LIKE '%-' AND {self.trimmed} NOT LIKE '%{notation.decimal}-'"
+            )
+            number += f" * CASE WHEN {minus_last} THEN -1 ELSE 1 END"
+        if not (notation.units or notation.censored or self._has_ledger):
             # As text, SQLite keeps only 15 digits of a number.
             direct = dialect.number(self.column)
             unmarked = f"{self._plain} = {self.lowered}"
@@ -84,8 +87,8 @@ class Numbers(Cells):
 
     @property
     def _has_ledger(self) -> bool:
-        money = any(_UNIT.fullmatch(unit)[1] for unit in self.notation.units)  # type: ignore[index]
-        return self.notation.ledger or self.notation.strays or money
+        notation = self.notation
+        return notation.ledger or notation.strays or notation.is_money or notation.decimal == ","
 
     @cached_property
     def _marks(self) -> str:
@@ -113,9 +116,17 @@ class Numbers(Cells):
             affixes |= {sign: "", word.replace(" ", ""): f"e{power}" if power else ""}
         for affix in sorted(filter(None, affixes), key=len, reverse=True):
             changes[dialect.lowered(affix)] = dialect.string(affixes[affix])
-        if (notation.units or notation.decimal == ",") and (self.range or (-1,))[0] < 0:
+        if notation.censored:
+            changes |= dict.fromkeys(map(dialect.string, "<>=\u2264\u2265+ "), "''")
+        text = self.written
+        if notation.ledger:
             changes["'\u2212'"] = "'-'"
-        text = replaced(self.written, changes)
+        if notation.ledger and notation.is_money:  # an accountant's zero
+            zeros = ", ".join(
+                map(dialect.lowered, [f"{notation.units[0]}-", f"-{notation.units[0]}"])
+            )
+            text = f"CASE WHEN REPLACE({text}, ' ', '') IN ({zeros}) THEN '0' ELSE {text} END"
+        text = replaced(text, changes)
         if not self._has_ledger:
             return text
         text = replaced(dialect.concat(text, "')'"), {"'('": "'-'", "'-)'": "''"})
