@@ -108,7 +108,7 @@ def test_what_parses_serves_as_prior_rules_or_is_refused(membership, tmp_path):
     ("source", "message"),
     [
         ("if x > then a", "line 1 .* expected a number or a date, found 'then'"),
-        ("if x > 1 then a\nif x = b then c", "'x' both as a number and as a symbol"),
+        ("if x > 1 then a\nif x = b then c", "'x' both as a number and as a category"),
         ("if x > 1 and x > 2020-01-01 then a", "both as a number and as a date"),
         ("else a\r\n\rif x > 1 then b", "line 3 .* below the default"),
         ("# nothing", "no rules"),

@@ -183,7 +183,7 @@ def test_a_parameter_of_a_later_release_names_that_release(path):
         ("incnet", "coder.numbers", 5, "numbers"),
         ("incnet_stream", "warm_up.rows", 3, "rows"),
         ("fsm", "nodes.labels", 3, "labels"),
-        ("fsm", "coder.slots", 1, "leave a symbol out"),
+        ("fsm", "coder.slots", 1, "leave a categorical column out"),
         ("fsm", "coder.slots", 0, "bounds"),
         ("fsm", "form.rotated", False, "parameters has the wrong shape"),
         ("forest", "forest.twigs", 3, "does not end"),

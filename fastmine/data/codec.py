@@ -84,12 +84,12 @@ def count_levels(schema: Schema) -> np.ndarray:
 def read_cells(record: Record, name: str, schema: Schema, *shape: int | None) -> np.ndarray:
     """Encoded rows, or one: each value is missing, or one that its column can have."""
     values = record.array(name, "f4 f8", *shape, len(schema))
-    symbols, dates = schema.mask(Kind.CATEGORICAL), schema.mask(Kind.DATE)
-    codes = values[..., symbols]
+    categoricals, dates = schema.mask(Kind.CATEGORICAL), schema.mask(Kind.DATE)
+    codes = values[..., categoricals]
     record.require(~np.isinf(values), name)
     record.require(~(np.abs(values[..., dates]) > MAX_DAYS), name)
     record.require(
-        ~((codes < -1) | (codes >= count_levels(schema)[symbols]) | (codes % 1 > 0)), name
+        ~((codes < -1) | (codes >= count_levels(schema)[categoricals]) | (codes % 1 > 0)), name
     )
     return values
 
@@ -128,24 +128,26 @@ def write_coder(coder: Coder) -> Fields:
 
 
 def read_coder(record: Record, schema: Schema) -> Coder:
-    numbers, symbols = (
+    numbers, categoricals = (
         record.indices(name, record.length(name), below=len(schema))
         for name in ("numbers", "symbols")
     )
     record.require(np.diff(numbers) > 0, "numbers", "are not in order")
-    record.require(np.diff(symbols) > 0, "symbols", "are not in order")
+    record.require(np.diff(categoricals) > 0, "symbols", "are not in order")
     n_levels = np.where(schema.mask(Kind.CATEGORICAL), count_levels(schema), 1)
-    starts = np.r_[0, np.cumsum(2 + n_levels[symbols])]
+    starts = np.r_[0, np.cumsum(2 + n_levels[categoricals])]
     shares = record.floats("shares", record.length("shares"), least=0)
     record.require(len(shares) <= starts[-1] + MAX_SPARE, "shares", "are too many")
     slots = record.indices("slots", starts[-1], below=len(shares), dtypes="i4")
-    record.require(np.add.reduceat(shares[slots], starts[:-1]) > 0, "shares", "leave a symbol out")
+    record.require(
+        np.add.reduceat(shares[slots], starts[:-1]) > 0, "shares", "leave a categorical column out"
+    )
     return Coder(
         numbers=numbers,
         centre=record.floats("centre", len(numbers)),
         factor=record.floats("factor", len(numbers), least=0),
         deviation=record.floats("deviation", len(numbers), least=0),
-        categoricals=symbols,
+        categoricals=categoricals,
         starts=starts,
         slots=slots,
         shares=shares,

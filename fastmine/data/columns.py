@@ -1,4 +1,4 @@
-"""One column of any origin, as numbers, dates or symbols."""
+"""One column of any origin, as numbers, dates or levels."""
 
 import re
 import unicodedata
@@ -59,8 +59,8 @@ class Categories(Factor):
     order: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, symbols: Factor, order: Iterable[Any] = ()) -> "Categories":
-        own = cls(*symbols)
+    def of(cls, factor: Factor, order: Iterable[Any] = ()) -> "Categories":
+        own = cls(*factor)
         own.order = tuple(level for level in order if not _is_blank(level))
         return own
 
@@ -90,26 +90,26 @@ def from_array(array: np.ndarray) -> Column:
         raise DataError("Complex data not supported")
     if array.dtype.kind in "iufmM":
         return array
-    symbols = as_factor(array)
-    return settle_objects(symbols) if array.dtype.kind == "O" else symbols
+    factor = as_factor(array)
+    return settle_objects(factor) if array.dtype.kind == "O" else factor
 
 
-def settle_objects(symbols: Factor, keep_digits: bool = True) -> Column:
+def settle_objects(factor: Factor, keep_digits: bool = True) -> Column:
     """With `keep_digits`, whole numbers that a float would round stay the objects that they are."""
-    if symbols.levels and isinstance(symbols.levels[0], str):
-        return symbols
-    if all(is_number(level) for level in symbols.levels):
-        numbers = symbols.translate(map(float, symbols.levels), np.nan, np.float64)
+    if factor.levels and isinstance(factor.levels[0], str):
+        return factor
+    if all(is_number(level) for level in factor.levels):
+        numbers = factor.translate(map(float, factor.levels), np.nan, np.float64)
         is_long = keep_digits and (np.abs(numbers) >= 2**53).any()
-        rounded = is_long and any(float(each) != each == int(each) for each in symbols.levels)
-        return symbols if rounded else numbers
-    if all(map(_is_time, symbols.levels)):
-        times = symbols.translate(map(as_instant, symbols.levels), "NaT", "datetime64[us]")
-        zone = getattr(symbols.levels[0], "tzinfo", None)
+        rounded = is_long and any(float(each) != each == int(each) for each in factor.levels)
+        return factor if rounded else numbers
+    if all(map(_is_time, factor.levels)):
+        times = factor.translate(map(as_instant, factor.levels), "NaT", "datetime64[us]")
+        zone = getattr(factor.levels[0], "tzinfo", None)
         return Zoned.of(times, zone) if zone else times
-    if all(isinstance(level, timedelta) for level in symbols.levels):
-        return symbols.translate(symbols.levels, "NaT", "timedelta64[us]")
-    return symbols
+    if all(isinstance(level, timedelta) for level in factor.levels):
+        return factor.translate(factor.levels, "NaT", "timedelta64[us]")
+    return factor
 
 
 def spread(by_level: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -15,10 +15,10 @@ from fastmine._core.threads import usable_threads
 from fastmine.data.columns import Column, Factor, spelling
 from fastmine.data.preprocessing.scaling import METHODS, learn_scaling
 from fastmine.data.restoring import as_dates, decode, scale_rows, without_dates
-from fastmine.data.schema import Encoded, Kind, learn_schema, listed
+from fastmine.data.schema import Encoded, Kind, learn_schema
 from fastmine.data.tables import as_table
 from fastmine.data.target import as_target, name_of, rows_by_class
-from fastmine.data.wording import amount
+from fastmine.data.wording import amount, listed
 from fastmine.errors import DataError, DataWarning
 
 _MOMENTS = ("min", "max", "mean", "deviation")

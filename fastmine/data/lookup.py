@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from fastmine.data.columns import match
-from fastmine.data.schema import listed
+from fastmine.data.wording import listed
 from fastmine.errors import DataError
 
 

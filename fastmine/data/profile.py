@@ -13,7 +13,7 @@ class Profile(NamedTuple):
 
     low: np.ndarray  # NaN, like `high`, where there was no value
     high: np.ndarray
-    missing: np.ndarray  # the share of holes
+    missing: np.ndarray  # the share of missing values
     n_rows: int = 1  # the weight of those shares when a stream goes on
 
     def joined(self, other: "Profile") -> "Profile":

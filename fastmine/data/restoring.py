@@ -35,7 +35,7 @@ def decode(schema: Schema, values: np.ndarray) -> Any:
 
 
 def decode_column(schema: Schema, j: int, column: np.ndarray) -> list[Any]:
-    """As Python's own values, with None for a hole and `NEW_LEVEL` for that."""
+    """As Python's own values, with None for a missing value and `NEW_LEVEL` for that."""
     if schema.kinds[j] is Kind.DATE:
         return as_dates(column).tolist()
     values = [None if math.isnan(each) else each for each in column.tolist()]
@@ -52,9 +52,9 @@ def without_dates(schema: Schema) -> Schema:
 def scale_rows(
     schema: Schema, values: np.ndarray, scaling: Scaling, inverse: bool = False
 ) -> np.ndarray:
-    """A scaled copy, or the reverse. Symbols keep their codes, and ignored columns are NaN."""
-    symbols = schema.mask(Kind.CATEGORICAL)
-    centre, factor = np.where(symbols, 0, scaling.centre), np.where(symbols, 1, scaling.factor)
+    """A scaled copy, or the reverse. Levels keep their codes, and ignored columns are NaN."""
+    coded = schema.mask(Kind.CATEGORICAL)
+    centre, factor = np.where(coded, 0, scaling.centre), np.where(coded, 1, scaling.factor)
     if inverse:
         result = values / np.where(factor > 0, factor, np.inf)
         result += centre

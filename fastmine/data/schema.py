@@ -49,7 +49,7 @@ class Schema:
     names: tuple[str, ...]  # x0, x1, ... if the table had none
     named: bool
     kinds: tuple[Kind, ...]
-    levels: dict[int, list[Any]]  # by the position of each symbolic column
+    levels: dict[int, list[Any]]  # by the position of each categorical column
     knows_all_levels: bool = True  # rules read from text know only those that they name
     profile: Profile | None = None  # of the training rows, in which ignored columns count as blank
     notations: dict[int, Notation] = field(default_factory=dict)  # of inputs, unless plain
@@ -99,7 +99,7 @@ class Schema:
         return next((own.decimal for own in shown), None)
 
     def levels_of(self, j: int) -> list[Any]:
-        """What the values of a symbolic column or an ordered categorical stand for; else empty."""
+        """What the values of a categorical column stand for, ordered or not. Empty for others."""
         return self.levels.get(j) or list(self.notation(j).order)
 
     def only(self, names: Collection[str]) -> "Schema":
@@ -206,11 +206,11 @@ class Schema:
         name, kind, notation = self.names[j], self.input_kinds[j], self.notation(j)
         if kind is not Kind.CATEGORICAL and not notation.order:
             return to_values(column, kind, notation, name)
-        symbols = as_factor(column)
-        found = to_codes(symbols.levels, self.levels_of(j), notation)
-        values = symbols.translate(found, np.nan, float)
+        factor = as_factor(column)
+        found = to_codes(factor.levels, self.levels_of(j), notation)
+        values = factor.translate(found, np.nan, float)
         if NEW_LEVEL in found and self.knows_all_levels:
-            new = [level for level, f in zip(symbols.levels, found, strict=True) if f == NEW_LEVEL]
+            new = [level for level, f in zip(factor.levels, found, strict=True) if f == NEW_LEVEL]
             warnings.warn(
                 f"column {name!r} has a level that training never saw in "
                 f"{np.count_nonzero(values == NEW_LEVEL)} of {len(values)} rows: {listed(new)}",
@@ -263,21 +263,21 @@ class Encoded:
 
     def take(self, rows: np.ndarray) -> "Encoded":
         values = self.values[rows]
-        holes = find_nonfinite(values, 1)[0] if self.has_missing.any() else self.has_missing
+        has_missing = find_nonfinite(values, 1)[0] if self.has_missing.any() else self.has_missing
         groups = (
             None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
         )
         times = None if self.times is None else self.times[rows]
-        return Encoded(self.schema, values, holes, None, groups, times)
+        return Encoded(self.schema, values, has_missing, None, groups, times)
 
     def with_cycles_only(self, columns: Collection[int]) -> "Encoded":
         """The table with some columns of dates ignored, so that only their cycles are learnt."""
         schema, columns = self.schema, sorted(columns)
-        values, holes = self.values.copy(order="K"), self.has_missing.copy()
-        values[:, columns], holes[columns] = 0, False
+        values, has_missing = self.values.copy(order="K"), self.has_missing.copy()
+        values[:, columns], has_missing[columns] = 0, False
         schema = schema.only({name for j, name in enumerate(schema.names) if j not in columns})
         schema = replace(schema, profile=schema.profile and schema.profile.without(columns))
-        return replace(self, schema=schema, values=values, has_missing=holes)
+        return replace(self, schema=schema, values=values, has_missing=has_missing)
 
     def without_cycles(self) -> "Encoded":
         """The table's own columns alone, for what describes them and predicts nothing."""
@@ -312,9 +312,9 @@ def learn_schema(
     Parameters
     ----------
     X : table
-        Text, categories and booleans are symbols, unless the text spells numbers or dates.
+        Text, categories and booleans are factor, unless the text spells numbers or dates.
     categorical_features : "auto", or names, positions or a mask
-        More columns of symbols.
+        More columns of factor.
     n_threads : int or None
     as_typed : bool
         Whether people have typed the table. Then the spellings of a level are joined, levels such
@@ -331,7 +331,7 @@ def learn_schema(
         return X
     table = as_table(X)
     names, absent = _checked_names(table), declared_missing(missing)
-    declared = _declared_symbols(categorical_features, names)
+    declared = _declared_categorical(categorical_features, names)
     kinds, levels, cycles = [Kind.NUMBER] * len(names), dict[int, list[Any]](), dict[int, Cycle]()
 
     values = None if declared or absent else table.numbers()
@@ -434,9 +434,9 @@ def _numbered(n_columns: int) -> tuple[str, ...]:
 
 def _checked(schema: Schema, values: np.ndarray, n_threads: int | None) -> Encoded:
     values = _as_floats(values)
-    holes, infinite = find_nonfinite(values, usable_threads(n_threads, values.size / 4))
+    has_missing, infinite = find_nonfinite(values, usable_threads(n_threads, values.size / 4))
     _refuse_infinity(schema.names, values, infinite)
-    return Encoded(schema, values, holes)
+    return Encoded(schema, values, has_missing)
 
 
 def _as_floats(values: np.ndarray) -> np.ndarray:
@@ -461,7 +461,7 @@ def _ignored(kinds: Sequence[Kind]) -> list[int]:
     return [j for j, kind in enumerate(kinds) if kind is ignored]
 
 
-def _declared_symbols(features: Any, names: tuple[str, ...]) -> set[int]:
+def _declared_categorical(features: Any, names: tuple[str, ...]) -> set[int]:
     if features is None or (isinstance(features, str) and features == "auto"):
         return set()
     features = [features] if isinstance(features, str | Integral) else list(features)

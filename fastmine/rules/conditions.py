@@ -131,7 +131,7 @@ def _both(a: Condition, b: Condition) -> Condition:
     if _never(a.column) in (a, b):
         return _never(a.column)
     if not isinstance(presence, Missing):
-        raise ValueError(f"{a.column!r} is used both as a number and as a symbol")
+        raise ValueError(f"{a.column!r} is used both as a number and as a category")
     if or_missing:
         return Missing(presence.column)
     if presence.negated and not isinstance(other, Missing):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.columns import as_label_array
-from fastmine.data.schema import Schema, listed
+from fastmine.data.schema import Schema
+from fastmine.data.wording import listed
 from fastmine.rules.conditions import last_instant
 from fastmine.rules.rule import Rule, Rules, format_rule
 from fastmine.rules.tokens import format_value

@@ -74,7 +74,7 @@ def _uses(rules: Iterable[Rule]) -> tuple[dict[str, Kind | None], dict[str, list
 
 
 def _kind_of(notation: Notation) -> Kind:
-    """For a column that is only tested for presence. One of any kind can be read as symbols."""
+    """For a column that is only tested for presence. One of any kind can be read as levels."""
     if notation.dates:
         return Kind.DATE
     is_measured = notation.units or notation.order or notation.strays or notation.codes

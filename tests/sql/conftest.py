@@ -97,7 +97,10 @@ def _mariadb(stack):
         pytest.skip("MariaDB is not installed")
 
     def options(folder):
-        own = [f"--datadir={folder}/data", f"--tmpdir={folder}"]  # servers would delete shared files
+        own = [
+            f"--datadir={folder}/data",
+            f"--tmpdir={folder}",
+        ]  # servers would delete shared files
         return ["--no-defaults", *own, "--innodb-log-file-size=4M"]
 
     def connect(folder):

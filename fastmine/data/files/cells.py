@@ -65,7 +65,9 @@ def read_column(cells: pa.ChunkedArray, marks: str) -> ParsedColumn:
         return ParsedColumn(cells, {})
     by_row = {key: own[rows] for key, own in by_text.items() if own is not None}
     values = {mark: by_row[id(own)] for mark, own in readings.items()}
-    return ParsedColumn(cells, values, {mark: own.notation for mark, own in readings.items()}, remark)
+    return ParsedColumn(
+        cells, values, {mark: own.notation for mark, own in readings.items()}, remark
+    )
 
 
 def numbers_of(cells: pa.Array, decimal: str) -> tuple[np.ndarray, np.ndarray]:

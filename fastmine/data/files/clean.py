@@ -181,7 +181,7 @@ def _has_padded_quotes(written: pa.ChunkedArray, cells: pa.ChunkedArray) -> bool
 
 
 def _would_round(column: pa.ChunkedArray) -> bool:
-    """Whether these are whole numbers that need a float for their holes, and do not fit one."""
+    """Whether these are whole numbers that need a float for NaN, and do not fit one."""
     if not column.null_count:
         return False
     return max(map(abs, pc.min_max(column).as_py().values())) >= 2**53

@@ -240,7 +240,7 @@ def _rows_end(text: Text, stop: int, separator: str) -> int:
 
 
 def _undecided(columns: dict[str, ParsedColumn]) -> list[str]:
-    """The columns that either mark fits so far, and those with nothing but holes."""
+    """The columns that either mark fits so far, and those with nothing but missing values."""
     return [
         name
         for name, column in columns.items()

@@ -23,9 +23,9 @@ _ROWS_FOR_THREADS = 10_000
 class Grid:
     """`rows` walks the rows of data again, to find the line for a message.
 
-    `known` has the `ParsedColumn.values` of some columns already. The cells of those that hold numbers
-    are not in `columns`: `fetch` gets them by position if they are needed after all. `notes` are
-    what the user should hear about the rows.
+    `known` has the `ParsedColumn.values` of some columns already. The cells of those that hold
+    numbers are not in `columns`: `fetch` gets them by position if they are needed after all.
+    `notes` are what the user should hear about the rows.
     """
 
     def __init__(

@@ -231,8 +231,8 @@ class _Sample:
         words, values = self._words(row), self._values(row)
         if not words and not values:
             recurring = sum(self.columns[i].count(c) > 1 for i, c in enumerate(row.cells) if c)
-            holes = any(row.cells[i] in ("?", "NA") for i in self.typed)
-            return not holes and 2 * recurring <= sum(map(bool, row.cells))
+            has_missing = any(row.cells[i] in ("?", "NA") for i in self.typed)
+            return not has_missing and 2 * recurring <= sum(map(bool, row.cells))
         steps = _steps(values)
         if len(words) >= len(values) or (words and steps and min(steps) > 0):
             return True
@@ -257,7 +257,7 @@ class _Sample:
                 )
 
     def find_first_row(self, top: Record) -> Record:
-        """Without a header, what looked like a title may be a row with holes."""
+        """Without a header, what looked like a title may be a row with missing values."""
         rows = (row for row in self.rows if len(row.cells) == self.width)
         return next((r for r in rows if not (self._is_title(r) and self._words(r))), top)
 

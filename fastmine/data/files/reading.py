@@ -16,8 +16,8 @@ from fastmine.data.files.delimited import read_delimited
 from fastmine.data.files.grid import Grid
 from fastmine.data.files.quality_warnings import cell_warnings
 from fastmine.data.files.source import Options, Source, naming, open_source
-from fastmine.data.wording import listed
 from fastmine.data.values.notation import PLAIN, FoundNotations, Notation
+from fastmine.data.wording import listed
 from fastmine.errors import DataError, DataWarning
 
 # Python objects before pandas 3.

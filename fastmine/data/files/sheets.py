@@ -24,7 +24,7 @@ from fastmine.data.files.grid import Grid
 from fastmine.data.files.layout import SAMPLE_ROWS, place_table
 from fastmine.data.files.records import Record, Text
 from fastmine.data.files.source import Options
-from fastmine.data.schema import listed
+from fastmine.data.wording import listed
 from fastmine.errors import DataError
 
 
@@ -117,7 +117,7 @@ def _is_blank(values: Iterable[Any]) -> bool:
 
 
 def _numbers(column: Sequence[Any]) -> np.ndarray | None:
-    """The column, if it holds only numbers and holes, and none so large that it may be a code."""
+    """The column, if all its values are numbers, and none is so large that it may be a code."""
     if set(map(type, column)) - {NoneType} not in ({float}, {int}, {float, int}):
         return None
     numbers = np.array(column, np.float64)

@@ -182,11 +182,11 @@ class TargetEncoding:
     def _with_scores(self, table: Encoded, scores: list[np.ndarray]) -> Encoded:
         values = np.empty((len(table), len(self.sources)), order="F")
         values[:, : len(self.source)] = table.values
-        holes = table.has_missing[self.sources]
+        has_missing = table.has_missing[self.sources]
         for (j, places), own in zip(self.places.items(), scores, strict=True):
-            values[:, j], holes[j] = 0, False
-            values[:, places], holes[places] = own, np.isnan(own).any(axis=0)
-        return replace(table, schema=self.schema, values=values, has_missing=holes)
+            values[:, j], has_missing[j] = 0, False
+            values[:, places], has_missing[places] = own, np.isnan(own).any(axis=0)
+        return replace(table, schema=self.schema, values=values, has_missing=has_missing)
 
 
 def with_many_levels(table: Encoded) -> list[int]:

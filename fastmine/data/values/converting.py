@@ -130,10 +130,10 @@ def expectation(kind: Kind, notation: Notation) -> str:
     return f"numbers of {notation.units[0]}" if notation.units else "numbers"
 
 
-def _from_text(symbols: Factor, kind: Kind, notation: Notation, name: str) -> np.ndarray:
+def _from_text(factor: Factor, kind: Kind, notation: Notation, name: str) -> np.ndarray:
     import pyarrow as pa
 
-    cells = pa.array(map(spelling, symbols.levels), pa.string())
+    cells = pa.array(map(spelling, factor.levels), pa.string())
     values, unreadable = read_cells(cells, kind, notation)
     if unreadable.any() and kind is Kind.NUMBER:
         other = notation._replace(decimal="." if notation.decimal == "," else ",")
@@ -141,9 +141,9 @@ def _from_text(symbols: Factor, kind: Kind, notation: Notation, name: str) -> np
             values, unreadable = again
     if unreadable.any():
         errors = refused(cells, unreadable, kind, notation)
-        first = symbols.levels[(errors if errors.any() else unreadable).argmax()]
+        first = factor.levels[(errors if errors.any() else unreadable).argmax()]
         problem = f"column {name!r} should hold {expectation(kind, notation)}, but holds {first!r}"
         if errors.any():
             raise DataError(problem)
         warnings.warn(f"{problem}, which counts as missing", DataWarning, stacklevel=2)
-    return symbols.translate(values.tolist(), np.nan, np.float64)
+    return factor.translate(values.tolist(), np.nan, np.float64)

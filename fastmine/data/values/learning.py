@@ -97,8 +97,7 @@ def learn_column(
     elif not isinstance(column, Factor) and column.dtype.kind in "iu" and loses_digits(column):
         column = as_factor(column)
     if isinstance(column, Factor):
-        return _learn_levels(
-column, name, known, as_typed, verbatim, keep)
+        return _learn_levels(column, name, known, as_typed, verbatim, keep)
     if np.isnan(column).all():  # its type is unknown, and it teaches nothing
         return _IGNORED
     if isinstance(column, Zoned):
@@ -114,8 +113,8 @@ column, name, known, as_typed, verbatim, keep)
     return Learnt(Kind.NUMBER, values, known._replace(text=False) if known.text else known)
 
 
-def _with_all_levels(symbols: Factor, known: Notation) -> Learnt:
-    values, levels = symbols.in_order(np.nan, float)
+def _with_all_levels(factor: Factor, known: Notation) -> Learnt:
+    values, levels = factor.in_order(np.nan, float)
     if Decimal in map(type, levels):
         levels = [_from_decimal(each) if isinstance(each, Decimal) else each for each in levels]
     return Learnt(Kind.CATEGORICAL, values, known, levels)
@@ -160,63 +159,63 @@ def may_be_compact_dates(numbers: np.ndarray) -> np.ndarray:
 
 
 def _as_values(
-    symbols: Factor, name: str, known: Notation, as_typed: bool
+    factor: Factor, name: str, known: Notation, as_typed: bool
 ) -> tuple[Column, Notation]:
     """The numbers or dates that a program left as text or as objects, or else the same column."""
-    texts, is_mixed = symbols.levels, False
+    texts, is_mixed = factor.levels, False
     if set(map(type, texts)) != {str}:
         if not any(isinstance(level, str | time) for level in texts):
-            return settle_objects(symbols, keep_digits=loses_digits(texts)), known
+            return settle_objects(factor, keep_digits=loses_digits(texts)), known
         texts, is_mixed = list(map(spelling, texts)), any(map(is_number, texts))
     present = texts
     if known.missing:
         present = [text for text in texts if text.strip().lower() not in known.missing]
     # Whole numbers that are all text were made so on purpose, as postcodes are.
     if not is_mixed and (not may_be_values(present) or all(map(_WHOLE.fullmatch, texts))):
-        return symbols, known
+        return factor, known
 
     import pyarrow as pa
 
     from fastmine.data.values.guessing import guess
 
     cells = pa.array([text.strip() for text in texts], pa.string())
-    readings, remark = guess(cells, symbols.sizes(), ".,", known)
+    readings, remark = guess(cells, factor.sizes(), ".,", known)
     if remark and (readings or not is_mixed):
         # A study prints its warnings in the report, which must name no person.
         cell = "a cell" if as_typed else repr(remark.cell)
         warnings.warn(f"column {name!r} has {cell}, {remark.reason}", DataWarning, stacklevel=2)
     if not readings and is_mixed:
-        word = next(level for level in symbols.levels if isinstance(level, str))
+        word = next(level for level in factor.levels if isinstance(level, str))
         raise DataError(
             f"column {name!r} mixes numbers with text such as {word!r}: make the text missing, "
             "or name the column in categorical_features"
         )
     if not readings:
-        return symbols, known
+        return factor, known
     values, _, notation = readings.get(known.decimal) or next(iter(readings.values()))
-    return spread(values, symbols.codes), notation._replace(missing=known.missing)
+    return spread(values, factor.codes), notation._replace(missing=known.missing)
 
 
 def _learn_levels(
-    symbols: Factor, name: str, known: Notation, as_typed: bool, verbatim: bool, keep: bool
+    factor: Factor, name: str, known: Notation, as_typed: bool, verbatim: bool, keep: bool
 ) -> Learnt:
     if as_typed:
-        symbols, found = tidying.without_missing(symbols, name, known.missing)
-        symbols = symbols if keep and not known.text else tidying.join_spellings(symbols, name)
+        factor, found = tidying.without_missing(factor, name, known.missing)
+        factor = factor if keep and not known.text else tidying.join_spellings(factor, name)
         known = known._replace(missing=tuple(dict.fromkeys((*known.missing, *found))))
     known = Notation(known.missing) if known is not PLAIN else known
-    if not (symbols.levels or keep):
+    if not (factor.levels or keep):
         return _IGNORED
     if keep:
-        return _with_all_levels(symbols, known)
-    if not verbatim and (pooled := tidying.pool_rare_levels(symbols, name)) is not symbols:
+        return _with_all_levels(factor, known)
+    if not verbatim and (pooled := tidying.pool_rare_levels(factor, name)) is not factor:
         if pooled is None:
             return _IGNORED
         return _with_all_levels(pooled, known._replace(pooled=True))
-    n_levels = len(symbols.levels)
-    if n_levels >= tidying.MIN_LEVELS and tidying.names_rows(name, n_levels, symbols.sizes().sum()):
+    n_levels = len(factor.levels)
+    if n_levels >= tidying.MIN_LEVELS and tidying.names_rows(name, n_levels, factor.sizes().sum()):
         return _IGNORED
-    return _with_all_levels(symbols, known)
+    return _with_all_levels(factor, known)
 
 
 def _from_decimal(level: Decimal) -> int | float:

@@ -19,7 +19,7 @@ from fastmine.errors import DataError
 _MOST_REMEMBERED = 100_000
 
 
-class Inputs:
+class BatchEncoder:
     """Where a file has the model's columns, and how its cells become values."""
 
     def __init__(self, schema: Schema, names: Sequence[str], headed: bool, decimal: str) -> None:
@@ -79,13 +79,13 @@ class Inputs:
         indices, own = distinct(cells)
         texts, codes = own.to_pylist(), self._codes.setdefault(j, {})
         if new := [text for text in texts if text not in codes]:
-            symbols = self._symbols(pa.array(new, pa.string()), self._schema.levels_of(j))
-            codes.update(zip(new, self._schema.encode_column(j, symbols).tolist(), strict=True))
+            factor = self._as_factor(pa.array(new, pa.string()), self._schema.levels_of(j))
+            codes.update(zip(new, self._schema.encode_column(j, factor).tolist(), strict=True))
         if len(codes) > _MOST_REMEMBERED:
             self._codes[j] = {}  # another thread may still read the old one
         return np.array([codes[text] for text in texts])[indices]
 
-    def _symbols(self, texts: pa.Array, known: list[Any]) -> Factor:
+    def _as_factor(self, texts: pa.Array, known: list[Any]) -> Factor:
         levels = texts.to_pylist()
         if all(isinstance(level, int | float) and abs(level) < 2**53 for level in known):
             numbers, words = read_numbers(texts, Notation(decimal=self._decimal))

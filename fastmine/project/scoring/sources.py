@@ -13,7 +13,7 @@ from fastmine.data.files.splitting import OnBadRow
 from fastmine.data.files.streaming import Batches, open_batches
 from fastmine.data.schema import Kind, Schema
 from fastmine.errors import DataError
-from fastmine.project.scoring.inputs import Inputs
+from fastmine.project.scoring.inputs import BatchEncoder
 
 
 class Source:
@@ -27,7 +27,9 @@ class Source:
         self._keys = {name: key for name, key in keys.items() if name not in self.columns.names}
         self.names = [*self.columns.names, *self._keys]
         try:
-            self._inputs = Inputs(schema, self.names, _is_headed(batches), self.layout["decimal"])
+            self._inputs = BatchEncoder(
+                schema, self.names, _is_headed(batches), self.layout["decimal"]
+            )
         except DataError as error:
             raise DataError(f"{path}: {error}") from None
 
