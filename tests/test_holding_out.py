@@ -53,19 +53,19 @@ def test_forward_folds_keep_groups_apart(groups):
 
 @pytest.mark.parametrize("n_rows", [300, 100_000])
 @pytest.mark.parametrize("known", ["groups", "times", "groups times"])
-def test_a_plan_honours_groups_and_times(n_rows, known):
+def test_a_holdout_honours_groups_and_times(n_rows, known):
     rng = np.random.default_rng(0)
     by_row = {"groups": np.arange(n_rows) % 100, "times": rng.integers(50, size=n_rows) * 1.0}
     table = learn_schema(rng.normal(size=(n_rows, 2)))
     table = replace(table, **{name: by_row[name] for name in known.split()})
-    plan = HoldOut.make(table, rng.integers(2, size=n_rows), rng, 1)
-    assert plan.n_folds
-    for fold in range(plan.n_folds):
-        train, test = plan.folds != fold, plan.tests(fold)
+    holdout = HoldOut.make(table, rng.integers(2, size=n_rows), rng, 1)
+    assert holdout.n_folds
+    for fold in range(holdout.n_folds):
+        train, test = holdout.folds != fold, holdout.tests(fold)
         assert 20 < len(test) < 12_000
         assert table.groups is None or not set(table.groups[train]) & set(table.groups[test])
         assert table.times is None or table.times[train].max() < table.times[test].min()
-    assert table.times is None or plan.n_sets == 2  # of which the last learns from all rows
+    assert table.times is None or holdout.n_sets == 2  # of which the last learns from all rows
 
 
 def test_copies_join_groups_unless_they_would_join_all():

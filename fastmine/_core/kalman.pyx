@@ -1,6 +1,9 @@
-"""The extended Kalman filter that trains IncNet: whole passes over rows, a network to a thread.
+"""The extended Kalman filter that trains IncNet, in whole passes with one network to a thread.
 
-`networks` is a `fastmine.models.incnet.networks.Networks`, whose arrays are changed in place.
+`networks` is a `fastmine.models.incnet.networks.Networks`, whose arrays are changed in place. For a
+row, f is the output, d its gradient by the parameters, P their covariance, and Ry = noise + d'P d
+the variance of the error. See Jankowski and Kadirkamanathan, "Statistical control of RBF-like
+networks for classification" (1997).
 """
 
 from cpython.time cimport monotonic
@@ -9,20 +12,24 @@ from libc.math cimport M_PI, exp, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from fastmine._core.common.bits cimport prefetch
-from fastmine._core.incnet.covariance cimport Covariance, downdate, padded, project, settle
-from fastmine._core.common.simd cimport TILE
-from fastmine._core.fuzzy.membership cimport Layout, Row, Rows, as_rows, make_layout, prefetch_row, row_at
 from fastmine._core.common.memory cimport reserve
-from fastmine._core.incnet.network cimport Network, Settings, State, Unit, correct, output, output_variance
-from fastmine._core.incnet.predictor cimport BLOCK, Readout, read_out
-from fastmine._core.incnet.structure cimport add_unit, review
+from fastmine._core.common.simd cimport TILE
+from fastmine._core.fuzzy.membership cimport (
+    Row, Rows, TileLayout, as_rows, make_layout, prefetch_row, row_at
+)
+from fastmine._core.incnet.covariance cimport Covariance, apply_downdate, downdate, padded, project
+from fastmine._core.incnet.network cimport (
+    IncNetSettings, Network, State, Unit, correct, output, output_variance
+)
+from fastmine._core.incnet.predictor cimport BLOCK, Predictor, predict_block
+from fastmine._core.incnet.structure cimport add_unit, merge_and_prune
 
 import numpy as np
 
 from fastmine._core.threads import allow_interrupt
 
 cdef double SLICE_SECONDS = 0.003
-cdef Py_ssize_t ROWS_BETWEEN_LOOKS = 8     # at the clock, for the fast filter
+cdef Py_ssize_t ROWS_BETWEEN_CHECKS = 8     # of the clock, for the fast filter
 
 cdef struct Pass:
     Rows rows
@@ -36,8 +43,8 @@ cdef struct Pass:
 cdef class _View:
     """Networks and rows as the kernels take them, with working memory for each thread."""
 
-    cdef Layout layout
-    cdef Settings settings
+    cdef TileLayout layout
+    cdef IncNetSettings settings
     cdef Rows rows
     cdef Network* networks
     cdef Network* workspaces
@@ -59,7 +66,7 @@ cdef class _View:
         self.keep, self.settings, self.n_networks = [], networks.settings, len(tiles)
         self.rows = as_rows(inputs)
         self.layout = make_layout(
-            networks.shape, 0, self.rows.n_numbers, self.rows.n_symbols, tiles.shape[2]
+            networks.shape, 0, self.rows.n_numbers, self.rows.n_categoricals, tiles.shape[2]
         )
         self.networks = <Network*>reserve(self.keep, (len(tiles) + n_threads) * sizeof(Network))
         self.workspaces = self.networks + self.n_networks
@@ -80,37 +87,37 @@ cdef class _View:
             net.covariance.product = <double*>(memory + vector)
             net.covariance.pending = <double*>(memory + 2 * vector)
             net.activations = <float*>(memory + 3 * vector)
-            net.slopes = net.activations + lanes
+            net.gradients = net.activations + lanes
 
     cdef inline Network network(self, Py_ssize_t i, int thread) noexcept nogil:
         cdef Network net = self.networks[i], own = self.workspaces[thread]
         cdef Py_ssize_t j
-        net.activations, net.slopes, net.jacobian = own.activations, own.slopes, own.jacobian
+        net.activations, net.gradients, net.jacobian = own.activations, own.gradients, own.jacobian
         own.covariance.blocks = net.covariance.blocks
         net.covariance = own.covariance
         net.covariance.size = 1 + net.state.n_units * net.stride
-        for j in range(self.vector_size):  # of what the thread's last network left
+        for j in range(self.vector_size):  # clear what the thread's last network left
             net.jacobian[j], net.covariance.product[j] = 0, 0
         return net
 
 
-def outputs(readout, inputs, int n_threads):
-    """f by network and row, from a `fastmine.models.incnet.networks.Readout`."""
-    cdef const float[:, :, ::1] tiles = readout.tiles
-    cdef const double[::1] weights = readout.weights, biases = readout.biases
-    cdef const int64_t[::1] ends = readout.ends
-    cdef Readout own
+def outputs(predictor, inputs, int n_threads):
+    """f by network and row, from a `fastmine.models.incnet.networks.Predictor`."""
+    cdef const float[:, :, ::1] tiles = predictor.tiles
+    cdef const double[::1] weights = predictor.weights, biases = predictor.biases
+    cdef const int64_t[::1] ends = predictor.ends
+    cdef Predictor own
     cdef Py_ssize_t start, n = len(inputs.numbers)
     own.rows, own.n_rows, own.n_networks = as_rows(inputs), n, biases.shape[0]
     own.layout = make_layout(
-        readout.shape, 0, own.rows.n_numbers, own.rows.n_symbols, tiles.shape[1]
+        predictor.shape, 0, own.rows.n_numbers, own.rows.n_categoricals, tiles.shape[1]
     )
     own.tiles, own.weights = &tiles[0, 0, 0], &weights[0]
     own.biases, own.ends = &biases[0], &ends[0]
     result = np.empty((own.n_networks, n))
     cdef double[:, ::1] out = result
     for start in prange(0, n, BLOCK, nogil=True, schedule="static", num_threads=n_threads):
-        read_out(&own, start, &out[0, 0])
+        predict_block(&own, start, &out[0, 0])
     return result
 
 
@@ -120,8 +127,8 @@ def learn(
 ):
     """One pass of each network over the rows in `order`. A class's target is its index.
 
-    The networks that are furthest behind go on for a slice of time, so that three keep two threads
-    busy. Where a slice ends makes no difference to the result.
+    The networks that are furthest behind run for a slice of time each, so that three networks keep
+    two threads busy. Where a slice ends makes no difference to the result.
     """
     cdef _View view = _View(networks, inputs, n_threads)
     cdef Pass job = Pass(view.rows, &targets[0], &folds[0], &order[0], order.shape[0], 0)
@@ -137,20 +144,21 @@ def learn(
 
 
 cdef Py_ssize_t _learn(Network net, const Pass* job, Py_ssize_t start) noexcept nogil:
-    """Returns how far it came."""
+    """Learn from position `start` of the order until the deadline, and return the next position."""
     # A copy, since the states of two threads' networks share a cache line.
-    cdef State* home = net.state
-    cdef State state = home[0]
+    cdef State* stored = net.state
+    cdef State state = stored[0]
     cdef const int64_t* order = job.order
-    cdef Py_ssize_t k = start, next_look = start, i, ahead, step = -1 if state.label % 2 == 1 else 1
+    cdef Py_ssize_t k = start, next_check = start, i, ahead
+    cdef Py_ssize_t step = -1 if state.label % 2 == 1 else 1
     net.state = &state
-    if step < 0:  # two classes' networks would mirror each other
+    if step < 0:  # in one order, two classes' networks would be mirror images
         order += job.n_rows - 1
     while k < job.n_rows:
-        if k > next_look:
+        if k > next_check:
             if monotonic() > job.deadline:
                 break
-            next_look = k + (ROWS_BETWEEN_LOOKS if net.stride == 1 else 0)
+            next_check = k + (ROWS_BETWEEN_CHECKS if net.stride == 1 else 0)
         i = order[k * step]
         if k + 8 < job.n_rows:
             ahead = order[(k + 8) * step]
@@ -160,15 +168,15 @@ cdef Py_ssize_t _learn(Network net, const Pass* job, Py_ssize_t start) noexcept 
         if job.folds[i] != state.held_out:
             _step(&net, row_at(&job.rows, i), job.targets[i])
         k += 1
-    settle(&net.covariance, net.jacobian)
-    home[0] = state
+    apply_downdate(&net.covariance, net.jacobian)
+    stored[0] = state
     return k
 
 
 cdef struct Innovation:
     double precision            # 1 / Ry
     double gain                 # error / Ry, in the units of f
-    double surprise             # error^2 / Ry
+    double statistic             # error^2 / Ry, which the test for a new unit uses
 
 
 cdef inline Innovation _innovation(
@@ -176,10 +184,11 @@ cdef inline Innovation _innovation(
 ) noexcept nogil:
     cdef double error, precision, share, slope
     if state.label < 0:
-        # The floors keep an exact fit finite, and a downdate from cancelling all digits.
+        # The lower limits keep an exact fit finite, and a downdate from cancelling all digits.
         error, precision = target - f, 1 / (variance + max(state.noise, 1e-3 * variance, 1e-8))
         return Innovation(precision, error * precision, error * error * precision)
-    # The logistic output, averaged over the doubt about f as MacKay does.
+    # The logistic output, averaged over the variance of f as in MacKay, "The evidence framework
+    # applied to classification networks" (1992).
     slope = 1 / sqrt(1 + M_PI / 8 * variance)
     share = 1 / (1 + exp(-slope * f))
     error, precision = (target == state.label) - share, share * (1 - share)
@@ -187,32 +196,33 @@ cdef inline Innovation _innovation(
 
 
 cdef inline void _step(Network* net, Row row, double target) noexcept nogil:
+    """Learn one row: add a unit if the error is significant, and update the filter."""
     cdef State* state = net.state
-    cdef const Settings* settings = net.settings
+    cdef const IncNetSettings* settings = net.settings
     cdef double variance, f = output(net, row)
     if state.label >= 0 and (f if target == state.label else -f) > settings.skip:
         return
     if state.label < 0:  # first, so that an outlier is taken for noise
         state.noise += ((target - f) ** 2 - state.noise) / min(state.n_steps + 20, 500)
     variance = output_variance(net, row)
-    cdef Innovation news = _innovation(state, f, variance, target)
+    cdef Innovation innovation = _innovation(state, f, variance, target)
     if (
-        (news.surprise > settings.growth or not state.n_units)
+        (innovation.statistic > settings.growth or not state.n_units)
         and state.n_units < net.max_units
         and state.n_steps - state.last_birth >= settings.pause * state.n_units
     ):
         add_unit(net, row)
         f = output(net, row)
         variance = output_variance(net, row)
-        news = _innovation(state, f, variance, target)
-    correct(net, row, news.gain, news.precision)
+        innovation = _innovation(state, f, variance, target)
+    correct(net, row, innovation.gain, innovation.precision)
     state.n_steps += 1
     if state.n_steps - state.last_review > settings.period * (state.n_units + 4):
-        review(net)
+        merge_and_prune(net)
 
 
 def output_variances(networks, inputs, int n_threads):
-    """d'P d by network and row."""
+    """The variance d'P d of the output, by network and row."""
     cdef _View view = _View(networks, inputs, n_threads)
     cdef Py_ssize_t job, i, n = len(inputs.numbers), n_jobs = (n + 255) // 256 * view.n_networks
     result = np.empty((view.n_networks, n))
@@ -254,4 +264,4 @@ def filter_linear(
             for j in range(n):
                 parameters[j] += error * precision * P.product[j]
             downdate(&P, precision)
-        settle(&P, memory)
+        apply_downdate(&P, memory)

@@ -1,7 +1,8 @@
-"""The stress of a map and its gradient, fused, for the weights 1, 1/R and 1/R^2.
+"""The stress of a map and its gradient in one pass, and the placing of new points.
 
-Points lie in tiles of 32: a line for each dimension, and one of masses. A pair counts
-mass * mass * (R - r)^2 / R^power.
+R is the distance between two rows, and r that between their points. A pair adds mass * mass * (R -
+r)^2 / R^power, where a point's mass is its number of identical rows. A power of 1 gives the stress
+of Sammon (1969). Points lie in tiles of 32, with a line for each dimension and one of masses.
 """
 
 from cython.parallel cimport prange, threadid
@@ -14,18 +15,18 @@ from fastmine._core.mds.triangle cimport row_start
 
 import numpy as np
 
-# Tags for the number of dimensions. With 2 or 3, a row's sums stay in registers.
-cdef struct Plane:
+# Empty types select a loop for the number of dimensions. With 2 or 3, sums stay in registers.
+cdef struct Two:
     char _
-cdef struct Solid:
+cdef struct Three:
     char _
-cdef struct Other:
+cdef struct Any:
     char _
 
-ctypedef fused Shape:
-    Plane
-    Solid
-    Other
+ctypedef fused Dims:
+    Two
+    Three
+    Any
 
 cdef enum:
     MAX_PARTS = 16      # of the rows. Fixed, so that sums do not depend on the number of threads
@@ -48,7 +49,7 @@ def stress_and_gradient(
     cdef Py_ssize_t n_parts = min(MAX_PARTS, 2 + 2 * (n // 1000))
     cdef const float[:, :, ::1] tiles = _tiled(points, masses)
     cdef Map layout = Map(&tiles[0, 0, 0], n_dims, power)
-    # A row's own sums go to `found`. What it adds to the points before it goes to its part's tiles.
+    # A row's own sums go to the results. What it adds to earlier points goes to its part's tiles.
     cdef float[:, :, :, ::1] earlier = np.zeros((n_parts, tiles.shape[0], n_dims + 1, TILE), "f4")
     cdef float[:, ::1] scratch = np.empty((n_threads, (2 + n_dims) * 2 * TILE), "f4")
     gradient_array, shares_array = np.empty((n, n_dims)), np.empty(n)
@@ -56,7 +57,7 @@ def stress_and_gradient(
     cdef double[::1] shares = shares_array
     cdef double total = 0
     for part in prange(n_parts, nogil=True, num_threads=n_threads, schedule="dynamic"):
-        for row in range(_edge(n, part, n_parts), _edge(n, part + 1, n_parts)):
+        for row in range(_part_start(n, part, n_parts), _part_start(n, part + 1, n_parts)):
             shares[row] = _sum_row(
                 &layout, &triangle[row_start(row)], row // TILE + 1, &points[row, 0], masses[row],
                 &earlier[part, 0, 0, 0], &gradient[row, 0], &scratch[threadid(), 0],
@@ -65,7 +66,7 @@ def stress_and_gradient(
         for row in range(n):
             total += shares[row]
         for part in range(n_parts):
-            for row in range(_edge(n, part + 1, n_parts)):
+            for row in range(_part_start(n, part + 1, n_parts)):
                 shares[row] += earlier[part, row // TILE, n_dims, row % TILE]
                 for k in range(n_dims):
                     gradient[row, k] -= 2 * earlier[part, row // TILE, k, row % TILE]
@@ -125,12 +126,15 @@ cdef _tiled(const double[:, ::1] points, const double[::1] masses):
     return tiled
 
 
-cdef inline Py_ssize_t _edge(Py_ssize_t n, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil:
-    """Parts of equal area."""
+cdef inline Py_ssize_t _part_start(
+    Py_ssize_t n, Py_ssize_t part, Py_ssize_t n_parts
+) noexcept nogil:
+    """The first row of a part, such that all parts of the triangle have the same area."""
     return <Py_ssize_t>(n * sqrt(<double>part / n_parts))
 
 
 cdef inline float _if_counted(float value, float distance) noexcept nogil:
+    """The value, or 0 for a pair that is marked as left out by a negative distance."""
     return float_of(bits_of(value) & ~(bits_of(distance) >> 31))
 
 
@@ -145,19 +149,19 @@ cdef double _sum_row(
 ) noexcept nogil:
     """One point's stress against the first tiles, and its gradient. `earlier` may be NULL."""
     if layout.n_dims == 2:
-        return _sum(<Plane*>NULL, layout, distances, n_tiles, point, mass, earlier, gradient, NULL)
+        return _sum(<Two*>NULL, layout, distances, n_tiles, point, mass, earlier, gradient, NULL)
     if layout.n_dims == 3:
-        return _sum(<Solid*>NULL, layout, distances, n_tiles, point, mass, earlier, gradient, NULL)
-    return _sum(<Other*>NULL, layout, distances, n_tiles, point, mass, earlier, gradient, scratch)
+        return _sum(<Three*>NULL, layout, distances, n_tiles, point, mass, earlier, gradient, NULL)
+    return _sum(<Any*>NULL, layout, distances, n_tiles, point, mass, earlier, gradient, scratch)
 
 
 cdef inline double _sum(
-    Shape* tag, const Map* layout, const float* distances, Py_ssize_t n_tiles, const double* point,
+    Dims* tag, const Map* layout, const float* distances, Py_ssize_t n_tiles, const double* point,
     float mass, float* earlier, double* gradient, float* scratch,
 ) noexcept nogil:
-    cdef Py_ssize_t n_dims = 2 if Shape is Plane else 3 if Shape is Solid else layout.n_dims
+    cdef Py_ssize_t n_dims = 2 if Dims is Two else 3 if Dims is Three else layout.n_dims
     cdef float in_registers[7 * TILE]
-    cdef float* sums = scratch if Shape is Other else in_registers      # then the differences
+    cdef float* sums = scratch if Dims is Any else in_registers      # then the differences
     cdef float* differences = sums + (n_dims + 1) * TILE
     cdef float pulls[TILE]
     cdef float terms[TILE]
@@ -170,7 +174,7 @@ cdef inline double _sum(
             sums[k * TILE + lane] = 0
     for _ in range(n_tiles):
         for lane in range(TILE):
-            terms[lane] = 1e-30     # so that points on one spot divide by no zero
+            terms[lane] = 1e-30     # so that coincident points do not divide by zero
         for k in range(n_dims):
             x = <float>point[k]
             for lane in range(TILE):
@@ -196,11 +200,11 @@ cdef inline double _sum(
         tile += (n_dims + 1) * TILE
         distances += TILE
     for k in range(n_dims):
-        gradient[k] = 2 * _across(sums + k * TILE)
-    return _across(sums + n_dims * TILE)
+        gradient[k] = 2 * _sum_lanes(sums + k * TILE)
+    return _sum_lanes(sums + n_dims * TILE)
 
 
-cdef inline double _across(const float* lanes) noexcept nogil:
+cdef inline double _sum_lanes(const float* lanes) noexcept nogil:
     cdef double halves[16]
     cdef Py_ssize_t lane
     for lane in range(16):
@@ -233,15 +237,16 @@ cdef double _sum_weights(
         if earlier:
             for lane in range(TILE):
                 earlier[tile * TILE + lane] += weights[lane]
-    squares[0] = _across(sums + TILE)
-    return _across(sums)
+    squares[0] = _sum_lanes(sums + TILE)
+    return _sum_lanes(sums)
 
 
 cdef void _place(
     const Map* layout, const float* distances, Py_ssize_t n_tiles, double* best, double* vectors,
     float* scratch,
 ) noexcept nogil:
-    """Descend roughly from the nearest anchor of each quarter, and finely from the best end."""
+    """Descend roughly from the nearest anchor in each quarter of them, then finely from the best.
+    """
     cdef Py_ssize_t n_dims = layout.n_dims, n_starts = min(N_STARTS, n_tiles), start, anchor, k
     cdef Py_ssize_t n_rough = min(ROUGH_TILES, n_tiles), stride = (n_dims + 1) * TILE
     cdef const float* masses = layout.tiles + n_dims * TILE
@@ -254,11 +259,11 @@ cdef void _place(
         anchor = _nearest(distances, n_tiles * start // n_starts, n_tiles * (start + 1) // n_starts)
         for k in range(n_dims):
             point[k] = layout.tiles[anchor // TILE * stride + k * TILE + anchor % TILE]
-        # On the anchor itself the way out has no direction.
+        # On the anchor itself the gradient is undefined, so start beside it.
         point[start % n_dims] += (-0.5 if start & 2 else 0.5) * max(distances[anchor], 0)
         found = _descend(layout, distances, n_rough, rough, 1e-2, point, vectors, scratch)
         if start:
-            # Most starts end in one valley: closer to each other than the typical residual.
+            # Most starts end in one minimum: closer to each other than the typical residual.
             gap = 0
             for k in range(n_dims):
                 gap += (point[k] - best[k]) * (point[k] - best[k])
@@ -277,7 +282,7 @@ cdef void _place(
 cdef inline Py_ssize_t _nearest(
     const float* distances, Py_ssize_t first_tile, Py_ssize_t last_tile
 ) noexcept nogil:
-    # Distances sort as their bits do, those that do not count last. The low bits hold the place.
+    # Distances sort as their bits do, with negative ones last. The low bits hold the index.
     cdef uint32_t least = UINT32_MAX, i
     cdef const uint32_t* bits = <const uint32_t*>distances + first_tile * TILE
     for i in range(<uint32_t>min((last_tile - first_tile) * TILE, 4096)):
@@ -289,7 +294,7 @@ cdef double _descend(
     const Map* layout, const float* distances, Py_ssize_t n_tiles, double weight, double tolerance,
     double* point, double* vectors, float* scratch,
 ) noexcept nogil:
-    """Barzilai-Borwein steps, and after one that fails the majorising step. Returns the stress."""
+    """Barzilai-Borwein steps, with a SMACOF step after one that fails. Returns the stress."""
     cdef Py_ssize_t n_dims = layout.n_dims, k, _
     cdef double* gradient = vectors
     cdef double* trial = vectors + n_dims

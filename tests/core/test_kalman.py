@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from fastmine._core import dispatch
 from fastmine.data.preprocessing.coder import CodedRows
-from fastmine.models.common.fuzzy_units import lines_by_unit
+from fastmine.models.common.fuzzy_units import parameters_by_unit
 from fastmine.models.incnet.networks import Networks
 from fastmine.models.incnet.settings import NUMBERS
 
@@ -43,7 +43,7 @@ def unpack(blocks, size):
 def whole_state(net):
     """All parameters, the bias and then each unit's weight and lines, and their covariance."""
     n_units = net.states["n_units"][0]
-    lines, variances = (lines_by_unit(each[0], n_units) for each in (net.tiles, net.variances))
+    lines, variances = (parameters_by_unit(each[0], n_units) for each in (net.tiles, net.variances))
     parameters = np.r_[net.weights[0, 0], np.c_[net.weights[0, 1:][:n_units], lines].ravel()]
     P = np.diag(np.r_[0, np.c_[np.zeros(n_units), variances].ravel()])
     coupled = np.r_[0, 1 : len(P) : 1 if net.stride > 1 else 1 + lines.shape[1]]
@@ -88,7 +88,7 @@ def test_a_step_is_the_textbooks_with_finite_differences(shape, full, n_units, l
 
         d = np.array([f(parameters + h) - f(parameters - h) for h in 1e-6 * np.eye(len(P))]) / 2e-6
         variance = d @ P @ d
-        assert_allclose(net.readout().outputs(row, 1), f(parameters), 1e-4, 1e-6)
+        assert_allclose(net.predictor().outputs(row, 1), f(parameters), 1e-4, 1e-6)
         assert_allclose(net.output_variances(row, 1), variance, 1e-4, 1e-6)
         if label < 0:
             noise = net.states["noise"][0]
@@ -147,12 +147,12 @@ def test_twins_merge_and_their_sum_stays(full):
     learn(net, numbers([0, 0, 5]), [0, 0, 0], **EAGER)
     net.weights[0, 1:4] = 1, 2, 4
     grid = numbers(np.linspace(-2, 7, 10))
-    before = net.readout().outputs(grid, 1)
+    before = net.predictor().outputs(grid, 1)
     # A row far from all units, that is predicted exactly, only starts a review.
     state = learn(net, numbers([99]), [0], **FROZEN | {"merging": 1, "period": 0})
     assert (state["n_units"], state["n_merged"]) == (2, 1)
     assert sorted(net.weights[0, 1:3]) == [3, 4]
-    assert_allclose(net.readout().outputs(grid, 1), before, 1e-6)
+    assert_allclose(net.predictor().outputs(grid, 1), before, 1e-6)
     assert np.linalg.eigvalsh(whole_state(net)[1]).min() > 0
 
 
@@ -167,7 +167,7 @@ def test_identical_units_and_endless_repeats_leave_the_covariance_positive(shape
     P = whole_state(net)[1]
     assert (P == P.T).all()
     np.linalg.cholesky(P)
-    assert_allclose(net.readout().outputs(rows.take(slice(2)), 1), [[1, -1]], atol=1e-2)
+    assert_allclose(net.predictor().outputs(rows.take(slice(2)), 1), [[1, -1]], atol=1e-2)
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -178,5 +178,5 @@ def test_slices_of_time_and_threads_change_nothing(full):
     for n_threads in (1, 2, 3):
         nets = Networks.empty(0, 20, full, 24, NUMBERS._replace(**EAGER), 3)
         nets.learn(numbers(X), y, np.zeros(len(y), np.int32), np.arange(len(y)), n_threads)
-        outputs += list(nets.readout().outputs(numbers(X[:50]), 1))
+        outputs += list(nets.predictor().outputs(numbers(X[:50]), 1))
     assert (np.array(outputs) == outputs[0]).all()

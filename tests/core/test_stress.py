@@ -90,7 +90,7 @@ def test_distances_are_the_neighbours_exact_ones(simd, metric, p):
         * (exact > 2e-6 * pairs.dissimilarity.unit)
         * (1 - np.eye(150))
     )
-    assert_allclose(pairs.among(rows, rows), expected, rtol=3e-5)
+    assert_allclose(pairs.distances(rows, rows), expected, rtol=3e-5)
 
 
 @pytest.mark.parametrize("power", [0, 1, 2])

@@ -1,6 +1,6 @@
-"""Adapting FSM's fuzzy nodes, by Adam's steps on batches of rows.
+"""Trains FSM's fuzzy nodes on mini-batches with Adam (Kingma and Ba, 2015).
 
-A set of nodes is a `fastmine.models.fsm.nodes.Tiled`, whose arrays are changed in place.
+A set of nodes is a `fastmine.models.fsm.nodes.TiledNodes`, whose arrays are changed in place.
 """
 
 from cython.parallel cimport parallel, prange, threadid
@@ -8,13 +8,15 @@ from libc.math cimport fabsf, pow, sqrtf
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from fastmine._core.common.memory cimport reserve
 from fastmine._core.common.simd cimport TILE, decay, floored_decay, lane_max, lane_sum, least, most
+from fastmine._core.fsm.gradients cimport CHUNK, Chunk, add_gradients
+from fastmine._core.fsm.mixture cimport (
+    RANK, Mixture, as_mixture, derive, greatest, line_of, log_terms
+)
 from fastmine._core.fuzzy.membership cimport (
     BATCH, CENTRE, SHARPNESS, Row, Rows, as_rows, prefetch_row, row_at
 )
-from fastmine._core.common.memory cimport reserve
-from fastmine._core.fsm.mixture cimport RANK, Mixture, as_mixture, derive, greatest, line_of, log_terms
-from fastmine._core.fsm.gradients cimport CHUNK, Chunk, add_slopes
 
 from fastmine._core.threads import allow_interrupt
 
@@ -22,29 +24,29 @@ cdef enum:
     BLOCK = 32      # rows, at least, in a part of a batch
     MAX_PARTS = 8   # the parts depend on a batch's size alone, so sums do not depend on threads
 
-cdef struct Settings:
+cdef struct AdamSettings:
     # models/fsm/settings.py says what each one means.
     float likelihood, rate
-    float centre_prior, width_prior, level_prior, turn_prior, turn_rate
+    float centre_prior, width_prior, level_prior, rotation_prior, rotation_rate
 
-cdef struct Job:
+cdef struct AdamJob:
     Mixture mixture
-    Settings settings
+    AdamSettings settings
     Rows rows
     const int32_t* labels       # by row
-    const int64_t* order        # batches are taken from it in turn, round and round
+    const int64_t* order        # batches are taken from it in turn, cyclically
     const float* free           # like `parameters`: 1 where it may move, or 0
     const float* sharpest       # by number: the limit of the logarithm
     Py_ssize_t n_rows, batch_size, n_steps, n_parts, size
     float* sums                 # by part, like `tiles`
-    float* scratch              # by thread, of which no more work than there are parts
-    float* momentum
-    float* power
+    float* scratch              # by thread; there are at most as many threads as parts
+    float* first_moment
+    float* second_moment
     float* inverses
 
 
 def adapt(
-    list all_nodes, list orders, inputs, const int32_t[::1] labels, Settings settings,
+    list all_nodes, list orders, inputs, const int32_t[::1] labels, AdamSettings settings,
     Py_ssize_t batch_size, Py_ssize_t n_steps, int n_threads,
 ):
     """Move each set of nodes by so many steps on its own rows.
@@ -52,12 +54,12 @@ def adapt(
     The objective is the sum of log p(C|x) + likelihood * log p(x, C), plus the priors.
     """
     cdef list keep = []
-    cdef Job* jobs = <Job*>reserve(keep, len(orders) * sizeof(Job))
+    cdef AdamJob* jobs = <AdamJob*>reserve(keep, len(orders) * sizeof(AdamJob))
     cdef Py_ssize_t i, step, n_jobs = len(orders)
     for i in range(n_jobs):
-        jobs[i] = _job(all_nodes[i], orders[i], inputs, batch_size, n_jobs == 1, keep)
+        jobs[i] = _make_job(all_nodes[i], orders[i], inputs, batch_size, n_jobs == 1, keep)
         jobs[i].labels, jobs[i].settings, jobs[i].n_steps = &labels[0], settings, n_steps
-    if n_jobs > 1:  # small ones
+    if n_jobs > 1:  # several sets occur only on small tables, and take a thread each
         for i in prange(n_jobs, nogil=True, schedule="dynamic", num_threads=n_threads):
             for step in range(n_steps):
                 _step(&jobs[n_jobs - 1 - i], step, 1)
@@ -67,12 +69,12 @@ def adapt(
         allow_interrupt()
 
 
-cdef Job _job(
+cdef AdamJob _make_job(
     nodes, const int64_t[::1] order, inputs, Py_ssize_t batch_size, bint in_parts, list keep
 ) except *:
     cdef const float[:, :, ::1] free = nodes.free
-    cdef const float[::1] sharpest = nodes.form.sharpest
-    cdef Job job
+    cdef const float[::1] sharpest = nodes.spec.sharpest
+    cdef AdamJob job
     job.rows = as_rows(inputs)
     job.mixture = as_mixture(nodes, job.rows)
     job.order, job.free, job.sharpest = &order[0], &free[0, 0, 0], &sharpest[0]
@@ -86,33 +88,33 @@ cdef Job _job(
         ((job.n_parts + 2) * job.size + (job.n_parts * (CHUNK + 1) + RANK * RANK) * n_lanes)
         * sizeof(float),
     )
-    job.momentum = job.sums + job.n_parts * job.size
-    job.power = job.momentum + job.size
-    job.inverses = job.power + job.size
+    job.first_moment = job.sums + job.n_parts * job.size
+    job.second_moment = job.first_moment + job.size
+    job.inverses = job.second_moment + job.size
     job.scratch = job.inverses + RANK * RANK * n_lanes
     derive(&job.mixture, job.inverses)
     return job
 
 
-cdef void _step(Job* job, Py_ssize_t step, int n_threads) noexcept nogil:
+cdef void _step(AdamJob* job, Py_ssize_t step, int n_threads) noexcept nogil:
     cdef Py_ssize_t part, t
     if n_threads > 1:
         with parallel(num_threads=n_threads):
             for part in prange(job.n_parts, schedule="static"):
-                _gather(job, step, part, threadid())
+                _sum_gradients(job, step, part, threadid())
             for t in prange(job.mixture.n_tiles, schedule="static"):
                 _add_parts(job, t)
     else:
         for part in range(job.n_parts):
-            _gather(job, step, part, 0)
+            _sum_gradients(job, step, part, 0)
         for t in range(job.mixture.n_tiles):
             _add_parts(job, t)
-    _chain(job)
-    _move(job, step)
+    _apply_chain_rule(job)
+    _update_parameters(job, step)
     derive(&job.mixture, job.inverses)
 
 
-cdef void _add_parts(const Job* job, Py_ssize_t t) noexcept nogil:
+cdef void _add_parts(const AdamJob* job, Py_ssize_t t) noexcept nogil:
     cdef float* sums = line_of(&job.mixture, job.sums, t, 0)
     cdef Py_ssize_t part, i
     for part in range(1, job.n_parts):
@@ -120,7 +122,9 @@ cdef void _add_parts(const Job* job, Py_ssize_t t) noexcept nogil:
             sums[i] += sums[part * job.size + i]
 
 
-cdef void _gather(const Job* job, Py_ssize_t step, Py_ssize_t part, int thread) noexcept nogil:
+cdef void _sum_gradients(
+    const AdamJob* job, Py_ssize_t step, Py_ssize_t part, int thread
+) noexcept nogil:
     """The objective's derivatives by the lines of `tiles`, summed over a part of the batch."""
     cdef const Mixture* m = &job.mixture
     cdef Py_ssize_t i, t, size, n_lanes = m.n_tiles * TILE
@@ -131,7 +135,7 @@ cdef void _gather(const Job* job, Py_ssize_t step, Py_ssize_t part, int thread) 
     cdef float* sums = job.sums + part * job.size
     cdef Row rows[CHUNK]
     cdef int32_t labels[CHUNK]
-    cdef bint gappy
+    cdef bint has_missing
     memset(sums, 0, job.size * sizeof(float))
     while n:
         size = min(n, <Py_ssize_t>CHUNK)
@@ -139,16 +143,18 @@ cdef void _gather(const Job* job, Py_ssize_t step, Py_ssize_t part, int thread) 
             rows[i], labels[i] = row_at(&job.rows, job.order[place]), job.labels[job.order[place]]
             prefetch_row(&job.rows, job.order[place])
             place = place + 1 if place + 1 < job.n_rows else 0
-        gappy = log_terms(m, rows, size, terms)
+        has_missing = log_terms(m, rows, size, terms)
         for i in range(size):
-            _weigh(job, labels[i], terms + i * n_lanes, terms + CHUNK * n_lanes)
+            _responsibilities(job, labels[i], terms + i * n_lanes, terms + CHUNK * n_lanes)
         for t in range(m.n_tiles):
-            _gather_tile(job, t, Chunk(size, gappy, &rows[0], terms + t * TILE), sums)
+            _sum_tile_gradients(job, t, Chunk(size, has_missing, &rows[0], terms + t * TILE), sums)
         n -= size
 
 
-cdef inline void _weigh(const Job* job, int32_t label, float* terms, float* own) noexcept nogil:
-    """Turn log terms into weights: a node's share within the row's class, less that among all."""
+cdef inline void _responsibilities(
+    const AdamJob* job, int32_t label, float* terms, float* own
+) noexcept nogil:
+    """Turn log terms into each node's responsibility within the class, less that overall."""
     cdef const Mixture* m = &job.mixture
     cdef float totals[TILE]
     cdef float own_totals[TILE]
@@ -174,14 +180,14 @@ cdef inline void _weigh(const Job* job, int32_t label, float* terms, float* own)
         terms[i] = own[i] * of_own - terms[i] * of_all
 
 
-cdef inline void _gather_tile(
-    const Job* job, Py_ssize_t t, Chunk whole, float* sums
+cdef inline void _sum_tile_gradients(
+    const AdamJob* job, Py_ssize_t t, Chunk whole, float* sums
 ) noexcept nogil:
-    """Of `whole`, whose weights are those of all tiles, only rows with more than a faint say."""
+    """Add one tile's gradients, skipping the rows whose weights in it are all negligible."""
     cdef Row rows[CHUNK]
     cdef float memory[(CHUNK + 1) * TILE]
     cdef float* weights = memory + (-<size_t>memory) % 64 // sizeof(float)
-    cdef float weight, faint = 0.05 * job.settings.likelihood
+    cdef float weight, negligible = 0.05 * job.settings.likelihood
     cdef Py_ssize_t i, lane, n = 0
     cdef int active
     for i in range(whole.n_rows):
@@ -189,16 +195,16 @@ cdef inline void _gather_tile(
         for lane in range(TILE):
             weight = whole.weights[i * job.mixture.n_tiles * TILE + lane]
             weights[n * TILE + lane] = weight
-            active |= fabsf(weight) > faint
+            active |= fabsf(weight) > negligible
         n += active
     if n:
-        add_slopes(&job.mixture, t, Chunk(n, whole.gappy, &rows[0], weights), sums)
+        add_gradients(&job.mixture, t, Chunk(n, whole.has_missing, &rows[0], weights), sums)
 
 
-cdef void _chain(Job* job) noexcept nogil:
+cdef void _apply_chain_rule(AdamJob* job) noexcept nogil:
     """Turn `sums` into the derivatives by `parameters`, and add the batch's share of the priors."""
     cdef Mixture* m = &job.mixture
-    cdef const Settings* s = &job.settings
+    cdef const AdamSettings* s = &job.settings
     cdef Py_ssize_t t, j, a, b, slot, lane, last = m.layout.height - 1
     cdef float share = <float>job.batch_size / job.n_rows, total = 0, count, mean, top, z, u
     cdef float lanes[TILE]
@@ -232,7 +238,7 @@ cdef void _chain(Job* job) noexcept nogil:
         line = line_of(m, m.tiles, t, m.layout.first_slot)
         out, weights = line_of(m, job.sums, t, m.layout.first_slot), line_of(m, job.sums, t, last)
         total += lane_sum(weights)
-        for j in range(m.layout.n_symbols):
+        for j in range(m.layout.n_categoricals):
             for lane in range(TILE):
                 lanes[lane] = 0
             # The prior is so many rows with the levels' overall shares.
@@ -244,8 +250,8 @@ cdef void _chain(Job* job) noexcept nogil:
             for slot in range(m.bounds[j], m.bounds[j + 1]):
                 for lane in range(TILE if m.shares[slot] else 0):
                     out[slot * TILE + lane] -= lanes[lane] * floored_decay(line[slot * TILE + lane])
-        given = line_of(m, m.parameters, t, m.first_turn)
-        out = line_of(m, job.sums, t, m.first_turn)
+        given = line_of(m, m.parameters, t, m.first_rotation)
+        out = line_of(m, job.sums, t, m.first_rotation)
         for j in range(m.layout.n_numbers if m.rotated else 0):
             for a in range(RANK):
                 for lane in range(TILE):
@@ -257,7 +263,7 @@ cdef void _chain(Job* job) noexcept nogil:
                         )
                     u = given[(j * RANK + a) * TILE + lane]
                     out[(j * RANK + a) * TILE + lane] += (
-                        weights[lane] * z - share * s.turn_prior * u / (<float>1 + u * u)
+                        weights[lane] * z - share * s.rotation_prior * u / (<float>1 + u * u)
                     )
     top, count = -1e30, 0
     for t in range(m.n_tiles):
@@ -273,30 +279,30 @@ cdef void _chain(Job* job) noexcept nogil:
             out[lane] -= total / count * decay(top - given[lane])
 
 
-cdef void _move(Job* job, Py_ssize_t step) noexcept nogil:
-    """Adam's step, at a rate that falls to zero. It scales with a node's width, and with u."""
+cdef void _update_parameters(AdamJob* job, Py_ssize_t step) noexcept nogil:
+    """Adam's step, whose rate falls to zero. It grows with a node's width, and with u."""
     cdef Mixture* m = &job.mixture
     cdef float rate = job.settings.rate * (1 - <float>step / job.n_steps) / (1 - pow(0.8, step + 1))
     cdef float unbias = 1 / (1 - pow(0.98, step + 1)), lowest = -4, highest
     cdef float* steps = job.sums
-    cdef float* momentum = job.momentum
-    cdef float* power = job.power
+    cdef float* first_moment = job.first_moment
+    cdef float* second_moment = job.second_moment
     cdef const float* free = job.free
     cdef const float* line
     cdef float* own
     cdef Py_ssize_t i, t, j, lane
     for i in range(job.size):
-        momentum[i] += <float>0.2 * (steps[i] - momentum[i])
-        power[i] += <float>0.02 * (steps[i] * steps[i] - power[i])
-        steps[i] = rate * free[i] * momentum[i] / sqrtf(power[i] * unbias + <float>1e-8)
+        first_moment[i] += <float>0.2 * (steps[i] - first_moment[i])
+        second_moment[i] += <float>0.02 * (steps[i] * steps[i] - second_moment[i])
+        steps[i] = rate * free[i] * first_moment[i] / sqrtf(second_moment[i] * unbias + <float>1e-8)
     for t in range(m.n_tiles):
         for j in range(m.layout.n_numbers):
             own, line = line_of(m, steps, t, 2 * j), line_of(m, m.tiles, t, 2 * j)
             for lane in range(TILE):
                 own[CENTRE + lane] /= line[SHARPNESS + lane]
-        own, line = line_of(m, steps, t, m.first_turn), line_of(m, m.tiles, t, m.first_turn)
-        for i in range((m.layout.height - 1 - m.first_turn) * TILE):
-            own[i] *= job.settings.turn_rate + fabsf(line[i])
+        own, line = line_of(m, steps, t, m.first_rotation), line_of(m, m.tiles, t, m.first_rotation)
+        for i in range((m.layout.height - 1 - m.first_rotation) * TILE):
+            own[i] *= job.settings.rotation_rate + fabsf(line[i])
     for i in range(job.size):
         m.parameters[i] += steps[i]
     for t in range(m.n_tiles):

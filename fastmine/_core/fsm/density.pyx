@@ -1,28 +1,28 @@
 """The density of FSM's nodes, with a faint background for the rows that none of them covers.
 
-`nodes` is a `fastmine.models.fsm.nodes.Tiled`.
+`nodes` is a `fastmine.models.fsm.nodes.TiledNodes`.
 """
 
 from cython.parallel cimport prange, threadid
 from libc.math cimport exp, log
 from libc.stdint cimport int32_t, int64_t
 
-from fastmine._core.common.simd cimport SIZES, TILE, VALUES, add_up, floored_decay
-from fastmine._core.fuzzy.membership cimport Row, Rows, as_rows, count_holes, row_at
 from fastmine._core.common.memory cimport reserve
+from fastmine._core.common.simd cimport SIZES, TILE, VALUES, add_up, floored_decay
 from fastmine._core.fsm.mixture cimport RANK, Mixture, as_mixture, derive, greatest, log_terms
+from fastmine._core.fuzzy.membership cimport Row, Rows, as_rows, count_missing, row_at
 
 import numpy as np
 
 cdef enum:
     BLOCK = 32      # rows that pass a tile while it is in the first-level cache
 
-# The background has each symbol's overall shares and a wide Laplace density for each number, whose
-# tails outlast any node's.
+# The background has each categorical column's overall shares, and for each numeric one a wide
+# Laplace density, whose tails are heavier than any node's.
 cdef double BACKGROUND_MASS = 1e-4, BACKGROUND_SCALE = 3
 cdef double LOG_BACKGROUND_AREA = log(2 * BACKGROUND_SCALE)
 
-cdef struct Job:
+cdef struct DensityJob:
     Mixture mixture
     Rows rows
     Py_ssize_t n_rows, n_classes
@@ -46,12 +46,12 @@ def evaluate(nodes, inputs, int n_threads):
 
     In the background, p(C|x) is midway between the nodes' and the classes' shares.
     """
-    cdef const double[::1] priors = nodes.form.priors
-    cdef const float[::1] usual = nodes.form.usual
+    cdef const double[::1] priors = nodes.spec.priors
+    cdef const float[::1] usual = nodes.spec.usual
     cdef const int64_t[::1] ends = nodes.labels.view(np.uint32).searchsorted(
         np.arange(priors.shape[0], dtype=np.uint32), "right"
     )
-    cdef Job job
+    cdef DensityJob job
     cdef Py_ssize_t start, n = len(inputs.numbers)
     job.rows, job.n_rows, job.n_classes = as_rows(inputs), n, priors.shape[0]
     job.mixture = as_mixture(nodes, job.rows)
@@ -72,7 +72,7 @@ def evaluate(nodes, inputs, int n_threads):
     return results
 
 
-cdef void _evaluate_block(const Job* job, Py_ssize_t start, float* terms) noexcept nogil:
+cdef void _evaluate_block(const DensityJob* job, Py_ssize_t start, float* terms) noexcept nogil:
     cdef Row rows[BLOCK]
     cdef Py_ssize_t i, n = min(job.n_rows - start, <Py_ssize_t>BLOCK)
     for i in range(BLOCK):
@@ -82,11 +82,11 @@ cdef void _evaluate_block(const Job* job, Py_ssize_t start, float* terms) noexce
         _evaluate_row(job, start + i, terms + i * job.mixture.n_tiles * TILE)
 
 
-cdef inline void _evaluate_row(const Job* job, Py_ssize_t row, float* terms) noexcept nogil:
+cdef inline void _evaluate_row(const DensityJob* job, Py_ssize_t row, float* terms) noexcept nogil:
     cdef int32_t lane, n_lanes = job.mixture.n_tiles * TILE, winner = n_lanes
     cdef float top = greatest(terms, job.mixture.n_tiles)
     cdef double* shares = job.probabilities + row * job.n_classes
-    cdef double total = 0, of_nodes, of_background, higher, doubt
+    cdef double total = 0, of_nodes, of_background, higher, prior_share
     cdef Py_ssize_t first, c
     for lane in range(n_lanes):
         winner = min(winner, lane if terms[lane] == top else n_lanes)
@@ -103,15 +103,15 @@ cdef inline void _evaluate_row(const Job* job, Py_ssize_t row, float* terms) noe
         higher, of_nodes, of_background = of_background, exp(top - of_background), 1
     of_nodes *= (1 - BACKGROUND_MASS) * total
     of_background *= BACKGROUND_MASS
-    doubt = of_background / (of_nodes + of_background) / 2
+    prior_share = of_background / (of_nodes + of_background) / 2
     for c in range(job.n_classes):
-        shares[c] = shares[c] * ((1 - doubt) / total) + doubt * job.priors[c]
+        shares[c] = shares[c] * ((1 - prior_share) / total) + prior_share * job.priors[c]
     job.log_densities[row], job.winners[row] = higher + log(of_nodes + of_background), winner
 
 
-cdef inline double _log_background(const Job* job, Row row) noexcept nogil:
+cdef inline double _log_background(const DensityJob* job, Row row) noexcept nogil:
     cdef double distance = add_up(row.numbers, job.rows.n_numbers, SIZES), penalty = 0
-    cdef Py_ssize_t j, n_present = job.rows.n_numbers - count_holes(row, job.rows.n_numbers)
-    for j in range(job.rows.n_symbols):
+    cdef Py_ssize_t j, n_present = job.rows.n_numbers - count_missing(row, job.rows.n_numbers)
+    for j in range(job.rows.n_categoricals):
         penalty += job.usual[row.slots[j]]
     return -penalty - distance / BACKGROUND_SCALE - n_present * LOG_BACKGROUND_AREA

@@ -13,39 +13,39 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from fastmine._core.common.bits cimport lowest_bit
 from fastmine._core.common.simd cimport TILE, floored_decay, lane_max, lane_sum, logarithm, most
 from fastmine._core.fuzzy.membership cimport (
-    BATCH, CENTRE, SHARPNESS, Batch, Layout, Row, Rows, count_holes, make_layout, penalise
+    BATCH, CENTRE, SHARPNESS, Batch, Row, Rows, TileLayout, count_missing, make_layout, penalise
 )
 
 cdef enum:
     RANK = 4
 
 cdef struct Mixture:
-    Layout layout
+    TileLayout layout
     Py_ssize_t n_tiles, n_slots
-    Py_ssize_t first_turn       # the line of u; that of the mass if nothing is rotated
+    Py_ssize_t first_rotation       # the line of u; that of the mass if nothing is rotated
     bint rotated
     float log_area              # under one grade of sharpness 1
     float* parameters
     float* tiles
     const int32_t* labels       # by lane; -1 for an empty one
-    const int64_t* bounds       # each symbol's first slot, and the end
+    const int64_t* bounds       # each categorical column's first slot, and the end
     const float* shares         # by slot: of the training rows. At 0 the slot's grade is `fixed`
     const float* fixed
 
 
 cdef inline Mixture as_mixture(nodes, Rows rows) except *:
-    """Of a `fastmine.models.fsm.nodes.Tiled`, which the caller keeps alive."""
+    """Point into a `TiledNodes` of models/fsm/nodes.py, which the caller keeps alive."""
     cdef const float[:, :, ::1] parameters = nodes.parameters, tiles = nodes.tiles
     cdef const int32_t[::1] labels = nodes.labels
-    cdef const int64_t[::1] bounds = nodes.form.bounds
-    cdef const float[::1] shares = nodes.form.shares, fixed = nodes.form.fixed
+    cdef const int64_t[::1] bounds = nodes.spec.bounds
+    cdef const float[::1] shares = nodes.spec.shares, fixed = nodes.spec.fixed
     cdef Mixture m
     m.layout = make_layout(
-        nodes.form.shape, nodes.form.steepness, rows.n_numbers, rows.n_symbols, tiles.shape[1]
+        nodes.spec.shape, nodes.spec.steepness, rows.n_numbers, rows.n_categoricals, tiles.shape[1]
     )
     m.n_tiles, m.n_slots = tiles.shape[0], shares.shape[0]
-    m.first_turn, m.rotated = m.layout.first_slot + m.n_slots, nodes.form.rotated
-    m.log_area = nodes.form.log_area
+    m.first_rotation, m.rotated = m.layout.first_slot + m.n_slots, nodes.spec.rotated
+    m.log_area = nodes.spec.log_area
     m.parameters, m.tiles = <float*>&parameters[0, 0, 0], <float*>&tiles[0, 0, 0]
     m.labels, m.bounds, m.shares, m.fixed = &labels[0], &bounds[0], &shares[0], &fixed[0]
     return m
@@ -69,7 +69,7 @@ cdef inline float* line_of(
 
 
 cdef inline void derive(Mixture* m, float* inverses) noexcept nogil:
-    """`tiles` from `parameters`. Rotated nodes leave their (I + U U')^-1 in `inverses`."""
+    """Compute `tiles` from `parameters`, and for rotated nodes (I + U U')^-1 into `inverses`."""
     cdef float peak[TILE]
     cdef float total = 0, top = -1e30
     cdef const float* given
@@ -95,18 +95,19 @@ cdef inline void derive(Mixture* m, float* inverses) noexcept nogil:
                     <float>14 - given[SHARPNESS + lane]
                 )
                 peak[lane] += given[SHARPNESS + lane]
-        for j in range(m.layout.n_symbols):
-            _derive_symbol(m, t, m.bounds[j], m.bounds[j + 1])
+        for j in range(m.layout.n_categoricals):
+            _derive_categorical(m, t, m.bounds[j], m.bounds[j + 1])
         if m.rotated:
-            _derive_turns(m, t, peak, inverses + t * RANK * RANK * TILE)
+            _derive_rotations(m, t, peak, inverses + t * RANK * RANK * TILE)
         line = line_of(m, m.tiles, t, last)
         for lane in range(TILE):
             line[lane] = peak[lane] if m.labels[t * TILE + lane] >= 0 else -3e38
 
 
-cdef inline void _derive_symbol(
+cdef inline void _derive_categorical(
     Mixture* m, Py_ssize_t t, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
+    """Minus the log softmax of the logits of one column's levels."""
     cdef float top[TILE]
     cdef float total[TILE]
     cdef const float* logits = line_of(m, m.parameters, t, m.layout.first_slot)
@@ -133,15 +134,15 @@ cdef inline void _derive_symbol(
                 penalties[slot * TILE + lane] = m.fixed[slot]
 
 
-cdef inline void _derive_turns(
+cdef inline void _derive_rotations(
     Mixture* m, Py_ssize_t t, float* peak, float* inverse
 ) noexcept nogil:
-    """The peak grows by the root of det(I + U U'), which Gauss-Jordan elimination finds."""
+    """Multiply the peak density by sqrt(det(I + U U')), found by Gauss-Jordan elimination."""
     cdef double A[RANK][RANK][TILE]
     cdef double pivot[TILE]
     cdef double factor[TILE]
-    cdef const float* u = line_of(m, m.parameters, t, m.first_turn)
-    cdef float* copy = line_of(m, m.tiles, t, m.first_turn)
+    cdef const float* u = line_of(m, m.parameters, t, m.first_rotation)
+    cdef float* copy = line_of(m, m.tiles, t, m.first_rotation)
     cdef Py_ssize_t j, a, b, k, lane
     for j in range(RANK * m.layout.n_numbers * TILE):
         copy[j] = u[j]
@@ -186,7 +187,7 @@ cdef inline void project_row(const Mixture* m, Py_ssize_t t, Row row, float* out
             sums[r][lane] = 0
     for j in range(m.layout.n_numbers):
         x, line = row.numbers[j], line_of(m, m.tiles, t, 2 * j)
-        u = line_of(m, m.tiles, t, m.first_turn + RANK * j)
+        u = line_of(m, m.tiles, t, m.first_rotation + RANK * j)
         if x == x:
             for lane in range(TILE):
                 z = (x - line[CENTRE + lane]) * line[SHARPNESS + lane]
@@ -200,52 +201,53 @@ cdef inline void project_row(const Mixture* m, Py_ssize_t t, Row row, float* out
 cdef inline bint log_terms(
     const Mixture* m, const Row* rows, Py_ssize_t n_rows, float* out
 ) noexcept nogil:
-    """By row, the logarithm of each node's mass * density. Returns whether any row has holes.
+    """Write log(mass * density) by row and node, and return whether any number is missing.
 
     `rows` is padded to whole batches.
     """
     cdef float penalties[BATCH * TILE]
-    cdef float turns[RANK * TILE]
+    cdef float projections[RANK * TILE]
     cdef const float* line
     cdef float* own
     cdef Py_ssize_t t, i, j, lane, n_lanes = m.n_tiles * TILE
-    cdef bint gappy = False
+    cdef bint has_missing = False
     for i in range(n_rows):
-        gappy |= count_holes(rows[i], m.layout.n_numbers) > 0
+        has_missing |= count_missing(rows[i], m.layout.n_numbers) > 0
     for t in range(m.n_tiles):
         line = line_of(m, m.tiles, t, m.layout.height - 1)
         for i in range(n_rows):
             if i % BATCH == 0:
                 penalise(
-                    &m.layout, line_of(m, m.tiles, t, 0), rows + i, gappy, penalties, <Batch*>NULL
+                    &m.layout, line_of(m, m.tiles, t, 0), rows + i, has_missing, penalties,
+                    <Batch*>NULL,
                 )
             own = out + i * n_lanes + t * TILE
             for lane in range(TILE):
                 own[lane] = line[lane] - penalties[i % BATCH * TILE + lane]
             if m.rotated:
-                project_row(m, t, rows[i], turns)
+                project_row(m, t, rows[i], projections)
                 for j in range(RANK):
                     for lane in range(TILE):
-                        own[lane] -= turns[j * TILE + lane] * turns[j * TILE + lane]
-    for i in range(n_rows if gappy else 0):
-        _leave_out_holes(m, rows[i].numbers, out + i * n_lanes)
-    return gappy
+                        own[lane] -= projections[j * TILE + lane] * projections[j * TILE + lane]
+    for i in range(n_rows if has_missing else 0):
+        _marginalise_missing(m, rows[i].numbers, out + i * n_lanes)
+    return has_missing
 
 
-cdef inline void _leave_out_holes(
+cdef inline void _marginalise_missing(
     const Mixture* m, const float* numbers, float* terms
 ) noexcept nogil:
-    """A missing number takes its part of the peak with it."""
+    """Integrate out each missing number, by removing its factor from the normalising constant."""
     cdef float sums[TILE]
     cdef const float* line
-    cdef uint64_t holes, rest
+    cdef uint64_t missing, rest
     cdef Py_ssize_t group, j, t, lane
     for group in range((m.layout.n_numbers + 63) // 64):
-        holes = 0
+        missing = 0
         for j in range(min(m.layout.n_numbers - 64 * group, 64)):
-            holes |= <uint64_t>(numbers[64 * group + j] != numbers[64 * group + j]) << j
-        for t in range(m.n_tiles if holes else 0):
-            rest = holes
+            missing |= <uint64_t>(numbers[64 * group + j] != numbers[64 * group + j]) << j
+        for t in range(m.n_tiles if missing else 0):
+            rest = missing
             for lane in range(TILE):
                 sums[lane] = terms[t * TILE + lane]
             while rest:

@@ -1,15 +1,17 @@
 # Membership functions, and units that are products of them, for IncNet and FSM.
 #
-# A tile holds 32 units, one in each lane. Its lines are the parameters of each numeric column in
-# turn, and then one line for each slot: minus the logarithm of the grade of a symbol's level.
-# With z = (x - centre) * sharpness, a number's grade is
+# A tile holds 32 units, one in each SIMD lane, and a line of it is one parameter of all 32. The
+# lines are the parameters of each numeric column in turn, and then one for each slot (a level of a
+# categorical column), which holds minus the logarithm of that level's grade. With z = (x - centre)
+# * sharpness, a number's grade, or degree of membership, is
 #
 #     GAUSSIAN    exp(-z^2)
 #     BICENTRAL   1 / (1 + (skirt * sinh z)^2), with 0 < skirt <= 1
 #     LINEAR      steepness * (1 - |z|), at most 1. Below 1/16 it goes on as an exponential foot
 #
-# The second is sig(2z + h) * (1 - sig(2z - h)) over its peak, for cosh(h / 2) = 1 / skirt. The
-# third is a triangle, a trapezoid or nearly a rectangle. A missing number has no grade.
+# The second is the bicentral function of Duch and Jankowski, "Survey of neural transfer functions"
+# (1999): sig(2z + h) * (1 - sig(2z - h)) over its peak, for cosh(h / 2) = 1 / skirt. The third is a
+# triangle, a trapezoid or nearly a rectangle. A missing number is left out of the product.
 
 from libc.math cimport copysignf, fabsf
 from libc.stdint cimport int32_t
@@ -30,10 +32,10 @@ cdef enum:  # a numeric column's lines
     SHARPNESS = TILE
     SKIRT = 2 * TILE
 
-cdef struct Layout:
+cdef struct TileLayout:
     int shape
     float steepness, top, knee      # variables, since comparisons with constants become branches
-    Py_ssize_t n_numbers, n_symbols
+    Py_ssize_t n_numbers, n_categoricals
     Py_ssize_t per_number       # lines
     Py_ssize_t first_slot       # the line of slot 0
     Py_ssize_t height           # all lines
@@ -44,9 +46,9 @@ cdef struct Row:
 
 cdef struct Rows:
     Row first
-    Py_ssize_t n_numbers, n_symbols
+    Py_ssize_t n_numbers, n_categoricals
 
-# Tags, for a specialised loop each. Rows in a batch share the loads of a tile's lines.
+# Empty types select a specialised loop at compile time. Rows in a batch share a tile's loads.
 cdef enum:
     BATCH = 4
 
@@ -61,23 +63,23 @@ ctypedef fused Count:
     Batch
 
 
-cdef inline Layout make_layout(
-    int shape, float steepness, Py_ssize_t n_numbers, Py_ssize_t n_symbols, Py_ssize_t height
+cdef inline TileLayout make_layout(
+    int shape, float steepness, Py_ssize_t n_numbers, Py_ssize_t n_categoricals, Py_ssize_t height
 ) noexcept nogil:
     cdef Py_ssize_t per_number = 3 if shape == BICENTRAL else 2
-    return Layout(
-        shape, steepness, 1, 1.0 / 16, n_numbers, n_symbols, per_number, per_number * n_numbers,
-        height,
+    return TileLayout(
+        shape, steepness, 1, 1.0 / 16, n_numbers, n_categoricals, per_number,
+        per_number * n_numbers, height,
     )
 
 
 cdef inline Rows as_rows(inputs) except *:
-    """Of a `fastmine.data.preprocessing.coder.Inputs`, which the caller keeps alive."""
+    """Point into a `CodedRows` of data/preprocessing/coder.py, which the caller keeps alive."""
     cdef const float[:, ::1] numbers = inputs.numbers
     cdef const int32_t[:, ::1] slots = inputs.slots
     cdef Rows rows
     rows.first.numbers, rows.first.slots = NULL, NULL
-    rows.n_numbers, rows.n_symbols = numbers.shape[1], slots.shape[1]
+    rows.n_numbers, rows.n_categoricals = numbers.shape[1], slots.shape[1]
     if numbers.shape[0] and numbers.shape[1]:
         rows.first.numbers = &numbers[0, 0]
     if slots.shape[0] and slots.shape[1]:
@@ -88,7 +90,7 @@ cdef inline Rows as_rows(inputs) except *:
 cdef inline Row row_at(const Rows* rows, Py_ssize_t i) noexcept nogil:
     cdef Row row = rows.first
     row.numbers += i * rows.n_numbers
-    row.slots += i * rows.n_symbols
+    row.slots += i * rows.n_categoricals
     return row
 
 
@@ -98,7 +100,7 @@ cdef inline void prefetch_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
     prefetch(row_at(rows, i).slots)
 
 
-cdef inline int32_t count_holes(Row row, Py_ssize_t n_numbers) noexcept nogil:
+cdef inline int32_t count_missing(Row row, Py_ssize_t n_numbers) noexcept nogil:
     cdef int32_t count = 0
     cdef Py_ssize_t j
     for j in range(n_numbers):
@@ -107,13 +109,13 @@ cdef inline int32_t count_holes(Row row, Py_ssize_t n_numbers) noexcept nogil:
 
 
 cdef inline void penalise(
-    const Layout* layout, const float* tile, const Row* rows, bint gappy, float* penalties,
-    Count* count,
+    const TileLayout* layout, const float* tile, const Row* rows, bint has_missing,
+    float* penalties, Count* count,
 ) noexcept nogil:
-    """Minus the logarithm of each unit's product of grades, for one row or BATCH rows in turn.
+    """Minus the logarithm of each unit's product of grades, for one row or for BATCH rows.
 
-    Only `gappy` rows may have missing numbers. Bicentral grades are left to `activate`, which needs
-    no logarithm for them.
+    Numbers may be missing only with `has_missing`. Bicentral grades are left to `activate`, which
+    needs no logarithm for them.
     """
     cdef float penalty[BATCH][TILE]
     cdef const float* line
@@ -123,19 +125,19 @@ cdef inline void penalise(
     for i in range(n_rows):
         for lane in range(TILE):
             penalty[i][lane] = 0
-    for j in range(layout.n_symbols):
+    for j in range(layout.n_categoricals):
         for i in range(n_rows):
             line = tile + (layout.first_slot + rows[i].slots[j]) * TILE
             for lane in range(TILE):
                 penalty[i][lane] += line[lane]
-    for j in range(0 if gappy else n_gaussians):
+    for j in range(0 if has_missing else n_gaussians):
         line = tile + 2 * j * TILE
         for i in range(n_rows):
             x = rows[i].numbers[j]
             for lane in range(TILE):
                 z = (x - line[CENTRE + lane]) * line[SHARPNESS + lane]
                 penalty[i][lane] += z * z
-    for j in range(n_gaussians if gappy else 0):  # holes are too random for a branch
+    for j in range(n_gaussians if has_missing else 0):  # a branch would be mispredicted
         line = tile + 2 * j * TILE
         for i in range(n_rows):
             x = rows[i].numbers[j]
@@ -151,7 +153,7 @@ cdef inline void penalise(
 
 
 cdef inline void _penalise_linear(
-    const Layout* layout, const float* tile, const float* numbers, float* penalties
+    const TileLayout* layout, const float* tile, const float* numbers, float* penalties
 ) noexcept nogil:
     cdef float product[TILE]
     cdef float feet[TILE]
@@ -173,9 +175,9 @@ cdef inline void _penalise_linear(
 
 
 cdef inline void activate(
-    const Layout* layout, const float* tile, const Row* rows, float* activations, Count* count
+    const TileLayout* layout, const float* tile, const Row* rows, float* activations, Count* count
 ) noexcept nogil:
-    """Each unit's product of grades, likewise, for rows without holes."""
+    """Each unit's product of grades, for one row or for BATCH rows without missing numbers."""
     cdef float divisor[TILE]
     cdef const float* line
     cdef float x, z, e
@@ -198,13 +200,14 @@ cdef inline void activate(
 
 
 cdef inline void differentiate(
-    const Layout* layout, const float* tile, Row row, const float* terms, float* slopes
+    const TileLayout* layout, const float* tile, Row row, const float* terms, float* gradients
 ) noexcept nogil:
-    """`terms` times the derivatives of Gaussian or bicentral activations' logarithms by the
-    numbers' lines. The derivative by each of the row's slots is -1.
+    """The gradient of each unit's log activation by its numeric parameters, times `terms`.
+
+    It covers Gaussian and bicentral units. The derivative by each of the row's slots is always -1.
     """
     cdef float own[TILE]
-    cdef float lines[2 * TILE]      # a copy, which the compiler knows that `slopes` cannot overlap
+    cdef float lines[2 * TILE]      # a copy, so the compiler knows that no output overlaps it
     cdef const float* line
     cdef float* out
     cdef float x, offset, sharpness, e, sinh, z, pull
@@ -212,14 +215,14 @@ cdef inline void differentiate(
     for lane in range(TILE):
         own[lane] = <float>2 * terms[lane]
     for j in range(layout.n_numbers if layout.shape == GAUSSIAN else 0):
-        x, out = row.numbers[j], slopes + 2 * j * TILE
+        x, out = row.numbers[j], gradients + 2 * j * TILE
         memcpy(lines, tile + 2 * j * TILE, sizeof(lines))
         for lane in range(TILE):
             offset, sharpness = x - lines[CENTRE + lane], lines[SHARPNESS + lane]
             pull = own[lane] * offset * sharpness
             out[CENTRE + lane], out[SHARPNESS + lane] = pull * sharpness, -pull * offset
     for j in range(layout.n_numbers if layout.shape == BICENTRAL else 0):
-        x, line, out = row.numbers[j], tile + 3 * j * TILE, slopes + 3 * j * TILE
+        x, line, out = row.numbers[j], tile + 3 * j * TILE, gradients + 3 * j * TILE
         for lane in range(TILE):
             offset, sharpness = x - line[CENTRE + lane], line[SHARPNESS + lane]
             e = floored_decay(fabsf(offset * sharpness))

@@ -1,7 +1,7 @@
 # A Kalman filter's covariance: the lower triangle, in blocks of 8 x 8, block row after block row.
 #
-# One triangle is symmetric whatever the rounding, and a new parameter only appends to it. All
-# entries and vector elements beyond `size` are zero.
+# Storing one triangle keeps the matrix symmetric despite rounding, and a new parameter only appends
+# to it. All entries and vector elements beyond `size` are zero.
 #
 # A sweep is bound by its three multiply-adds for each entry, and not by memory: an entry takes as
 # long at 800 parameters as at 200. So gathering several downdates for one sweep gains nothing.
@@ -21,7 +21,7 @@ cdef struct Covariance:
     double* pending     # the true matrix is blocks - pending pending'. NULL if it is only read
     double* product     # P d, from `project`
 
-# Tags, for a specialised loop each.
+# Empty types select a specialised loop at compile time.
 cdef struct Reading:
     char unused
 
@@ -63,8 +63,8 @@ cdef inline double project(Covariance* P, const double* d) noexcept nogil:
     return max(dot(P.product, d, n), 0)
 
 
-cdef inline void settle(Covariance* P, double* zeros) noexcept nogil:
-    """Apply the pending downdate, so that the entries can be read. It clears the given vector."""
+cdef inline void apply_downdate(Covariance* P, double* zeros) noexcept nogil:
+    """Apply the pending downdate, so that the entries can be read. `zeros` is overwritten."""
     cdef Py_ssize_t j
     for j in range(padded(P.size)):
         zeros[j] = 0
@@ -89,7 +89,7 @@ cdef inline void _sweep_row(
         left = column * SIDE
         _sweep(block, row_u, u + left, row_d, d + left, across, product + left, access)
         block += BLOCK
-    # The block on the diagonal is whole, so its sums across are all that it adds.
+    # The block on the diagonal is stored whole, so only its row sums count.
     for i in range(SIDE):
         product[top + i] = sum_of_eight(across + i * SIDE)
 
@@ -107,7 +107,7 @@ cdef inline void _sweep(
     memcpy(u, column_u, sizeof(u))
     memcpy(d, column_d, sizeof(d))
     memcpy(sums, down, sizeof(sums))
-    for j in range(SIDE):  # outermost, or gcc unrolls it before it thinks of lanes
+    for j in range(SIDE):  # outermost, or gcc unrolls it instead of vectorising
         for i in range(SIDE):
             value = block[i * SIDE + j]
             if Access is Writing:
@@ -119,7 +119,7 @@ cdef inline void _sweep(
 
 
 cdef inline void downdate(Covariance* P, double precision) noexcept nogil:
-    """P -= precision * product product', which waits for the next sweep."""
+    """P -= precision * product product', which is deferred until the next sweep."""
     cdef double root = sqrt(precision)
     cdef Py_ssize_t j
     for j in range(padded(P.size)):

@@ -3,13 +3,13 @@
 from libc.stdint cimport int64_t
 
 from fastmine._core.common.simd cimport TILE
-from fastmine._core.fuzzy.membership cimport BATCH, Batch, Layout, Row, Rows, activate, row_at
+from fastmine._core.fuzzy.membership cimport BATCH, Batch, Row, Rows, TileLayout, activate, row_at
 
 cdef enum:
     BLOCK = 32      # rows that pass a tile while it is in the first-level cache
 
-cdef struct Readout:
-    Layout layout
+cdef struct Predictor:
+    TileLayout layout
     Rows rows
     Py_ssize_t n_rows, n_networks
     const float* tiles
@@ -18,7 +18,7 @@ cdef struct Readout:
     const int64_t* ends         # of each network's units
 
 
-cdef inline void read_out(const Readout* own, Py_ssize_t start, double* out) noexcept nogil:
+cdef inline void predict_block(const Predictor* own, Py_ssize_t start, double* out) noexcept nogil:
     """Fill in `out`, which is by network and row, for a block of rows."""
     cdef Row rows[BLOCK]
     cdef float activations[BLOCK * TILE]

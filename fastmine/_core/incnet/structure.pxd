@@ -2,13 +2,13 @@
 
 from libc.math cimport fabs
 
-from fastmine._core.incnet.covariance cimport Covariance, entry, project, set_entry, settle
-from fastmine._core.fuzzy.membership cimport BICENTRAL, Layout, Row
-from fastmine._core.incnet.network cimport Network, Unit, correct_coupled, place, variance_of
+from fastmine._core.fuzzy.membership cimport BICENTRAL, Row, TileLayout
+from fastmine._core.incnet.covariance cimport Covariance, apply_downdate, entry, project, set_entry
+from fastmine._core.incnet.network cimport Network, Unit, correct_coupled, index_of, variance_of
 
 
 cdef inline double prior(const Network* net, Py_ssize_t unit, Py_ssize_t line) noexcept nogil:
-    """The variance that a parameter is born with."""
+    """The variance that a new unit's parameter starts with."""
     cdef double square = net.units[unit].sharpness ** 2
     if line >= net.layout.first_slot:
         return net.settings.slot_prior
@@ -22,18 +22,18 @@ cdef inline void set_variance(
 ) noexcept nogil:
     cdef Py_ssize_t i = 2 + unit * net.stride + line
     if net.stride == 1:
-        net.variances[place(net, unit, line)] = value
+        net.variances[index_of(net, unit, line)] = value
     else:
         entry(&net.covariance, i, i)[0] = value
 
 
 cdef inline void add_unit(Network* net, Row row) noexcept nogil:
-    """A unit of no weight, centred on the row, after `output`.
+    """Add a unit of weight 0 that is centred on the row. `output` must have been called.
 
-    It is wide unless the row lies in the core of another unit, whose detail it is to fill in. It
-    starts with what the others have learnt about which columns matter.
+    It is wide, unless another unit is already very active there: then it is narrower than that one.
+    Its relative widths are the mean of the other units', which have learnt which columns matter.
     """
-    cdef const Layout* layout = net.layout
+    cdef const TileLayout* layout = net.layout
     cdef Py_ssize_t j, line, k, unit = net.state.n_units, first = net.covariance.size
     cdef bint bicentral = layout.shape == BICENTRAL
     cdef double relative, learnt, share = net.settings.inheritance if unit else 0
@@ -47,17 +47,17 @@ cdef inline void add_unit(Network* net, Row row) noexcept nogil:
         line = j * layout.per_number
         relative = (1 - share) * (1 + bicentral)
         for k in range(unit):
-            learnt = fabs(net.tiles[place(net, k, line + 1)]) / net.units[k].sharpness
+            learnt = fabs(net.tiles[index_of(net, k, line + 1)]) / net.units[k].sharpness
             relative += share * learnt / unit
-        net.tiles[place(net, unit, line)] = row.numbers[j]
-        net.tiles[place(net, unit, line + 1)] = sharpness * relative
+        net.tiles[index_of(net, unit, line)] = row.numbers[j]
+        net.tiles[index_of(net, unit, line + 1)] = sharpness * relative
         if bicentral:
-            net.tiles[place(net, unit, line + 2)] = 0.5
-    # Two levels differ as two standardised numbers typically do.
+            net.tiles[index_of(net, unit, line + 2)] = 0.5
+    # Two levels start as far apart as two standardised numbers typically are.
     for line in range(layout.first_slot, layout.height):
-        net.tiles[place(net, unit, line)] = 2 * sharpness * sharpness
-    for j in range(layout.n_symbols):
-        net.tiles[place(net, unit, layout.first_slot + row.slots[j])] = 0
+        net.tiles[index_of(net, unit, line)] = 2 * sharpness * sharpness
+    for j in range(layout.n_categoricals):
+        net.tiles[index_of(net, unit, layout.first_slot + row.slots[j])] = 0
     net.covariance.size += net.stride
     entry(&net.covariance, first, first)[0] = net.settings.weight_prior
     for line in range(layout.height):
@@ -67,13 +67,13 @@ cdef inline void add_unit(Network* net, Row row) noexcept nogil:
     net.state.last_birth = net.state.n_steps
 
 
-cdef inline void review(Network* net) noexcept nogil:
-    """Merge and prune what the tests allow, and add the process noise of the steps since."""
+cdef inline void merge_and_prune(Network* net) noexcept nogil:
+    """Merge and prune what the tests allow, and add the process noise since the last review."""
     cdef double drift = min(net.settings.drift * (net.state.n_steps - net.state.last_review), 1)
     cdef double variance
     cdef Py_ssize_t unit, line, i
-    settle(&net.covariance, net.jacobian)
-    _merge_twins(net)
+    apply_downdate(&net.covariance, net.jacobian)
+    _merge_duplicates(net)
     while _prune_weakest(net):
         pass
     for unit in range(-1, net.state.n_units):
@@ -88,7 +88,7 @@ cdef inline void review(Network* net) noexcept nogil:
 
 
 cdef inline bint _prune_weakest(Network* net) noexcept nogil:
-    """Wald's test of each weight against zero. Units that are new since the last review stay."""
+    """Remove the unit of least significant weight, by Wald's test. The newest ones are spared."""
     cdef double statistic, variance, lowest = net.settings.pruning
     cdef Py_ssize_t unit, i, weakest = -1
     for unit in range(net.state.n_units):
@@ -98,25 +98,26 @@ cdef inline bint _prune_weakest(Network* net) noexcept nogil:
             lowest, weakest = statistic, unit
     if weakest < 0:
         return False
-    # The filter observes that the weight is zero, so the other units take over its work.
+    # The filter observes that the weight is zero, so the other units compensate for it, as in
+    # Optimal Brain Surgeon (Hassibi and Stork, 1993).
     i = 1 + weakest * net.stride
     net.jacobian[i] = 1
     variance = project(&net.covariance, net.jacobian)
     correct_coupled(net, -net.weights[1 + weakest] / variance, 1 / variance)
-    settle(&net.covariance, net.jacobian)
+    apply_downdate(&net.covariance, net.jacobian)
     _remove(net, weakest)
     net.state.n_pruned += 1
     return True
 
 
-cdef inline void _merge_twins(Network* net) noexcept nogil:
+cdef inline void _merge_duplicates(Network* net) noexcept nogil:
     """Where two units' shapes differ insignificantly, the heavier takes both weights."""
     cdef Py_ssize_t a, b, kept, gone, i, j, k
     cdef Covariance* P = &net.covariance
     cdef double variance
     for b in range(net.state.n_units - 1, 0, -1):
         for a in range(b):
-            if not _are_twins(net, a, b):
+            if not _are_duplicates(net, a, b):
                 continue
             kept, gone = (a, b) if fabs(net.weights[1 + a]) >= fabs(net.weights[1 + b]) else (b, a)
             i, j = 1 + kept * net.stride, 1 + gone * net.stride
@@ -130,11 +131,11 @@ cdef inline void _merge_twins(Network* net) noexcept nogil:
             break
 
 
-cdef inline bint _are_twins(const Network* net, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+cdef inline bint _are_duplicates(const Network* net, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     cdef double difference, statistic = 0
     cdef Py_ssize_t line
     for line in range(net.layout.height):
-        difference = net.tiles[place(net, a, line)] - net.tiles[place(net, b, line)]
+        difference = net.tiles[index_of(net, a, line)] - net.tiles[index_of(net, b, line)]
         statistic += difference**2 / (variance_of(net, a, line) + variance_of(net, b, line))
         if not statistic < net.settings.merging:
             return False
@@ -142,12 +143,12 @@ cdef inline bint _are_twins(const Network* net, Py_ssize_t a, Py_ssize_t b) noex
 
 
 cdef inline void _remove(Network* net, Py_ssize_t unit) noexcept nogil:
-    """The last unit takes its place."""
+    """Remove a unit by moving the last one into its place."""
     cdef Covariance* P = &net.covariance
     cdef Py_ssize_t line, i, j, last = net.state.n_units - 1
-    cdef Py_ssize_t hole = 1 + unit * net.stride, end = P.size - net.stride
+    cdef Py_ssize_t vacated = 1 + unit * net.stride, end = P.size - net.stride
     for line in range(net.layout.height):
-        i, j = place(net, unit, line), place(net, last, line)
+        i, j = index_of(net, unit, line), index_of(net, last, line)
         net.tiles[i], net.variances[i] = net.tiles[j], net.variances[j]
         net.tiles[j], net.variances[j] = 0, 0
     net.units[unit] = net.units[last]
@@ -155,8 +156,8 @@ cdef inline void _remove(Network* net, Py_ssize_t unit) noexcept nogil:
     net.weights[1 + last] = 0
     for i in range(net.stride if unit < last else 0):
         for j in range(end):
-            line = j - hole + end if hole <= j < hole + net.stride else j
-            set_entry(P, hole + i, j, entry(P, end + i, line)[0])
+            line = j - vacated + end if vacated <= j < vacated + net.stride else j
+            set_entry(P, vacated + i, j, entry(P, end + i, line)[0])
     for i in range(end, P.size):
         P.product[i] = 0
         for j in range(i + 1):

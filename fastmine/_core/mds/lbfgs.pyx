@@ -1,4 +1,7 @@
-"""The memory of L-BFGS. SciPy's takes longer over a step than a small map's whole stress does."""
+"""The two-loop recursion of L-BFGS (Nocedal, 1980).
+
+SciPy's optimiser spends longer on a step than a small map's whole stress takes.
+"""
 
 from fastmine._core.common.simd cimport dot
 
@@ -22,7 +25,7 @@ cdef class Memory:
         self.scaling, self.gain = scaling, 1
 
     def record(self, const double[::1] step, const double[::1] change):
-        """Remember a step and the gradient's change over it, unless the curve bends down there."""
+        """Remember a step and the gradient's change over it, if the curvature is positive."""
         cdef Py_ssize_t n = step.shape[0], slot = self.n_seen % DEPTH, i
         cdef double curvature = dot(&step[0], &change[0], n), scaled = 0
         if not curvature > 0:

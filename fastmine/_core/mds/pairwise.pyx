@@ -27,9 +27,9 @@ import numpy as np
 from fastmine._core.threads import allow_interrupt
 
 cdef enum:
-    SIGNAL_WORK = 1 << 25       # terms that a thread adds between two looks for Ctrl-C
+    SIGNAL_WORK = 1 << 25       # terms that a thread adds between two checks for Ctrl-C
 
-cdef struct Job:
+cdef struct PairwiseJob:
     Prefilter prefilter
     Points rows, columns
     const float* tiles          # of the columns
@@ -49,7 +49,7 @@ def measure(
     Without `rows` they form the triangle of the columns, and otherwise a rectangle that is padded
     to whole tiles.
     """
-    cdef Job job
+    cdef PairwiseJob job
     keep = []
     set_up(&job.prefilter, space, prefilter, keep)
     job.triangle, job.squared, job.factor, job.out = rows is None, squared, factor, &out[0]
@@ -83,7 +83,7 @@ def measure(
 
 
 cdef void _measure_group(
-    const Job* job, Py_ssize_t first, float* scratch, float* queries
+    const PairwiseJob* job, Py_ssize_t first, float* scratch, float* queries
 ) noexcept nogil:
     cdef const Prefilter* prefilter = &job.prefilter
     cdef int form = prefilter.metric.form
@@ -99,7 +99,7 @@ cdef void _measure_group(
             prefilter, &job.rows, first + min(i, n_rows - 1), scratch, queries + i, ROWS_IN_FLIGHT
         )
         everything[i] = INFINITY
-        # Coordinates are rounded in proportion to their length: trust a hundredth of it.
+        # Rounding grows with a point's norm, so distances below 1% of it are recomputed exactly.
         close[i] = (1e-4 if form == SQUARE else 1e-2) * (norm_of(prefilter, scratch) + 1)
     start = 0
     while start < (first + n_rows if job.triangle else n_columns):
@@ -127,7 +127,7 @@ cdef void _measure_group(
 
 
 cdef inline void _store(
-    const Job* job, const float* scores, float close, Py_ssize_t row, Py_ssize_t start,
+    const PairwiseJob* job, const float* scores, float close, Py_ssize_t row, Py_ssize_t start,
     Py_ssize_t n, float* out,
 ) noexcept nogil:
     """Write one row's distances to the first n points of a tile."""
@@ -137,22 +137,22 @@ cdef inline void _store(
     cdef float far = 1e4 * close + 1e8, resolution = job.resolution, found
     cdef float resolved = (resolution / factor) ** 2 if root else resolution / factor
     cdef float least = max(close, 1.01 * resolved)
-    cdef uint32_t doubtful = ~<uint32_t>0
+    cdef uint32_t inexact = ~<uint32_t>0
     cdef int lane
     cdef double exact
     if prefilter.metric.form != POWER and 1e-5 < factor < 1e3 and close < 1e4:
-        doubtful = 0
+        inexact = 0
         for lane in range(TILE):
             found = scores[lane]
             out[lane] = factor * (sqrtf(found) if root else found)
-            doubtful |= <uint32_t>((found < least) | (found > far)) << lane
+            inexact |= <uint32_t>((found < least) | (found > far)) << lane
     if n < TILE:
-        doubtful &= (<uint32_t>1 << n) - 1
+        inexact &= (<uint32_t>1 << n) - 1
         for lane in range(n, TILE):
             out[lane] = -1
-    while doubtful:
-        lane = lowest_bit(doubtful)
-        doubtful &= doubtful - 1
+    while inexact:
+        lane = lowest_bit(inexact)
+        inexact &= inexact - 1
         exact = distance(prefilter.metric, &job.rows, row, &job.columns, start + lane)
         exact *= job.factor * (exact if job.squared else 1)
         out[lane] = min(exact, 1e9) if exact >= resolution else -2 if exact else -1

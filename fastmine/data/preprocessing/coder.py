@@ -1,4 +1,4 @@
-"""Rows as units of membership functions take them, for IncNet and FSM."""
+"""Codes rows as scaled numbers and indices of levels, for IncNet, FSM and the linear models."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,12 +11,14 @@ from fastmine.data.preprocessing.scaling import Limits, Scaling, learn_robust_sc
 from fastmine.data.schema import Encoded, Kind
 from fastmine.errors import DataError
 
-MAX_SPARE = 256  # slots, for the levels that a stream brings later
+MAX_SPARE = 256  # slots that are kept free for the levels that a stream brings later
 
 
 class CodedRows(NamedTuple):
+    """Rows as the kernels take them."""
+
     numbers: np.ndarray  # float32, scaled
-    slots: np.ndarray  # int32, by row and symbol: which of a unit's grades applies
+    slots: np.ndarray  # int32, by row and categorical column: the slot of its level
 
     def take(self, rows: np.ndarray | slice) -> "CodedRows":
         return CodedRows(self.numbers[rows], self.slots[rows])
@@ -24,23 +26,23 @@ class CodedRows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Coder:
-    """Scales numbers, and gives each level of a symbol a slot.
+    """Scales the numeric columns, and gives each level of a categorical one a slot.
 
-    A table with very many levels goes through data/preprocessing/target_encoding.py first.
+    A slot is a position in the one-hot coding of all categorical columns. A unit has one grade for
+    each. A table with very many levels goes through `TargetEncoding` first.
 
-    Numbers are centred on their mean, where a missing one stands. Whether a number is missing is a
-    symbol too, with two levels, in the columns that had holes in training. A wild value counts as
-    missing.
+    Numbers are centred on their mean, and a wild value counts as missing. A numeric column that had
+    missing values in training also appears among the `categoricals`, as an indicator.
     """
 
-    numbers: np.ndarray  # the positions of the columns
+    numbers: np.ndarray  # the positions of the numeric columns
     centre: np.ndarray
     factor: np.ndarray
     deviation: np.ndarray  # after scaling
     categoricals: np.ndarray
-    starts: np.ndarray  # by symbol: where its part of `slots` starts; and the end
-    slots: np.ndarray  # of each symbol's missing value, its new level, and then its levels
-    shares: np.ndarray  # by slot: of the training rows
+    starts: np.ndarray  # where each categorical column's part of `slots` starts; and the end
+    slots: np.ndarray  # for each column: that of a missing value, of a new level, of each level
+    shares: np.ndarray  # by slot: its share of the training rows
     spread: float  # half the mean squared distance between two rows
     limits: Limits
 
@@ -54,11 +56,11 @@ class Coder:
         selected: np.ndarray | None = None,
         scores: np.ndarray | None = None,
     ) -> "Coder":
-        """Whatever the `scale`, the typical column ends up with a deviation of 1.
+        """Fit the coder so that, whatever the `scale`, the typical column has a deviation of 1.
 
-        With `n_spare` it leaves room for a stream: so many slots, and the constant columns.
-        It uses the columns that are `selected`, or all. Those that hold a target encoding's
-        `scores` have no wild values, and their missing ones get no symbol.
+        `n_spare` prepares it for a stream: it keeps so many slots free, and keeps constant columns.
+        `selected` masks the columns to use. `scores` masks those that hold a target encoding, which
+        have no wild values and get no indicator of missing ones.
         """
         schema, wanted = table.schema, True if selected is None else selected
         numeric = (schema.mask(Kind.NUMBER) | schema.mask(Kind.DATE)) & wanted
@@ -66,8 +68,8 @@ class Coder:
         scaling, limits = learn_robust_scaling(table.values, scale, measured, n_threads)
         table = limits.apply(table)
         if scale in ("standard", "trimmed"):
-            tame = winsorised(table.values, scaling, scale == "standard")
-            scaling = Scaling(*np.where(measured, tame, scaling))
+            clipped = winsorised(table.values, scaling, scale == "standard")
+            scaling = Scaling(*np.where(measured, clipped, scaling))
         factor = np.where(numeric & (scaling.deviation > 0), scaling.factor, 0)
         deviation = scaling.deviation * factor
         if deviation.any():
@@ -108,24 +110,24 @@ class Coder:
         )
 
     def extended(self, table: Encoded) -> "Coder":
-        """For more rows: spare slots go to new levels."""
+        """The coder with spare slots assigned to the new levels in a stream's batch."""
         table = self.limits.apply(table)
         parts, n_used = [self.slots[:0]], self.slots.max(initial=-1) + 1
         for i, codes in enumerate(_codes(table, self.categoricals).T):
             own = self.slots[self.starts[i] : self.starts[i + 1]]
             n_levels = len(table.schema.levels.get(self.categoricals[i], "1"))
             own = np.concatenate([own, np.full(2 + n_levels - len(own), own[1])])
-            homeless = (own == own[1]) & (np.bincount(codes, minlength=len(own)) > 0)
-            homeless[1] = False
-            housed = np.flatnonzero(homeless)[: len(self.shares) - n_used]
-            own[housed] = n_used + np.arange(len(housed))
-            n_used += len(housed)
+            needs_slot = (own == own[1]) & (np.bincount(codes, minlength=len(own)) > 0)
+            needs_slot[1] = False
+            assigned = np.flatnonzero(needs_slot)[: len(self.shares) - n_used]
+            own[assigned] = n_used + np.arange(len(assigned))
+            n_used += len(assigned)
             parts.append(own)
         starts = np.cumsum([len(each) for each in parts])
         return replace(self, starts=starts, slots=np.concatenate(parts))
 
     def rescaled(self, factor: np.ndarray) -> "Coder":
-        """For a stream. A column that has outgrown its scale has outgrown its limits too."""
+        """The coder with new scale factors. A column whose factor changes loses its limits."""
         outgrown = self.numbers[factor != self.factor]
         if not len(outgrown):
             return self
@@ -133,6 +135,7 @@ class Coder:
         return replace(self, factor=factor, limits=limits)
 
     def code(self, table: Encoded, n_threads: int | None, fill: float = 0) -> CodedRows:
+        """Code the rows, with `fill` in the place of missing numbers."""
         table = self.limits.apply(table)
         numbers = np.empty((len(table), len(self.numbers)), dtype=np.float32)
         n_threads = usable_threads(n_threads, numbers.size + len(table) * len(self.categoricals))
@@ -144,6 +147,7 @@ class Coder:
 
 
 def _codes(table: Encoded, categoricals: np.ndarray) -> np.ndarray:
+    """By row and column: 0 for a missing value, 1 for a new level, or 2 plus the level."""
     n_codes = 2 + max(map(len, table.schema.levels.values()), default=0) + 1
     return _look_up(
         table, categoricals, np.zeros_like(categoricals), np.arange(n_codes, dtype=np.int32), 1
@@ -157,5 +161,5 @@ def _look_up(
     entries: np.ndarray,
     n_threads: int,
 ) -> np.ndarray:
-    symbolic = np.array([j in table.schema.levels for j in categoricals.tolist()], dtype=bool)
-    return look_up_levels(table.values, categoricals, symbolic, starts, entries, n_threads)
+    has_levels = np.array([j in table.schema.levels for j in categoricals.tolist()], dtype=bool)
+    return look_up_levels(table.values, categoricals, has_levels, starts, entries, n_threads)

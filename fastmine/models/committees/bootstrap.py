@@ -23,7 +23,7 @@ from fastmine.models.committees.members import (
 from fastmine.models.committees.sampling import Sampling
 from fastmine.models.committees.voting import VOTINGS, Tally, Voters
 from fastmine.models.common.parameters import check_choice, check_count
-from fastmine.models.common.resampling import in_settled_order
+from fastmine.models.common.resampling import in_canonical_order
 
 
 class BootstrapCommittee(Voters):
@@ -97,7 +97,7 @@ class BootstrapCommittee(Voters):
             _warn_of_single_rows(labels)
 
         if self.takes_encoded():
-            table, codes, weights = in_settled_order(table, labels.codes, weights)
+            table, codes, weights = in_canonical_order(table, labels.codes, weights)
             labels = Labels(labels.classes, codes)
         sampling = Sampling.of(table, labels.codes, weights, generator, self.n_threads)
         self.forest_: Forest | None = None

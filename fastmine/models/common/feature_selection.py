@@ -1,6 +1,6 @@
-"""On a wide table, the columns that units of membership functions are built on.
+"""Univariate selection of columns on wide tables, for IncNet and FSM.
 
-A unit spans every column. Thousands that are noise would drown the few that matter.
+A unit is a product over all columns, so thousands of noisy ones would hide the few that matter.
 """
 
 import numpy as np
@@ -10,20 +10,20 @@ from fastmine.data.schema import Encoded
 from fastmine.models.common.holdout import HoldOut
 
 _MIN_COLUMNS = 256
-# With fewer, the models can still find two columns that say nothing alone and much together.
+# With fewer, the models can still find two columns that matter only through their interaction.
 _MIN_COLUMNS_PER_ROW = 2
 
 
-def held_out(plan: HoldOut) -> np.ndarray | None:
-    """A mask of the rows that must have no say in what is learnt of the columns, if one can."""
-    return plan.folds >= 0 if plan.n_folds == 1 else None
+def held_out(holdout: HoldOut) -> np.ndarray | None:
+    """A mask of the validation rows, to keep them out of preprocessing; None unless one fold."""
+    return holdout.folds >= 0 if holdout.n_folds == 1 else None
 
 
-def select_columns(table: Encoded, strata: np.ndarray, plan: HoldOut) -> np.ndarray | None:
-    """A mask, or None for all. The plan's held-out rows have no say, so they still judge fairly."""
+def select_columns(table: Encoded, strata: np.ndarray, holdout: HoldOut) -> np.ndarray | None:
+    """A mask of the columns to use, or None for all. The validation rows are not looked at."""
     is_wide = len(table.schema) >= max(_MIN_COLUMNS, _MIN_COLUMNS_PER_ROW * len(table))
-    if not is_wide or plan.n_folds != 1:
+    if not is_wide or holdout.n_folds != 1:
         return None
-    rows = np.flatnonzero(plan.folds < 0)
+    rows = np.flatnonzero(holdout.folds < 0)
     rows = rows[:: 1 + len(rows) // MAX_RANKED_ROWS]
     return relevance(table.take(rows), strata[rows]).promising()

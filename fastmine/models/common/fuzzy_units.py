@@ -1,4 +1,4 @@
-"""Reading a unit of membership functions as conditions in the data's own units."""
+"""Turns the units of IncNet and the nodes of FSM into fuzzy rules about the user's columns."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,7 +17,7 @@ from fastmine.rules.tokens import format_value
 
 
 class UnitRules(FuzzyRuleSet):
-    """Units as rules about the user's own table, from rules about the encoded one."""
+    """Fuzzy rules that name the original levels of target-encoded columns, and know wild values."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class UnitRules(FuzzyRuleSet):
 def _by_level(
     conditions: tuple[Fuzzy, ...], usual: tuple[About | Graded, ...], encoding: TargetEncoding
 ) -> tuple[Any, ...]:
-    """Conditions on the scores of a column become one grade for each of its levels."""
+    """Replace the conditions on a column's target encoding by a grade for each of its levels."""
     names, source = encoding.schema.names, encoding.source
     sources = {names[i]: j for j, places in encoding.places.items() for i in places}
     on_scores = {
@@ -73,21 +73,22 @@ def _by_level(
     return tuple(found)
 
 
-def lines_by_unit(tiles: np.ndarray, n_units: int) -> np.ndarray:
-    """Tiles, as in _core/fuzzy/membership.pxd, with a row for each unit."""
+def parameters_by_unit(tiles: np.ndarray, n_units: int) -> np.ndarray:
+    """Unpack the tiles of _core/fuzzy/membership.pxd into a row of parameters for each unit."""
     return tiles.transpose(0, 2, 1).reshape(len(tiles) * TILE, -1)[:n_units].astype(np.float64)
 
 
 def read_unit(
-    lines: np.ndarray, shape: str, coder: Coder, schema: Schema, used: np.ndarray | None = None
+    parameters: np.ndarray, shape: str, coder: Coder, schema: Schema, used: np.ndarray | None = None
 ) -> tuple[list[About | Graded], float]:
     """The unit's conditions, and the logarithm of its activation where all have grade 1.
 
-    The conditions come in the order of `used`: indices of the coder's numbers and then symbols. By
-    default all come, by how much the logarithm of their grade varies among the training rows.
+    `used` lists the conditions to return, as indices into the coder's numeric and then categorical
+    columns. By default all are returned, ordered by how much the logarithm of their grade varies
+    among the training rows.
     """
     per_number, n_numbers = 2 + (shape == "bicentral"), len(coder.numbers)
-    numbers = lines[: per_number * n_numbers].reshape(n_numbers, per_number).T
+    numbers = parameters[: per_number * n_numbers].reshape(n_numbers, per_number).T
     skirts = numbers[2] if shape == "bicentral" else np.ones(n_numbers)
     half = np.arcsinh(1 / skirts) if shape == "bicentral" else np.sqrt(np.log(2))
     with np.errstate(all="ignore"):
@@ -110,15 +111,15 @@ def read_unit(
             order,
         )
 
-    penalties, log_peak = lines[per_number * n_numbers :], 0.0
+    penalties, log_peak = parameters[per_number * n_numbers :], 0.0
     for i, j in enumerate(coder.categoricals.tolist()):
         slots = coder.slots[coder.starts[i] : coder.starts[i + 1]]
-        holes = bool(coder.shares[slots[0]] > 0)
-        least = penalties[slots[not holes :]].min()
+        saw_missing = bool(coder.shares[slots[0]] > 0)
+        least = penalties[slots[not saw_missing :]].min()
         missing, other, *grades = np.exp(least - penalties[slots]).tolist()
         levels = dict(zip(schema.levels.get(j, ()), grades, strict=False))
         other = other if j in schema.levels else grades[0]
-        found[n_numbers + i] = Graded(schema.names[j], levels, missing, other, holes)
+        found[n_numbers + i] = Graded(schema.names[j], levels, missing, other, saw_missing)
         own = np.unique(slots)
         strengths.append(np.cov(penalties[own], aweights=coder.shares[own], ddof=0) ** 0.5)
         log_peak -= least

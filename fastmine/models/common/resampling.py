@@ -1,4 +1,4 @@
-"""Rows' weights for learners that take a row at a time, and for the scores that judge them."""
+"""Sample weights for learners that take one row at a time, and for their validation scores."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ def resample(
 ) -> np.ndarray:
     """The rows in a random order; with weights, `share` times as many, in proportion to them.
 
-    The sampling is systematic: each row comes as often as is expected, rounded up or down.
+    This is systematic resampling: a row's count is its expected count, rounded up or down.
     """
     rows = generator.permutation(rows)
     if weights is None:
@@ -23,12 +23,12 @@ def resample(
     return generator.permutation(rows.repeat(np.diff(ends, prepend=0)))
 
 
-def in_settled_order(
+def in_canonical_order(
     table: Encoded, y: np.ndarray, weights: np.ndarray | None
 ) -> tuple[Encoded, np.ndarray, np.ndarray | None]:
-    """If most rows are repeats, the rows in an order that depends on their values alone.
+    """If most rows are duplicates, sort them by a hash of their values.
 
-    A frequency table then gives the very model of its rows, however either was listed.
+    A frequency table then gives the same model as its expanded rows, in whatever order either came.
     """
     if len(table) > _MAX_ORDERED_ROWS:
         return table, y, weights
@@ -41,7 +41,7 @@ def in_settled_order(
 
 
 def effective_weights(weights: np.ndarray) -> np.ndarray:
-    """Scaled to add up to Kish's effective sample size, so that sums are as noisy as counts."""
+    """The weights, scaled so that they add up to Kish's effective sample size."""
     return weights * (weights.sum() / (weights * weights).sum())
 
 

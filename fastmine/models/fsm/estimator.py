@@ -1,4 +1,4 @@
-"""The estimator."""
+"""The scikit-learn classifier for Feature Space Mapping, with crisp or fuzzy nodes."""
 
 import warnings
 from collections.abc import Iterator
@@ -10,14 +10,14 @@ import numpy as np
 from fastmine.data.folds import as_generator
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataWarning
-from fastmine.models.base import Classifier, decide
+from fastmine.models.base import Classifier, decide, documented_fit
 from fastmine.models.common.parameters import check_choice, check_share, is_auto
-from fastmine.models.common.resampling import in_settled_order
+from fastmine.models.common.resampling import in_canonical_order
 from fastmine.models.common.rule_models import RuleModel
 from fastmine.models.fsm import codec, priors
-from fastmine.models.fsm.fit import Lesson
+from fastmine.models.fsm.fit import FSMFit
 from fastmine.models.fsm.fuzzy_rules import read_nodes
-from fastmine.models.fsm.nodes import MEMBERSHIPS
+from fastmine.models.fsm.nodes import MEMBERSHIPS, Densities
 from fastmine.models.fsm.rectangles import Rectangles
 from fastmine.rules.conditions import names_in
 from fastmine.rules.fuzzy import FuzzyRuleSet
@@ -27,31 +27,70 @@ from fastmine.rules.ruleset import RuleSet
 class FSMClassifier(Classifier, RuleModel):
     """Feature Space Mapping: nodes that describe the density of each class, and read as rules.
 
+    A node is a product of one membership function for each column. The model chooses the number
+    of its nodes on held-out rows.
+
     Parameters
     ----------
-    membership : "gaussian", "triangular", "trapezoidal" or "rectangular"
-        Rectangles are crisp rules, and the others fuzzy ones.
-    rotation : False, True or "auto"
-        Whether Gaussians may turn away from the axes. "auto" fits both, and keeps the better.
-    prior_rules : str, RuleSet or None
-        What is known beforehand. The rows refine it, and overrule it if they speak against it.
-    target_accuracy : "auto" or float
+    membership : {"gaussian", "triangular", "trapezoidal", "rectangular"}, default="gaussian"
+        The shape of the nodes. Rectangles are crisp rules, and the others fuzzy ones.
+    rotation : bool or "auto", default=False
+        Whether Gaussians may rotate away from the axes. "auto" fits both, and keeps the better.
+    prior_rules : str, RuleSet or None, default=None
+        Rules that are known beforehand. The rows refine them, and may overrule them.
+    target_accuracy : "auto" or float, default="auto"
         The training accuracy, from 0 to 1, at which the model stops growing. "auto" stops when
         held-out rows no longer gain.
-    costs : {(true, predicted): cost} or None
-        The decision is the one of least expected cost. A mistake that is not listed costs 1.
-    categorical_features : "auto", or names, positions or a mask
-    random_state : int, generator or None
-    n_threads : int or None
+    costs : dict or None, default=None
+        Maps `(true, predicted)` to the cost of that mistake, which is 1 if it is not listed.
+        `predict` then gives the class of least expected cost.
+    categorical_features : "auto" or array-like, default="auto"
+        The names, positions or mask of the columns to treat as categorical. "auto" goes by
+        their types.
+    random_state : int, numpy.random.Generator or None, default=0
+        Seeds the order of the rows, the first clusters and the hold-out.
+    verbose : bool, default=False
+        Whether to show progress.
+    n_threads : int or None, default=None
         None uses all usable cores. The model does not depend on it.
 
     Attributes
     ----------
-    rules_ : RuleSet for rectangles, else FuzzyRuleSet
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the columns of `predict_proba`.
+    rules_ : RuleSet or FuzzyRuleSet
+        A rule for each node: crisp for rectangles, and otherwise fuzzy.
     n_nodes_ : int
+        The number of nodes.
     rotation_ : bool
-    feature_importances_ : ndarray
-        Each column's share of what the nodes say.
+        Whether the nodes are rotated.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the nodes' divergence from the overall density; for rectangles,
+        of the rows that the rules get right.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if the table had any.
+
+    References
+    ----------
+    W. Duch and G. H. F. Diercksen, "Feature space mapping as a universal adaptive system",
+    Computer Physics Communications 87, 1995.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fastmine import FSMClassifier
+    >>> X = pd.DataFrame({"age": [*range(20, 40), *range(50, 70)]})
+    >>> y = ["young"] * 20 + ["old"] * 20
+    >>> model = FSMClassifier().fit(X, y)
+    >>> new = pd.DataFrame({"age": [25, 60, 95]})
+    >>> model.predict(new).tolist()
+    ['young', 'old', 'old']
+    >>> int(model.score_samples(new).argmin())  # the strangest row
+    2
+    >>> FSMClassifier(membership="rectangular").fit(X, y).n_nodes_
+    2
     """
 
     saved_as = "fsm"
@@ -80,25 +119,16 @@ class FSMClassifier(Classifier, RuleModel):
         self.verbose = verbose
         self.n_threads = n_threads
 
+    @documented_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn the nodes.
-
-        Parameters
-        ----------
-        X : table
-        y : a label for each row
-        sample_weight : a number for each row, or None
-            The counts of a frequency table, or relative weights. 0 removes a row.
-        groups : a value for each row, or None
-            Rows of one group are held out together when the model's size is chosen.
-        """
+        """Learn the nodes, and how many of them there should be."""
         self._check_parameters()
         table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
         labels = self._learn_labels(y, len(table)).codes
-        table, labels, weights = in_settled_order(table, labels, weights)
+        table, labels, weights = in_canonical_order(table, labels, weights)
         given = priors.bind(self.prior_rules, table.schema, self.classes_)
         target = None if is_auto(self.target_accuracy) else max(float(self.target_accuracy), 1e-9)
-        lesson = Lesson(
+        fit = FSMFit(
             table,
             labels,
             len(self.classes_),
@@ -110,16 +140,16 @@ class FSMClassifier(Classifier, RuleModel):
             self.n_threads,
             self.verbose,
         )
-        self.encoding_, self.coder_ = lesson.encoding, lesson.coder
+        self.encoding_, self.coder_ = fit.encoding, fit.coder
         self.partition_: Rectangles | None = None
         if self.membership == "rectangular":
-            self.partition_ = lesson.rectangles(self.classes_)
-            self.nodes_, self.tiled_ = lesson.boxes_around(self.partition_)
+            self.partition_ = fit.rectangles(self.classes_)
+            self.nodes_, self.tiled_ = fit.boxes_around(self.partition_)
         else:
             rotations = (False, True) if is_auto(self.rotation) else (bool(self.rotation),)
-            self.nodes_, (*_, self.tiled_), _ = lesson.fuzzy_nodes(self.membership, rotations)
+            self.nodes_, (*_, self.tiled_), _ = fit.fuzzy_nodes(self.membership, rotations)
             self._count(table, labels)
-        self.rotation_ = self.nodes_.form.rotated
+        self.rotation_ = self.nodes_.spec.rotated
         if target and (accuracy := self._accuracy(table, labels, weights)) < target - 1e-6:
             warnings.warn(
                 f"target_accuracy is {target:g}, but the model reached only {accuracy:.4g}",
@@ -129,43 +159,101 @@ class FSMClassifier(Classifier, RuleModel):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the most probable class, or with `costs` the one of least expected cost.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            A label for each row.
+        """
         table = self._encode(X)
         if self.partition_:
             return self.partition_.predict(table, self.n_threads)
-        parts = [decide(found[0], self.cost_matrix_) for found in self._evaluate(table)]
+        parts = [decide(part.probabilities, self.cost_matrix_) for part in self._evaluate(table)]
         return self.classes_[np.concatenate(parts)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         table = self._encode(X)
         if self.partition_:
             return self.partition_.probabilities.take(self.apply(table), axis=0)
-        return np.concatenate([found[0] for found in self._evaluate(table)])
+        return np.concatenate([part.probabilities for part in self._evaluate(table)])
 
     def apply(self, X: Any) -> np.ndarray:
-        """Each row's index in `rules_`: of the rule that fires, or of the most active one."""
+        """Find the rule that fires for each row, or for fuzzy nodes the most active one.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Indices into `rules_`.
+        """
         table = self._encode(X)
         if self.partition_:
             return self.partition_.find_leaves(table, self.n_threads)
         places = np.lexsort((-self.counts_[:, 0], self.nodes_.labels)).argsort()
-        return places[np.concatenate([found[2] for found in self._evaluate(table)])]
+        return places[np.concatenate([part.winners for part in self._evaluate(table)])]
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """log p(x), in the data's own units. It is low for rows unlike any in training."""
+        """Compute the log density of each row, which is low for rows unlike any in training.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            log p(x), in the data's own units.
+        """
         table, coder = self._encode(X), self.coder_
-        logs = np.concatenate([found[1] for found in self._evaluate(table)])
+        logs = np.concatenate([part.log_densities for part in self._evaluate(table)])
         table = coder.limits.apply(self.encoding_.transform(table))
-        log_factors, gappy = np.log(coder.factor), table.has_missing[coder.numbers]
-        holes = np.isnan(table.values[:, coder.numbers[gappy]])
-        return logs + (log_factors.sum() - (holes * log_factors[gappy]).sum(axis=1))
+        log_factors, has_missing = np.log(coder.factor), table.has_missing[coder.numbers]
+        missing = np.isnan(table.values[:, coder.numbers[has_missing]])
+        return logs + (log_factors.sum() - (missing * log_factors[has_missing]).sum(axis=1))
 
     def joint_density(self, X: Any) -> np.ndarray:
-        """p(x, C) by row and class. With many columns it leaves the range of floats."""
+        """Compute the joint density of each row with each class.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            p(x, C). With many columns it may underflow or overflow.
+        """
         table = self._encode(X)
         with np.errstate(over="ignore", divide="ignore"):
             return np.exp(self.score_samples(table)[:, None] + np.log(self.predict_proba(table)))
 
     @cached_property
     def rules_(self) -> RuleSet | FuzzyRuleSet:
+        """A rule for each node: crisp for rectangles, and otherwise fuzzy."""
         self._check_fitted()
         if self.partition_:
             return self.partition_.rules
@@ -175,11 +263,13 @@ class FSMClassifier(Classifier, RuleModel):
 
     @property
     def n_nodes_(self) -> int:
+        """The number of nodes."""
         self._check_fitted()
         return len(self.partition_ or self.nodes_.labels)
 
     @cached_property
     def feature_importances_(self) -> np.ndarray:
+        """Each column's share of what the nodes say."""
         self._check_fitted()
         shares = np.zeros(len(self.schema_))
         if self.partition_:
@@ -217,14 +307,14 @@ class FSMClassifier(Classifier, RuleModel):
         return float(np.average(self.predict(table) == self.classes_[labels], weights=weights))
 
     def _count(self, table: Encoded, labels: np.ndarray) -> None:
-        """Note each fuzzy node's covered and correct training rows."""
-        winners = np.concatenate([found[2] for found in self._evaluate(table)])
+        """Count the training rows that each fuzzy node wins, and those that it gets right."""
+        winners = np.concatenate([part.winners for part in self._evaluate(table)])
         right, n_nodes = self.nodes_.labels[winners] == labels, len(self.nodes_.labels)
         self.counts_ = np.column_stack(
             [np.bincount(w, minlength=n_nodes) for w in (winners, winners[right])]
         )
 
-    def _evaluate(self, table: Encoded) -> Iterator[tuple[np.ndarray, ...]]:
+    def _evaluate(self, table: Encoded) -> Iterator[Densities]:
         for part in table.batches(len(self.classes_) + self.tiled_.tiles.size // 1000):
             inputs = self.coder_.code(self.encoding_.transform(part), self.n_threads, np.nan)
             yield self.tiled_.evaluate(inputs, self.n_threads)

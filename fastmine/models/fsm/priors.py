@@ -1,4 +1,4 @@
-"""Rules that are known beforehand, in terms of the training table."""
+"""Binds the user's prior rules to the training table, and draws synthetic rows from them."""
 
 import warnings
 from dataclasses import replace
@@ -17,7 +17,7 @@ from fastmine.rules.routing import compile_rules
 from fastmine.rules.rule import Rule
 from fastmine.rules.ruleset import RuleSet
 
-_IMAGINED_ROWS = 20  # for each rule: how many real rows it weighs as much as
+_SYNTHETIC_ROWS = 20  # for each rule, which thus weighs as much as so many real rows
 _POOL_ROWS = 4000
 
 
@@ -44,25 +44,25 @@ def holds(rule: Rule, table: Encoded) -> np.ndarray:
     return router.find_leaves(table.values, 1) == router.leaves[0]
 
 
-def imagine(
+def synthesize(
     rules: list[Rule],
     table: Encoded,
     encoding: TargetEncoding,
     coder: Coder,
     generator: np.random.Generator,
 ) -> tuple[CodedRows, np.ndarray]:
-    """Rows that the rules label, with only the columns that the rules mention, and their labels.
+    """Synthetic rows that the rules cover, and the labels that the rules give them.
 
-    They are training rows shaken by their columns' deviations.
+    They are training rows with noise added. Columns that no rule mentions are missing.
     """
     schema = table.schema
     names = {name for rule in rules for each in rule.conditions for name in names_in(each)}
     mentioned = np.array([name in names for name in schema.names])
     values = table.values[generator.integers(len(table), size=_POOL_ROWS)].astype(np.float64)
     numbers = encoding.sources[coder.numbers]
-    shaken = np.flatnonzero(mentioned[numbers] & ~encoding.is_score[coder.numbers])
-    values[:, coder.numbers[shaken]] += (
-        generator.normal(0, 0.5, (_POOL_ROWS, len(shaken))) / coder.factor[shaken]
+    jittered = np.flatnonzero(mentioned[numbers] & ~encoding.is_score[coder.numbers])
+    values[:, coder.numbers[jittered]] += (
+        generator.normal(0, 0.5, (_POOL_ROWS, len(jittered))) / coder.factor[jittered]
     )
     for j in np.flatnonzero(mentioned & schema.mask(Kind.CATEGORICAL)):
         swapped = generator.random(_POOL_ROWS) < 0.3
@@ -70,7 +70,7 @@ def imagine(
 
     router = compile_rules(rules, schema)
     fired = router.leaves.searchsorted(router.find_leaves(values, 1))
-    chosen = np.flatnonzero(fired < len(rules))[: _IMAGINED_ROWS * len(rules)]
+    chosen = np.flatnonzero(fired < len(rules))[: _SYNTHETIC_ROWS * len(rules)]
     inputs = coder.code(encoding.transform(replace(table, values=values[chosen])), 1, np.nan)
     inputs.numbers[:, ~mentioned[numbers]] = np.nan
     inputs.slots[:, ~mentioned[coder.categoricals]] = len(coder.shares)

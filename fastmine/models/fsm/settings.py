@@ -12,9 +12,9 @@ class FSMSettings(NamedTuple):
     centre_prior: float = 0.9  # the precision of a centre about the column's mean
     width_prior: float = 15.0  # that of a log width about its mean over the nodes
     level_prior: float = 1.1  # rows, with a symbol's overall shares
-    turn_prior: float = 15.0  # the precision of a small entry of u
+    rotation_prior: float = 15.0  # the precision of a small entry of u
     rate: float = 0.065
-    turn_rate: float = 0.3  # the same entry's share of it
+    rotation_rate: float = 0.3  # the same entry's share of it
     n_steps: float = 40  # of a round on 200 rows
     # Starting and adding:
     widening: float = 1.4  # of a cluster's deviations
@@ -23,9 +23,9 @@ class FSMSettings(NamedTuple):
     reach: float = 0.35  # the share of the way from its parent to its row that a new node starts at
     # Tidying:
     relevance: float = 0.9  # the least that a condition's divergence times its node's rows may be
-    twins: float = 0.1  # the squared distance within which two nodes merge
+    merge_distance: float = 0.1  # the squared distance within which two nodes merge
     # Judging, by the Brier score of the held-out rows:
-    node_price: float = 0.075  # in rows
+    node_penalty: float = 0.075  # in rows
     density_weight: float = 0.005  # of log p(x) for each column
 
     def suited_to(self, n_columns: int, n_rows: int) -> "FSMSettings":
@@ -33,8 +33,8 @@ class FSMSettings(NamedTuple):
         ratio = max(n_columns, 1) / 16
         return self._replace(
             likelihood=self.likelihood / ratio**0.6,
-            turn_prior=self.turn_prior * ratio,
-            turn_rate=self.turn_rate / ratio**0.5,
+            rotation_prior=self.rotation_prior * ratio,
+            rotation_rate=self.rotation_rate / ratio**0.5,
             n_steps=self.n_steps * (n_rows / 200) ** 0.25,
         )
 
@@ -44,7 +44,7 @@ class FSMSettings(NamedTuple):
             centre_prior=factor * self.centre_prior,
             width_prior=factor * self.width_prior,
             level_prior=factor * self.level_prior,
-            turn_prior=factor * self.turn_prior,
+            rotation_prior=factor * self.rotation_prior,
         )
 
 

@@ -1,4 +1,4 @@
-"""From the class networks' outputs to probabilities, calibrated on rows not yet learnt."""
+"""Turns the outputs of the classes' networks into probabilities, calibrated on validation rows."""
 
 from typing import NamedTuple
 
@@ -35,8 +35,8 @@ class Softmax(NamedTuple):
 
         No one slope suits the logits themselves. Two classes that compete for a row both report
         their odds, which needs a slope of a half, but a class that loses to all needs a slope of
-        1, or a rare one gets several times its share. Normalised sigmoids suit both. What is left
-        of f still tells apart two classes that both claim a row.
+        1, or a rare one gets several times its share. Normalised sigmoids (Zadrozny and Elkan,
+        2002) suit both. What is left of f still tells apart two classes that both claim a row.
         """
         if not self.bend:
             return outputs
@@ -61,7 +61,10 @@ class Softmax(NamedTuple):
     def calibrated(
         self, outputs: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
     ) -> tuple["Softmax", float]:
-        """Given these rows too, and their log loss. A weight of 1 is one row's evidence."""
+        """The posterior given these rows too, and their log loss. A weight of 1 is one row.
+
+        The likelihood of earlier rows decays, so that the calibration follows a stream.
+        """
         n_classes, n_rows = outputs.shape
         scores = self.scores(outputs)
         margins = (scores - scores[labels, np.arange(n_rows)]).astype(np.float32)

@@ -1,4 +1,4 @@
-"""The record of IncNet, with all that a stream needs to go on as if it had never stopped."""
+"""Saves and loads IncNet, with all that a stream needs to continue as if it had never stopped."""
 
 from copy import deepcopy
 from functools import partial
@@ -15,9 +15,9 @@ from fastmine.data.schema import Encoded
 from fastmine.models.incnet.calibration import Softmax
 from fastmine.models.incnet.networks import TRANSFERS, Networks
 from fastmine.models.incnet.settings import IncNetSettings
-from fastmine.models.incnet.stream import WARM_UP_ROWS, WarmUp, Watch
+from fastmine.models.incnet.stream import WARM_UP_ROWS, ScaleMonitor, WarmUp
+from fastmine.models.incnet.stream_weights import StreamWeights
 from fastmine.models.incnet.training import HISTORY, Learner
-from fastmine.models.incnet.weighing import Weighing
 from fastmine.record import Fields, Record, columns_of, fields_of
 
 _ARRAYS = "weights tiles variances covariance"
@@ -26,32 +26,36 @@ _GRID = (28, 9)  # the calibration's slopes and chances
 
 
 def write(model: Any) -> Fields:
+    """The fields that a file holds of a fitted IncNet."""
     learner, warm_up = model.learner_, model.warm_up_
     fields = {
         **write_encoding(model.encoding_),
-        "weighing": model.weighing_._asdict(),
+        "weighing": model.stream_weights_._asdict(),
         "coder": write_coder(model.coder_),
         "networks": _write_networks(learner.networks),
         "generator": _write_generator(learner.generator),
         "softmax": fields_of(learner.softmax, "slope chance log_likelihood bend"),
         "history": columns_of(np.array(learner.history, HISTORY)),
-        **fields_of(learner, "n_passes doubt_factor low high"),
-        "far": model.watch_.far,
+        "n_passes": learner.n_passes,
+        "doubt_factor": learner.variance_factor,
+        **fields_of(learner, "low high"),
+        "far": model.scale_monitor_.far,
         "warm_up": warm_up and _write_warm_up(warm_up),
     }
     if not is_classifier(model):
-        far = model.target_watch_.far
+        far = model.target_monitor_.far
         fields["target"] = {"mean": model.target_mean_, "unit": model.target_unit_, "far": far}
     return fields
 
 
 def read(model: Any, record: Record) -> None:
+    """Check the fields of a file, and set the model's fitted attributes from them."""
     n_classes = len(model.classes_) if is_classifier(model) else None
     model.encoding_ = read_encoding(record, model.schema_, n_classes)
     model.coder_ = coder = read_coder(record.record("coder"), model.encoding_.schema)
-    labels = np.arange(len(model.classes_)) if is_classifier(model) else np.array([-1])
+    labels = np.arange(n_classes) if n_classes else np.array([-1])
     softmax, n_numbers = record.record("softmax"), len(coder.numbers)
-    model.learner_ = Learner(
+    model.learner_ = learner = Learner(
         networks=_read_networks(record.record("networks"), coder, labels),
         generator=_read_generator(record.record("generator")),
         softmax=Softmax(
@@ -62,23 +66,23 @@ def read(model: Any, record: Record) -> None:
         ),
         history=record.table("history", HISTORY).tolist(),
         n_passes=record.count("n_passes"),
-        doubt_factor=record.number("doubt_factor", 0),
+        variance_factor=record.number("doubt_factor", 0),
         low=record.floats_or_number("low", n_numbers),
         high=record.floats_or_number("high", n_numbers),
     )
-    softmax.require(model.learner_.softmax.bend <= 1, "bend")
-    record.require(len(model.learner_.history) > 0, "history", "is empty")
+    softmax.require(learner.softmax.bend <= 1, "bend")
+    record.require(len(learner.history) > 0, "history", "is empty")
     np.random.SeedSequence(model.random_state)  # raises now, rather than when a stream goes on
-    model.n_passes_ = model.learner_.n_passes
-    model.watch_ = Watch(record.floats_or_number("far", n_numbers))
+    model.n_passes_, learner.predictor = learner.n_passes, learner.networks.predictor()
+    model.scale_monitor_ = ScaleMonitor(record.floats_or_number("far", n_numbers))
     model.warm_up_ = (
         _read_warm_up(record.record("warm_up"), model) if record.has("warm_up") else None
     )
-    model.weighing_ = _read_weighing(record, model.warm_up_)
+    model.stream_weights_ = _read_stream_weights(record, model.warm_up_)
     if not is_classifier(model):
         target = record.record("target")
         model.target_mean_, model.target_unit_ = target.number("mean"), target.number("unit", 0)
-        model.target_watch_ = Watch(target.floats_or_number("far", 1))
+        model.target_monitor_ = ScaleMonitor(target.floats_or_number("far", 1))
 
 
 def _write_networks(networks: Networks) -> Fields:
@@ -115,7 +119,7 @@ def _read_networks(record: Record, coder: Coder, labels: np.ndarray) -> Networks
 
 
 def _write_generator(generator: np.random.Generator) -> Fields:
-    if type(generator.bit_generator) is not np.random.PCG64:  # the user's own seeds one
+    if type(generator.bit_generator) is not np.random.PCG64:  # another kind only seeds a PCG64
         generator = np.random.default_rng(deepcopy(generator).integers(2**63))
     state = generator.bit_generator.state
     return {**state["state"], "has_uint32": state["has_uint32"], "uinteger": state["uinteger"]}
@@ -134,13 +138,13 @@ def _read_generator(record: Record) -> np.random.Generator:
     return np.random.Generator(bits)
 
 
-def _read_weighing(owner: Record, warm_up: WarmUp | None) -> Weighing:
+def _read_stream_weights(owner: Record, warm_up: WarmUp | None) -> StreamWeights:
     if not owner.has("weighing"):
-        return Weighing(1.0, WARM_UP_ROWS)
+        return StreamWeights(1.0, WARM_UP_ROWS)
     record, kept = owner.record("weighing"), None
     if warm_up and record.has("kept"):
         kept = record.floats("kept", len(warm_up.y), least=ulp(0))
-    return Weighing(record.number("mean", ulp(0)), record.count("n_rows", 1), kept)
+    return StreamWeights(record.number("mean", ulp(0)), record.count("n_rows", 1), kept)
 
 
 def _write_warm_up(warm_up: WarmUp) -> Fields:

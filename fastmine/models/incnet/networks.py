@@ -1,4 +1,4 @@
-"""Networks as the flat arrays that the filter changes. _core/incnet/network.pxd describes them."""
+"""IncNet's networks as the flat arrays that _core/incnet/network.pxd describes and changes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,12 +22,12 @@ _COUNTS = "n_units n_steps last_birth last_review n_added n_pruned n_merged labe
 _STATE = np.dtype([*((name, np.int64) for name in _COUNTS.split()), ("noise", np.float64)])
 _UNIT = np.dtype([("birth", np.int64), ("sharpness", np.float64)])
 _ARRAYS = ("states", "units", "weights", "tiles", "variances", "covariance")
-_CALL_NANOSECONDS = 3e8  # of one call of a kernel, so that Ctrl-C is heard
+_CALL_NANOSECONDS = 3e8  # the longest call of a kernel, so that Ctrl-C is noticed
 
 
 @dataclass(frozen=True, eq=False)
 class Networks:
-    """Each array has an entry for each network."""
+    """Several networks of one design. The first axis of each array runs over them."""
 
     shape: int  # an index of TRANSFERS
     stride: int  # how many of a unit's parameters the covariance couples
@@ -44,6 +44,7 @@ class Networks:
     def empty(
         cls, shape: int, height: int, full: bool, max_units: int, settings: IncNetSettings, n: int
     ) -> "Networks":
+        """`n` networks without units. A unit will have `height` parameters and a weight."""
         stride = 1 + height * full
         if max_units * stride > MAX_COUPLED:
             raise DataError(
@@ -104,29 +105,29 @@ class Networks:
         n_threads = min(usable_threads(n_threads, self._row_cost(inputs) * len(order)), len(self))
         dispatch.kalman.learn(self, inputs, targets, folds, order, n_threads)
 
-    def readout(self) -> "Readout":
-        """A copy of what the outputs need."""
+    def predictor(self) -> "Predictor":
+        """A packed copy of what predictions need."""
         n_units = self.states["n_units"]
         network, unit = np.nonzero(np.arange(self.max_units) < n_units[:, None])
         place = np.arange(len(unit))
         tiles = aligned_zeros((len(unit) // TILE + 1, *self.tiles.shape[2:]), np.float32)
         tiles[place // TILE, :, place % TILE] = self.tiles[network, unit // TILE, :, unit % TILE]
         weights = np.r_[self.weights[network, 1 + unit], 0]
-        return Readout(self.shape, tiles, weights, self.weights[:, 0].copy(), n_units.cumsum())
+        return Predictor(self.shape, tiles, weights, self.weights[:, 0].copy(), n_units.cumsum())
 
     def output_variances(self, inputs: CodedRows, n_threads: int | None) -> np.ndarray:
-        """d'P d by network and row."""
+        """By network and row: d'P d, the variance of the output under the filter's covariance."""
         kernel = dispatch.kalman.output_variances
         return _in_batches(kernel, self, inputs, self._row_cost(inputs), n_threads)
 
     def _row_cost(self, inputs: CodedRows) -> float:
-        """At most about so many nanoseconds."""
+        """A rough upper bound on the nanoseconds that a row takes."""
         cost = 8 * self.tiles.shape[1] * _tile_cost(self.shape, inputs)
         return len(self) * (cost + self.covariance.shape[1] / 8)
 
 
-class Readout(NamedTuple):
-    """Networks that no longer change, as _core/incnet/predictor.pxd takes them."""
+class Predictor(NamedTuple):
+    """Trained networks whose units share tiles, as _core/incnet/predictor.pxd takes them."""
 
     shape: int
     tiles: np.ndarray
@@ -135,7 +136,7 @@ class Readout(NamedTuple):
     ends: np.ndarray
 
     def outputs(self, inputs: CodedRows, n_threads: int | None) -> np.ndarray:
-        """f by network and row."""
+        """The output f by network and row."""
         row_cost = len(self.tiles) * _tile_cost(self.shape, inputs)
         return _in_batches(dispatch.kalman.outputs, self, inputs, row_cost, n_threads)
 
@@ -146,7 +147,7 @@ def _tile_cost(shape: int, inputs: CodedRows) -> int:
 
 def _in_batches(
     kernel: Callable[..., np.ndarray],
-    networks: Networks | Readout,
+    networks: Networks | Predictor,
     inputs: CodedRows,
     row_cost: float,
     n_threads: int | None,

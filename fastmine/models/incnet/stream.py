@@ -1,4 +1,4 @@
-"""What the first rows of a stream cannot settle: the kinds and scales of its columns."""
+"""Follows the kinds and scales of a stream's columns, which its first rows cannot settle."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ _FAR = 6  # deviations
 
 
 class WarmUp(NamedTuple):
-    """All rows so far. The model is fitted afresh whenever they have doubled."""
+    """All rows of a stream that is still short. The model is refitted whenever they double."""
 
     table: Encoded
     y: np.ndarray  # numbers, or indices of classes
@@ -31,7 +31,7 @@ class WarmUp(NamedTuple):
         return cls(table.take(np.arange(len(table))), y.copy(), frozenset(blank), len(table))
 
     def joined(self, table: Encoded, y: np.ndarray) -> "WarmUp":
-        """With a batch whose schema extends that of the earlier ones."""
+        """These rows and a batch, whose schema extends theirs. Identifiers become ignored."""
         blank = frozenset(j for j in self.blank if table.schema.kinds[j] is Kind.IGNORED)
         values = np.concatenate([self.table.values, table.values])
         values[: len(self.table), sorted(self.blank - blank)] = np.nan
@@ -49,15 +49,18 @@ class WarmUp(NamedTuple):
         return WarmUp(whole, np.concatenate([self.y, y]), blank, self.n_fitted)
 
 
-class Watch(NamedTuple):
-    """Notices columns that have outgrown their scale. A few outliers do not count as that."""
+class ScaleMonitor(NamedTuple):
+    """Detects columns that have outgrown their scale. A few outliers do not count as that."""
 
-    far: np.ndarray | float = 0.0  # by column: the share of about the last hundred rows
+    far: np.ndarray | float = 0.0  # by column: the share of far values in about the last 100 rows
 
     def rescaled(
         self, values: np.ndarray, centre: np.ndarray | float, factor: np.ndarray
-    ) -> tuple["Watch", np.ndarray]:
-        """The factors that suit a batch. One of 0, for a constant column, is set when it varies."""
+    ) -> tuple["ScaleMonitor", np.ndarray]:
+        """The updated monitor, and the scale factors that suit a batch.
+
+        A constant column has a factor of 0, which is replaced as soon as the column varies.
+        """
         offsets = np.nan_to_num(np.abs(values / 2 - centre / 2))
         with np.errstate(over="ignore"):
             is_far = np.where(factor > 0, offsets * factor > _FAR / 2, offsets > 0)
@@ -66,4 +69,4 @@ class Watch(NamedTuple):
         factor = factor.copy()
         for j in np.flatnonzero(outgrown):
             factor[j] = 0.5 / max(np.median(offsets[is_far[:, j], j]), 1e-300)
-        return Watch(far * ~outgrown), factor
+        return ScaleMonitor(far * ~outgrown), factor

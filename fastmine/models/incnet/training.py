@@ -1,4 +1,4 @@
-"""Passes over the rows, until rows that are held out stop gaining from them."""
+"""Trains IncNet's networks: in passes with early stopping, or on a stream's batches."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +9,7 @@ from fastmine.data.preprocessing.coder import CodedRows
 from fastmine.models.common.holdout import NEVER_HELD_OUT, HoldOut
 from fastmine.models.common.resampling import effective_weights, resample, weights_of
 from fastmine.models.incnet.calibration import Softmax
-from fastmine.models.incnet.networks import NO_FOLD, Networks, Readout
+from fastmine.models.incnet.networks import NO_FOLD, Networks, Predictor
 from fastmine.progress import track
 
 _COUNTS = ("n_units", "n_added", "n_pruned", "n_merged")
@@ -19,17 +19,17 @@ HISTORY = np.dtype(
 _CHECKPOINTS = (1, 2, 3, 5, 8, 12, 17, 24)
 _PATIENCE = 2  # checkpoints
 _CLEARLY_WORSE = 1.07  # a loss may rise a little on a plateau, before the network finds more
-_MAX_JUDGED = 1000  # of a stream's batch
+_MAX_VALIDATED = 1000  # rows of a stream's batch
 _MAX_BALANCED = 10_000  # rows
 _BALANCING_STEPS = 3
 _BIAS_PRIOR = 10  # the precision of a change in a logit
-_MAX_DOUBT = 0.25  # the share of the held-out error that doubt about the parameters may explain
+_MAX_MODEL_VARIANCE = 0.25  # the greatest share of the validation error that d'P d may explain
 _STREAM_PRUNING = 1.0  # nothing else stops a stream's growth
 
 
 @dataclass
 class Learner:
-    """A set of networks, with what rows that were new to them have shown."""
+    """One model's networks, with the calibration and the history that validation gave."""
 
     networks: Networks
     generator: np.random.Generator
@@ -37,51 +37,49 @@ class Learner:
     history: list[tuple[float, ...]] = field(default_factory=list)
     n_passes: int = 0
     # For a numeric target:
-    doubt_factor: float = 1.0  # how much d'P d counts
-    low: Any = np.inf  # by number: the range of the rows learnt
+    variance_factor: float = 1.0  # the weight of the filter's variance d'P d in a prediction's
+    low: Any = np.inf  # by numeric column: the range of the rows learnt
     high: Any = -np.inf
-    readout: Readout = field(init=False)  # of the networks as the last learning left them
-
-    def __post_init__(self) -> None:
-        self.readout = self.networks.readout()
+    predictor: Predictor = field(init=False)  # a packed copy of the networks, made after learning
 
     def train(
         self,
         inputs: CodedRows,
         targets: np.ndarray,
         weights: np.ndarray | None,
-        plan: HoldOut,
+        holdout: HoldOut,
         n_threads: int | None,
         verbose: bool,
     ) -> None:
-        """Start with the plan's sets of networks, and keep the last at its best.
+        """Train a set of networks for each of the hold-out's, and keep the last at its best pass.
 
-        Each pass draws weighted rows afresh, in proportion to their weights.
+        Each pass resamples weighted rows in proportion to their weights.
         """
         networks, n_rows, pruning = self.networks, len(targets), self.networks.settings["pruning"]
-        size = len(networks) // plan.n_sets
+        size = len(networks) // holdout.n_sets
         self.softmax = prior = Softmax.prior(size)
-        final, judged = networks[-size:], networks[: plan.n_folds * size]
-        judged.states["held_out"] = np.arange(plan.n_folds).repeat(size)
-        held_out = plan.judges
-        tests, own = inputs.take(held_out), (plan.folds[held_out], ..., np.arange(len(held_out)))
+        final, validated = networks[-size:], networks[: holdout.n_folds * size]
+        validated.states["held_out"] = np.arange(holdout.n_folds).repeat(size)
+        held_out = holdout.test_rows
+        tests, own = inputs.take(held_out), (holdout.folds[held_out], ..., np.arange(len(held_out)))
 
         max_passes = int(min(max(1500 / n_rows**0.5, 2), _CHECKPOINTS[-1]))
         self.n_passes, least, n_misses = max_passes, np.inf, 0
         for n_passes in track(range(1, max_passes + 1), "Training", verbose):
-            # A row that comes again is no new evidence for a unit.
+            # A row that is seen again is no new evidence for a unit, so the pruning test gets
+            # stricter.
             networks.settings["pruning"] = pruning * n_passes**1.5
             order = resample(np.arange(n_rows), weights, self.generator)
-            networks.learn(inputs, targets, plan.folds, order, n_threads)
-            if not plan.n_folds:
-                self.history.append(_entry(final, n_passes * n_rows, np.nan, np.nan))
+            networks.learn(inputs, targets, holdout.folds, order, n_threads)
+            if not holdout.n_folds:
+                self.history.append(_history_entry(final, n_passes * n_rows, np.nan, np.nan))
             elif n_passes in (*_CHECKPOINTS, max_passes):
-                outputs = judged.readout().outputs(tests, n_threads)
-                outputs = outputs.reshape(plan.n_folds, size, -1)[own]
-                softmax, error, loss = self._judge(
+                outputs = validated.predictor().outputs(tests, n_threads)
+                outputs = outputs.reshape(holdout.n_folds, size, -1)[own]
+                softmax, error, loss = self._validate(
                     prior, outputs.T.copy(), targets[held_out], weights_of(weights, held_out)
                 )
-                self.history.append(_entry(final, n_passes * n_rows, error, loss))
+                self.history.append(_history_entry(final, n_passes * n_rows, error, loss))
                 n_misses = n_misses + 1 if loss > _CLEARLY_WORSE * least else 0
                 if loss < least:
                     self.networks, self.softmax = final.copy(), softmax
@@ -90,31 +88,33 @@ class Learner:
                     break
 
         self.networks.states["held_out"] = NO_FOLD
-        if plan.n_folds == plan.n_sets:
-            # Mixed with others, or the networks would end on what those rows alone say.
+        if holdout.n_folds == holdout.n_sets:
+            # Learn the validation rows too. They are mixed with others, since the filter favours
+            # the rows that it saw last.
             others = self.generator.integers(n_rows, size=3 * len(held_out))
             order = resample(np.concatenate([held_out, held_out, others]), weights, self.generator)
-            self.networks.learn(inputs, targets, plan.folds, order, n_threads)
-        if plan.n_folds and self._regresses:
-            doubt = self.networks.output_variances(tests, n_threads).mean()
-            # The filter took each pass for new rows, but its fast form overrates d'P d.
-            self.doubt_factor = min(self.n_passes, _MAX_DOUBT * least / doubt)
-            self.networks.states["noise"] = least - self.doubt_factor * doubt
-        may_lean = plan.n_sets == 1 or weights is not None or size > 2
-        if not self._regresses and plan.n_folds and may_lean:
+            self.networks.learn(inputs, targets, holdout.folds, order, n_threads)
+        if holdout.n_folds and self._regresses:
+            model_variance = self.networks.output_variances(tests, n_threads).mean()
+            # The filter took each pass for new rows, which shrinks d'P d by their number. But the
+            # fast filter overestimates d'P d, so the factor is capped.
+            self.variance_factor = min(self.n_passes, _MAX_MODEL_VARIANCE * least / model_variance)
+            self.networks.states["noise"] = least - self.variance_factor * model_variance
+        needs_balancing = holdout.n_sets == 1 or weights is not None or size > 2
+        if not self._regresses and holdout.n_folds and needs_balancing:
             self._balance(inputs, targets.astype(np.intp), weights, n_threads)
         self.networks.settings["pruning"] = _STREAM_PRUNING
-        self.readout = self.networks.readout()
-        self._note_range(inputs)
+        self.predictor = self.networks.predictor()
+        self._extend_range(inputs)
 
-    def absorb(
+    def learn_batch(
         self,
         inputs: CodedRows,
         targets: np.ndarray,
         weights: np.ndarray | None,
         n_threads: int | None,
     ) -> None:
-        """Judge the networks on a stream's batch, and then learn it.
+        """Validate the networks on a stream's batch, and then learn it (prequential evaluation).
 
         A row is learnt once, or on average as many times as its weight says.
         """
@@ -124,31 +124,32 @@ class Learner:
         order = resample(np.arange(len(targets)), weights, self.generator, share)
         if not len(order):
             return
-        judged = order[:_MAX_JUDGED]
-        outputs = self.readout.outputs(inputs.take(judged), n_threads)
-        self.softmax, *scores = self._judge(self.softmax, outputs, targets[judged], None)
+        validated = order[:_MAX_VALIDATED]
+        outputs = self.predictor.outputs(inputs.take(validated), n_threads)
+        self.softmax, *scores = self._validate(self.softmax, outputs, targets[validated], None)
         folds = np.full(len(targets), NEVER_HELD_OUT, dtype=np.int32)
         try:
             self.networks.learn(inputs, targets, folds, order, n_threads)
         finally:
-            self.readout = self.networks.readout()
-        self._note_range(inputs)
+            self.predictor = self.networks.predictor()
+        self._extend_range(inputs)
 
         # An entry spans a fiftieth of the rows so far, or more, so the history stays short.
         start, end = (entry[0] for entry in [(0,), *self.history][-2:])
         if end - start < end / 50:
             old, share = self.history.pop()[1:3], len(order) / (end - start + len(order))
             scores = [a + share * (b - a) for a, b in zip(old, scores, strict=True)]
-        self.history.append(_entry(self.networks, end + len(order), *scores))
+        self.history.append(_history_entry(self.networks, end + len(order), *scores))
 
     def values_and_deviations(self, inputs: CodedRows, n_threads: int | None) -> np.ndarray:
         """By row: f, and the standard deviation of a standardised target about it."""
-        (values,) = self.readout.outputs(inputs, n_threads)
-        (doubts,) = self.networks.output_variances(inputs, n_threads)
-        # d'P d fades where the units do, so beyond the rows' range the target's variance returns.
+        (values,) = self.predictor.outputs(inputs, n_threads)
+        (model_variances,) = self.networks.output_variances(inputs, n_threads)
+        # Far from all units d'P d vanishes, so outside the training range the target's own variance
+        # is added back.
         beyond = inputs.numbers - inputs.numbers.clip(self.low, self.high)
         unknown = -np.expm1(-np.square(beyond, dtype=np.float64).sum(axis=1))
-        variances = self.networks.states["noise"] + self.doubt_factor * doubts + unknown
+        variances = self.networks.states["noise"] + self.variance_factor * model_variances + unknown
         return np.column_stack([values, np.sqrt(variances)])
 
     def _balance(
@@ -158,27 +159,27 @@ class Learner:
         weights: np.ndarray | None,
         n_threads: int | None,
     ) -> None:
-        """Move the biases by Newton steps towards the classes' shares of all rows.
+        """Move the biases by Newton steps until the mean probabilities are the classes' shares.
 
-        The filter leans towards its last rows, and drawing by weight adds to that. Two
-        classes need one step. With more, each step ignores how the classes move one another.
+        The filter favours its last rows, and resampling adds noise to that. Two classes need one
+        step. More classes need several, since a step ignores how they move one another.
         """
         n_classes = len(self.networks)
         chances = (_MAX_BALANCED / n_classes / np.bincount(labels).clip(1)).clip(max=1)[labels]
         rows = np.flatnonzero(self.generator.random(len(labels)) < chances)
         counts = (1 if weights is None else weights[rows] / weights.mean()) / chances[rows]
-        outputs = self.networks.readout().outputs(inputs.take(rows), n_threads)
+        outputs = self.networks.predictor().outputs(inputs.take(rows), n_threads)
         totals, softmax = np.bincount(labels[rows], counts, n_classes), self.softmax
         for _ in range(_BALANCING_STEPS if n_classes > 2 else 1):
             shares = softmax.probabilities(outputs)
-            lacking = totals - (shares * counts).sum(axis=1)
+            residuals = totals - (shares * counts).sum(axis=1)
             curvatures = shares * (1 - shares) * counts * softmax.derivatives(outputs)
-            steps = lacking / (curvatures.sum(axis=1) + _BIAS_PRIOR)
+            steps = residuals / (curvatures.sum(axis=1) + _BIAS_PRIOR)
             steps = steps.clip(-1, 1) * (1 - 1 / n_classes) / softmax.slope
             self.networks.weights[:, 0] += steps
             outputs += steps[:, None]
 
-    def _note_range(self, inputs: CodedRows) -> None:
+    def _extend_range(self, inputs: CodedRows) -> None:
         if self._regresses:
             self.low = np.minimum(self.low, inputs.numbers.min(axis=0))
             self.high = np.maximum(self.high, inputs.numbers.max(axis=0))
@@ -187,7 +188,7 @@ class Learner:
     def _regresses(self) -> bool:
         return self.networks.states["label"][0] < 0
 
-    def _judge(
+    def _validate(
         self, softmax: Softmax, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray | None
     ) -> tuple[Softmax, float, float]:
         """The calibration, error and loss of outputs for rows that were not learnt."""
@@ -199,5 +200,7 @@ class Learner:
         return softmax, float(np.average(outputs.argmax(axis=0) != truth, weights=weights)), loss
 
 
-def _entry(networks: Networks, n_rows: float, error: float, loss: float) -> tuple[float, ...]:
+def _history_entry(
+    networks: Networks, n_rows: float, error: float, loss: float
+) -> tuple[float, ...]:
     return (n_rows, error, loss, *(networks.states[name].sum() for name in _COUNTS))

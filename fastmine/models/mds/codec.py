@@ -1,4 +1,4 @@
-"""The record of a map, with the anchors that new rows are placed among."""
+"""Saves and loads a map, with the anchors that new rows are placed among."""
 
 from typing import Any
 
@@ -21,6 +21,7 @@ _RESULTS = "embedding stress stress_is_estimate point_stress stress_history n_it
 
 
 def write(model: Any) -> Fields:
+    """The fields that a file holds of a fitted map."""
     dissimilarity, items = model.anchors_.dissimilarity, model.anchors_.items
     anchors = fields_of(model.anchors_, "masses power") | {"unit": dissimilarity.unit}
     if isinstance(dissimilarity, MetricDissimilarity):
@@ -36,6 +37,7 @@ def write(model: Any) -> Fields:
 
 
 def read(model: Any, record: Record) -> None:
+    """Check the fields of a file, and set the model's fitted attributes from them."""
     model.points_ = points = record.floats("points", None, None)
     model.keys_ = record.array("keys", "u8", len(points))
     record.require(model.keys_[1:] > model.keys_[:-1], "keys", "are not in order")
@@ -54,14 +56,9 @@ def read(model: Any, record: Record) -> None:
     if record.has("wild_rows"):
         n_wild = record.length("wild_rows")
         model.wild_rows_ = record.indices("wild_rows", n_wild, below=len(model.embedding_))
-    model.stress_, model.stress_history_ = (
-        record.number("stress"),
-        record.floats("stress_history", None),
-    )
-    model.stress_is_estimate_, model.n_iter_ = (
-        record.flag("stress_is_estimate"),
-        record.count("n_iter"),
-    )
+    model.stress_, model.n_iter_ = record.number("stress"), record.count("n_iter")
+    model.stress_history_ = record.floats("stress_history", None)
+    model.stress_is_estimate_ = record.flag("stress_is_estimate")
 
 
 def _read_dissimilarity(record: Record, schema: Schema) -> tuple[Dissimilarity, Items]:
@@ -71,10 +68,8 @@ def _read_dissimilarity(record: Record, schema: Schema) -> tuple[Dissimilarity, 
         return PrecomputedDissimilarity(unit), MatrixRows(np.empty((0, 0)), columns)
     distance = read_distance(record.record("distance"), schema)
     points = read_points(record.record("points"), distance)
-    centre, zoom = (
-        record.floats("centre", len(distance.factors)),
-        _read_power_of_two(record, "zoom"),
-    )
+    centre = record.floats("centre", len(distance.factors))
+    zoom = _read_power_of_two(record, "zoom")
     prefilter = Prefilter(distance.form, distance.p, points.rows.shape[1], centre, zoom)
     return MetricDissimilarity(distance, prefilter, unit), points
 

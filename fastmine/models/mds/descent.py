@@ -1,4 +1,4 @@
-"""From distances to a map of low stress: the starts, and the descent."""
+"""Initial maps by classical scaling or PCA, and the minimisation of stress by L-BFGS."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -19,13 +19,13 @@ class Step(NamedTuple):
 
 
 def classical(pairs: Pairs, n_dims: int) -> np.ndarray:
-    """Classical scaling of the first points, which are in random order, extended to all.
+    """Landmark MDS (de Silva and Tenenbaum, 2004) on the first points, which are shuffled.
 
-    On Euclidean distances these are the principal components of those points.
+    For Euclidean distances this projects all points on the landmarks' principal components.
     """
     everything = np.arange(len(pairs))
     landmarks = everything[: max(_N_LANDMARKS, 4 * n_dims, min(len(pairs) // 16, 96))]
-    squares = pairs.among(everything, landmarks) ** 2
+    squares = pairs.distances(everything, landmarks) ** 2
     squares -= squares[landmarks].mean(axis=0)
     squares -= squares.mean(axis=1, keepdims=True)
     return _leading(squares[landmarks] / -2, squares / -2, n_dims, -0.5)
@@ -39,7 +39,7 @@ def principal_components(rows: np.ndarray, n_dims: int) -> np.ndarray:
 
 
 def _leading(square: np.ndarray, rows: np.ndarray, n_dims: int, power: float) -> np.ndarray:
-    """The rows along the leading eigenvectors, each times a power of its eigenvalue."""
+    """Project the rows on the leading eigenvectors, each times a power of its eigenvalue."""
     n = len(square)
     values, vectors = eigh(square, subset_by_index=(max(n - n_dims, 0), n - 1), check_finite=False)
     useful = values > (1e-9 * max(values[-1], 0) if power else -np.inf)
@@ -61,7 +61,7 @@ def descend(pairs: Pairs, points: np.ndarray, tolerance: float, max_steps: int) 
         total, gradient, _ = pairs(flat.reshape(shape))
         return total, gradient.ravel()
 
-    # A point's total weight bounds its curvature, and evens out the Sammon and the local stress.
+    # A point's total weight bounds the curvature there, so its inverse is a good preconditioner.
     memory = Memory(0.5 / np.maximum(pairs.weights, 1e-30).repeat(shape[1]))
     flat = points.ravel()
     total, gradient = evaluate(flat)
@@ -71,13 +71,13 @@ def descend(pairs: Pairs, points: np.ndarray, tolerance: float, max_steps: int) 
         step, slope = memory.direction(gradient)
         if not (found := _backtrack(evaluate, flat, total, step, slope)):
             return
-        step, flat, total, steeper = found
-        memory.record(step, steeper - gradient)
-        gradient = steeper
+        step, flat, total, new_gradient = found
+        memory.record(step, new_gradient - gradient)
+        gradient = new_gradient
         history.append(total)
         yield Step(flat.reshape(shape), total / pairs.norm)
-        settled = history[max(len(history) - 1 - _PATIENCE, 0)] - total
-        if len(history) > _PATIENCE and settled < _PATIENCE * tolerance * total:
+        gain = history[max(len(history) - 1 - _PATIENCE, 0)] - total
+        if len(history) > _PATIENCE and gain < _PATIENCE * tolerance * total:
             return
 
 
@@ -88,7 +88,10 @@ def _backtrack(
     step: np.ndarray,
     slope: float,
 ) -> tuple[np.ndarray, np.ndarray, float, np.ndarray] | None:
-    """The step, shortened until it gains, and where it leads; None if float32 shows no gain."""
+    """Armijo's line search: the step, and the points, stress and gradient after it.
+
+    Returns None if float32 shows no gain.
+    """
     for _ in range(8):
         found, gradient = evaluate(moved := flat + step)
         if found < total + 1e-4 * slope and slope < 0:

@@ -32,18 +32,21 @@ Items = Any  # rows as a dissimilarity embeds them, with `len` and `take`
 
 
 class Dissimilarity(Protocol):
+    """A source of distances between rows."""
+
     @property
     def unit(self) -> float:
-        """A power of 2 near the greatest distance. Kernels get distances in it."""
+        """A power of 2 near the greatest distance. Kernels get distances divided by it."""
 
-    def embed(self, table: Encoded, rows: Any, n_threads: int | None) -> Items: ...
+    def embed(self, table: Encoded, rows: Any, n_threads: int | None) -> Items:
+        """Some rows of a table, in the form that the other methods take."""
 
     @property
     def columns(self) -> Any:
         """The index of the table's columns that distances depend on."""
 
-    def for_keeping(self, anchors: Items) -> Items:
-        """What a fitted model needs of its anchors."""
+    def stored(self, anchors: Items) -> Items:
+        """What a fitted model must keep of its anchors."""
 
     def between(self, items: Items, a: np.ndarray, b: np.ndarray, /) -> np.ndarray:
         """The float64 distances of some pairs, in their own units."""
@@ -56,6 +59,8 @@ class Dissimilarity(Protocol):
 
 @dataclass(frozen=True)
 class MetricDissimilarity:
+    """Distances that a metric computes from a table's columns."""
+
     distance: Distance
     prefilter: Prefilter
     unit: float
@@ -67,7 +72,7 @@ class MetricDissimilarity:
     def columns(self) -> Any:
         return self.distance.columns
 
-    def for_keeping(self, anchors: Points) -> Points:
+    def stored(self, anchors: Points) -> Points:
         return anchors
 
     def between(self, points: Points, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -111,6 +116,8 @@ class MatrixRows:
 
 @dataclass(frozen=True)
 class PrecomputedDissimilarity:
+    """Distances that are looked up in the user's matrix."""
+
     unit: float
 
     @property
@@ -128,7 +135,7 @@ class PrecomputedDissimilarity:
             raise DataError(f"Negative values in data: a distance is {values.min():g}")
         return lines
 
-    def for_keeping(self, anchors: MatrixRows) -> MatrixRows:
+    def stored(self, anchors: MatrixRows) -> MatrixRows:
         return MatrixRows(np.empty((0, 0)), anchors.rows)
 
     def between(self, lines: MatrixRows, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -160,7 +167,7 @@ class PrecomputedDissimilarity:
 
 
 def row_keys(dissimilarity: Dissimilarity, table: Encoded, rows: Any) -> np.ndarray:
-    """64 bits that only identical rows share."""
+    """A 64-bit hash of each row, by which identical rows are found."""
     return hash_rows(table.values[rows][:, dissimilarity.columns], 1)
 
 
@@ -174,7 +181,7 @@ def as_square(X: Any, metric: str) -> Any:
 
 
 def learn_table(X: Any, metric: str, categorical_features: Any, n_threads: int | None) -> Encoded:
-    """A map shows the table's own columns, and no distance is a code for a missing value."""
+    """Encode the table without the cycles of dates, and a matrix of distances verbatim."""
     X, verbatim = as_square(X, metric), metric == "precomputed"
     return learn_schema(X, categorical_features, n_threads, verbatim=verbatim).without_cycles()
 

@@ -1,4 +1,4 @@
-"""The estimator."""
+"""The scikit-learn transformer for multidimensional scaling, exact or from a sample of the rows."""
 
 import warnings
 from typing import Any, Self
@@ -38,40 +38,78 @@ class MDS(TransformerMixin, Estimator):
 
     Parameters
     ----------
-    n_components : int
-    stress : "sammon", "global" or "local"
-        A pair's squared error weighs 1 / R, 1 or 1 / R^2, where R is its distance.
-    metric : "minkowski", "chebyshev", "canberra", "cosine" or "precomputed"
-        Precomputed distances are a square or a condensed matrix.
-    p, feature_weights, scale, categorical_features
-        As for nearest neighbours, but nothing is searched for.
-    init : "auto", "pca", "classical", "random" or an array of points
-        "auto" is PCA where distances are Euclidean, and classical scaling elsewhere. From 600
-        rows up it also scouts for better starts.
-    n_init : int
-        Starts after the first are random. The best map wins.
-    method : "auto", "exact" or "sampled"
-        "sampled" maps 4,096 rows and places the others, in linear time and memory. "auto" takes it
-        above 10,000 rows.
-    tol, max_iter : float, int
-        A descent stops when a step gains less than this share of the stress, or after so many.
+    n_components : int, default=2
+        The number of the map's dimensions.
+    stress : {"sammon", "global", "local"}, default="sammon"
+        A pair's squared error is weighted by 1 / R, 1 or 1 / R^2, where R is its distance.
+    metric : {"minkowski", "chebyshev", "canberra", "cosine", "precomputed"}, default="minkowski"
+        The distance between rows. With "precomputed", X is a square or a condensed matrix.
+    p : float, default=2
+        The power of the Minkowski distance.
+    feature_weights : array-like, dict or None, default=None
+        A weight for each column in the distance. None weighs them equally.
+    init : {"auto", "pca", "classical", "random"} or array-like, default="auto"
+        The first map, or its points. "auto" is PCA where distances are Euclidean, and classical
+        scaling elsewhere. From 600 rows up it also tries starts from maps of samples.
+    n_init : int, default=1
+        The number of starts, of which all but the first are random. The best map is kept.
+    method : {"auto", "exact", "sampled"}, default="auto"
+        "sampled" maps 4,096 rows and places the others, in linear time and memory. "auto" takes
+        it above 10,000 rows.
+    scale : {"standard", "range", "trimmed"} or None, default="standard"
+        How numeric columns are scaled before distances are taken.
+    tol : float, default=1e-5
+        A descent stops when a step gains less than this share of the stress.
+    max_iter : int, default=300
+        The most steps in one descent.
+    categorical_features : "auto" or array-like, default="auto"
+        The names, positions or mask of the columns to treat as categorical. "auto" goes by
+        their types.
+    random_state : int, numpy.random.Generator or None, default=0
+        Seeds the order of the rows, the samples and the random starts.
+    verbose : bool, default=False
+        Whether to show progress.
+    n_threads : int or None, default=None
+        None uses all usable cores. The model does not depend on it.
 
     Attributes
     ----------
-    embedding_ : ndarray
-        In the units of the distances.
+    embedding_ : ndarray of shape (n_rows, n_components)
+        A point for each row, in the units of the distances.
     stress_ : float
         The stress of `embedding_`.
     stress_is_estimate_ : bool
-        True for the sampled method, which looks at 500 pairs for each row.
-    point_stress_ : ndarray
+        True for the sampled method, which looks at about 500 pairs for each row.
+    point_stress_ : ndarray of shape (n_rows,)
         Each row's share of `stress_`. The greatest are the rows that the map shows worst.
-    wild_rows_ : ndarray
+    wild_rows_ : ndarray of int
         The rows with a wild value, which are placed as if it were missing.
-    outliers_ : ndarray
-        The rows whose share is far above the others', worst first.
+    outliers_ : ndarray of int
+        The wild rows, and then those whose share is far above the others', worst first.
     stress_history_ : ndarray
-        The least stress so far, at each step that lowered it; of the landmarks, if sampled.
+        The least stress so far, at each step that lowered it; of the sample, if there is one.
+    n_iter_ : int
+        The number of those steps.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if the table had any.
+
+    References
+    ----------
+    J. W. Sammon, "A nonlinear mapping for data structure analysis", IEEE Transactions on
+    Computers C-18(5), 1969.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from fastmine import MDS
+    >>> X = load_wine(as_frame=True).data
+    >>> model = MDS().fit(X)
+    >>> model.embedding_.shape, round(model.stress_, 2)
+    ((178, 2), 0.06)
+    >>> model.transform(X[:5] * 1.01).shape
+    (5, 2)
     """
 
     saved_as = "mds"
@@ -113,6 +151,20 @@ class MDS(TransformerMixin, Estimator):
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Compute the map.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            The table, or its distances if they are precomputed.
+        y : None, default=None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted map.
+        """
         self._check_parameters()
         table = self._learn_table(
             learn_table(X, self.metric, self.categorical_features, self.n_threads)
@@ -150,17 +202,40 @@ class MDS(TransformerMixin, Estimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Compute the map, and return its points.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            The table, or its distances if they are precomputed.
+        y : None, default=None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            A copy of `embedding_`.
+        """
         return self.fit(X).embedding_.copy()
 
     def transform(self, X: Any) -> np.ndarray:
-        """Place each row by itself on the fitted map. A training row gets its own point.
+        """Place each row independently on the fitted map. A training row gets its own point.
 
-        With precomputed distances, X holds those from each new row to every training row.
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            The rows; or if distances are precomputed, those from each to every training row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            A point for each row.
         """
         return self._place(self._encode(X))
 
     @property
     def outliers_(self) -> np.ndarray:
+        """The indices of the rows that the map shows badly, worst first."""
         self._check_fitted()
         shares = self.point_stress_
         low, middle, high = np.quantile(shares, [0.25, 0.5, 0.75])
@@ -171,7 +246,22 @@ class MDS(TransformerMixin, Estimator):
         return np.concatenate([self.wild_rows_, rows[~np.isin(rows, self.wild_rows_)]])
 
     def sample_distances(self, X: Any, n_pairs: int) -> tuple[np.ndarray, np.ndarray]:
-        """For all pairs of the rows of X, or so many random ones, R and r of a Shepard diagram."""
+        """Compare distances in the table with those on the map, for a Shepard diagram.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns)
+            The rows, or the whole matrix if distances are precomputed.
+        n_pairs : int
+            If there are more pairs than this, about so many are drawn at random.
+
+        Returns
+        -------
+        original : ndarray
+            The distance between the rows of each pair.
+        mapped : ndarray
+            The distance between their points.
+        """
         table, generator = self._encode(as_square(X, self.metric)), as_generator(0)
         if self.metric == "precomputed":
             learn_dissimilarity(
@@ -188,6 +278,18 @@ class MDS(TransformerMixin, Estimator):
         return distances[a != b], np.linalg.norm(points[a] - points[b], axis=1)[a != b]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the map's dimensions.
+
+        Parameters
+        ----------
+        input_features : array-like or None, default=None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_components,)
+            The names "mds0", "mds1" and so on.
+        """
         self._check_fitted()
         return np.array([f"mds{k}" for k in range(self.embedding_.shape[1])], dtype=object)
 
@@ -234,11 +336,8 @@ class MDS(TransformerMixin, Estimator):
         )
         shuffled = np.argsort(first)
         self.point_of_key_ = np.argsort(shuffled)
-        first, masses, point_of_row = (
-            first[shuffled],
-            masses[shuffled],
-            self.point_of_key_[point_of_row],
-        )
+        first, masses = first[shuffled], masses[shuffled]
+        point_of_row = self.point_of_key_[point_of_row]
         power = POWERS[self.stress]
         pairs = Pairs(dissimilarity, items.take(first), masses.astype(float), power, self.n_threads)
 
@@ -246,8 +345,10 @@ class MDS(TransformerMixin, Estimator):
         if pairs.norm:
             with serial_blas():
                 points, history = self._optimise(pairs, rows[first], len(table), generator)
-        stand_ins = pairs.stand_ins()
-        if (n_merged := np.count_nonzero(stand_ins != np.arange(len(pairs)))) > len(pairs) / 4:
+        representatives = pairs.representatives()
+        if (n_merged := np.count_nonzero(representatives != np.arange(len(pairs)))) > len(
+            pairs
+        ) / 4:
             warnings.warn(
                 f"{n_merged} different rows share points with others, since the map is a million "
                 "times wider than their distances: look for extreme values",
@@ -255,10 +356,10 @@ class MDS(TransformerMixin, Estimator):
                 stacklevel=3,
             )
         # The kernels see float32, so only such points have exactly the stress that they report.
-        self.points_ = points = points[stand_ins].astype(np.float32).astype(np.float64)
+        self.points_ = points = points[representatives].astype(np.float32).astype(np.float64)
         self.stress_history_, self.n_iter_ = np.array(history), max(len(history) - 1, 1)
         anchors = pairs.as_anchors(points)
-        self.anchors_ = anchors._replace(items=dissimilarity.for_keeping(anchors.items))
+        self.anchors_ = anchors._replace(items=dissimilarity.stored(anchors.items))
         shares, norm, _ = pairs.score(points)
         return points[point_of_row], (shares / masses / (norm or 1))[point_of_row]
 
@@ -268,14 +369,14 @@ class MDS(TransformerMixin, Estimator):
         optimiser = Optimiser(pairs, self.tol, self.max_iter, self.n_threads)
         n_dims, best, history = self.n_components, np.empty(0), [np.inf]
         for attempt in range(self.n_init):
-            start, rivals = random_start(pairs, n_dims, generator), []
+            start, alternatives = random_start(pairs, n_dims, generator), []
             if not attempt and not (isinstance(self.init, str) and self.init == "random"):
-                # Points that start on one spot, or in one plane, would feel no pull out of it.
+                # If points coincide or lie in one plane, no gradient leads out of it.
                 start = self._first_start(pairs, rows, n_rows) + 1e-4 * start
                 if is_auto(self.init):
-                    rivals = optimiser.scout(n_dims, generator)
+                    alternatives = optimiser.starts_from_samples(n_dims, generator)
             stresses = []
-            for step in track(optimiser.run(start, rivals), "Mapping", self.verbose):
+            for step in track(optimiser.run(start, alternatives), "Mapping", self.verbose):
                 stresses.append(step.stress)
             if stresses[-1] < history[-1]:
                 best, history = step.points, stresses

@@ -12,14 +12,14 @@ from fastmine.limits import require_memory
 from fastmine.models.mds.dissimilarity import Dissimilarity, Items, row_starts
 
 POWERS = {"sammon": 1, "global": 0, "local": 2}  # a pair's weight is 1 / R^power
-# Float32 points resolve no shorter distance, in units, and its weight would swamp all others. The
-# kernels leave such close pairs out, and `score` adds them in float64.
+# Float32 points cannot resolve a shorter distance (as a share of `unit`), and its weight would
+# swamp all others. The kernels leave such close pairs out, and `score` adds them in float64.
 _RESOLUTION = 2e-6
 _MAX_ANCHORS = 16_384
 _CHUNK_BYTES = 2**23  # of distances, which then stay in cache until they are used
 
 
-class Value(NamedTuple):
+class StressSums(NamedTuple):
     """Sums that are not yet divided by `Pairs.norm`."""
 
     total: float
@@ -27,8 +27,8 @@ class Value(NamedTuple):
     shares: np.ndarray  # by point: half of each of its pairs' terms
 
 
-class Score(NamedTuple):
-    """The stress is `shares.sum() / norm`. `slope` is that of the sum, as the map grows."""
+class StressShares(NamedTuple):
+    """The stress is `shares.sum() / norm`. `slope` is the sum's derivative by the log scale."""
 
     shares: np.ndarray
     norm: float
@@ -65,15 +65,15 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.masses)
 
-    def __call__(self, points: np.ndarray) -> Value:
-        return Value(
+    def __call__(self, points: np.ndarray) -> StressSums:
+        return StressSums(
             *dispatch.stress.stress_and_gradient(
                 self.triangle, points, self.masses, self.power, self._n_threads
             )
         )
 
-    def score(self, points: np.ndarray) -> Score:
-        """Over all pairs, the close ones too."""
+    def score(self, points: np.ndarray) -> StressShares:
+        """The stress over all pairs, including those that are too close for the kernels."""
         _, gradient, shares = self(points)
         norm, slope = self.norm, float(np.sum(gradient * points))
         for a, b in self._close_pairs():
@@ -83,16 +83,16 @@ class Pairs:
             for end in (a, b):
                 shares += np.bincount(end, sizes * (1 - ratio) ** 2 / 2, len(self))
             norm, slope = norm + sizes.sum(), slope + 2 * np.sum(sizes * ratio * (ratio - 1))
-        return Score(shares, norm, slope)
+        return StressShares(shares, norm, slope)
 
-    def stand_ins(self) -> np.ndarray:
-        """For each point, the first that it is too close to tell from, or else itself."""
-        stand_ins = np.arange(len(self))
+    def representatives(self) -> np.ndarray:
+        """For each point, the first one that is too close to tell from it, or else itself."""
+        representatives = np.arange(len(self))
         for a, b in self._close_pairs():
-            np.minimum.at(stand_ins, a, b)
-        while (stand_ins[stand_ins] != stand_ins).any():
-            stand_ins = stand_ins[stand_ins]
-        return stand_ins
+            np.minimum.at(representatives, a, b)
+        while (representatives[representatives] != representatives).any():
+            representatives = representatives[representatives]
+        return representatives
 
     def _close_pairs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for first in range(0, self.triangle.size, 2**20):
@@ -102,16 +102,16 @@ class Pairs:
                 rows = starts.searchsorted(places, "right") - 1
                 yield rows, places - starts[rows]
 
-    def among_only(self, points: slice, n_threads: int | None) -> "Pairs":
+    def subset(self, points: slice, n_threads: int | None) -> "Pairs":
         return Pairs(
             self.dissimilarity, self.items.take(points), self.masses[points], self.power, n_threads
         )
 
     def as_anchors(self, points: np.ndarray) -> "Anchors":
-        """All points, as far as time allows.
+        """The mapped points as anchors: all of them, up to a limit that bounds the time.
 
-        A map is in balance with all its points and not with a sample of them, whose pull would move
-        every placed row the same way: by up to 9% of the stress, with a quarter of 4,096.
+        A map is at a minimum for all its points, but not for a sample of them. A sample would pull
+        every placed row the same way, which cost up to 9% of the stress with 1,024 points of 4,096.
         """
         first = slice(_MAX_ANCHORS)
         return Anchors(
@@ -122,13 +122,13 @@ class Pairs:
             self.power,
         )
 
-    def among(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The distances from the points `a` to the points `b`."""
         found = self.triangle[row_starts(np.maximum.outer(a, b)) + np.minimum.outer(a, b)]
         return np.maximum(found, 0, dtype=np.float64)
 
-    def separate(self, keys: np.ndarray) -> None:
-        """Put identical rows that were not merged at distance 0, though they have holes."""
+    def join_duplicates(self, keys: np.ndarray) -> None:
+        """Put identical rows at distance 0, which missing values would make positive."""
         order = np.argsort(keys, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
             for i in range(1, len(rows)):
@@ -139,7 +139,7 @@ class Pairs:
 
 
 class Anchors(NamedTuple):
-    """Points of a map that hold still while rows are placed among them."""
+    """Points of a map that hold still while rows are placed distances them."""
 
     dissimilarity: Dissimilarity
     items: Items
@@ -148,7 +148,7 @@ class Anchors(NamedTuple):
     power: int
 
     def place(self, items: Items, n_threads: int | None, own: int | None = None) -> np.ndarray:
-        """Each item's point, by itself. Item `own + i` is anchor i, and ignores it."""
+        """Place each item independently. Item `own + i` is anchor i, and ignores that anchor."""
         width = -(-len(self.points) // TILE) * TILE
         size = max(_CHUNK_BYTES // (4 * width), 64)
         buffer = np.empty((min(size, len(items)), width), dtype=np.float32)

@@ -19,7 +19,7 @@ from fastmine.models.mds.pairs import POWERS, Pairs
 
 MAX_EXACT_ROWS = 15_000  # whose pairs take 450 MB
 _GROUP_ROWS = 1024
-_MAX_LOOKS = 8
+_MAX_NEWTON_STEPS = 8
 
 
 def stress(
@@ -34,10 +34,51 @@ def stress(
     categorical_features: Any = "auto",
     n_threads: int | None = None,
 ) -> float:
-    """How badly an embedding of the rows of X, at its best overall size, keeps their distances.
+    """Measure how badly an embedding keeps the distances between the rows of a table.
 
-    `kind` is "sammon", "global" or "local", and distances are those of `MDS` with the same
-    parameters. Above 15,000 rows the figure is an estimate, from 500 pairs for each row.
+    The embedding is first scaled to the size that suits it best, so any method's can be compared.
+    Above 15,000 rows the result is an estimate, from about 500 pairs for each row.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like of shape (n_rows, n_columns)
+        The table, or its distances if they are precomputed.
+    embedding : array-like of shape (n_rows, n_components)
+        A point for each row.
+    kind : {"sammon", "global", "local"}, default="sammon"
+        A pair's squared error is weighted by 1 / R, 1 or 1 / R^2, where R is its distance.
+    metric : {"minkowski", "chebyshev", "canberra", "cosine", "precomputed"}, default="minkowski"
+        The distance between rows. With "precomputed", X is a square or a condensed matrix.
+    p : float, default=2
+        The power of the Minkowski distance.
+    feature_weights : array-like, dict or None, default=None
+        A weight for each column in the distance. None weighs them equally.
+    scale : {"standard", "range", "trimmed"} or None, default="standard"
+        How numeric columns are scaled before distances are taken.
+    categorical_features : "auto" or array-like, default="auto"
+        The names, positions or mask of the columns to treat as categorical. "auto" goes by
+        their types.
+    n_threads : int or None, default=None
+        None uses all usable cores.
+
+    Returns
+    -------
+    float
+        The stress, from 0 for a perfect embedding to 1.
+
+    References
+    ----------
+    J. W. Sammon, "A nonlinear mapping for data structure analysis", IEEE Transactions on
+    Computers C-18(5), 1969.
+
+    Examples
+    --------
+    >>> from fastmine import stress
+    >>> square = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> round(stress(square, square), 3)
+    0.0
+    >>> round(stress(square, [0, 1, 2, 3], "global"), 2)
+    0.15
     """
     check_choice("kind", kind, POWERS)
     check_count("n_threads", n_threads, optional=True)
@@ -57,7 +98,7 @@ def stress(
     kept = list(_groups(dissimilarity, table, [order], POWERS[kind], n_threads)) if exact else None
 
     def measure(size: float) -> np.ndarray:
-        """The total, which is a parabola in the size; its value at 0; its slope times the size."""
+        """The unnormalised stress, a parabola in `size`; its value at 0; its slope times `size`."""
         sums = np.zeros(3)
         for rows, pairs in kept or _groups(
             dissimilarity, table, _split(order), POWERS[kind], n_threads
@@ -66,9 +107,9 @@ def stress(
             sums += shares.sum(), norm, slope
         return sums
 
-    # The first look gives the size only roughly, since float32 sums cancel far from the best.
+    # The first Newton step is only rough, since float32 sums cancel far from the best size.
     size = 1.0
-    for _ in range(_MAX_LOOKS):
+    for _ in range(_MAX_NEWTON_STEPS):
         total, norm, slope = measure(size)
         curvature = norm - total + slope
         if not norm or not curvature > 1e-7 * norm:
@@ -111,5 +152,5 @@ def _groups(
         items = dissimilarity.embed(table, rows, n_threads)
         pairs = Pairs(dissimilarity, items, np.ones(len(rows)), power, n_threads)
         if getattr(items, "apart", None) is not None:
-            pairs.separate(row_keys(dissimilarity, table, rows))
+            pairs.join_duplicates(row_keys(dissimilarity, table, rows))
         yield rows, pairs

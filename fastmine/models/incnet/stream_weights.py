@@ -12,23 +12,23 @@ from fastmine.data.weights import Weights, encode_weights
 _MAX_SHARE = 50  # how many times over a batch is learnt, at most
 
 
-class Weighing(NamedTuple):
-    """Weights count in units of their mean so far. A row that comes without one weighs 1."""
+class StreamWeights(NamedTuple):
+    """The running mean that weights are divided by. A row that comes without one weighs 1."""
 
     mean: float
-    n_rows: int  # that it is the mean of
+    n_rows: int  # the number of rows in that mean
     kept: np.ndarray | None = None  # the weights of the rows of a warm-up, if any had one
 
     @classmethod
-    def after_fit(cls, given: Any, n_given: int, n_learnt: int) -> "Weighing":
-        """A frequency table gives more rows to learn from than it has."""
+    def after_fit(cls, given: Any, n_given: int, n_learnt: int) -> "StreamWeights":
+        """The state after a fit. A frequency table expands to more rows than were given."""
         if given is None:
             return cls(1.0, n_learnt)
         own = given.values if isinstance(given, Weights) else encode_weights(given, n_given)
         return cls(float((own / n_learnt).sum()), n_learnt)
 
-    def joined(self, given: np.ndarray | None, n: int) -> tuple["Weighing", np.ndarray | None]:
-        """With a batch of `n` rows; and how many rows' worth each is, unless that is 1."""
+    def joined(self, given: np.ndarray | None, n: int) -> tuple["StreamWeights", np.ndarray | None]:
+        """The state after a batch of `n` rows, and their relative weights, or None if all are 1."""
         n_rows = self.n_rows + n
         if given is None and self.mean == 1:
             return self._replace(n_rows=n_rows), None
@@ -37,8 +37,8 @@ class Weighing(NamedTuple):
         mean = self.mean + (own - self.mean) * (n / n_rows)
         return self._replace(mean=mean, n_rows=n_rows), given / max(mean, own / _MAX_SHARE)
 
-    def keeping(self, given: np.ndarray | None, n_kept: int, n: int) -> "Weighing":
-        """With the weights of `n` more rows of a warm-up."""
+    def keeping(self, given: np.ndarray | None, n_kept: int, n: int) -> "StreamWeights":
+        """The state with the weights of `n` more rows of a warm-up appended."""
         if given is None and self.kept is None:
             return self
         parts = zip((self.kept, given), (n_kept, n), strict=True)
