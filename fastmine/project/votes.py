@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from fastmine.evaluation.splitting import Splitting
 from fastmine.evaluation.study import Outcome, Study
 from fastmine.models.base import decide
-from fastmine.models.committees.voting import Tally
+from fastmine.models.committees.voting import VoteCounts
 
 
 class Votes(NamedTuple):
@@ -48,7 +48,7 @@ def joint_outcomes(study: Study, splitting: Splitting, members: list[Votes]) -> 
     """Of a soft vote."""
     classes = study.target.classes
     assert classes is not None
-    shares = Tally.of(each[:2] for each in members).probabilities("soft")
+    shares = VoteCounts.of(each[:2] for each in members).probabilities("soft")
     seconds = np.sum([each.seconds for each in members], axis=0)
     ends = np.cumsum([len(fold.test) for fold in splitting.folds])
     outcomes = []

@@ -11,7 +11,7 @@ from fastmine.data.codec import read_schema, write_schema
 from fastmine.data.schema import Schema
 from fastmine.errors import DataError, ForeignModelError
 from fastmine.models import registry
-from fastmine.models.committees.voting import VOTINGS, Assembly
+from fastmine.models.committees.voting import VOTINGS, BaseCommittee
 from fastmine.models.common.sklearn_adapter import Prepared
 from fastmine.record import Fields, Record
 from fastmine.rules.codec import read_rule_set, write_rule_set
@@ -44,7 +44,7 @@ class Writer:
         fields["schema"] = None if model.schema_ is shared else write_schema(model.schema_)
         if is_classifier(model):
             fields |= {"classes": model.classes_, "cost_matrix": model.cost_matrix_}
-        if isinstance(model, Assembly):
+        if isinstance(model, BaseCommittee):
             names = getattr(model, "names_", range(len(model.members_)))
             fields["members"] = [
                 self.fitted(member, f"the member {name!r}", model.schema_)
@@ -107,7 +107,7 @@ def read_model(record: Record, shared: Schema | None = None) -> Any:
     model._adopt_schema(schema)
     if is_classifier(model):
         _read_classes(record, model)
-    if isinstance(model, Assembly):
+    if isinstance(model, BaseCommittee):
         model.members_ = [read_model(each, schema) for each in record.records("members")]
     model.read_fields(record)
     return model

@@ -8,55 +8,55 @@ from numpy.testing import assert_allclose
 from fastmine._core.fsm.box_search import BOX, BoxList
 
 
-def passes(side, bins):
-    return np.unpackbits(side["bins"].view("u1"), bitorder="little")[bins[:, side["column"]]] > 0
+def passes(bound, bins):
+    return np.unpackbits(bound["bins"].view("u1"), bitorder="little")[bins[:, bound["column"]]] > 0
 
 
 def decide(boxes, default, bins):
     decisions = np.full(len(bins), default)
     for box in boxes[::-1]:
-        sides = [passes(side, bins) for side in box["sides"][: box["n_sides"]]]
-        decisions[np.all([*sides, np.ones(len(bins), bool)], axis=0)] = box["label"]
+        bounds = [passes(bound, bins) for bound in box["bounds"][: box["n_bounds"]]]
+        decisions[np.all([*bounds, np.ones(len(bins), bool)], axis=0)] = box["label"]
     return decisions
 
 
-def search(bins, labels, n_training, costs, price):
-    holes = (bins == 255).any(axis=0).tolist()
+def search(bins, labels, n_training, costs, alpha):
+    missing = (bins == 255).any(axis=0).tolist()
     outside = np.zeros((0, len(bins)), np.uint8)
-    own = BoxList(bins, labels, n_training, [5] * 3, [False, False, True], holes, costs, outside)
+    own = BoxList(bins, labels, n_training, [5] * 3, [False, False, True], missing, costs, outside)
     own.start(np.zeros(0, BOX))
-    while own.improve(price, 0.25):
+    while own.improve(alpha, 0.25):
         pass
     return own
 
 
 @given(st.integers(0, 2**32), st.integers(1, 150), st.sampled_from([0, 0.2]))
-def test_the_list_costs_what_it_says_and_no_side_of_its_first_box_can_do_better(seed, n, holes):
+def test_the_list_costs_what_it_says_and_no_bound_of_its_first_box_can_do_better(seed, n, missing):
     rng = np.random.default_rng(seed)
-    bins = np.where(rng.random((n + 9, 3)) < holes, 255, rng.integers(5, size=(n + 9, 3))).astype(
+    bins = np.where(rng.random((n + 9, 3)) < missing, 255, rng.integers(5, size=(n + 9, 3))).astype(
         "u1"
     )
     labels = ((bins[:, 0] > 2) + (bins[:, 2] % 2) * (rng.random(n + 9) < 0.8)).astype(np.int32)
     costs = rng.integers(1, 4, (3, 3)) * (1 - np.eye(3))
     own = search(bins, labels, n, costs, 0.5)
     boxes, true = own.to_array(), costs[labels, decide(own.to_array(), own.default, bins)]
-    assert own.mistakes() == (true[:n].sum(), true[n:].sum(), np.count_nonzero(true[:n]))
+    assert own.errors() == (true[:n].sum(), true[n:].sum(), np.count_nonzero(true[:n]))
     if not len(boxes):
         return
     gains = (
         costs[labels, decide(boxes[1:], own.default, bins)] - costs[labels, boxes[0]["label"]]
     )[:n]
-    sides, bins = boxes[0]["sides"][: boxes[0]["n_sides"]], bins[:n]
+    bounds, bins = boxes[0]["bounds"][: boxes[0]["n_bounds"]], bins[:n]
     for j in range(3):
-        others = [passes(side, bins) for side in sides if side["column"] != j]
+        others = [passes(bound, bins) for bound in bounds if bound["column"] != j]
         near = gains * np.all([*others, np.ones(n, bool)], axis=0)
-        present = [passes(side, bins) for side in sides if side["column"] == j] or [True]
+        present = [passes(bound, bins) for bound in bounds if bound["column"] == j] or [True]
         ranges = (range(a, b + 1) for a, b in combinations_with_replacement(range(5), 2))
         subsets = (np.flatnonzero(each) for each in product([0, 1], repeat=5))
         best = max(
             near @ np.isin(bins[:, j], list(each)) for each in (subsets if j == 2 else ranges)
         )
-        assert (near * present[0]).sum() >= best - 0.5  # two premises' price
+        assert (near * present[0]).sum() >= best - 0.5  # two premises' alpha
 
 
 def test_boxes_that_split_one_region_become_one():
@@ -64,14 +64,14 @@ def test_boxes_that_split_one_region_become_one():
     labels = (bins[:, 0] < 2).astype(np.int32)
     own = search(bins, labels, len(bins), 1 - np.eye(2), 1)
     halves = own.to_array().repeat(2)
-    halves["n_sides"] = 2
-    halves["sides"][:, 1] = [([0b00011, 0, 0, 0], 1, 0, 1, 1), ([0b11100, 0, 0, 0], 1, 2, 4, 1)]
+    halves["n_bounds"] = 2
+    halves["bounds"][:, 1] = [([0b00011, 0, 0, 0], 1, 0, 1, 1), ([0b11100, 0, 0, 0], 1, 2, 4, 1)]
     own.start(halves)
     own.improve(1, 0.25)
-    assert (own.to_array()["n_sides"].tolist(), own.mistakes()[2]) == ([1], 0)
+    assert (own.to_array()["n_bounds"].tolist(), own.errors()[2]) == ([1], 0)
 
 
-def test_shards_and_threads_change_nothing():
+def test_blocks_and_threads_change_nothing():
     rng = np.random.default_rng(0)
     bins = rng.integers(5, size=(17_000, 32), dtype=np.uint8)
     concept = (bins[:, 0] > 2) & (bins[:, 9] < 2)
@@ -85,7 +85,7 @@ def test_shards_and_threads_change_nothing():
             pass
         lists.append(decide(own.to_array(), own.default, bins))
         true = costs[labels, lists[-1]]
-        assert_allclose(own.mistakes()[:2], (true[:16_500].sum(), true[16_500:].sum()), 1e-6)
+        assert_allclose(own.errors()[:2], (true[:16_500].sum(), true[16_500:].sum()), 1e-6)
     assert (np.array(lists) == concept).all()
 
 
@@ -99,7 +99,7 @@ def test_a_weight_counts_as_so_many_copies():
     while own.improve(8, 0.25):
         pass
     costs = copies * (decide(own.to_array(), own.default, bins) != labels)
-    assert own.mistakes() == (costs[:300].sum(), costs[300:].sum(), costs[:300].sum())
+    assert own.errors() == (costs[:300].sum(), costs[300:].sum(), costs[:300].sum())
     rows = np.arange(400).repeat(copies)
     repeated = search(bins[rows], labels[rows], copies[:300].sum(), 1 - np.eye(2), 8)
-    assert own.mistakes() == repeated.mistakes()
+    assert own.errors() == repeated.errors()

@@ -10,7 +10,7 @@ from fastmine.data.preprocessing.bins import Bins
 from fastmine.data.schema import learn_schema
 from fastmine.models.committees.sampling import Sampling
 
-TWIG = np.dtype([("next", "u4"), ("column", "u2"), ("threshold", "u1"), ("sort", "u1")])
+NODE = np.dtype([("child", "u4"), ("column", "u2"), ("threshold", "u1"), ("kind", "u1")])
 SHARE = np.dtype([("label", "u4"), ("share", "f4")])
 
 
@@ -22,14 +22,14 @@ def draws(seed, n):
     return np.bincount((((z ^ z >> 31) >> 32) * np.uint64(n) >> 32).astype(int), minlength=n)
 
 
-def goes_right(twigs, at, codes):
-    after, column, threshold, sort = twigs[at].tolist()
-    if sort == 2:
+def goes_right(nodes, at, codes):
+    child, column, threshold, kind = nodes[at].tolist()
+    if kind == 2:
         return (
-            np.unpackbits(twigs[after - 4 : after].view("u1"), bitorder="little")[codes[:, column]]
+            np.unpackbits(nodes[child - 4 : child].view("u1"), bitorder="little")[codes[:, column]]
             > 0
         )
-    return codes[:, column] + np.uint8(sort) > threshold
+    return codes[:, column] + np.uint8(kind) > threshold
 
 
 def gini(counts, right):
@@ -55,51 +55,60 @@ def out_of_bag_gain(counts, right, unseen):
     st.booleans(),
     st.sampled_from([1, 3]),
 )
-def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(seed, n, k, symbols, size):
+def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(
+    seed, n, k, categorical, size
+):
     rng = np.random.default_rng(seed)
-    k = min(k, 2) if symbols else k  # the best subset is sure only for two classes
+    k = min(k, 2) if categorical else k  # the best subset is sure only for two classes
     codes = rng.choice(np.array([0, 3, 254, 255], np.uint8), (n, 3))
-    labels, symbolic = rng.integers(k, size=n, dtype=np.int32), np.array([symbols, False, False])
-    rows, seated = np.arange(n, dtype=np.int32), np.zeros((1, n), np.uint8)
+    labels, is_categorical = (
+        rng.integers(k, size=n, dtype=np.int32),
+        np.array([categorical, False, False]),
+    )
+    rows, in_bag = np.arange(n, dtype=np.int32), np.zeros((1, n), np.uint8)
     units, rates = rows // size, rng.integers(1, 4, n).astype("f4") if size > 1 else None
-    scored = np.zeros(n, builder.OUT_OF_BAG_ROW)
-    scored["row"], scored["label"], scored["batch"] = rows, labels, rows % 32
-    scored["weight"] = rng.uniform(0.5, 2, n)
-    sampling, gains = Sampling(units, None, rates, rows, scored), np.zeros((3, 32))
+    oob_rows = np.zeros(n, builder.OUT_OF_BAG_ROW)
+    oob_rows["row"], oob_rows["label"], oob_rows["batch"] = rows, labels, rows % 32
+    oob_rows["weight"] = rng.uniform(0.5, 2, n)
+    sampling, gains = Sampling(units, None, rates, rows, oob_rows), np.zeros((3, 32))
     (tree,) = builder.grow(
-        codes, symbolic, labels, k, 3, np.array([seed], "u8"), sampling, seated, gains, 1, 1
+        codes, is_categorical, labels, k, 3, np.array([seed], "u8"), sampling, in_bag, gains, 1, 1
     )
     weights = draws(seed, units[-1] + 1)[units] * (1 if rates is None else rates)
-    twigs, counts = np.frombuffer(tree, TWIG), weights[:, None] * np.eye(k)[labels]
-    assert_array_equal(seated[0], counts.any(axis=1))
+    nodes, counts = np.frombuffer(tree, NODE), weights[:, None] * np.eye(k)[labels]
+    assert_array_equal(in_bag[0], counts.any(axis=1))
 
     cuts = [
-        (c > t) ^ (hole & (c == 255))
+        (c > t) ^ (missing_left & (c == 255))
         for c in codes.T
         for t in (-1, 0, 3, 254)
-        for hole in (False, True)
+        for missing_left in (False, True)
     ]
-    cuts += [np.isin(codes[:, 0], [0, a, b]) for a in (0, 3, 254) for b in (0, 254, 255) if symbols]
+    cuts += [
+        np.isin(codes[:, 0], [0, a, b]) for a in (0, 3, 254) for b in (0, 254, 255) if categorical
+    ]
     shares, waiting = np.zeros((n, k)), [(k, np.ones(n, bool))]
     while waiting:
         at, rows = waiting.pop()
         own = counts * rows[:, None]
         best = max(gini(own, cut) for cut in cuts)
-        if twigs[at]["sort"] > 2:
+        if nodes[at]["kind"] > 2:
             assert best == 0 or np.count_nonzero(own.sum(axis=0)) == 1
             shares[rows] = own.sum(axis=0) / own.sum()
         else:
-            right = goes_right(twigs, at, codes)
+            right = goes_right(nodes, at, codes)
             assert gini(own, right) > best - 1e-4
-            waiting += [(twigs[at]["next"], rows & ~right), (twigs[at]["next"] + 1, rows & right)]
+            waiting += [(nodes[at]["child"], rows & ~right), (nodes[at]["child"] + 1, rows & right)]
             if (unseen := rows & (weights == 0)).sum() >= 6:
-                gains[twigs[at]["column"]] -= out_of_bag_gain(own, right, scored[unseen])
+                gains[nodes[at]["column"]] -= out_of_bag_gain(own, right, oob_rows[unseen])
     assert_allclose(gains, 0, atol=1e-4)
 
-    barred = (rng.random((2, n)) < 0.3).astype(np.uint8)
-    votes, doubts = predictor.vote(twigs.view("u8"), np.zeros(2, int), codes, k, symbols, 2, barred)
-    n_votes = 2 - barred.sum(axis=0, dtype=int)[:, None]
-    assert_allclose(votes + doubts, n_votes * shares, atol=1e-6)
+    skipped = (rng.random((2, n)) < 0.3).astype(np.uint8)
+    votes, corrections = predictor.vote(
+        nodes.view("u8"), np.zeros(2, int), codes, k, categorical, 2, skipped
+    )
+    n_votes = 2 - skipped.sum(axis=0, dtype=int)[:, None]
+    assert_allclose(votes + corrections, n_votes * shares, atol=1e-6)
     assert_array_equal(votes, n_votes * np.eye(k)[shares.argmax(axis=1)])
 
 
@@ -130,12 +139,12 @@ def test_cuts_go_evenly_by_rows_values_and_distance(seed, n, digits):
 
 
 @given(st.integers(0, 2**32), st.sampled_from([0, 0.3]))
-def test_values_vote_as_their_bins_do(seed, holes):
+def test_values_vote_as_their_bins_do(seed, missing):
     rng = np.random.default_rng(seed)
     X = rng.integers(4, size=(90, 5)) * np.array([1.0, 1, 1, 0, 0])
-    X[:60, 1::2][rng.random((60, 2)) < holes] = np.nan
+    X[:60, 1::2][rng.random((60, 2)) < missing] = np.nan
     X[60:] += rng.choice([np.nan, -9, 0, 0.5, 9], (30, 5))
     own = BootstrapCommittee(n_estimators=5).fit(X[:60], rng.integers(2, size=60)).forest_
-    by_codes = predictor.vote(own.twigs, own.roots, own.bins.code(X, 1), own.n_classes, False, 1)
-    by_values = predictor.vote(own.twigs, own.roots, X, own.n_classes, False, 1, bins=own.bins)
+    by_codes = predictor.vote(own.nodes, own.roots, own.bins.code(X, 1), own.n_classes, False, 1)
+    by_values = predictor.vote(own.nodes, own.roots, X, own.n_classes, False, 1, bins=own.bins)
     assert_array_equal(by_values, by_codes)

@@ -8,13 +8,13 @@ GAIN_BATCHES: int
 
 def grow(
     codes: np.ndarray,
-    symbolic: np.ndarray,
+    is_categorical: np.ndarray,
     labels: np.ndarray,
     n_classes: int,
     max_features: int,
     seeds: np.ndarray,
     sampling: Any,
-    seated: np.ndarray,
+    in_bag: np.ndarray,
     gains: np.ndarray,
     n_measured: int,
     n_threads: int,

@@ -5,23 +5,22 @@
 # the covariance of a row's side with (pL - pR)[its class], whose mean is 0 for a column of noise.
 # The rows' terms are summed by batch, and the batches' spread gives a standard error.
 
-from libc.stdint cimport int64_t, uint16_t, uint32_t
+from libc.stdint cimport int64_t
+
+from fastmine._core.hist.rows cimport OutOfBagRow
 
 cdef enum:
     N_BATCHES = 32
     GAIN_UNIT = 1 << 24     # gains are whole numbers, so that no sum depends on the threads
 
-cdef struct OutOfBagRow:
-    uint32_t row
-    uint16_t label
-    uint16_t batch
-    float weight
-
 
 cdef inline void add_gain(
     const OutOfBagRow* rows, Py_ssize_t n_left, Py_ssize_t n, const float* contrasts, int64_t* gains
 ) noexcept nogil:
-    """The left child's rows come first. `contrasts` is pL - pR by class, and `gains` by batch."""
+    """Add one split's gain to `gains`, by batch.
+
+    The first `n_left` of the `n` rows are in the left child. `contrasts` holds pL - pR by class.
+    """
     cdef double weights[2]
     cdef double mean = 0, total, side
     cdef Py_ssize_t i, right

@@ -3,14 +3,14 @@ from typing import Any
 import numpy as np
 
 def vote(
-    twigs: np.ndarray,
+    nodes: np.ndarray,
     roots: np.ndarray,
     rows: np.ndarray,
     n_classes: int,
-    has_symbols: bool,
+    has_categorical: bool,
     n_threads: int,
-    barred: np.ndarray | None = None,
-    hurries: bool = False,
+    in_bag: np.ndarray | None = None,
+    early_exit: bool = False,
     bins: Any = None,
     soft: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]: ...

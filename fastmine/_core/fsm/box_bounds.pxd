@@ -1,119 +1,95 @@
-# The sides of a rectangle over binned columns, and the best side for a histogram.
+# A box's bound on one binned column, and the search for the best bound in a histogram.
 
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t
 
-from fastmine._core.common.simd cimport logarithm
+from fastmine._core.hist.bins cimport (
+    MISSING_BIN, N_BINS, BinnedColumn, BinSet, add_bin, bin_set, has_bin
+)
+from fastmine._core.hist.criteria cimport Cut, FoilGain, NetGain, log_precision, subset_size
+from fastmine._core.hist.histogram cimport list_filled
+from fastmine._core.hist.split cimport best_cut, order_levels
 
-cdef enum:
-    MISSING = 255   # the bin
-
-cdef packed struct Side:
-    uint64_t bins[4]    # a bit for each bin that passes
+cdef struct Bound:
+    BinSet bins         # the bins that pass
     int32_t column
-    int32_t low, high   # of a number: the first and the last that do. Above `high` if none
-    float size          # in premises
-
-cdef struct Column:
-    int32_t n_bins
-    int32_t start       # of its bins in a histogram. The missing values come last
-    bint symbolic, has_missing
+    int32_t low, high   # the first and the last of them if they are a range, or else low > high
+    float size          # the number of premises that it counts as
 
 
-cdef inline bint passes(const Side* side, uint8_t bin) noexcept nogil:
-    return side.bins[bin >> 6] >> (bin & 63) & 1
-
-
-cdef inline void let_pass(Side* side, int bin) noexcept nogil:
-    side.bins[bin >> 6] |= (<uint64_t>1) << (bin & 63)
-
-
-cdef inline Side make_range(
-    const Column* columns, int j, int low, int high, bint missing
-) noexcept nogil:
-    cdef Side side = Side([0, 0, 0, 0], j, low, high, 0)
-    cdef int bin
-    for bin in range(low, high + 1):
-        let_pass(&side, bin)
-    if missing or not columns[j].has_missing:
-        let_pass(&side, MISSING)
-    measure(&side, columns + j)
-    return side
-
-
-cdef inline void measure(Side* side, const Column* column) noexcept nogil:
-    """Set `size`. It is 0 if every row passes."""
+cdef inline void set_size(Bound* bound, const BinnedColumn* column) noexcept nogil:
+    """The size is 0 if every row passes."""
     cdef int bin, n_passing = 0
     for bin in range(column.n_bins):
-        n_passing += passes(side, bin)
+        n_passing += has_bin(&bound.bins, bin)
     if n_passing == 0 or n_passing == column.n_bins:
-        side.size = n_passing == 0 or not passes(side, MISSING)
-    elif column.symbolic:
-        side.size = 0.5 + 0.5 * min(n_passing, column.n_bins - n_passing)
+        bound.size = n_passing == 0 or not has_bin(&bound.bins, MISSING_BIN)
+    elif column.is_categorical:
+        bound.size = subset_size(n_passing, column.n_bins)
     else:
-        side.size = (side.low > 0) + (side.high < column.n_bins - 1)
+        bound.size = (bound.low > 0) + (bound.high < column.n_bins - 1)
 
 
-cdef inline Side _make_subset(
-    const Column* columns, int j, const uint8_t* order, int n, bint missing
+cdef inline Bound _make_bound(
+    const BinnedColumn* columns, int j, const uint8_t* order, int low, int high, bint missing
 ) noexcept nogil:
-    cdef Side side = make_range(columns, j, 1, 0, missing)
-    cdef int i
-    for i in range(n):
-        let_pass(&side, order[i])
-    measure(&side, columns + j)
-    return side
+    """The bins order[low] to order[high] pass, and missing values do if `missing` is set."""
+    cdef Bound bound = Bound(bin_set(order + low, high + 1 - low), j, low, high, 0)
+    if columns[j].is_categorical:
+        bound.low, bound.high = 1, 0
+    if missing or not columns[j].has_missing:
+        add_bin(&bound.bins, MISSING_BIN)
+    set_size(&bound, columns + j)
+    return bound
 
 
-cdef inline void _rank(const float* keys, int n, uint8_t* order) noexcept nogil:
-    """The greatest first."""
-    cdef int i, k
-    for i in range(n):
-        k = i
-        while k and keys[order[k - 1]] < keys[i]:
-            order[k] = order[k - 1]
-            k -= 1
-        order[k] = i
+cdef inline uint8_t* _all_bins(uint8_t* order, int n) noexcept nogil:
+    cdef int bin
+    for bin in range(n):
+        order[bin] = bin
+    return order
 
 
-cdef inline float richest_side(
-    const Column* columns, int j, const float* gains, float price, float to_beat, Side* found
+cdef inline float best_net_bound(
+    const BinnedColumn* columns, int j, float* gains, float alpha, float to_beat, Bound* found
 ) noexcept nogil:
-    """The greatest sum of a side's gains, less its price. Sets `found` if that beats `to_beat`."""
-    cdef const Column* column = columns + j
-    cdef int bin, n = column.n_bins, low = 0, high = n - 1, start = 0, first, last
-    cdef float total = 0, best, value, lowest = 0, hole = gains[n], positive = 0
-    cdef uint8_t order[256]
+    """Find the range or set of bins with the greatest sum of `gains`, less `alpha` per premise.
+
+    Returns that value, and sets `found`, if it is above `to_beat`. The best range is a maximum
+    subarray, which Kadane's algorithm finds in one pass.
+    """
+    cdef int bin, n = columns[j].n_bins, low = 0, high = n - 1, start = 0, first, last
+    cdef float total = 0, best, value, lowest = 0, positive = 0, missing_gain = max(gains[n], 0)
+    cdef uint8_t order[N_BINS]
+    cdef NetGain criterion = NetGain(gains, missing_gain, alpha, 0)
+    cdef Cut cut
     for bin in range(n):
         total += gains[bin]
         positive += max(gains[bin], 0)
-    if positive + max(hole, 0) <= to_beat:
+    if positive + max(gains[n], 0) <= to_beat:
         return to_beat
-    # Any side but the whole column may let the missing values pass or not.
-    best, hole = total + max(hole, -price), max(hole, 0)
-    cdef bint missing = gains[n] > -price
-    if column.symbolic:
-        _rank(gains, n, order)
-        total, high = 0, n
-        for bin in range(n):
-            value = total + hole - price * (0.5 + 0.5 * max(min(bin, n - bin), 1))
-            if value > best:
-                best, high, missing = value, bin, hole > 0
-            total += gains[order[bin]]
+    # Shutting out the missing values alone costs a premise. Any other bound may do so for free.
+    best = total + max(gains[n], -alpha)
+    cdef bint missing = gains[n] > -alpha
+    if columns[j].is_categorical:
+        order_levels(criterion, _all_bins(order, n), n)
+        cut = best_cut(criterion, order, n, 0, n - 1, best)
+        if cut.position >= 0:
+            best, high, missing = cut.score, cut.position - 1, missing_gain > 0
         if best > to_beat:
-            found[0] = _make_subset(columns, j, order, high, missing)
+            found[0] = _make_bound(columns, j, order, 0, high, missing)
         return best
     total = 0
     for bin in range(n):
         total += gains[bin]
-        value = total - lowest + hole - price * (bin < n - 1)
+        value = total - lowest + missing_gain - alpha * (bin < n - 1)
         if value > best and (start or bin < n - 1):
-            best, low, high, missing = value, start, bin, hole > 0
-        if total + price <= lowest:
-            lowest, start = total + price, bin + 1
-    if hole - price > best:
-        best, low, high, missing = hole - price, 1, 0, True
+            best, low, high, missing = value, start, bin, missing_gain > 0
+        if total + alpha <= lowest:
+            lowest, start = total + alpha, bin + 1
+    if missing_gain - alpha > best:
+        best, low, high, missing = missing_gain - alpha, 1, 0, True
     if best > to_beat:
-        # A bound goes to the middle of the bins that make no difference.
+        # Each end of the range goes to the middle of the bins that make no difference.
         first, last = low, high
         while 0 < low <= high and first < high and gains[first] == 0:
             first += 1
@@ -122,55 +98,57 @@ cdef inline float richest_side(
         low = first
         while first > 1 and gains[first - 1] == 0:
             first -= 1
-        found[0] = make_range(columns, j, (low + first) // 2, (high + last + 1) // 2, missing)
+        low, high = (low + first) // 2, (high + last + 1) // 2
+        found[0] = _make_bound(columns, j, _all_bins(order, n), low, high, missing)
     return best
 
 
-cdef inline float _information(float good, float bad, float before) noexcept nogil:
-    """Quinlan's gain: what the good rows that stay have learnt."""
-    return good * (logarithm((good + <float>1e-6) / (good + bad + <float>1)) - before)
-
-
-cdef inline float purest_side(
-    const Column* columns, int j, const float* counts, float to_beat, Side* found
+cdef inline float best_foil_bound(
+    const BinnedColumn* columns, int j, float* sums, float to_beat, Bound* found
 ) noexcept nogil:
-    """The one-sided test of most information, likewise. `counts` has pairs: good and bad."""
-    cdef const Column* column = columns + j
-    cdef int i, bin, n = column.n_bins, holes, cut = -1, first, middle
-    cdef bint missing = False, upper = False
-    cdef float all_good = 0, all_bad = 0, good = 0, bad = 0, value, before, best = to_beat
-    cdef float more_good, more_bad
-    cdef float purity[256]
-    cdef uint8_t order[256]
+    """Find the one-sided test with the greatest FOIL gain. `sums` holds each bin's good and bad.
+
+    Returns that gain, and sets `found`, if it is above `to_beat`.
+    """
+    cdef int bin, n = columns[j].n_bins, n_filled, middle = 0
+    cdef bint missing = False, is_categorical = columns[j].is_categorical
+    cdef FoilGain criterion = FoilGain(sums, 0, 0, 0, 0, 0, 0, not is_categorical, 0, 0)
+    cdef uint8_t order[N_BINS]
+    cdef uint8_t filled[N_BINS]
     for bin in range(n):
-        all_good, all_bad = all_good + counts[2 * bin], all_bad + counts[2 * bin + 1]
-        order[bin] = bin
-    good, bad = all_good + counts[2 * n], all_bad + counts[2 * n + 1]
-    before = logarithm((good + <float>1e-6) / (good + bad + <float>1))
-    if column.symbolic:
-        for bin in range(n):
-            purity[bin] = (counts[2 * bin] + good / (good + bad)) / (
-                counts[2 * bin] + counts[2 * bin + 1] + 1
-            )
-        _rank(purity, n, order)
-    for holes in range(1 + (counts[2 * n] > 0)):
-        more_good, more_bad = holes * counts[2 * n], holes * counts[2 * n + 1]
-        good, bad, first = 0, 0, 0
-        for i in range(n + 1):  # the cut is before the i-th bin
-            if i < n and counts[2 * order[i]] + counts[2 * order[i] + 1] == 0:
-                continue
-            middle = 0 if first == 0 else n if i == n else (first + i) // 2
-            value = _information(good + more_good, bad + more_bad, before)
-            if value > best:
-                best, cut, upper, missing = value, middle, False, holes
-            value = _information(all_good - good + more_good, all_bad - bad + more_bad, before)
-            if value > best and 0 < middle < n and not column.symbolic:
-                best, cut, upper, missing = value, middle, True, holes
-            if i < n:
-                good, bad = good + counts[2 * order[i]], bad + counts[2 * order[i] + 1]
-                first = i + 1
-    if cut >= 0 and column.symbolic:
-        found[0] = _make_subset(columns, j, order, cut, missing)
-    elif cut >= 0:
-        found[0] = make_range(columns, j, cut if upper else 0, n - 1 if upper else cut - 1, missing)
-    return best
+        criterion.good += sums[2 * bin]
+        criterion.bad += sums[2 * bin + 1]
+    cdef float good = criterion.good + sums[2 * n], bad = criterion.bad + sums[2 * n + 1]
+    criterion.precision, criterion.log_precision = good / (good + bad), log_precision(good, bad)
+    n_filled = list_filled(criterion, n, filled)
+    if is_categorical:
+        order_levels(criterion, filled, n_filled)
+    cdef Cut other, cut = best_cut(criterion, filled, n_filled, 0, n_filled, to_beat)
+    if sums[2 * n] > 0:
+        criterion.missing_good, criterion.missing_bad = sums[2 * n], sums[2 * n + 1]
+        other = best_cut(criterion, filled, n_filled, 0, n_filled, cut.score)
+        if other.position >= 0:
+            cut, missing = other, True
+    if cut.position < 0:
+        return to_beat
+    # The cut goes to the middle of the empty bins between two filled ones.
+    _all_bins(order, n)
+    if is_categorical:
+        order_levels(criterion, order, n)
+    if 0 < cut.position < n_filled:
+        middle = _index(order, filled[cut.position - 1]) + 1
+        middle = (middle + _index(order, filled[cut.position])) // 2
+    elif cut.position:
+        middle = n
+    if cut.keeps_right:
+        found[0] = _make_bound(columns, j, order, middle, n - 1, missing)
+    else:
+        found[0] = _make_bound(columns, j, order, 0, middle - 1, missing)
+    return cut.score
+
+
+cdef inline int _index(const uint8_t* order, uint8_t bin) noexcept nogil:
+    cdef int i = 0
+    while order[i] != bin:
+        i += 1
+    return i

@@ -1,28 +1,37 @@
-# What a list of boxes knows about a run of rows, and its steps over them.
+# The state of a list of boxes on one block of rows, and the steps that the search takes on a block.
 #
-# A thread keeps to its shards, which stay in its own cache. Their number depends on the table
-# alone, so sums do not depend on the number of threads.
+# A row's owner is the first box in the list that contains it. Each thread keeps to its own blocks,
+# which stay in its cache. The number of blocks depends on the table alone, so that no sum depends
+# on the number of threads.
 
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastmine._core.common.bits cimport lowest_bit, prefetch
-from fastmine._core.fsm.box_bounds cimport MISSING, Column, Side, passes
+from fastmine._core.common.bits cimport lowest_bit
+from fastmine._core.fsm.box_bounds cimport Bound
+from fastmine._core.hist.bins cimport (
+    MISSING_BIN, N_BINS, BinnedColumn, ColumnBins, complement, has_bin
+)
+from fastmine._core.hist.criteria cimport FoilGain, NetGain
+from fastmine._core.hist.histogram cimport fill_column, fill_table, slot_of
+from fastmine._core.hist.partition cimport partition
+from fastmine._core.hist.rows cimport GainRow
+from fastmine._core.hist.split cimport Split
 
 cdef enum:
-    MAX_SIDES = 20
+    MAX_BOUNDS = 20
     MAX_BOXES = 2048
-    DEFAULT = MAX_BOXES     # the owner of a row that no box claims
+    DEFAULT = MAX_BOXES     # the owner of a row that is in no box
 
-cdef packed struct Box:
+cdef struct Box:
     int32_t label
-    int32_t given           # the prior rule that it narrows, or -1
-    int32_t n_sides
-    Side sides[MAX_SIDES]
+    int32_t prior           # the prior rule that it narrows, or -1
+    int32_t n_bounds
+    Bound bounds[MAX_BOUNDS]
 
-cdef struct Shard:
+cdef struct RowBlock:
     Py_ssize_t n, n_columns, n_bins, n_classes
-    const Column* columns
+    const BinnedColumn* columns
     const float* costs          # by decision and true class
     const uint8_t* by_row
     const uint8_t* by_column    # these two have lines of `stride` rows
@@ -33,258 +42,247 @@ cdef struct Shard:
     const float* weights        # NULL if all are 1
     int32_t* owners
     int32_t* decisions
-    int32_t* claims
-    uint8_t* fails
-    # Lists of rows, with the gain of a new decision on each:
-    int32_t* found
-    float* gains
+    int32_t* claims             # the owners in a list that is being rebuilt
+    uint8_t* fails              # how many bounds of a box the row fails
+    # Lists of rows:
+    int32_t* found              # the result of `_find`
+    GainRow* listed             # `count` rows on which a new decision gains or loses
+    GainRow* sampled
     Py_ssize_t count
-    double good, bad            # the sums of their positive and negative gains
-    float* sums                 # a step's result: by bin, class or place in the list
+    double good, bad            # the sums of the listed gains and of the listed losses
+    float* sums                 # a step's result: by bin, class or position in the list
     char padding[64]
 
-cdef struct Task:               # what a step needs, of these:
+cdef struct StepArgs:           # each step reads only those that it needs
     const Box* box
-    const Side* side
+    const Bound* bound
     int32_t label               # a class
-    int32_t place               # in the list
+    int32_t position            # in the list
     int32_t stride              # of a sample
 
-ctypedef void (*Step)(Shard*, Task) noexcept nogil
+ctypedef void (*Step)(RowBlock*, StepArgs) noexcept nogil
 
 
-cdef inline float weight_of(const Shard* s, Py_ssize_t row) noexcept nogil:
-    return s.weights[row] if s.weights else <float>1
+cdef inline float weight_of(const RowBlock* b, Py_ssize_t row) noexcept nogil:
+    return b.weights[row] if b.weights else <float>1
 
 
-cdef inline void clear(Shard* s, Task task) noexcept nogil:
-    """No box claims a row, and `label` decides."""
-    cdef int32_t* claims = s.claims
-    cdef int32_t* decisions = s.decisions
+cdef inline void clear(RowBlock* b, StepArgs args) noexcept nogil:
+    """Drop all claims, and give every row the class `label`."""
+    cdef int32_t* claims = b.claims
+    cdef int32_t* decisions = b.decisions
     cdef Py_ssize_t row
-    for row in range(s.n):
-        claims[row], decisions[row] = DEFAULT, task.label
+    for row in range(b.n):
+        claims[row], decisions[row] = DEFAULT, args.label
 
 
-cdef inline void claim(Shard* s, Task task) noexcept nogil:
-    """The box takes its rows from those that claimed them before."""
+cdef inline void claim(RowBlock* b, StepArgs args) noexcept nogil:
+    """Let the box at `position` claim its rows, in place of any box that did before."""
     cdef Py_ssize_t i
-    for i in range(_find(s, task.box, False)):
-        s.claims[s.found[i]], s.decisions[s.found[i]] = task.place, task.box.label
+    for i in range(_find(b, args.box, False)):
+        b.claims[b.found[i]], b.decisions[b.found[i]] = args.position, args.box.label
 
 
-cdef inline void confirm(Shard* s, Task task) noexcept nogil:
-    """The claims make owners, counted from `place`."""
-    cdef int32_t* owners = s.owners
+cdef inline void confirm(RowBlock* b, StepArgs args) noexcept nogil:
+    """Turn the claims into owners, for a list that begins at `position`."""
+    cdef int32_t* owners = b.owners
     cdef Py_ssize_t row
-    for row in range(s.n):
-        owners[row] = DEFAULT if s.claims[row] == DEFAULT else s.claims[row] - task.place
+    for row in range(b.n):
+        owners[row] = DEFAULT if b.claims[row] == DEFAULT else b.claims[row] - args.position
 
 
-cdef inline void count_unowned(Shard* s, Task task) noexcept nogil:
-    """By class. The other rows leave a trace, for when there are none."""
+cdef inline void count_unowned(RowBlock* b, StepArgs args) noexcept nogil:
+    """Sum the rows without an owner by class. The others add a trace, in case there are none."""
     cdef Py_ssize_t row
-    memset(s.sums, 0, s.n_classes * sizeof(float))
-    for row in range(s.n):
-        if s.owners[row] == DEFAULT:
-            s.sums[s.labels[row]] += weight_of(s, row)
+    memset(b.sums, 0, b.n_classes * sizeof(float))
+    for row in range(b.n):
+        if b.owners[row] == DEFAULT:
+            b.sums[b.labels[row]] += weight_of(b, row)
         elif row < 4096:
-            s.sums[s.labels[row]] += 1e-6
+            b.sums[b.labels[row]] += 1e-6
 
 
-cdef inline void decide_unowned(Shard* s, Task task) noexcept nogil:
-    cdef int32_t* decisions = s.decisions
+cdef inline void decide_unowned(RowBlock* b, StepArgs args) noexcept nogil:
+    cdef int32_t* decisions = b.decisions
     cdef Py_ssize_t row
-    for row in range(s.n):
-        decisions[row] = task.label if s.owners[row] == DEFAULT else decisions[row]
+    for row in range(b.n):
+        decisions[row] = args.label if b.owners[row] == DEFAULT else decisions[row]
 
 
-cdef inline void insert(Shard* s, Task task) noexcept nogil:
-    cdef int32_t* owners = s.owners
+cdef inline void insert(RowBlock* b, StepArgs args) noexcept nogil:
+    """Update the owners and decisions for a new box at `position`."""
+    cdef int32_t* owners = b.owners
     cdef Py_ssize_t i, row
-    for row in range(s.n):
-        owners[row] += (task.place <= owners[row]) & (owners[row] < DEFAULT)
-    for i in range(_find(s, task.box, False)):
-        row = s.found[i]
-        if owners[row] > task.place:
-            owners[row], s.decisions[row] = task.place, task.box.label
+    for row in range(b.n):
+        owners[row] += (args.position <= owners[row]) & (owners[row] < DEFAULT)
+    for i in range(_find(b, args.box, False)):
+        row = b.found[i]
+        if owners[row] > args.position:
+            owners[row], b.decisions[row] = args.position, args.box.label
 
 
-cdef inline void weigh_places(Shard* s, Task task) noexcept nogil:
-    """The box's gains by the rows' owners, of which the default has the number `place`."""
-    cdef Py_ssize_t i
-    memset(s.sums, 0, (task.place + 1) * sizeof(float))
-    for i in range(_find(s, task.box, False)):
-        s.sums[min(s.owners[s.found[i]], task.place)] += _gain(s, s.found[i], task.box.label, 0)
+cdef inline void sum_by_owner(RowBlock* b, StepArgs args) noexcept nogil:
+    """Sum the box's gains by the rows' owners. The default counts as the owner `position`."""
+    cdef Py_ssize_t i, row
+    memset(b.sums, 0, (args.position + 1) * sizeof(float))
+    for i in range(_find(b, args.box, False)):
+        row = b.found[i]
+        b.sums[min(b.owners[row], args.position)] += _gain(b, row, args.box.label, 0)
 
 
-cdef inline void list_inside(Shard* s, Task task) noexcept nogil:
-    """List the box's rows. Those that fail just one side go straight into that column's bins."""
-    cdef const Box* box = task.box
+cdef inline void list_inside(RowBlock* b, StepArgs args) noexcept nogil:
+    """List the box's rows. A row that fails just one bound goes into that column's histogram."""
+    cdef const Box* box = args.box
     cdef const uint8_t* bins
-    cdef float gain
-    cdef Py_ssize_t i, k, row, count = 0
-    memset(s.sums, 0, s.n_bins * sizeof(float))
-    _list(s, s.found, _find(s, box, True), box.label, task.place)
-    for i in range(s.count):
-        row, gain = s.found[i], s.gains[i]
-        if s.fails[row]:
-            bins, k = s.by_row + row * s.n_columns, 0
-            while passes(&box.sides[k], bins[box.sides[k].column]):
+    cdef GainRow row
+    cdef Py_ssize_t i, j, k, count = 0
+    memset(b.sums, 0, b.n_bins * sizeof(float))
+    _list(b, b.found, _find(b, box, True), box.label, args.position)
+    for i in range(b.count):
+        row = b.listed[i]
+        if b.fails[row.index]:
+            bins, k = b.by_row + row.index * b.n_columns, 0
+            while has_bin(&box.bounds[k].bins, bins[box.bounds[k].column]):
                 k += 1
-            s.sums[_slot(s.columns, box.sides[k].column, bins)] += gain
+            j = box.bounds[k].column
+            b.sums[slot_of(b.columns + j, bins[j])] += row.gain
         else:
-            s.found[count], s.gains[count], count = row, gain, count + 1
-    _sum_up(s, count)
+            b.listed[count], count = row, count + 1
+    _sum_up(b, count)
 
 
-cdef inline void list_all(Shard* s, Task task) noexcept nogil:
-    _list(s, NULL, s.n, task.label, task.place)
-    _sum_up(s, s.count)
+cdef inline void list_all(RowBlock* b, StepArgs args) noexcept nogil:
+    _list(b, NULL, b.n, args.label, args.position)
+    _sum_up(b, b.count)
 
 
-cdef inline void keep_passing(Shard* s, Task task) noexcept nogil:
-    cdef const uint8_t* bins = s.by_column + task.side.column * s.stride
-    cdef Py_ssize_t i, row, count = 0
-    for i in range(s.count):
-        row = s.found[i]
-        s.found[count], s.gains[count] = row, s.gains[i]
-        count += passes(task.side, bins[row])
-    _sum_up(s, count)
+cdef inline void keep_passing(RowBlock* b, StepArgs args) noexcept nogil:
+    """Drop the listed rows that fail the bound."""
+    cdef Split split = Split(0, args.bound.column, True, complement(args.bound.bins), 0, False)
+    _sum_up(b, partition(b.listed, b.count, _column(b, split.column), &split, <GainRow*>NULL))
 
 
-cdef inline void tally(Shard* s, Task task) noexcept nogil:
-    """Add the listed gains to each column's bins."""
-    cdef Py_ssize_t i
-    for i in range(s.count):
-        _tally_row(s, i, s.sums, 1, s.gains[i])
+cdef inline void fill_histograms(RowBlock* b, StepArgs args) noexcept nogil:
+    """Add the listed rows' gains to the histograms of all columns."""
+    fill_table(NetGain(b.sums, 0, 0, 0), b.listed, b.count, b.by_row, b.columns, b.n_columns)
 
 
-cdef inline void tally_sides(Shard* s, Task task) noexcept nogil:
-    """Likewise, in the box's own columns."""
-    cdef const uint8_t* bins
-    cdef Py_ssize_t i, k
-    for i in range(s.count):
-        bins = s.by_row + s.found[i] * s.n_columns
-        for k in range(task.box.n_sides):
-            s.sums[_slot(s.columns, task.box.sides[k].column, bins)] += s.gains[i]
+cdef inline void fill_bound_histograms(RowBlock* b, StepArgs args) noexcept nogil:
+    """Add the listed rows' gains to the histograms of the columns that the box bounds."""
+    cdef Py_ssize_t j, k
+    for k in range(args.box.n_bounds):
+        j = args.box.bounds[k].column
+        fill_column(NetGain(b.sums, 0, 0, 0), b.listed, b.count, _column(b, j), b.columns[j])
 
 
-cdef inline void tally_apart(Shard* s, Task task) noexcept nogil:
-    """By bin, the listed gains and losses. Of the losses, one in `stride` stands for the others."""
-    cdef Py_ssize_t i, due = 0
-    memset(s.sums, 0, 2 * s.n_bins * sizeof(float))
-    for i in range(s.count):
-        if s.gains[i] > 0:
-            _tally_row(s, i, s.sums, 2, s.gains[i])
+cdef inline void fill_foil_histograms(RowBlock* b, StepArgs args) noexcept nogil:
+    """Sum the listed gains and losses separately. One loss in `stride` stands for the others."""
+    cdef FoilGain criterion = FoilGain(b.sums, 0, 0, 0, 0, 0, 0, False, 0, 0)
+    cdef Py_ssize_t i, n = 0, due = 0
+    for i in range(b.count):
+        if b.listed[i].gain > 0:
+            b.sampled[n], n = b.listed[i], n + 1
         elif due:
             due -= 1
         else:
-            _tally_row(s, i, s.sums + 1, 2, -task.stride * s.gains[i])
-            due = task.stride - 1
+            b.sampled[n], n = GainRow(b.listed[i].index, args.stride * b.listed[i].gain), n + 1
+            due = args.stride - 1
+    memset(b.sums, 0, 2 * b.n_bins * sizeof(float))
+    fill_table(criterion, b.sampled, n, b.by_row, b.columns, b.n_columns)
 
 
-cdef inline void _tally_row(
-    const Shard* s, Py_ssize_t i, float* sums, Py_ssize_t width, float gain
-) noexcept nogil:
-    cdef const uint8_t* bins = s.by_row + s.found[i] * s.n_columns
-    cdef Py_ssize_t j
-    prefetch(s.by_row + s.found[min(i + 8, s.count - 1)] * s.n_columns)
-    for j in range(s.n_columns):
-        sums[width * _slot(s.columns, j, bins)] += gain
-
-
-cdef inline Py_ssize_t _slot(
-    const Column* columns, Py_ssize_t j, const uint8_t* bins
-) noexcept nogil:
-    return columns[j].start + min(<int32_t>bins[j], columns[j].n_bins)
+cdef inline ColumnBins _column(const RowBlock* b, Py_ssize_t j) noexcept nogil:
+    return ColumnBins(b.by_column + j * b.stride, 1)
 
 
 cdef inline float _gain(
-    const Shard* s, Py_ssize_t row, int32_t label, int32_t place
+    const RowBlock* b, Py_ssize_t row, int32_t label, int32_t position
 ) noexcept nogil:
-    """What a box of that class saves on a row, unless one before that place owns it."""
-    cdef const float* costs = s.costs + s.labels[row]
-    cdef int32_t decision = s.decisions[row]
-    label = label if s.owners[row] >= place else decision
-    return (costs[decision * s.n_classes] - costs[label * s.n_classes]) * weight_of(s, row)
+    """The cost that a box of class `label` at `position` saves on a row that it contains."""
+    cdef const float* costs = b.costs + b.labels[row]
+    cdef int32_t decision = b.decisions[row]
+    label = label if b.owners[row] >= position else decision
+    return (costs[decision * b.n_classes] - costs[label * b.n_classes]) * weight_of(b, row)
 
 
 cdef inline void _list(
-    Shard* s, const int32_t* rows, Py_ssize_t n, int32_t label, int32_t place
+    RowBlock* b, const int32_t* rows, Py_ssize_t n, int32_t label, int32_t position
 ) noexcept nogil:
-    """Of `rows`, or of the first n, those with a gain or a loss."""
+    """List those of the `n` rows that have a gain or a loss. NULL stands for the first `n`."""
     cdef Py_ssize_t i, row, count = 0
     cdef float gain
     for i in range(n):
         row = rows[i] if rows else i
-        gain = _gain(s, row, label, place)
-        s.found[count], s.gains[count] = row, gain
+        gain = _gain(b, row, label, position)
+        b.listed[count] = GainRow(row, gain)
         count += gain != 0
-    s.count = count
+    b.count = count
 
 
-cdef inline void _sum_up(Shard* s, Py_ssize_t count) noexcept nogil:
+cdef inline void _sum_up(RowBlock* b, Py_ssize_t count) noexcept nogil:
+    """Set `count`, `good` and `bad` for a new list."""
     cdef double[4] totals, sizes
     cdef Py_ssize_t i, lane
     for lane in range(4):
-        totals[lane], sizes[lane], s.gains[count + lane] = 0, 0, 0
+        totals[lane], sizes[lane], b.listed[count + lane].gain = 0, 0, 0
     for i in range((count + 3) // 4):
         for lane in range(4):
-            totals[lane] += s.gains[4 * i + lane]
-            sizes[lane] += abs(s.gains[4 * i + lane])
-    s.count, s.good, s.bad = count, 0, 0
+            totals[lane] += b.listed[4 * i + lane].gain
+            sizes[lane] += abs(b.listed[4 * i + lane].gain)
+    b.count, b.good, b.bad = count, 0, 0
     for lane in range(4):
-        s.good += (sizes[lane] + totals[lane]) / 2
-        s.bad += (sizes[lane] - totals[lane]) / 2
+        b.good += (sizes[lane] + totals[lane]) / 2
+        b.bad += (sizes[lane] - totals[lane]) / 2
 
 
-cdef inline Py_ssize_t _find(Shard* s, const Box* box, bint near) noexcept nogil:
-    """List the rows in a box, and with `near` those that fail just one side."""
+cdef inline Py_ssize_t _find(RowBlock* b, const Box* box, bint near) noexcept nogil:
+    """Find the rows in a box, and with `near` those that fail one bound. Return their number."""
     cdef uint64_t word = 0, bias = 0x7E7E7E7E7E7E7E7E if near else 0x7F7F7F7F7F7F7F7F
     cdef uint64_t passing
     cdef Py_ssize_t i, k, count = 0
-    _count_fails(s, box)
-    for i in range((s.n + 63) // 64):  # a word of bits for 64 rows leaves few loops to mispredict
+    _count_fails(b, box)
+    # The bias sets a byte's top bit if its count is too high, and the product gathers those bits.
+    # With one word of bits for 64 rows, few branches are mispredicted.
+    for i in range((b.n + 63) // 64):
         passing = 0
         for k in range(8):
-            memcpy(&word, s.fails + 64 * i + 8 * k, 8)
+            memcpy(&word, b.fails + 64 * i + 8 * k, 8)
             word = ~(word + bias) & 0x8080808080808080ULL
             passing |= word * 0x0002040810204081ULL >> 56 << 8 * k
         while passing:
-            s.found[count] = 64 * i + lowest_bit(passing)
+            b.found[count] = 64 * i + lowest_bit(passing)
             count += 1
             passing &= passing - 1
     return count
 
 
-cdef inline void _count_fails(Shard* s, const Box* box) noexcept nogil:
-    cdef uint8_t* fails = s.fails
+cdef inline void _count_fails(RowBlock* b, const Box* box) noexcept nogil:
+    cdef uint8_t* fails = b.fails
     cdef const uint8_t* bins
-    cdef const Side* side
-    cdef uint8_t table[256]
-    cdef uint8_t low, span, hole
-    cdef size_t i, n = s.n
-    cdef Py_ssize_t k
-    memset(fails, 0, max(s.n, 0))
+    cdef const Bound* bound
+    cdef uint8_t table[N_BINS]
+    cdef uint8_t low, span, keeps_missing
+    cdef size_t i, n = b.n
+    cdef Py_ssize_t k, bin
+    memset(fails, 0, max(b.n, 0))
     memset(fails + n, 2, 64)
-    if box.given >= 0:
-        bins = s.outside + box.given * s.stride
+    if box.prior >= 0:
+        bins = b.outside + box.prior * b.stride
         for i in range(n):
             fails[i] = 2 * bins[i]
-    for k in range(box.n_sides):
-        side = &box.sides[k]
-        bins = s.by_column + side.column * s.stride
-        low, span = side.low, side.high - side.low
-        hole = passes(side, MISSING) and s.columns[side.column].has_missing
-        if side.low > side.high:
-            for i in range(256):
-                table[i] = not passes(side, i)
+    for k in range(box.n_bounds):
+        bound = &box.bounds[k]
+        bins = _column(b, bound.column).first
+        low, span = bound.low, bound.high - bound.low
+        keeps_missing = has_bin(&bound.bins, MISSING_BIN) and b.columns[bound.column].has_missing
+        if bound.low > bound.high:
+            for bin in range(N_BINS):
+                table[bin] = not has_bin(&bound.bins, bin)
             for i in range(n):
                 fails[i] += table[bins[i]]
-        elif hole:
+        elif keeps_missing:
             for i in range(n):
-                fails[i] += (<uint8_t>(bins[i] - low) > span) & (bins[i] != MISSING)
+                fails[i] += (<uint8_t>(bins[i] - low) > span) & (bins[i] != MISSING_BIN)
         else:
             for i in range(n):
                 fails[i] += <uint8_t>(bins[i] - low) > span

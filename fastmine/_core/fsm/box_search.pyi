@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-SIDE: np.dtype
+BOUND: np.dtype
 BOX: np.dtype
 
 class BoxList:
@@ -14,8 +14,8 @@ class BoxList:
         labels: np.ndarray,
         n_training: int,
         n_bins: Sequence[int],
-        symbolic: Sequence[bool],
-        holes: Sequence[bool],
+        is_categorical: Sequence[bool],
+        has_missing: Sequence[bool],
         costs: np.ndarray,
         outside: np.ndarray,
         n_threads: int = 1,
@@ -23,5 +23,5 @@ class BoxList:
     ) -> None: ...
     def start(self, boxes: np.ndarray) -> None: ...
     def to_array(self) -> np.ndarray: ...
-    def mistakes(self) -> tuple[float, float, float]: ...
-    def improve(self, box_price: float, premise_price: float) -> bool: ...
+    def errors(self) -> tuple[float, float, float]: ...
+    def improve(self, box_alpha: float, premise_alpha: float) -> bool: ...

@@ -2,6 +2,8 @@ import numpy as np
 
 from fastmine._core.table.presort import SortedColumns
 
+MISSING: int
+
 def cut_columns(
     columns: SortedColumns, dated: np.ndarray, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]: ...
@@ -9,7 +11,7 @@ def find_bins(
     values: np.ndarray,
     keys: np.ndarray,
     starts: np.ndarray,
-    symbolic: np.ndarray,
+    is_categorical: np.ndarray,
     fills: np.ndarray,
     out: np.ndarray,
     n_threads: int,

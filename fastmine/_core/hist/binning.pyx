@@ -1,34 +1,36 @@
-"""Columns as bytes: at most 255 bins each, and one for missing values."""
+"""Choosing the thresholds between bins, and finding the bin of each value."""
 
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t, uint8_t
 
 from fastmine._core.common.matrix cimport Matrix, as_matrix, cell
 from fastmine._core.common.rounding cimport date_between, threshold_between
+from fastmine._core.hist.bins cimport MISSING_BIN
 from fastmine._core.table.presort cimport (
     KeyLayout, SortKey, SortedColumns, count_present, end_of_run, row_of,
 )
 
 import numpy as np
 
+MISSING = MISSING_BIN
+
 cdef enum:
     BLOCK = 256     # rows
-    MAX_CUTS = 254
-    MISSING = 255
+    MAX_CUTS = MISSING_BIN - 1
 
-cdef struct Column:
+cdef struct SortedColumn:
     KeyLayout layout
     const SortKey* keys
     const Matrix* X
     Py_ssize_t j, n, n_distinct     # of the values that are present
-    double low, span                # halved
+    double low, span                # the least value and the range, halved against overflow
 
 
 def cut_columns(SortedColumns columns, const uint8_t[::1] dated, int n_threads):
-    """Each column's thresholds, and their number. Those of `dated` columns are round dates.
+    """Return each column's thresholds and their number. Those of `dated` columns are round dates.
 
-    Where there are too many values, the cuts go evenly by rows, by distinct values and by distance
-    at once, so that rare values and wide gaps keep some.
+    Where a column has more values than bins, the cuts are evenly spaced in a mix of three measures:
+    rows, distinct values and distance. Rare values and wide gaps thus keep some cuts.
     """
     cdef const SortKey[:, ::1] keys = columns.keys
     cdef const int64_t[::1] n_distinct = columns.n_distinct
@@ -48,15 +50,15 @@ cdef Py_ssize_t _cut(
     bint dated, double* thresholds,
 ) noexcept nogil:
     cdef Py_ssize_t n = count_present(layout, keys, X.n_rows), start = 0, n_cuts = 0
-    cdef Py_ssize_t leap = n // 4096 if n_distinct > MAX_CUTS + 1 else 0
+    cdef Py_ssize_t skip = n // 4096 if n_distinct > MAX_CUTS + 1 else 0
     cdef double below, above, progress, due = 1, low = cell(X, row_of(layout, keys[0]), j) / 2
     cdef double span = max(cell(X, row_of(layout, keys[max(n - 1, 0)]), j) / 2 - low, 1e-300)
-    cdef Column column = Column(layout, keys, X, j, n, n_distinct, low, span)
+    cdef SortedColumn column = SortedColumn(layout, keys, X, j, n, n_distinct, low, span)
     while n and n_cuts < MAX_CUTS:
-        # Each value that is read misses the cache, so stretches where no cut is due are leapt over.
-        while leap and start + leap < n and _progress(&column, start + leap) < due:
-            start += leap
-        for _ in range(leap + 1):
+        # Each value that is read misses the cache, so stretches where no cut is due are skipped.
+        while skip and start + skip < n and _progress(&column, start + skip) < due:
+            start += skip
+        for _ in range(skip + 1):
             start = end_of_run(layout, keys, start, n)
             if start == n:
                 return n_cuts
@@ -71,54 +73,56 @@ cdef Py_ssize_t _cut(
     return n_cuts
 
 
-cdef inline double _progress(const Column* column, Py_ssize_t position) noexcept nogil:
-    """In bins."""
+cdef inline double _progress(const SortedColumn* column, Py_ssize_t position) noexcept nogil:
+    """How far along the column a position lies, in bins."""
     cdef double rank = column.keys[position] >> column.layout.rank_shift
-    cdef double way = (_value(column, position) / 2 - column.low) / column.span
-    return (MAX_CUTS + 1) * (0.4 * position / column.n + 0.4 * rank / column.n_distinct + 0.2 * way)
+    cdef double distance = (_value(column, position) / 2 - column.low) / column.span
+    return (MAX_CUTS + 1) * (
+        0.4 * position / column.n + 0.4 * rank / column.n_distinct + 0.2 * distance
+    )
 
 
-cdef inline double _value(const Column* column, Py_ssize_t position) noexcept nogil:
+cdef inline double _value(const SortedColumn* column, Py_ssize_t position) noexcept nogil:
     return cell(column.X, row_of(column.layout, column.keys[position]), column.j)
 
 
 def find_bins(
-    values, const double[::1] keys, const int64_t[::1] starts, const uint8_t[::1] symbolic,
+    values, const double[::1] keys, const int64_t[::1] starts, const uint8_t[::1] is_categorical,
     const double[::1] fills, uint8_t[:, :] out, int n_threads,
 ):
-    """Each cell's bin, after a missing value has taken its column's fill.
+    """Write each value's bin to `out`, after replacing a missing value by its column's fill.
 
-    A column's `keys` begin at its start. A number's are its thresholds, and a symbol's are the bins
-    of a new level and then of each level.
+    Column j has the keys from starts[j] to starts[j + 1]. Those of a numeric column are its
+    thresholds. Those of a categorical one are the bin for unseen levels, and then each level's bin.
     """
     cdef Matrix X = as_matrix(values)
     cdef Py_ssize_t start, j
     for start in prange(0, X.n_rows, BLOCK, nogil=True, num_threads=n_threads, schedule="static"):
         for j in range(X.n_columns):
             _find(
-                &X, start, j, &keys[starts[j]], starts[j + 1] - starts[j], symbolic[j], fills[j],
-                &out[start, j], out.strides[0],
+                &X, start, j, &keys[starts[j]], starts[j + 1] - starts[j], is_categorical[j],
+                fills[j], &out[start, j], out.strides[0],
             )
 
 
 cdef inline void _find(
     const Matrix* X, Py_ssize_t start, Py_ssize_t j, const double* keys, Py_ssize_t n_keys,
-    bint symbolic, double fill, uint8_t* out, Py_ssize_t stride,
+    bint is_categorical, double fill, uint8_t* out, Py_ssize_t stride,
 ) noexcept nogil:
-    # All rows halve their range in step, so that no search waits for another.
+    # The binary searches of all rows advance together, so that none waits for its own last load.
     cdef double values[BLOCK]
     cdef int bins[BLOCK]
     cdef Py_ssize_t i, half, n = min(<Py_ssize_t>BLOCK, X.n_rows - start)
     for i in range(n):
         values[i], bins[i] = cell(X, start + i, j), 0
         values[i] = values[i] if values[i] == values[i] else fill
-    for i in range(n if symbolic else 0):
+    for i in range(n if is_categorical else 0):
         if -1 <= values[i] < n_keys - 1:
             bins[i] = <int>keys[<Py_ssize_t>values[i] + 1]
-    while n_keys and not symbolic:
+    while n_keys and not is_categorical:
         half = (n_keys + 1) // 2
         for i in range(n):
             bins[i] += half if keys[bins[i] + half - 1] < values[i] else 0
         n_keys -= half
     for i in range(n):
-        out[i * stride] = bins[i] if values[i] == values[i] else MISSING
+        out[i * stride] = bins[i] if values[i] == values[i] else MISSING_BIN

@@ -1,27 +1,26 @@
-"""Columns as bytes, for the forest and for FSM's rectangles."""
+"""Binning a table into one byte for each value, as the histogram engine needs it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fastmine._core.hist.binning import cut_columns, find_bins
+from fastmine._core.hist.binning import MISSING, cut_columns, find_bins
 from fastmine._core.table.presort import SortedColumns
 from fastmine._core.threads import usable_threads
 from fastmine.data.schema import Encoded, Kind
 
-MISSING = 255
-_LAST_BIN = 254
+_LAST_BIN = MISSING - 1  # takes the levels that training did not see
 
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """A number's bins are about equally filled, and a symbol's levels have one each."""
+    """The bins of each column: ranges of a numeric one, or the levels of a categorical one."""
 
-    keys: np.ndarray  # as _core/hist/binning.pyx describes them
+    keys: np.ndarray  # with `starts`, as `find_bins` describes them
     starts: np.ndarray
-    counts: np.ndarray  # by column: the bins that the training rows fill
-    symbolic: np.ndarray
-    fills: np.ndarray
+    counts: np.ndarray  # by column: the number of bins that the training rows fill
+    is_categorical: np.ndarray
+    fills: np.ndarray  # by column: what replaces a missing value, or NaN if it keeps its own bin
 
     @classmethod
     def learn(cls, table: Encoded, n_threads: int | None) -> "Bins":
@@ -49,9 +48,10 @@ class Bins:
     def code(
         self, values: np.ndarray, n_threads: int | None, by_column: bool = False
     ) -> np.ndarray:
+        """Return the bin of each value."""
         codes = np.empty(values.shape, np.uint8, order="F" if by_column else "C")
         n_threads = usable_threads(n_threads, 3 * values.size)
-        find_bins(values, self.keys, self.starts, self.symbolic, self.fills, codes, n_threads)
+        find_bins(values, self.keys, self.starts, self.is_categorical, self.fills, codes, n_threads)
         return codes
 
     def keys_of(self, j: int) -> np.ndarray:
@@ -59,7 +59,7 @@ class Bins:
 
 
 def typical_values(columns: SortedColumns, table: Encoded) -> np.ndarray:
-    """The median or commonest level of each column that has no holes, and NaN for the others."""
+    """The median or commonest level of each column that has no missing value, or else NaN."""
     values = columns.medians()
     for j in table.schema.levels:
         if not np.isnan(values[j]):

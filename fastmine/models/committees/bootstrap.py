@@ -14,19 +14,19 @@ from fastmine.models.base import decide, documented_fit, geometric_steps, heavie
 from fastmine.models.committees import codec
 from fastmine.models.committees.forest import Forest
 from fastmine.models.committees.members import (
+    MemberTask,
     Rows,
-    Task,
     check_member,
     fit_members,
-    opinion,
+    member_answers,
 )
 from fastmine.models.committees.sampling import Sampling
-from fastmine.models.committees.voting import VOTINGS, Tally, Voters
+from fastmine.models.committees.voting import VOTINGS, VoteCounts, VotingCommittee
 from fastmine.models.common.parameters import check_choice, check_count
 from fastmine.models.common.resampling import in_canonical_order
 
 
-class BootstrapCommittee(Voters):
+class BootstrapCommittee(VotingCommittee):
     """One method, fitted to many samples that are drawn with replacement.
 
     Parameters
@@ -103,15 +103,15 @@ class BootstrapCommittee(Voters):
         self.forest_: Forest | None = None
         members: list[Any] = []
         if self.estimator is None:
-            self.forest_, tally = Forest.grow(
+            self.forest_, counts = Forest.grow(
                 table, labels, self.max_features, seeds, sampling, self.n_threads, self.verbose
             )
             self.feature_importances_ = table.schema.by_input(self.forest_.importances)
         else:
-            members, tally = self._fit_members(self._rows(table, X), labels, seeds, sampling)
-        decisions = decide(tally.probabilities(self.voting), self.cost_matrix_)
-        judged = np.flatnonzero(tally.votes.any(axis=1))
-        rows = sampling.scored["row"][judged]
+            members, counts = self._fit_members(self._rows(table, X), labels, seeds, sampling)
+        decisions = decide(counts.probabilities(self.voting), self.cost_matrix_)
+        judged = np.flatnonzero(counts.votes.any(axis=1))
+        rows = sampling.oob_rows["row"][judged]
         right = decisions[judged] == labels.codes[rows]
         shares = None if weights is None else weights[rows]
         self.oob_score_ = float(np.average(right, weights=shares)) if len(rows) else np.nan
@@ -148,28 +148,30 @@ class BootstrapCommittee(Voters):
             return self.forest_.decide(rows.table, self.voting, self.n_threads)
         return super()._decisions(rows)
 
-    def _tally(self, rows: Rows) -> Tally:
+    def _count_votes(self, rows: Rows) -> VoteCounts:
         if self.forest_:
-            return self.forest_.tally(rows.table, self.n_threads)
-        return super()._tally(rows)
+            return self.forest_.count_votes(rows.table, self.n_threads)
+        return super()._count_votes(rows)
 
     def _fit_members(
         self, rows: Rows, labels: Labels, seeds: np.ndarray, sampling: Sampling
-    ) -> tuple[list[Any], Tally]:
+    ) -> tuple[list[Any], VoteCounts]:
         """The members, and their votes out of bag."""
-        tasks = [Task(self.estimator, seed) for seed in seeds.tolist()]
+        tasks = [MemberTask(self.estimator, seed) for seed in seeds.tolist()]
         members = fit_members(
             tasks, rows, labels, self.n_threads or -1, self.verbose, sampling=sampling
         )
-        scored = sampling.scored["row"].astype(np.intp)
-        tally = Tally(*np.zeros((2, len(scored), len(labels.classes))))
+        oob_rows = sampling.oob_rows["row"].astype(np.intp)
+        counts = VoteCounts(*np.zeros((2, len(oob_rows), len(labels.classes))))
         for member, seed in zip(members, seeds, strict=True):
             unseen = np.flatnonzero(sampling.draw(seed)[1])
             if len(unseen):
-                own = Tally.of([opinion(member, rows.take(scored[unseen]), labels.classes)])
-                tally.votes[unseen] += own.votes
-                tally.shares[unseen] += own.shares
-        return members, tally
+                own = VoteCounts.of(
+                    [member_answers(member, rows.take(oob_rows[unseen]), labels.classes)]
+                )
+                counts.votes[unseen] += own.votes
+                counts.shares[unseen] += own.shares
+        return members, counts
 
 
 def _warn_of_single_rows(labels: Labels) -> None:

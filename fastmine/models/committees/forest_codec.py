@@ -1,24 +1,26 @@
-"""The record of a forest. _core/forest/builder.pxd describes its twigs."""
+"""Saving and loading a forest. _core/forest/nodes.pxd describes the nodes, saved as `twigs`."""
 
 import numpy as np
 
+from fastmine._core.hist.binning import MISSING
 from fastmine.data.codec import read_cells
-from fastmine.data.preprocessing.bins import MISSING, Bins
+from fastmine.data.preprocessing.bins import Bins
 from fastmine.data.preprocessing.codec import read_encoding, write_encoding
 from fastmine.data.schema import Kind, Schema
 from fastmine.models.committees.forest import Forest
 from fastmine.record import Fields, Record, fields_of
 
-_TWIG = np.dtype([("next", "u4"), ("column", "u2"), ("threshold", "u1"), ("sort", "u1")])
+_NODE = np.dtype([("child", "u4"), ("column", "u2"), ("threshold", "u1"), ("kind", "u1")])
 _SHARE = np.dtype([("label", "u4"), ("share", "f4")])
-_SYMBOL, _PURE, _MIXED = 2, 3, 4
+_CATEGORICAL, _PURE_LEAF, _MIXED_LEAF = 2, 3, 4
 
 
 def write_forest(forest: Forest) -> Fields:
     bins = fields_of(forest.bins, "keys starts counts fills")
     return {
         "bins": bins,
-        **fields_of(forest, "twigs roots importances"),
+        "twigs": forest.nodes,
+        **fields_of(forest, "roots importances"),
         **write_encoding(forest.encoding),
     }
 
@@ -34,22 +36,22 @@ def read_forest(record: Record, schema: Schema, n_classes: int) -> Forest:
 
 
 def _read_bins(record: Record, schema: Schema) -> Bins:
-    keys, symbolic = record.array("keys", "f8", None), schema.mask(Kind.CATEGORICAL)
+    keys, is_categorical = record.array("keys", "f8", None), schema.mask(Kind.CATEGORICAL)
     starts = record.indices("starts", len(schema) + 1, below=len(keys))
     sizes = np.diff(starts)
-    record.require((sizes >= 0) & (symbolic | (sizes < MISSING)), "starts")
-    bins = keys[starts[0] : starts[-1]][symbolic.repeat(sizes)]
+    record.require((sizes >= 0) & (is_categorical | (sizes < MISSING)), "starts")
+    bins = keys[starts[0] : starts[-1]][is_categorical.repeat(sizes)]
     record.require((bins >= 0) & (bins < MISSING), "keys")
     fills = read_cells(record, "fills", schema).astype(np.float64)
-    return Bins(keys, starts, record.indices("counts", len(schema)), symbolic, fills)
+    return Bins(keys, starts, record.indices("counts", len(schema)), is_categorical, fills)
 
 
 def _check_descents(
     record: Record, words: np.ndarray, roots: np.ndarray, n_columns: int, n_classes: int
 ) -> None:
-    """Follows every path of all trees, a level at a time: each stays in its tree, and ends."""
-    twigs, shares, ends = words.view(_TWIG), words.view(_SHARE), np.r_[roots[1:], len(words)]
-    n_left = len(words)  # no twig is reached twice, so paths that join or circle use this up
+    """Check that every path stays in its tree and ends, by following all a level at a time."""
+    nodes, shares, ends = words.view(_NODE), words.view(_SHARE), np.r_[roots[1:], len(words)]
+    n_left = len(words)  # no node is reached twice, so paths that join or circle use this up
 
     def visit(places: np.ndarray, trees: np.ndarray) -> None:
         nonlocal n_left
@@ -60,20 +62,22 @@ def _check_descents(
     places, trees, mixed = roots + n_classes, np.arange(len(roots)), []
     while len(places):
         visit(places, trees)
-        own = twigs[places]
-        targets, sorts = roots[trees] + own["next"], own["sort"]
-        record.require((sorts <= _MIXED) & (own["column"] < n_columns), "twigs")
-        record.require((sorts != _SYMBOL) | (own["next"] >= 4), "twigs")
+        own = nodes[places]
+        targets, kinds = roots[trees] + own["child"], own["kind"]
+        record.require((kinds <= _MIXED_LEAF) & (own["column"] < n_columns), "twigs")
+        record.require((kinds != _CATEGORICAL) | (own["child"] >= 4), "twigs")
         record.require(targets < ends[trees], "twigs", "lead out of their tree")
-        # A leaf fails no row, and leads to its own copy, which therefore leads to itself.
+        # A leaf sends every row left, and leads to its own copy, which therefore leads to itself.
         stays = (own["threshold"] == 255) & (words[targets] == words[places])
-        stays &= (own["next"] < n_classes) == (sorts == _PURE)
+        stays &= (own["child"] < n_classes) == (kinds == _PURE_LEAF)
         leads_on = targets > places
         record.require(
-            np.where(sorts >= _PURE, stays, leads_on), "twigs", "have a descent that does not end"
+            np.where(kinds >= _PURE_LEAF, stays, leads_on),
+            "twigs",
+            "have a descent that does not end",
         )
-        mixed.append(np.stack([targets + 1, trees])[:, sorts == _MIXED])
-        targets, trees = targets[sorts < _PURE], trees[sorts < _PURE]
+        mixed.append(np.stack([targets + 1, trees])[:, kinds == _MIXED_LEAF])
+        targets, trees = targets[kinds < _PURE_LEAF], trees[kinds < _PURE_LEAF]
         places, trees = np.concatenate([targets, targets + 1]), np.tile(trees, 2)
 
     places, trees = np.concatenate(mixed, axis=1)

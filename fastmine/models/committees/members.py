@@ -1,4 +1,4 @@
-"""Fitting a committee's members, whatever their library, and asking them."""
+"""Fitting a committee's members, whatever their library, and getting their predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ from fastmine.parallel import Workers
 
 
 class Rows(NamedTuple):
-    """A table, encoded once, and as the user gave it if a member needs that."""
+    """A table in its encoded form, and also as the user gave it if a member needs that."""
 
     table: Encoded
     given: Any
@@ -41,7 +41,7 @@ class Rows(NamedTuple):
         return self.given if self.given is not None and needs_own_table(member) else self.table
 
 
-class Task(NamedTuple):
+class MemberTask(NamedTuple):
     model: Any
     seed: int | None = None  # of a bootstrap sample
     label: int | None = None  # the class to tell from the rest
@@ -55,7 +55,7 @@ def check_member(model: Any, name: str, refits: bool = True) -> None:
 
 
 def fit_members(
-    tasks: Sequence[Task],
+    tasks: Sequence[MemberTask],
     rows: Rows,
     labels: Labels,
     n_jobs: int | None,
@@ -78,7 +78,7 @@ class _Fitter:
     weights: np.ndarray | None
     sampling: Sampling | None
 
-    def __call__(self, task: Task) -> Any:
+    def __call__(self, task: MemberTask) -> Any:
         rows, labels, model = self.rows, self.labels, clone(task.model)
         if self.sampling and task.seed is not None:
             sample = self.sampling.draw(task.seed)[0]
@@ -100,15 +100,15 @@ class _Fitter:
         )
 
 
-def opinion(member: Any, rows: Rows, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A member without probabilities gives its decision all of them."""
+def member_answers(member: Any, rows: Rows, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return its decisions and probabilities. A member that has none is certain of each."""
     decisions, probabilities = answers(member, rows.of(member), classes)
     if probabilities is None:
         probabilities = (decisions[:, None] == np.arange(len(classes))).astype(np.float64)
     return decisions, probabilities
 
 
-def shares_of(member: Any, rows: Rows, classes: np.ndarray) -> np.ndarray:
-    """The probabilities of its `opinion` alone: half the work, for another library's model."""
+def member_probabilities(member: Any, rows: Rows, classes: np.ndarray) -> np.ndarray:
+    """Return the probabilities alone, which is half the work for another library's model."""
     probabilities = probabilities_of(member, rows.of(member), classes)
-    return opinion(member, rows, classes)[1] if probabilities is None else probabilities
+    return member_answers(member, rows, classes)[1] if probabilities is None else probabilities

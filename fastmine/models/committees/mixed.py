@@ -9,13 +9,13 @@ from fastmine.data.schema import Encoded, listed
 from fastmine.models import registry
 from fastmine.models.base import documented_fit
 from fastmine.models.committees import codec
-from fastmine.models.committees.members import Task, check_member, fit_members
-from fastmine.models.committees.voting import VOTINGS, Voters
+from fastmine.models.committees.members import MemberTask, check_member, fit_members
+from fastmine.models.committees.voting import VOTINGS, VotingCommittee
 from fastmine.models.common.parameters import check_choice
 from fastmine.models.registry import Role
 
 
-class Committee(Voters):
+class Committee(VotingCommittee):
     """Different classifiers that vote.
 
     Parameters
@@ -66,7 +66,10 @@ class Committee(Voters):
         check_choice("voting", self.voting, VOTINGS)
         named = self.named_members()
         table, y, weights, X, _ = self._learn_rows(X, y, sample_weight, groups)
-        labels, tasks = self._learn_labels(y, len(table)), [Task(model) for model in named.values()]
+        labels, tasks = (
+            self._learn_labels(y, len(table)),
+            [MemberTask(model) for model in named.values()],
+        )
         self.names_ = list(named)
         self.members_ = fit_members(
             tasks, self._rows(table, X), labels, self.n_threads or -1, self.verbose, weights=weights

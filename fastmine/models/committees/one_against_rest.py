@@ -7,13 +7,19 @@ from scipy.special import expit
 
 from fastmine.models.base import documented_fit
 from fastmine.models.committees import codec
-from fastmine.models.committees.members import Rows, Task, check_member, fit_members, shares_of
-from fastmine.models.committees.voting import Assembly
+from fastmine.models.committees.members import (
+    MemberTask,
+    Rows,
+    check_member,
+    fit_members,
+    member_probabilities,
+)
+from fastmine.models.committees.voting import BaseCommittee
 
 _ANSWERS = np.array([False, True])
 
 
-class KClassifier(Assembly):
+class KClassifier(BaseCommittee):
     """For each class, a copy of `estimator` that tells it from the rest. The surest one decides.
 
     A class's probability is its member's, over the sum of them all. `estimators_` has the members
@@ -49,7 +55,7 @@ class KClassifier(Assembly):
         labels = self._learn_labels(y, len(table))
         totals = np.bincount(labels.codes, weights, len(labels.classes))
         self.priors_ = totals / totals.sum()
-        tasks = [Task(self.estimator, label=c) for c in np.flatnonzero(self.priors_).tolist()]
+        tasks = [MemberTask(self.estimator, label=c) for c in np.flatnonzero(self.priors_).tolist()]
         self.members_ = fit_members(
             tasks, self._rows(table, X), labels, self.n_threads or -1, self.verbose, weights=weights
         )
@@ -70,4 +76,4 @@ def _claim(member: Any, rows: Rows) -> np.ndarray:
     """How sure a member is, from 0 to 1, that each row is of its class."""
     if not hasattr(member, "predict_proba") and hasattr(member, "decision_function"):
         return expit(member.decision_function(rows.of(member)))
-    return shares_of(member, rows, _ANSWERS)[:, 1]
+    return member_probabilities(member, rows, _ANSWERS)[:, 1]

@@ -10,7 +10,7 @@ from fastmine.data.schema import Encoded
 from fastmine.data.weights import are_large_counts
 
 _MAX_OUT_OF_BAG_ROWS = 20_000
-_MANY_COPIES = 3  # a row with so many is out of one bag in twenty
+_MANY_COPIES = 3  # a row with so many is out of bag in only one sample of twenty
 _MIN_BATCHES = 5  # for a standard error
 # The forest counts a sample in single precision, and a row's weight in 16 bits.
 _MAX_TOTAL, _MAX_RATE = 2**22, 2**12
@@ -25,8 +25,8 @@ class Sampling(NamedTuple):
     units: np.ndarray  # by row: its group, or else the row itself
     weights: np.ndarray | None
     rates: np.ndarray | None  # for the forest, by row; None if all are 1
-    seats: np.ndarray  # by row: an index that a scored row shares with its group and copies, or -1
-    scored: np.ndarray  # the rows that are judged out of bag, as OUT_OF_BAG_ROW
+    oob_slots: np.ndarray  # by row: the slot that it shares with its group and copies, or -1
+    oob_rows: np.ndarray  # the rows that are scored out of bag, as OUT_OF_BAG_ROW
 
     @classmethod
     def of(
@@ -45,22 +45,24 @@ class Sampling(NamedTuple):
             # Drawn by row, every sample would hold some of each group, and none be out of bag.
             units = together.astype(np.int32)
         chosen = np.sort(generator.permutation(len(table))[:_MAX_OUT_OF_BAG_ROWS])
-        seats = np.full(len(table), -1, dtype=np.int32)
-        seats[together[chosen]] = np.arange(len(chosen))
-        scored = np.empty(len(chosen), OUT_OF_BAG_ROW)
-        scored["row"], scored["label"] = chosen, labels[chosen]
+        oob_slots = np.full(len(table), -1, dtype=np.int32)
+        oob_slots[together[chosen]] = np.arange(len(chosen))
+        oob_rows = np.empty(len(chosen), OUT_OF_BAG_ROW)
+        oob_rows["row"], oob_rows["label"] = chosen, labels[chosen]
         independent = together if together.max() >= _MIN_BATCHES else rows
-        scored["batch"] = independent[chosen] % GAIN_BATCHES
-        scored["weight"] = 1 if weights is None else np.fmax(weights[chosen] / weights.mean(), 1e-9)
+        oob_rows["batch"] = independent[chosen] % GAIN_BATCHES
+        oob_rows["weight"] = (
+            1 if weights is None else np.fmax(weights[chosen] / weights.mean(), 1e-9)
+        )
         rates = None if weights is None else _rates(weights, labels)
-        return cls(units, weights, rates, seats[together], scored)
+        return cls(units, weights, rates, oob_slots[together], oob_rows)
 
     @property
     def n_batches(self) -> int:
-        return int(self.scored["batch"].max()) + 1
+        return int(self.oob_rows["batch"].max()) + 1
 
     def draw(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """A sample about as long as the table, and a mask of the scored rows that it lacks."""
+        """Return a sample about as long as the table, and a mask of the `oob_rows` it lacks."""
         generator, n_units = np.random.default_rng(seed), self.units.max() + 1
         counts = np.zeros(1, dtype=np.intp)
         while not counts.any():
@@ -69,19 +71,22 @@ class Sampling(NamedTuple):
             if self.weights is not None:
                 rates = self.weights / self.weights.mean()
                 counts = draws * (rates + generator.random(len(rates))).astype(np.intp)
-        seen = np.isin(self.seats[self.scored["row"]], self.seats[draws > 0], kind="table")
+        seen = np.isin(
+            self.oob_slots[self.oob_rows["row"]], self.oob_slots[draws > 0], kind="table"
+        )
         return np.arange(len(counts)).repeat(counts), ~seen
 
 
 def _rates(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """A tree's pure leaves ignore how heavy a row is, and know only whether it is there.
+    """Return how many times each row enters a forest's sample for each draw, on average.
 
-    So the mean weight of the heaviest class is a rate of 1, and the rows of lighter classes are
-    often absent, which keeps the probabilities true. Large counts are rates as they are.
+    A pure leaf ignores how heavy its rows are, so weights must act through their presence. The mean
+    weight of the heaviest class becomes a rate of 1, and rows of lighter classes are often absent,
+    which keeps the probabilities calibrated. Weights that are large counts are used as they are.
     """
     rates = weights
     if not are_large_counts(weights):
         means = np.bincount(labels, weights) / np.maximum(np.bincount(labels), 1)
-        rates = weights / min(means.max(), np.quantile(weights, 0.99))  # a few giants set nothing
+        rates = weights / min(means.max(), np.quantile(weights, 0.99))  # ignores a few outliers
     shrunk = rates * min(1, max(_MAX_TOTAL, len(rates)) / rates.sum(), _MAX_RATE / rates.max())
     return np.maximum(shrunk, np.minimum(rates, 1)).astype(np.float32)

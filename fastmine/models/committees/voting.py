@@ -8,23 +8,23 @@ import numpy as np
 
 from fastmine.data.schema import Encoded
 from fastmine.models.base import Classifier, Estimator, Evidence, decide, used_columns
-from fastmine.models.committees.members import Rows, opinion, shares_of
+from fastmine.models.committees.members import Rows, member_answers, member_probabilities
 from fastmine.models.common.sklearn_adapter import answers, contains_rows, needs_own_table
 
 VOTINGS = ("majority", "soft")
 
 
-class Tally(NamedTuple):
+class VoteCounts(NamedTuple):
     """By row and class: how many members name it, and the sum of their probabilities."""
 
     votes: np.ndarray
     shares: np.ndarray
 
     @classmethod
-    def of(cls, opinions: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Tally":
+    def of(cls, members: Iterable[tuple[np.ndarray, np.ndarray]]) -> "VoteCounts":
         votes: Any = 0
         shares: Any = 0
-        for decisions, probabilities in opinions:
+        for decisions, probabilities in members:
             votes += decisions[:, None] == np.arange(probabilities.shape[1])
             shares += probabilities
         return cls(votes, shares)
@@ -36,7 +36,7 @@ class Tally(NamedTuple):
         return mean if voting == "soft" else (self.votes + mean / 2) / (n_members + 0.5)
 
 
-class Assembly(Classifier):
+class BaseCommittee(Classifier):
     """A classifier made of others, whose templates `_templates` lists."""
 
     members_: list[Any]
@@ -97,16 +97,16 @@ class Assembly(Classifier):
         yield from (Rows(part, None) for part in table.batches(4 * len(self.classes_)))
 
 
-class Voters(Assembly):
+class VotingCommittee(BaseCommittee):
     voting: str
 
     def agreement(self, X: Any) -> np.ndarray:
         """For each row, the share of the members that name the committee's decision."""
         parts = []
-        for tally in map(self._tally, self._batches(X)):
-            decisions = decide(tally.probabilities(self.voting), self.cost_matrix_)
+        for counts in map(self._count_votes, self._batches(X)):
+            decisions = decide(counts.probabilities(self.voting), self.cost_matrix_)
             parts.append(
-                tally.votes[np.arange(len(decisions)), decisions] / tally.votes.sum(axis=1)
+                counts.votes[np.arange(len(decisions)), decisions] / counts.votes.sum(axis=1)
             )
         return np.concatenate(parts)
 
@@ -114,14 +114,18 @@ class Voters(Assembly):
         used = used_columns(self.schema_)
         return ((used, {"agreement": share}) for share in self.agreement(X).tolist())
 
-    def _tally(self, rows: Rows) -> Tally:
-        return Tally.of(opinion(member, rows, self.classes_) for member in self.members_)
+    def _count_votes(self, rows: Rows) -> VoteCounts:
+        return VoteCounts.of(
+            member_answers(member, rows, self.classes_) for member in self.members_
+        )
 
     def _probabilities(self, rows: Rows) -> np.ndarray:
         if self.voting == "soft" and self.members_:
-            shares: Any = sum(shares_of(member, rows, self.classes_) for member in self.members_)
+            shares: Any = sum(
+                member_probabilities(member, rows, self.classes_) for member in self.members_
+            )
             return shares / len(self.members_)
-        return self._tally(rows).probabilities(self.voting)
+        return self._count_votes(rows).probabilities(self.voting)
 
     def _decisions(self, rows: Rows) -> np.ndarray:
         """Other libraries' probabilities cost a second call, so only tied rows ask for them."""

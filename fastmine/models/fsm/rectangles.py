@@ -1,4 +1,8 @@
-"""Rectangular nodes: an ordered list of crisp rules, searched at falling prices of a rule."""
+"""FSM's rectangular nodes: an ordered list of crisp rules.
+
+Alpha is the penalty for a rule, counted in errors. The list is searched at falling values of alpha,
+and held-out rows choose among them.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmine._core.fsm.box_search import BOX, BoxList
-from fastmine.data.preprocessing.bins import MISSING, Bins
+from fastmine._core.hist.binning import MISSING
+from fastmine.data.preprocessing.bins import Bins
 from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded
 from fastmine.models.base import decide
@@ -23,14 +28,14 @@ from fastmine.rules.routing import compile_rules
 from fastmine.rules.rule import Rule
 
 ROWS_FOR_ONE_CLUSTER = 25
-_USUAL_PRICE = 2.8  # in mistakes, of a rule with one premise: what most small tables choose
-_BOX_SHARE = 0.7  # of a price, for the rule itself. The rest is for each premise
-_PRICE_STEP = 2**0.5
-_TAUGHT_PRICE = 0.4  # as a share, since labels from a teacher are less noisy
-_MAX_SEARCHED_ROWS = 200_000  # the rest join in at the chosen price
+_USUAL_ALPHA = 2.8  # for a rule with one premise; most small tables choose about this
+_BOX_SHARE = 0.7  # the share of alpha for the rule itself; the rest is paid for each premise
+_ALPHA_STEP = 2**0.5
+_TEACHER_ALPHA = 0.4  # a factor on alpha, since labels from a teacher model are less noisy
+_MAX_SEARCHED_ROWS = 200_000  # the rest join in at the chosen alpha
 _PATIENCE = 3
-_RUN_ROWS = 8  # that may be alike because they are close in time
-_FIRST_SIDES = 8
+_RUN_ROWS = 8  # the rows that may be alike because they are close in time
+_FIRST_BOUNDS = 8
 
 
 class Rectangles(Partition):
@@ -38,7 +43,7 @@ class Rectangles(Partition):
 
     def __init__(
         self,
-        found: "Found",
+        found: "FoundBoxes",
         given: list[Rule],
         search: "Search",
         table: Encoded,
@@ -50,18 +55,20 @@ class Rectangles(Partition):
         fills = bins.fills[: len(schema)].copy()
         for own in encoding.means:
             fills[own.column] = np.nan if table.has_missing[own.column] else own.counts[2:].argmax()
-        premises, self._beliefs = [], np.zeros((len(boxes) + 1, len(classes)))
+        premises, self._pseudocounts = [], np.zeros((len(boxes) + 1, len(classes)))
         for box in boxes:
-            known = given[box["given"]].conditions if box["given"] >= 0 else ()
-            sides = (_condition(each, bins, encoding, fills) for each in _sides(box))
-            premises.append(merge([*known, *sides]))
+            known = given[box["prior"]].conditions if box["prior"] >= 0 else ()
+            bounds = (_condition(each, bins, encoding, fills) for each in _bounds(box))
+            premises.append(merge([*known, *bounds]))
         premises.append(())
-        # A prior rule counts as a few rows. The trace decides a rule that no row reaches.
-        belief = np.r_[np.where(boxes["given"] >= 0, _USUAL_PRICE, 1e-9), 1e-9]
-        self._beliefs[np.arange(len(belief)), np.r_[boxes["label"], default]] = belief
+        # A prior rule counts as a few rows. A tiny count gives a class to a rule without rows.
+        pseudocount = np.r_[np.where(boxes["prior"] >= 0, _USUAL_ALPHA, 1e-9), 1e-9]
+        self._pseudocounts[np.arange(len(pseudocount)), np.r_[boxes["label"], default]] = (
+            pseudocount
+        )
         del premises[premises.index(()) + 1 :]
         router = compile_rules([Rule(each, None) for each in premises], schema)
-        # A level's own rows have put it on its side, so only cross-fitted rows give true shares.
+        # A level's own rows decided which boxes it is in, so only cross-fitted shares are unbiased.
         self._shares = search.totals(boxes[: len(premises) - 1]) if encoding.means else None
         super().__init__(router, search.training._replace(table=table), classes, fills)
         self.rules = self.rule_set([self.rule(i, each) for i, each in enumerate(premises)])
@@ -72,18 +79,18 @@ class Rectangles(Partition):
             # A rule must not name a class that the rows which it covers speak against.
             agree = decide(self._shares, training.costs) == decide(weights, training.costs)
             weights = np.where(agree[:, None], self._shares, weights)
-        return counts, weights + self._beliefs[: len(leaves)]
+        return counts, weights + self._pseudocounts[: len(leaves)]
 
 
 class Examples(NamedTuple):
-    """More rows for a list to learn from."""
+    """Synthetic rows, labelled by a teacher model, that a list also learns from."""
 
     codes: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
 
 
-class Found(NamedTuple):
+class FoundBoxes(NamedTuple):
     boxes: np.ndarray
     default: int
     cost: float  # of the held-out rows
@@ -91,24 +98,26 @@ class Found(NamedTuple):
 
 @dataclass
 class Search:
+    """The binned training rows, and the search for a list of boxes on them."""
+
     bins: Bins
     codes: np.ndarray
     training: Training
     given: np.ndarray  # the prior rules' classes
     outside: np.ndarray  # uint8, by prior rule and row: 1 where the rule does not hold
-    order: np.ndarray  # of the rows: a random one
-    clusters: np.ndarray  # of the first of them
+    order: np.ndarray  # a random permutation of the rows
+    clusters: np.ndarray  # the cluster of each of the first rows in that order
 
     def run(
         self, plan: HoldOut, target: float | None, verbose: bool, more: Sequence[Examples] = ()
-    ) -> Found:
-        """The list at the price that reaches the `target` accuracy, or does best on new rows.
+    ) -> FoundBoxes:
+        """Find the list whose alpha reaches the `target` accuracy, or does best on new rows.
 
         `more` has an entry for each of the plan's sets, if for any.
         """
         n_rows = len(self.order)
         rows = self.order[: n_rows if target else _MAX_SEARCHED_ROWS]
-        unit = _TAUGHT_PRICE * (1 + len(more[-1].labels) / n_rows) if more else 1
+        unit = _TEACHER_ALPHA * (1 + len(more[-1].labels) / n_rows) if more else 1
         lists, n_threads = [], self.training.n_threads
         for fold, examples in zip(range(plan.n_sets), more or repeat(None), strict=False):
             learnt, held_out = rows[plan.folds[rows] != fold], plan.tests(fold)
@@ -116,37 +125,37 @@ class Search:
                 self._list(learnt, held_out, examples, 1 if plan.n_sets > 1 else n_threads)
             )
             lists[-1].start(self._first_boxes(plan.folds[self.order[: len(self.clusters)]] != fold))
-        prices, boxes, costs, total = [], [], [], self.training.weight_of().sum()
+        alphas, boxes, costs, total = [], [], [], self.training.weight_of().sum()
         alike = _rows_alike(self.training.table)
-        for price in track(list(_prices(len(rows), target, alike)), "Searching", verbose):
+        for alpha in track(list(_alphas(len(rows), target, alike)), "Searching", verbose):
             # The last list has the most rows, and so starts first.
-            list(on_threads(partial(_settle, price=unit * price), lists[::-1], n_threads))
-            if target and lists[-1].mistakes()[2] <= (1 - target) * total + 1e-9:
+            list(on_threads(partial(_converge, alpha=unit * alpha), lists[::-1], n_threads))
+            if target and lists[-1].errors()[2] <= (1 - target) * total + 1e-9:
                 break
-            prices.append(price)
+            alphas.append(alpha)
             boxes.append(lists[-1].to_array())
-            costs.append(sum(each.mistakes()[1] for each in lists[: plan.n_folds]))
+            costs.append(sum(each.errors()[1] for each in lists[: plan.n_folds]))
             if len(costs) > _PATIENCE and min(costs[-_PATIENCE:]) > 1.05 * min(costs) + 1:
                 break
         if not plan.n_folds:
-            return Found(lists[-1].to_array(), lists[-1].default, 0)
-        best = _choose(np.array(prices), np.array(costs), np.array(list(map(len, boxes))), alike)
+            return FoundBoxes(lists[-1].to_array(), lists[-1].default, 0)
+        best = _choose(np.array(alphas), np.array(costs), np.array(list(map(len, boxes))), alike)
         final = lists[-1]
         if plan.n_sets == 1:
             final = self._list(self.order, self.order[:0], None, n_threads)
         final.start(boxes[best])
-        _settle(final, unit * prices[best] * n_rows / len(rows))
-        return Found(final.to_array(), final.default, costs[best])
+        _converge(final, unit * alphas[best] * n_rows / len(rows))
+        return FoundBoxes(final.to_array(), final.default, costs[best])
 
     def totals(self, boxes: np.ndarray) -> np.ndarray:
-        """By box, with the default last, and by class: the weight of the rows that it decides."""
+        """Sum the weights of the rows that each box decides, by class. The default comes last."""
         fired, training = np.full(len(self.codes), len(boxes)), self.training
         for i, box in reversed(list(enumerate(boxes))):
             rows = np.arange(len(fired))
-            if box["given"] >= 0:
-                rows = rows[self.outside[box["given"]] == 0]
-            for side in _sides(box):
-                rows = rows[_passes(side)[self.codes[rows, side["column"]]]]
+            if box["prior"] >= 0:
+                rows = rows[self.outside[box["prior"]] == 0]
+            for bound in _bounds(box):
+                rows = rows[_passes(bound)[self.codes[rows, bound["column"]]]]
             fired[rows] = i
         shape = len(boxes) + 1, training.n_classes
         cells = fired * shape[1] + training.labels
@@ -167,7 +176,7 @@ class Search:
             labels,
             len(labels) - len(held_out),
             self.bins.counts.tolist(),
-            self.bins.symbolic.tolist(),
+            self.bins.is_categorical.tolist(),
             table.has_missing.tolist(),
             1 - np.eye(n_classes) if costs is None else costs,
             np.pad(self.outside[:, rows], ((0, 0), (len(labels) - len(rows), 0))),
@@ -176,9 +185,9 @@ class Search:
         )
 
     def _first_boxes(self, learnt: np.ndarray) -> np.ndarray:
-        """The prior rules; then for each cluster, of small classes first, a box around most rows.
+        """Start with the prior rules, and then a box around most of each cluster's rows.
 
-        It has the sides that keep most other rows out.
+        Small classes come first. A box has only the bounds that keep most other rows out.
         """
         rows, clusters = self.order[: len(learnt)][learnt], self.clusters[learnt]
         codes, labels = self.codes[rows], self.training.labels[rows]
@@ -190,35 +199,37 @@ class Search:
             ends[:, i] = own[:, [len(own.T) // 20, len(own.T) * 19 // 20]].T
         few = codes[:500, None]
         inside = np.where(ends[1] == MISSING, 1, ((ends[0] <= few) & (few <= ends[1])).mean(axis=0))
-        columns = np.argsort(inside, axis=1, kind="stable")[:, :_FIRST_SIDES]
+        columns = np.argsort(inside, axis=1, kind="stable")[:, :_FIRST_BOUNDS]
         low, high, inside = (np.take_along_axis(each, columns, 1) for each in (*ends, inside))
 
         boxes = np.zeros(len(self.given) + len(names), BOX)
         boxes["label"] = np.concatenate([self.given, labels[first][order]])
-        boxes["given"] = np.concatenate([np.arange(len(self.given)), np.full(len(names), -1)])
-        boxes["n_sides"][len(self.given) :] = (inside <= 0.9).sum(axis=1)
-        sides = boxes["sides"][len(self.given) :, : columns.shape[1]]
+        boxes["prior"] = np.concatenate([np.arange(len(self.given)), np.full(len(names), -1)])
+        boxes["n_bounds"][len(self.given) :] = (inside <= 0.9).sum(axis=1)
+        bounds = boxes["bounds"][len(self.given) :, : columns.shape[1]]
         passes = (low[..., None] <= np.arange(256)) & (np.arange(256) <= high[..., None])
         passes[..., MISSING] = ~self.training.table.has_missing[columns]
-        sides["bins"] = np.packbits(passes, axis=-1, bitorder="little").view("<u8")
-        sides["column"] = columns
-        sides["low"], sides["high"] = np.where(
-            self.bins.symbolic[columns], [[[1]], [[0]]], [low, high]
+        bounds["bins"] = np.packbits(passes, axis=-1, bitorder="little").view("<u8")
+        bounds["column"] = columns
+        bounds["low"], bounds["high"] = np.where(
+            self.bins.is_categorical[columns], [[[1]], [[0]]], [low, high]
         )
-        return boxes[(boxes["n_sides"] > 0) | (boxes["given"] >= 0)]
+        return boxes[(boxes["n_bounds"] > 0) | (boxes["prior"] >= 0)]
 
 
-def _sides(box: np.void) -> np.ndarray:
-    return box["sides"][: box["n_sides"]]
+def _bounds(box: np.void) -> np.ndarray:
+    return box["bounds"][: box["n_bounds"]]
 
 
-def _passes(side: np.void) -> np.ndarray:
-    """By bin."""
-    return np.unpackbits(side["bins"].view("u1"), bitorder="little").view(bool)
+def _passes(bound: np.void) -> np.ndarray:
+    """Return a mask of the bins that pass."""
+    return np.unpackbits(bound["bins"].view("u1"), bitorder="little").view(bool)
 
 
-def _condition(side: np.void, bins: Bins, encoding: TargetEncoding, fills: np.ndarray) -> Condition:
-    place, passes, schema = int(side["column"]), _passes(side), encoding.source
+def _condition(
+    bound: np.void, bins: Bins, encoding: TargetEncoding, fills: np.ndarray
+) -> Condition:
+    place, passes, schema = int(bound["column"]), _passes(bound), encoding.source
     j, keys = int(encoding.sources[place]), bins.keys_of(place)
     if j in encoding.places:
         scores = encoding.scores[j][:, encoding.places[j].searchsorted(place)]
@@ -231,35 +242,35 @@ def _condition(side: np.void, bins: Bins, encoding: TargetEncoding, fills: np.nd
         passing = passes[keys[1:].astype(np.intp)]
         negated = bool(2 * passing.sum() > len(passing))
         return levels_of(schema, j, np.flatnonzero(passing != negated), negated, or_missing)
-    bounds = [-np.inf, *keys.tolist(), np.inf]
-    return interval_of(schema, j, bounds[side["low"]], bounds[side["high"] + 1], or_missing)
+    edges = [-np.inf, *keys.tolist(), np.inf]
+    return interval_of(schema, j, edges[bound["low"]], edges[bound["high"] + 1], or_missing)
 
 
 def _rows_alike(table: Encoded) -> float:
-    """How many rows may be a single piece of evidence, which a rule could learn by heart."""
+    """Estimate how many rows form one independent observation, which a rule could memorise."""
     if table.groups is not None:
         return float(np.bincount(table.groups)[table.groups].mean())
     return 1 if table.times is None else _RUN_ROWS
 
 
-def _prices(n_rows: int, target: float | None, alike: float) -> Iterator[float]:
+def _alphas(n_rows: int, target: float | None, alike: float) -> Iterator[float]:
     highest = max(n_rows / 500, 8, min(8 * alike, n_rows / 20))
     highest, lowest = (n_rows / 4, 0.3) if target else (highest, 0.7)
-    price = highest if n_rows >= 12 else lowest
-    while price >= lowest:
-        yield price
-        price /= _PRICE_STEP
+    alpha = highest if n_rows >= 12 else lowest
+    while alpha >= lowest:
+        yield alpha
+        alpha /= _ALPHA_STEP
 
 
-def _settle(boxes: BoxList, price: float) -> None:
-    while boxes.improve(_BOX_SHARE * price, (1 - _BOX_SHARE) * price):
+def _converge(boxes: BoxList, alpha: float) -> None:
+    while boxes.improve(_BOX_SHARE * alpha, (1 - _BOX_SHARE) * alpha):
         pass
 
 
-def _choose(prices: np.ndarray, costs: np.ndarray, sizes: np.ndarray, alike: float) -> int:
-    """Held-out costs are noisy: they are smoothed, and an unusual price must beat their noise."""
-    usual = prices.clip(_USUAL_PRICE, _USUAL_PRICE * alike)
-    padded, oddness = np.pad(costs, 1, mode="edge"), np.abs(np.log(prices / usual))
+def _choose(alphas: np.ndarray, costs: np.ndarray, sizes: np.ndarray, alike: float) -> int:
+    """Choose an alpha by smoothed held-out costs. An unusual one must beat their noise."""
+    usual = alphas.clip(_USUAL_ALPHA, _USUAL_ALPHA * alike)
+    padded, distance = np.pad(costs, 1, mode="edge"), np.abs(np.log(alphas / usual))
     smooth = np.minimum((padded[:-2] + 2 * costs + padded[2:]) / 4, costs + np.sqrt(costs + 1))
-    penalty = 1.5 * oddness**2 / (1 + oddness) + 0.6 * np.log(sizes + 1)
+    penalty = 1.5 * distance**2 / (1 + distance) + 0.6 * np.log(sizes + 1)
     return int(np.argmin(smooth + np.sqrt(costs.min() + 1) * penalty))

@@ -1,0 +1,24 @@
+# The records by which a kernel lists rows. Each holds the row's index beside what is summed for
+# it, so that filling a histogram reads the list in order.
+
+from libc.stdint cimport uint16_t, uint32_t
+
+cdef struct LabelledRow:
+    uint32_t index
+    uint16_t label
+    uint16_t weight
+
+cdef struct OutOfBagRow:
+    uint32_t index
+    uint16_t label
+    uint16_t batch
+    float weight
+
+cdef struct GainRow:
+    uint32_t index
+    float gain      # the cost that a new decision saves on this row; negative for a loss
+
+ctypedef fused Row:
+    LabelledRow
+    OutOfBagRow
+    GainRow
