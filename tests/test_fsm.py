@@ -103,8 +103,8 @@ def test_the_joint_density_integrates_to_one_and_flags_strangers(form):
     assert density.sum() * 3 * 0.03 == pytest.approx(1, abs=0.01)
     if not form.get("rotation"):  # a missing number is integrated out
         marginal = density.sum(axis=1).reshape(600, 600, 2).sum(axis=1).ravel() * 0.03
-        gappy = grid[grid.b == -9].assign(b=np.nan)
-        assert_allclose(np.exp(model.score_samples(gappy)), marginal, 0.05, 1e-5)
+        incomplete = grid[grid.b == -9].assign(b=np.nan)
+        assert_allclose(np.exp(model.score_samples(incomplete)), marginal, 0.05, 1e-5)
     strangers = frame[:2].assign(a=[900, 1e300])
     assert model.score_samples(strangers).max() < model.score_samples(frame).min()
 
@@ -235,7 +235,7 @@ def test_fuzzy_nodes_find_a_chessboard():
     assert FSMClassifier().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.9
 
 
-def test_a_column_of_symbols_without_values_has_no_say():
+def test_a_categorical_column_without_values_has_no_effect():
     X = pd.DataFrame({"x": np.arange(40.0), "e": pd.Categorical([None] * 40, categories=["a"])})
     model = FSMClassifier().fit(X, X.x > 20)
     assert_array_equal(model.rules_.predict(X), model.predict(X))

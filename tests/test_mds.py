@@ -225,7 +225,7 @@ def test_rows_without_a_direction_are_scored_as_they_were_mapped():
     assert stress(X, model.embedding_, **options) == pytest.approx(model.stress_, 1e-4)
 
 
-def test_holes_in_different_places_make_different_rows():
+def test_missing_values_in_different_places_make_different_rows():
     embedding = MDS().fit_transform([[np.nan, 2], [2, np.nan], [1, 1], [3, 3]])
     assert pdist(embedding).min() > 1
 

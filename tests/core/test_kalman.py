@@ -142,7 +142,7 @@ def test_a_unit_that_does_nothing_is_pruned(full):
 
 
 @pytest.mark.parametrize("full", [False, True])
-def test_twins_merge_and_their_sum_stays(full):
+def test_duplicate_units_merge_and_their_sum_stays(full):
     net = network(0, 2, full, 3, sharpness=1.0, narrowing=1)
     learn(net, numbers([0, 0, 5]), [0, 0, 0], **EAGER)
     net.weights[0, 1:4] = 1, 2, 4

@@ -14,8 +14,8 @@ from fastmine.models.mds.dissimilarity import learn_dissimilarity
 from fastmine.models.mds.pairs import Pairs
 
 
-def make_pairs(X, power=1, masses=None, metric="minkowski", p=2, symbols="auto"):
-    table = learn_schema(X, symbols)
+def make_pairs(X, power=1, masses=None, metric="minkowski", p=2, categorical="auto"):
+    table = learn_schema(X, categorical)
     dissimilarity = learn_dissimilarity(table, metric, p, None, None, 2)
     masses = np.ones(len(X)) if masses is None else masses
     return Pairs(dissimilarity, dissimilarity.embed(table, slice(None), 2), masses, power, 2)
@@ -80,7 +80,7 @@ def test_distances_are_the_neighbours_exact_ones(simd, metric, p):
     X = np.c_[rng.integers(3, size=150), rng.normal(size=(150, 4))]
     X[rng.random(X.shape) < 0.05] = np.nan
     X[100:, 1:] = 50 + rng.normal(size=(50, 4)) / 100  # close together, and far from the centre
-    pairs, rows = make_pairs(X, metric=metric, p=p, symbols=[0]), np.arange(150)
+    pairs, rows = make_pairs(X, metric=metric, p=p, categorical=[0]), np.arange(150)
     exact = pairs.dissimilarity.between(pairs.items, rows.repeat(150), np.tile(rows, 150)).reshape(
         150, -1
     )

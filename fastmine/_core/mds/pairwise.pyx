@@ -1,7 +1,7 @@
 """Distances between all of some points and all of others, to float32's precision.
 
-The neighbours' screen gives most of them. Where its rounding could show, as between close points,
-the exact distance takes over.
+The neighbours' prefilter gives most of them. Where its rounding could show, as between close
+points, the exact distance takes over.
 """
 
 from cython.parallel cimport prange, threadid

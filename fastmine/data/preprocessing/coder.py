@@ -149,17 +149,12 @@ class Coder:
 def _codes(table: Encoded, categoricals: np.ndarray) -> np.ndarray:
     """By row and column: 0 for a missing value, 1 for a new level, or 2 plus the level."""
     n_codes = 2 + max(map(len, table.schema.levels.values()), default=0) + 1
-    return _look_up(
-        table, categoricals, np.zeros_like(categoricals), np.arange(n_codes, dtype=np.int32), 1
-    )
+    starts, codes = np.zeros_like(categoricals), np.arange(n_codes, dtype=np.int32)
+    return _look_up(table, categoricals, starts, codes, 1)
 
 
 def _look_up(
-    table: Encoded,
-    categoricals: np.ndarray,
-    starts: np.ndarray,
-    entries: np.ndarray,
-    n_threads: int,
+    table: Encoded, columns: np.ndarray, starts: np.ndarray, entries: np.ndarray, n_threads: int
 ) -> np.ndarray:
-    has_levels = np.array([j in table.schema.levels for j in categoricals.tolist()], dtype=bool)
-    return look_up_levels(table.values, categoricals, has_levels, starts, entries, n_threads)
+    has_levels = np.array([j in table.schema.levels for j in columns.tolist()], dtype=bool)
+    return look_up_levels(table.values, columns, has_levels, starts, entries, n_threads)

@@ -100,16 +100,8 @@ def read_unit(
     for i in np.flatnonzero(np.isfinite(widths) & (widths > 0) & np.isfinite(centres)).tolist():
         j = int(coder.numbers[i])
         dates, order = schema.kinds[j] is Kind.DATE, schema.notation(j).order
-        found[i] = About(
-            schema.names[j],
-            centres.item(i),
-            widths.item(i),
-            shape,
-            skirts.item(i),
-            1.0,
-            dates,
-            order,
-        )
+        name, centre, width = schema.names[j], centres.item(i), widths.item(i)
+        found[i] = About(name, centre, width, shape, skirts.item(i), dates=dates, order=order)
 
     penalties, log_peak = parameters[per_number * n_numbers :], 0.0
     for i, j in enumerate(coder.categoricals.tolist()):

@@ -275,15 +275,11 @@ class FSMClassifier(Classifier, RuleModel):
         if self.partition_:
             for rule in self.rules_:
                 names = [name for each in rule.conditions for name in names_in(each)]
-                np.add.at(
-                    shares,
-                    list(map(self.schema_.names.index, names)),
-                    rule.correct / max(len(names), 1),
-                )
+                columns = list(map(self.schema_.names.index, names))
+                np.add.at(shares, columns, rule.correct / max(len(names), 1))
         else:
-            columns = np.concatenate([self.coder_.numbers, self.coder_.categoricals])
-            columns = self.encoding_.sources[columns]
-            np.add.at(shares, columns, self.nodes_.masses @ self.nodes_.divergences.clip(0))
+            sources = self.encoding_.sources[np.r_[self.coder_.numbers, self.coder_.categoricals]]
+            np.add.at(shares, sources, self.nodes_.masses @ self.nodes_.divergences.clip(0))
         return self.schema_.by_input(shares) / (shares.sum() or 1)
 
     def size(self) -> tuple[int, str]:

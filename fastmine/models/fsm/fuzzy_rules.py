@@ -55,11 +55,8 @@ def _read(
     spec = nodes.spec
     found, log_peak = read_unit(parameters, spec.membership, coder, schema, used)
     names = [schema.names[j] for j in coder.numbers]
-    areas = dict(
-        zip(
-            names, (np.exp(spec.log_area) / parameters[spec.slices.sharpness]).tolist(), strict=True
-        )
-    )
+    missing_grades = np.exp(spec.log_area) / parameters[spec.slices.sharpness]
+    areas = dict(zip(names, missing_grades.tolist(), strict=True))
     return [
         replace(each, missing=areas[each.column]) if isinstance(each, About) else each
         for each in found

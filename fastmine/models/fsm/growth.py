@@ -146,7 +146,7 @@ class Growth:
 
     def _loss(self, sets: list[_NodeSet]) -> float:
         """The validation Brier score, less a little log density, plus a penalty for each node."""
-        total, n_judged, n_columns = 0.0, 0.0, max(self.spec.n_columns, 1)
+        total, total_weight, n_columns = 0.0, 0.0, max(self.spec.n_columns, 1)
         for each in sets:
             rows = each.held_out
             if len(rows):
@@ -156,9 +156,9 @@ class Growth:
                 if (weights := weights_of(self.weights, rows)) is not None:
                     squares, fits = squares * weights[:, None], fits * weights
                 total += squares.sum() - self.settings.density_weight * fits.sum()
-                n_judged += len(rows) if weights is None else weights.sum()
+                total_weight += len(rows) if weights is None else weights.sum()
         penalty = self.settings.node_penalty * len(sets[-1].nodes.labels) / len(sets[-1].labels)
-        return total / (n_judged or 1) + penalty
+        return total / (total_weight or 1) + penalty
 
     def _accuracy(self, own: _NodeSet) -> float:
         probabilities = own.tiled.evaluate(self.inputs, self.n_threads).probabilities

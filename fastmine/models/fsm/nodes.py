@@ -119,10 +119,8 @@ class MixtureSpec:
     @cached_property
     def background(self) -> np.ndarray:
         """The parameters of a node that has each column's overall density."""
-        slices = self.slices
-        node = np.zeros(
-            slices.rotations.start + self.rotated * RANK * self.n_numbers + 1, np.float32
-        )
+        slices, n_rotations = self.slices, self.rotated * RANK * self.n_numbers
+        node = np.zeros(slices.rotations.start + n_rotations + 1, np.float32)
         node[slices.sharpness] = self.log_sharpness(1.0)
         node[slices.slots] = np.log(np.maximum(self.shares, 1e-30))
         return node

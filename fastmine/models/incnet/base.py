@@ -172,9 +172,7 @@ class BaseIncNet(RuleModel):
         learnt = table if rows is None else table.take(rows)
         self._train(learnt, y if rows is None else y[rows], weights, streams=True)
         kept = given if len(table) < WARM_UP_ROWS else None
-        self.stream_weights_ = StreamWeights.after_fit(given, len(table), len(learnt))._replace(
-            kept=kept
-        )
+        self.stream_weights_ = StreamWeights.after_fit(given, len(table), len(learnt), kept)
 
     def _start_stream(self, X: Any, y: Any, classes: Any, given: np.ndarray | None) -> None:
         check_count("n_threads", self.n_threads, optional=True)
@@ -230,9 +228,8 @@ class BaseIncNet(RuleModel):
         self.schema_, self.coder_ = table.schema, coder.rescaled(factor)
         self.encoding_ = encoding.updated(table, y, weights)
         # Clipping keeps one outlier from undoing what all the other targets have taught.
-        targets = (
-            self._targets(y) if isinstance(self, Classifier) else self._targets(y).clip(-30, 30)
-        )
+        limit = np.inf if isinstance(self, Classifier) else 30
+        targets = self._targets(y).clip(-limit, limit)
         inputs = self.coder_.code(scored, self.n_threads)
         self.learner_.learn_batch(inputs, targets, weights, self.n_threads)
 

@@ -20,12 +20,14 @@ class StreamWeights(NamedTuple):
     kept: np.ndarray | None = None  # the weights of the rows of a warm-up, if any had one
 
     @classmethod
-    def after_fit(cls, given: Any, n_given: int, n_learnt: int) -> "StreamWeights":
+    def after_fit(
+        cls, given: Any, n_given: int, n_learnt: int, kept: Any = None
+    ) -> "StreamWeights":
         """The state after a fit. A frequency table expands to more rows than were given."""
         if given is None:
             return cls(1.0, n_learnt)
         own = given.values if isinstance(given, Weights) else encode_weights(given, n_given)
-        return cls(float((own / n_learnt).sum()), n_learnt)
+        return cls(float((own / n_learnt).sum()), n_learnt, kept)
 
     def joined(self, given: np.ndarray | None, n: int) -> tuple["StreamWeights", np.ndarray | None]:
         """The state after a batch of `n` rows, and their relative weights, or None if all are 1."""

@@ -66,20 +66,19 @@ class Learner:
         max_passes = int(min(max(1500 / n_rows**0.5, 2), _CHECKPOINTS[-1]))
         self.n_passes, least, n_misses = max_passes, np.inf, 0
         for n_passes in track(range(1, max_passes + 1), "Training", verbose):
-            # A row that is seen again is no new evidence for a unit, so the pruning test gets
-            # stricter.
+            # A repeated row is no new evidence for a unit, so the pruning test gets stricter.
             networks.settings["pruning"] = pruning * n_passes**1.5
             order = resample(np.arange(n_rows), weights, self.generator)
             networks.learn(inputs, targets, holdout.folds, order, n_threads)
             if not holdout.n_folds:
-                self.history.append(_history_entry(final, n_passes * n_rows, np.nan, np.nan))
+                self.history.append(_checkpoint(final, n_passes * n_rows, np.nan, np.nan))
             elif n_passes in (*_CHECKPOINTS, max_passes):
                 outputs = validated.predictor().outputs(tests, n_threads)
                 outputs = outputs.reshape(holdout.n_folds, size, -1)[own]
                 softmax, error, loss = self._validate(
                     prior, outputs.T.copy(), targets[held_out], weights_of(weights, held_out)
                 )
-                self.history.append(_history_entry(final, n_passes * n_rows, error, loss))
+                self.history.append(_checkpoint(final, n_passes * n_rows, error, loss))
                 n_misses = n_misses + 1 if loss > _CLEARLY_WORSE * least else 0
                 if loss < least:
                     self.networks, self.softmax = final.copy(), softmax
@@ -139,14 +138,13 @@ class Learner:
         if end - start < end / 50:
             old, share = self.history.pop()[1:3], len(order) / (end - start + len(order))
             scores = [a + share * (b - a) for a, b in zip(old, scores, strict=True)]
-        self.history.append(_history_entry(self.networks, end + len(order), *scores))
+        self.history.append(_checkpoint(self.networks, end + len(order), *scores))
 
     def values_and_deviations(self, inputs: CodedRows, n_threads: int | None) -> np.ndarray:
         """By row: f, and the standard deviation of a standardised target about it."""
         (values,) = self.predictor.outputs(inputs, n_threads)
         (model_variances,) = self.networks.output_variances(inputs, n_threads)
-        # Far from all units d'P d vanishes, so outside the training range the target's own variance
-        # is added back.
+        # d'P d vanishes far from all units, so the target's own variance takes over out of range.
         beyond = inputs.numbers - inputs.numbers.clip(self.low, self.high)
         unknown = -np.expm1(-np.square(beyond, dtype=np.float64).sum(axis=1))
         variances = self.networks.states["noise"] + self.variance_factor * model_variances + unknown
@@ -200,7 +198,5 @@ class Learner:
         return softmax, float(np.average(outputs.argmax(axis=0) != truth, weights=weights)), loss
 
 
-def _history_entry(
-    networks: Networks, n_rows: float, error: float, loss: float
-) -> tuple[float, ...]:
+def _checkpoint(networks: Networks, n_rows: float, error: float, loss: float) -> tuple[float, ...]:
     return (n_rows, error, loss, *(networks.states[name].sum() for name in _COUNTS))

@@ -25,10 +25,8 @@ def write(model: Any) -> Fields:
     dissimilarity, items = model.anchors_.dissimilarity, model.anchors_.items
     anchors = fields_of(model.anchors_, "masses power") | {"unit": dissimilarity.unit}
     if isinstance(dissimilarity, MetricDissimilarity):
-        anchors |= {
-            "distance": write_distance(dissimilarity.distance),
-            "points": write_points(items),
-        }
+        anchors["distance"] = write_distance(dissimilarity.distance)
+        anchors["points"] = write_points(items)
         anchors |= fields_of(dissimilarity.prefilter, "centre zoom")
     else:
         anchors["columns"] = items.rows

@@ -10,7 +10,7 @@ from fastmine._core.mds.lbfgs import Memory
 from fastmine.models.mds.pairs import Pairs
 
 _N_LANDMARKS = 64
-_PATIENCE = 3  # steps over which the gain is judged
+_PATIENCE = 3  # steps over which the gain is averaged
 
 
 class Step(NamedTuple):

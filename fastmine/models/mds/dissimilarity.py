@@ -1,7 +1,7 @@
 """Where a map's distances come from: a table and a metric, or a matrix that the user computed."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy.linalg import issymmetric
@@ -28,54 +28,29 @@ def row_starts(rows: Any) -> Any:
     return TILE * (tiles + 1) * (TILE * tiles // 2 + rows % TILE)
 
 
-Items = Any  # rows as a dissimilarity embeds them, with `len` and `take`
-
-
-class Dissimilarity(Protocol):
-    """A source of distances between rows."""
-
-    @property
-    def unit(self) -> float:
-        """A power of 2 near the greatest distance. Kernels get distances divided by it."""
-
-    def embed(self, table: Encoded, rows: Any, n_threads: int | None) -> Items:
-        """Some rows of a table, in the form that the other methods take."""
-
-    @property
-    def columns(self) -> Any:
-        """The index of the table's columns that distances depend on."""
-
-    def stored(self, anchors: Items) -> Items:
-        """What a fitted model must keep of its anchors."""
-
-    def between(self, items: Items, a: np.ndarray, b: np.ndarray, /) -> np.ndarray:
-        """The float64 distances of some pairs, in their own units."""
-
-    def measure(
-        self, rows: Items, columns: Items, resolution: float, out: np.ndarray, n_threads: int | None
-    ) -> None:
-        """Fill a padded rectangle or, if `rows` is None, the triangle of the columns."""
-
-
 @dataclass(frozen=True)
 class MetricDissimilarity:
     """Distances that a metric computes from a table's columns."""
 
     distance: Distance
     prefilter: Prefilter
-    unit: float
+    unit: float  # a power of 2 near the greatest distance, which the kernels' are divided by
 
     def embed(self, table: Encoded, rows: Any, n_threads: int | None) -> Points:
+        """Some rows of a table, in the form that the other methods take."""
         return self.distance.embed(table.values[rows], table.has_missing, n_threads)
 
     @property
     def columns(self) -> Any:
+        """The index of the table's columns that distances depend on."""
         return self.distance.columns
 
     def stored(self, anchors: Points) -> Points:
+        """What a fitted model must keep of its anchors."""
         return anchors
 
     def between(self, points: Points, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The float64 distances of some pairs, in their own units."""
         return self.distance.from_space(self.distance.space().between(points, a, points, b, 1))
 
     def measure(
@@ -86,6 +61,7 @@ class MetricDissimilarity:
         out: np.ndarray,
         n_threads: int | None,
     ) -> None:
+        """Fill a padded rectangle or, if `rows` is None, the triangle of the columns."""
         squared = self.distance.metric == "cosine"
         dispatch.pairwise.measure(
             self.distance.space(),
@@ -116,7 +92,7 @@ class MatrixRows:
 
 @dataclass(frozen=True)
 class PrecomputedDissimilarity:
-    """Distances that are looked up in the user's matrix."""
+    """Distances from the user's matrix, with the methods of `MetricDissimilarity`."""
 
     unit: float
 
@@ -166,6 +142,10 @@ class PrecomputedDissimilarity:
             block[:, start:][~np.tri(len(band), TILE, -1, dtype=bool)] = -1
 
 
+Dissimilarity = MetricDissimilarity | PrecomputedDissimilarity
+Items = Any  # rows as a dissimilarity embeds them, with `len` and `take`
+
+
 def row_keys(dissimilarity: Dissimilarity, table: Encoded, rows: Any) -> np.ndarray:
     """A 64-bit hash of each row, by which identical rows are found."""
     return hash_rows(table.values[rows][:, dissimilarity.columns], 1)
@@ -193,7 +173,7 @@ def learn_dissimilarity(
     check_choice("scale", scale, scaling.METHODS)
     check_power("p", p)
     if metric == "precomputed":
-        return _learn_matrix(table)
+        return learn_matrix(table)
     distance = Distance.learn(table, metric, float(p), scale, n_threads, keeps_clusters=True)
     if isinstance(weights, str):
         raise ValueError("feature_weights must be numbers: a map has no target to find them by")
@@ -218,7 +198,7 @@ def learn_dissimilarity(
     )
 
 
-def _learn_matrix(table: Encoded) -> PrecomputedDissimilarity:
+def learn_matrix(table: Encoded) -> PrecomputedDissimilarity:
     matrix = PrecomputedDissimilarity(1).embed(table, slice(None), 1).matrix
     if matrix.shape[0] != matrix.shape[1]:
         raise DataError(f"a matrix of distances must be square, but has shape {matrix.shape}")

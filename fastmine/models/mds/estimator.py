@@ -8,23 +8,25 @@ from sklearn.base import TransformerMixin
 
 from fastmine._core.threads import serial_blas
 from fastmine.data.folds import as_generator
-from fastmine.data.preprocessing.scaling import Limits
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataError, DataWarning
 from fastmine.models.base import Estimator
 from fastmine.models.common.parameters import check_choice, check_count, check_share, is_auto
-from fastmine.models.mds import codec, descent, scoring
+from fastmine.models.mds import codec, descent
 from fastmine.models.mds.dissimilarity import (
     BATCH_ROWS,
     Dissimilarity,
+    Items,
     MetricDissimilarity,
     as_square,
     learn_dissimilarity,
+    learn_matrix,
     learn_table,
     row_keys,
 )
 from fastmine.models.mds.exact import Optimiser, random_start, typical_distance
 from fastmine.models.mds.pairs import POWERS, Pairs
+from fastmine.models.mds.scoring import estimate_shares
 from fastmine.progress import track
 
 _MAX_AUTO_EXACT = 10_000
@@ -180,24 +182,16 @@ class MDS(TransformerMixin, Estimator):
         points, shares = self._map(dissimilarity, table, rows, generator)
         if self.stress_is_estimate_:
             embedding = self._place(table)
-            shares = scoring.estimate_shares(
-                dissimilarity,
-                table,
-                embedding / dissimilarity.unit,
-                POWERS[self.stress],
-                generator,
-                self.n_threads,
-            )
+            points = embedding / dissimilarity.unit
+            shares = estimate_shares(self.anchors_, table, points, generator, self.n_threads)
         else:
             inverse = np.argsort(order)
             embedding, shares = dissimilarity.unit * points[inverse], shares[inverse]
         self.stress_, self.point_stress_ = float(shares.sum()), shares
-        limits = (
-            dissimilarity.distance.limits
-            if isinstance(dissimilarity, MetricDissimilarity)
-            else Limits()
-        )
-        self.wild_rows_ = np.flatnonzero(limits.wild(table.values).any(axis=1))
+        self.wild_rows_ = np.zeros(0, np.intp)
+        if isinstance(dissimilarity, MetricDissimilarity):
+            wild = dissimilarity.distance.limits.wild(table.values)
+            self.wild_rows_ = np.flatnonzero(wild.any(axis=1))
         self.embedding_ = embedding
         return self
 
@@ -264,16 +258,14 @@ class MDS(TransformerMixin, Estimator):
         """
         table, generator = self._encode(as_square(X, self.metric)), as_generator(0)
         if self.metric == "precomputed":
-            learn_dissimilarity(
-                table, self.metric, 2, None, None, 1
-            )  # refuses all but a whole matrix
+            learn_matrix(table)  # refuses all but a whole matrix
         elif len(table) > _MAX_AUTO_EXACT:
             table = table.take(generator.choice(len(table), _MAX_AUTO_EXACT, replace=False))
         n, dissimilarity = len(table), self.anchors_.dissimilarity
         few = n * (n - 1) // 2 <= n_pairs
         a, b = np.array(np.triu_indices(n, 1)) if few else generator.integers(n, size=(2, n_pairs))
-        items, points = dissimilarity.embed(table, slice(None), self.n_threads), self._place(table)
-        keys = row_keys(dissimilarity, table, slice(None))
+        items: Items = dissimilarity.embed(table, slice(None), self.n_threads)
+        points, keys = self._place(table), row_keys(dissimilarity, table, slice(None))
         distances = dissimilarity.between(items, a, b) * (keys[a] != keys[b])
         return distances[a != b], np.linalg.norm(points[a] - points[b], axis=1)[a != b]
 
@@ -328,11 +320,9 @@ class MDS(TransformerMixin, Estimator):
         """The exact map of some shuffled rows, and their shares of its stress."""
         items = dissimilarity.embed(table, rows, self.n_threads)
         # Identical rows become one heavier point.
+        keys = row_keys(dissimilarity, table, rows)
         self.keys_, first, point_of_row, masses = np.unique(
-            row_keys(dissimilarity, table, rows),
-            return_index=True,
-            return_inverse=True,
-            return_counts=True,
+            keys, return_index=True, return_inverse=True, return_counts=True
         )
         shuffled = np.argsort(first)
         self.point_of_key_ = np.argsort(shuffled)
@@ -346,9 +336,8 @@ class MDS(TransformerMixin, Estimator):
             with serial_blas():
                 points, history = self._optimise(pairs, rows[first], len(table), generator)
         representatives = pairs.representatives()
-        if (n_merged := np.count_nonzero(representatives != np.arange(len(pairs)))) > len(
-            pairs
-        ) / 4:
+        n_merged = np.count_nonzero(representatives != np.arange(len(pairs)))
+        if n_merged > len(pairs) / 4:
             warnings.warn(
                 f"{n_merged} different rows share points with others, since the map is a million "
                 "times wider than their distances: look for extreme values",
@@ -394,22 +383,15 @@ class MDS(TransformerMixin, Estimator):
             # A start in other units, such as another method's map, is brought to size first.
             ratio = np.sqrt(2 * given.var(axis=0).sum()) / typical_distance(pairs)
             return given if 0.1 < ratio < 10 or not ratio else given / ratio
-        numeric = isinstance(dissimilarity, MetricDissimilarity) and not len(
-            dissimilarity.distance.categoricals
-        )
-        if self.init == "pca" and not numeric:
+        if isinstance(dissimilarity, MetricDissimilarity):
+            distance, centre = dissimilarity.distance, dissimilarity.prefilter.centre
+            euclidean = (self.metric, self.p) == ("minkowski", 2)
+            suits = self.init == "auto" and euclidean and min(items.rows.shape) <= _MAX_PCA_COLUMNS
+            if not len(distance.categoricals) and (self.init == "pca" or suits):
+                scaled = (items.rows - centre) * distance.factors / dissimilarity.unit
+                return descent.principal_components(scaled, n_dims)
+        if self.init == "pca":
             raise ValueError("init='pca' needs numeric columns: use 'classical'")
-        euclidean = numeric and (self.metric, self.p) == ("minkowski", 2)
-        small = euclidean and min(items.rows.shape) <= _MAX_PCA_COLUMNS
-        if isinstance(dissimilarity, MetricDissimilarity) and (
-            self.init == "pca" or (self.init == "auto" and small)
-        ):
-            scaled = (
-                (items.rows - dissimilarity.prefilter.centre)
-                * dissimilarity.distance.factors
-                / dissimilarity.unit
-            )
-            return descent.principal_components(scaled, n_dims)
         return descent.classical(pairs, n_dims)
 
     def _place(self, table: Encoded) -> np.ndarray:

@@ -41,10 +41,8 @@ class Optimiser:
             sample = self.pairs.subset(slice(first, first + size), self.n_threads)
             if not sample.norm:
                 continue
-            random_starts = (
-                random_start(sample, n_dims, generator) for _ in range(_N_RANDOM_STARTS)
-            )
-            ends = (_last(descend(sample, start, 2e-4, 100)) for start in random_starts)
+            tries = (random_start(sample, n_dims, generator) for _ in range(_N_RANDOM_STARTS))
+            ends = (_last(descend(sample, start, 2e-4, 100)) for start in tries)
             anchors = sample.as_anchors(min(ends, key=lambda step: step.stress).points)
             starts.append(anchors.place(self.pairs.items, self.n_threads, own=first))
         return starts
@@ -58,10 +56,8 @@ class Optimiser:
             anchors = self.pairs.as_anchors(best.points)
             moved = anchors.place(self.pairs.items, self.n_threads, own=0)
             if alternatives:
-                trials = (
-                    _last(self._descend(each, _ROUGH, _TRIAL_STEPS))
-                    for each in [moved, *alternatives]
-                )
+                starts = [moved, *alternatives]
+                trials = (_last(self._descend(each, _ROUGH, _TRIAL_STEPS)) for each in starts)
                 moved, alternatives = min(trials, key=lambda step: step.stress).points, []
             found = yield from self._descend(moved, self.tolerance)
             if found.stress > best.stress:

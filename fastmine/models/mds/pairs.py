@@ -66,11 +66,8 @@ class Pairs:
         return len(self.masses)
 
     def __call__(self, points: np.ndarray) -> StressSums:
-        return StressSums(
-            *dispatch.stress.stress_and_gradient(
-                self.triangle, points, self.masses, self.power, self._n_threads
-            )
-        )
+        kernel = dispatch.stress.stress_and_gradient
+        return StressSums(*kernel(self.triangle, points, self.masses, self.power, self._n_threads))
 
     def score(self, points: np.ndarray) -> StressShares:
         """The stress over all pairs, including those that are too close for the kernels."""
@@ -103,9 +100,8 @@ class Pairs:
                 yield rows, places - starts[rows]
 
     def subset(self, points: slice, n_threads: int | None) -> "Pairs":
-        return Pairs(
-            self.dissimilarity, self.items.take(points), self.masses[points], self.power, n_threads
-        )
+        items, masses = self.items.take(points), self.masses[points]
+        return Pairs(self.dissimilarity, items, masses, self.power, n_threads)
 
     def as_anchors(self, points: np.ndarray) -> "Anchors":
         """The mapped points as anchors: all of them, up to a limit that bounds the time.
@@ -113,14 +109,8 @@ class Pairs:
         A map is at a minimum for all its points, but not for a sample of them. A sample would pull
         every placed row the same way, which cost up to 9% of the stress with 1,024 points of 4,096.
         """
-        first = slice(_MAX_ANCHORS)
-        return Anchors(
-            self.dissimilarity,
-            self.items.take(first),
-            points[first],
-            self.masses[first],
-            self.power,
-        )
+        items, masses = self.items.take(slice(_MAX_ANCHORS)), self.masses[:_MAX_ANCHORS]
+        return Anchors(self.dissimilarity, items, points[:_MAX_ANCHORS], masses, self.power)
 
     def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The distances from the points `a` to the points `b`."""
@@ -139,7 +129,7 @@ class Pairs:
 
 
 class Anchors(NamedTuple):
-    """Points of a map that hold still while rows are placed distances them."""
+    """Points of a map that hold still while rows are placed among them."""
 
     dissimilarity: Dissimilarity
     items: Items
@@ -149,24 +139,19 @@ class Anchors(NamedTuple):
 
     def place(self, items: Items, n_threads: int | None, own: int | None = None) -> np.ndarray:
         """Place each item independently. Item `own + i` is anchor i, and ignores that anchor."""
-        width = -(-len(self.points) // TILE) * TILE
+        width, resolution = -(-len(self.points) // TILE) * TILE, _resolution(self.power)
         size = max(_CHUNK_BYTES // (4 * width), 64)
         buffer = np.empty((min(size, len(items)), width), dtype=np.float32)
         placed = np.empty((len(items), self.points.shape[1]))
         for start in range(0, len(items), size):
             chunk = items.take(slice(start, start + size))
             distances = buffer[: len(chunk)]
-            self.dissimilarity.measure(
-                chunk, self.items, _resolution(self.power), distances, n_threads
-            )
+            self.dissimilarity.measure(chunk, self.items, resolution, distances, n_threads)
             if own is not None:
                 np.fill_diagonal(distances[max(own - start, 0) :, max(start - own, 0) :], -1)
+            n_usable = usable_threads(n_threads, 4 * distances.size)
             placed[start : start + size] = dispatch.stress.place(
-                distances,
-                self.points,
-                self.masses,
-                self.power,
-                usable_threads(n_threads, 4 * distances.size),
+                distances, self.points, self.masses, self.power, n_usable
             )
         return placed
 

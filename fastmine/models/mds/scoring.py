@@ -15,7 +15,7 @@ from fastmine.models.mds.dissimilarity import (
     learn_table,
     row_keys,
 )
-from fastmine.models.mds.pairs import POWERS, Pairs
+from fastmine.models.mds.pairs import POWERS, Anchors, Pairs
 
 MAX_EXACT_ROWS = 15_000  # whose pairs take 450 MB
 _GROUP_ROWS = 1024
@@ -93,16 +93,14 @@ def stress(
     points -= np.median(points, axis=0)
     points /= np.abs(points).max() or 1
 
-    exact = len(table) <= MAX_EXACT_ROWS
+    exact, power = len(table) <= MAX_EXACT_ROWS, POWERS[kind]
     order = np.arange(len(table)) if exact else as_generator(0).permutation(len(table))
-    kept = list(_groups(dissimilarity, table, [order], POWERS[kind], n_threads)) if exact else None
+    kept = list(_groups(dissimilarity, table, [order], power, n_threads)) if exact else None
 
     def measure(size: float) -> np.ndarray:
         """The unnormalised stress, a parabola in `size`; its value at 0; its slope times `size`."""
         sums = np.zeros(3)
-        for rows, pairs in kept or _groups(
-            dissimilarity, table, _split(order), POWERS[kind], n_threads
-        ):
+        for rows, pairs in kept or _groups(dissimilarity, table, _split(order), power, n_threads):
             shares, norm, slope = pairs.score(size * points[rows])
             sums += shares.sum(), norm, slope
         return sums
@@ -121,17 +119,12 @@ def stress(
 
 
 def estimate_shares(
-    dissimilarity: Dissimilarity,
-    table: Encoded,
-    points: np.ndarray,
-    power: int,
-    generator: np.random.Generator,
-    n_threads: int | None,
+    anchors: Anchors, table: Encoded, points: np.ndarray, generator: Any, n_threads: int | None
 ) -> np.ndarray:
     """Each row's share of a map's stress, from its pairs within a random group."""
     shares, norm = np.empty(len(table)), 0.0
     parts = _split(generator.permutation(len(table)))
-    for rows, pairs in _groups(dissimilarity, table, parts, power, n_threads):
+    for rows, pairs in _groups(anchors.dissimilarity, table, parts, anchors.power, n_threads):
         score = pairs.score(points[rows])
         shares[rows], norm = score.shares, norm + score.norm
     return shares / (norm or 1)
