@@ -78,11 +78,13 @@ def test_only_earlier_rows_speak_for_a_row():
     assert encoding.schema.kinds[0] is Kind.IGNORED
 
 
-def test_unheard_rows_have_no_part_in_the_scores_of_others():
+def test_validation_rows_have_no_part_in_the_scores_of_others():
     table, codes, _ = shops()
-    unheard, y = np.arange(len(codes)) % 8 == 0, codes % 2
+    validation, y = np.arange(len(codes)) % 8 == 0, codes % 2
     swapped = y.copy()
-    swapped[unheard] = y[unheard][::-1]
-    encodings = [TargetEncoding.learn(table, each, 2, unheard=unheard) for each in (y, swapped)]
+    swapped[validation] = y[validation][::-1]
+    encodings = [
+        TargetEncoding.learn(table, each, 2, validation=validation) for each in (y, swapped)
+    ]
     assert np.corrcoef([training.values[:, 0] for _, training in encodings])[0, 1] > 0.995
     assert np.corrcoef([own.scores[0][2:, 0] for own, _ in encodings])[0, 1] < 0.995

@@ -10,7 +10,7 @@ from fastmine.data.schema import Encoded
 _N_FOLDS = 10
 _N_PERIODS = 10
 _STRENGTHS = 2.0 ** np.arange(-3, 11)  # in rows
-_MAX_JUDGED_ROWS = 30_000
+_MAX_SCORED_ROWS = 30_000
 _CLEAR = 2.5  # standard errors, by which scores must predict the target better than its mean does
 
 
@@ -21,26 +21,28 @@ class CrossFitting(NamedTuple):
     periods: list[np.ndarray] | None  # the rows of each
     groups: np.ndarray | None
     weights: np.ndarray
-    unheard: np.ndarray | None  # a mask of the rows that speak for no other
+    validation: np.ndarray | None  # a mask of held-out rows, whose targets enter no score
 
     @classmethod
-    def of(cls, table: Encoded, weights: np.ndarray, unheard: np.ndarray | None) -> "CrossFitting":
+    def of(
+        cls, table: Encoded, weights: np.ndarray, validation: np.ndarray | None
+    ) -> "CrossFitting":
         groups = rows_together(table, 1)
         # Folds are not stratified: equal shares in each would tie a row's target to the others'.
         n_dealt = len(table) if groups is None else groups.max() + 1
         folds = np.random.default_rng(0).permutation(n_dealt) % _N_FOLDS
         periods = None
         if (times := ordering_times(table)) is not None:
-            # A row without a time counts as late, so it speaks for no other.
+            # A row without a time counts as late, so it enters no other row's score.
             ordered = np.sort(times[~np.isnan(times)])
             starts = ordered[np.arange(1, _N_PERIODS) * len(ordered) // _N_PERIODS]
             period = starts.searchsorted(times, side="right")
             periods = [np.flatnonzero(period == each) for each in np.unique(period)]
-        return cls(folds if groups is None else folds[groups], periods, groups, weights, unheard)
+        return cls(folds if groups is None else folds[groups], periods, groups, weights, validation)
 
     def totals(self, codes: np.ndarray, terms: np.ndarray, n_codes: int) -> np.ndarray:
-        """By row: the sums of the terms over those rows of its level that may speak for it."""
-        terms = terms if self.unheard is None else terms * ~self.unheard[:, None]
+        """By row: the sums of the terms over those rows of its level that it may be scored from."""
+        terms = terms if self.validation is None else terms * ~self.validation[:, None]
         cells, n_cells = codes * _N_FOLDS + self.folds, n_codes * _N_FOLDS
 
         def in_other_folds(totals: np.ndarray) -> np.ndarray:
@@ -55,9 +57,11 @@ class CrossFitting(NamedTuple):
             earlier += sum_by(cells[rows], terms[rows], n_cells)
         return found
 
-    def judge(self, targets: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def choose_strengths(
+        self, targets: np.ndarray, totals: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """By score: the strength of the least squared error, and whether the score then helps."""
-        rows = slice(None, None, 1 + len(targets) // _MAX_JUDGED_ROWS)
+        rows = slice(None, None, 1 + len(targets) // _MAX_SCORED_ROWS)
         targets, counts, sums = targets[rows], totals[rows, :1], totals[rows, 1:]
 
         def gains(strengths: np.ndarray | float) -> np.ndarray:

@@ -10,6 +10,9 @@ level, that contrast is one more score.
 
     encoding, training_table = TargetEncoding.learn(table, y, n_classes, weights)
     new_table = encoding.transform(schema.encode(X))
+
+See Micci-Barreca (2001), "A preprocessing scheme for high-cardinality categorical attributes in
+classification and prediction problems", SIGKDD Explorations 3(1).
 """
 
 from dataclasses import dataclass, replace
@@ -73,17 +76,19 @@ class TargetEncoding:
         *,
         unknown: float = 0.0,
         streams: bool = False,
-        unheard: np.ndarray | None = None,
+        validation: np.ndarray | None = None,
     ) -> tuple["TargetEncoding", Encoded]:
         """The encoding, and the training table with cross-fitted scores.
 
         `y` holds indices of classes, or numbers if `n_classes` is None. A weight of 1 should be
         about one row's worth. If it `streams`, no score is dropped, as later rows may bear it out.
-        Rows in the mask `unheard` have no part in the scores of other training rows.
+        Rows in the mask `validation` have no part in the scores of other training rows.
         """
         if not (columns := with_many_levels(table)):
             return cls(table.schema, (), unknown), table
-        fitting = CrossFitting.of(table, np.ones(len(y)) if weights is None else weights, unheard)
+        fitting = CrossFitting.of(
+            table, np.ones(len(y)) if weights is None else weights, validation
+        )
         means, scores = zip(
             *(_learn_column(table, j, y, n_classes, fitting, streams) for j in columns), strict=True
         )
@@ -234,7 +239,7 @@ def _cross_fit(
     weights = fitting.weights
     terms = np.vstack([weights, weights * targets.T]).T
     others = fitting.totals(codes, terms, n_codes)
-    strengths, kept = fitting.judge(targets, others)
+    strengths, kept = fitting.choose_strengths(targets, others)
     if streams:
         strengths, kept = np.minimum(strengths, _MAX_STREAM_STRENGTH), np.ones_like(kept)
     scores = others[:, 1:] / (others[:, :1] + strengths)

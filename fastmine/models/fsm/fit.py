@@ -57,7 +57,7 @@ class FSMFit:
             self.n_classes,
             self.weights,
             unknown=np.nan,
-            unheard=held_out(self.holdout),
+            validation=held_out(self.holdout),
         )
         selected = (
             None if self.prior_rules else select_columns(self.scored, self.labels, self.holdout)

@@ -148,7 +148,7 @@ class BaseIncNet(RuleModel):
         classes = y if isinstance(self, Classifier) else strata_of(self._targets(y))
         n_classes = len(labels) if isinstance(self, Classifier) else None
         encoding, table = TargetEncoding.learn(
-            table, y, n_classes, weights, streams=streams, unheard=held_out(holdout)
+            table, y, n_classes, weights, streams=streams, validation=held_out(holdout)
         )
         selected = None if streams else select_columns(table, classes, holdout)
         coder = Coder.learn(table, self.scale, self.n_threads, n_spare, selected, encoding.is_score)

@@ -302,7 +302,7 @@ class _Neighbours(Estimator):
             # If a scored row contributed to its neighbours' encodings, they would leak its label.
             n_classes = target.n_classes if isinstance(target, ClassOutcomes) else None
             self.encoding_, scored = TargetEncoding.learn(
-                table, target.y, n_classes, target.row_weights, unheard=self.leave_out_.judged
+                table, target.y, n_classes, target.row_weights, validation=self.leave_out_.judged
             )
         p, scores = 2.0 if is_auto(self.p) else float(self.p), self.encoding_.is_score
         distance = Distance.learn(scored, self.metric, p, self.scale, self.n_threads, scores=scores)
