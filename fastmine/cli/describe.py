@@ -7,6 +7,7 @@ from typer import BadParameter, Option
 from fastmine.cli import options
 
 
+@options.expand_groups
 def describe(
     data: options.Data,
     target: Annotated[
@@ -16,14 +17,9 @@ def describe(
     task: options.TaskChoice = None,
     by_class: Annotated[bool, Option("--by-class", help="Add a table for each class.")] = False,
     as_json: options.Json = False,
-    ignore: options.Ignore = None,
-    symbolic: options.Symbolic = None,
     missing: options.Missing = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Print the rows, the classes, and each column's type, statistics and missing values."""
     from fastmine.cli import facts
@@ -36,8 +32,7 @@ def describe(
     for name, given in (("--target", target is not None), ("--by-class", by_class)):
         if given and no_target:
             raise BadParameter("it contradicts --no-target", param_hint=name)
-    choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
-    frame = read_table(data, **choices)
+    frame = read_table(data, **reading)
     names, layout = list(frame.columns), frame.attrs["layout"]
     if target is not None:
         target = find_column(target, names, "target")
@@ -46,8 +41,10 @@ def describe(
     if names == [target]:
         raise BadParameter("it is the only column: use --no-target", param_hint="--target")
     y = None if target is None else frame.pop(target)
-    declared = [frame.columns[j] for j in match(symbolic or (), frame.columns) if j is not None]
-    with naming_lines(data, choices):
+    declared = [
+        frame.columns[j] for j in match(reading.get("symbolic", ()), frame.columns) if j is not None
+    ]
+    with naming_lines(data, reading):
         found = description.describe(
             frame,
             y,

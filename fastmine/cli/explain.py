@@ -20,6 +20,7 @@ class Dialect(StrEnum):
     MYSQL = "mysql"
 
 
+@options.expand_groups
 def explain(
     path: options.Saved,
     data: options.Data,
@@ -28,11 +29,8 @@ def explain(
         Option("--row", min=0, metavar="N", help="Counted from 0. May be repeated.  [default: 0]"),
     ] = None,
     as_json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.FileFormat,
 ) -> None:
     """Show why a model decides as it does about a row."""
     from fastmine.cli import facts
@@ -43,9 +41,8 @@ def explain(
     model = load(path)
     if not hasattr(model, "predict"):
         raise ValueError(f"{path} holds {type(model).__name__}, which predicts nothing")
-    choices = options.reading(separator, decimal, encoding, header, None, None, sheet)
-    frame = options.read_for(model.schema_, data, choices)
-    with naming_lines(data, choices):
+    frame = options.read_for(model.schema_, data, reading)
+    with naming_lines(data, reading):
         found = {row: explanation.explain(model, frame, row) for row in rows or [0]}
     if as_json:
         facts.show_json([{"row": row} | each.to_dict() for row, each in found.items()])

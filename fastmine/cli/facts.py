@@ -20,8 +20,8 @@ def show_table(table: Encoded) -> None:
     schema = table.schema
     kinds = Counter(kind for kind in schema.kinds if kind is not Kind.IGNORED)
     columns = ", ".join(count(n, f"{kind} column") for kind, n in kinds.items())
-    holes = int(np.isnan(table.values).sum()) if table.has_missing.any() else 0
-    print(f"Data     {count(len(table), 'row')}, {columns}, {count(holes, 'missing value')}")
+    n_missing = int(np.isnan(table.values).sum()) if table.has_missing.any() else 0
+    print(f"Data     {count(len(table), 'row')}, {columns}, {count(n_missing, 'missing value')}")
     if unused := [schema.names[j] for j in np.flatnonzero(schema.mask(Kind.IGNORED))]:
         print(f"Unused   {listed(unused, 10, format_value)}")
 

@@ -16,6 +16,7 @@ class Stress(StrEnum):
     LOCAL = "local"
 
 
+@options.expand_groups
 def map(
     data: options.Data,
     target: Annotated[
@@ -30,14 +31,9 @@ def map(
     stress: Annotated[Stress, Option(help="Which distances matter most.")] = Stress.SAMMON,
     dimensions: Annotated[int, Option(min=1, metavar="N")] = 2,
     as_json: options.Json = False,
-    ignore: options.Ignore = None,
-    symbolic: options.Symbolic = None,
     keep: options.Keep = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Draw a map of the rows that keeps their distances, and write its coordinates."""
     from fastmine.cli import facts
@@ -54,13 +50,14 @@ def map(
     paths = _paths(source, out)
     output.check_free(paths, source, force)
 
-    choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
-    frame = read_table(data, **choices)
+    frame = read_table(data, **reading)
     names, y = list(frame.columns), None
     if not no_target:
         y = frame[names[-1] if target is None else find_column(target, names, "target")]
-    with naming_lines(data, choices):
-        table = inputs_of(frame, [] if y is None else [y.name], keep or (), symbolic=symbolic or ())
+    with naming_lines(data, reading):
+        table = inputs_of(
+            frame, [] if y is None else [y.name], keep or (), symbolic=reading.get("symbolic", ())
+        )
     table = table.without_cycles()
     if not as_json:
         facts.show_target(None if y is None else y.name, "colours the map")

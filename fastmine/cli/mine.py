@@ -8,18 +8,15 @@ from typer import Option
 from fastmine.cli import options
 
 
+@options.expand_groups
 def mine(
     data: options.Data,
-    target: options.Target = None,
+    *,
+    roles: options.Roles,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the models, the results and a report there.")
     ] = None,
     force: options.Force = False,
-    task: options.TaskChoice = None,
-    group: options.Group = None,
-    time: options.Time = None,
-    no_time: options.NoTime = False,
-    weight: options.Weight = None,
     costs: options.Costs = None,
     scoring: options.Scoring = None,
     folds: options.Folds = 10,
@@ -30,15 +27,7 @@ def mine(
     all_rules: Annotated[bool, Option("--all-rules", help="Print all, however many.")] = False,
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
-    ignore: options.Ignore = None,
-    symbolic: options.Symbolic = None,
-    keep: options.Keep = None,
-    missing: options.Missing = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    reading: options.Reading,
 ) -> None:
     """Find rules and models that predict a column, and estimate how well they do on new rows."""
     from fastmine.cli import facts, findings
@@ -51,14 +40,12 @@ def mine(
         else:
             findings.show_rules(project, name, all_rules)
 
-    choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
-    roles = options.roles(target, task, group, time, no_time, weight, keep, missing)
-    with naming_lines(data, choices), options.cluster(scheduler):
+    with naming_lines(data, reading), options.cluster(scheduler):
         project = Project.mine(
             data,
             out,
             costs=options.parse_costs(costs),
-            reading=choices,
+            reading=reading,
             force=force,
             verbose=True,
             on_step=None if as_json else show,

@@ -9,6 +9,7 @@ from typer import Argument, BadParameter, Option
 from fastmine.cli import options
 
 
+@options.expand_groups
 def predict(
     model: options.Saved,
     data: Annotated[
@@ -30,11 +31,8 @@ def predict(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier output.")] = False,
     as_json: options.Json = False,
     scheduler: options.Scheduler = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: options.FileFormat,
 ) -> None:
     """Add a model's predictions and probabilities to the rows of a file."""
     from fastmine.data.wording import printable
@@ -51,7 +49,7 @@ def predict(
             force=force,
             overwrite=overwrite,
             verbose=not as_json,
-            **options.reading(separator, decimal, encoding, header, None, None, sheet),
+            **reading,
         )
     if as_json:
         places = {"out": str(out), "rejects": rejects and str(rejects)}

@@ -34,30 +34,19 @@ Changes = Annotated[
 ]
 
 
+@options.expand_groups
 def train(
     data: options.Data,
+    *,
+    roles: options.Roles,
     out: Annotated[Path, Option(metavar="MODEL", help="The file to save the model in.")],
     name: Choice = "ssv",
     changes: Changes = None,
-    target: options.Target = None,
     force: options.Force = False,
-    task: options.TaskChoice = None,
-    group: options.Group = None,
-    time: options.Time = None,
-    no_time: options.NoTime = False,
-    weight: options.Weight = None,
     costs: options.Costs = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
-    ignore: options.Ignore = None,
-    symbolic: options.Symbolic = None,
-    keep: options.Keep = None,
-    missing: options.Missing = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    reading: options.Reading,
 ) -> None:
     """Fit one model to all rows, and save it."""
     from fastmine.cli import facts, findings
@@ -67,9 +56,7 @@ def train(
     from fastmine.store import contains_rows, save
 
     output.check_free([out], Path(data).expanduser(), force)
-    choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
-    roles = options.roles(target, task, group, time, no_time, weight, keep, missing)
-    problem, layout = _pose(data, choices, roles)
+    problem, layout = _pose(data, reading, roles)
     model = _make(name, problem.y, changes, seed, options.parse_costs(costs))
     if not as_json:
         findings.show_problem(problem, layout)
@@ -87,19 +74,16 @@ def train(
         print(f"\nWrote    {out}")
 
 
+@options.expand_groups
 def evaluate(
     data: options.Data,
+    *,
+    roles: options.Roles,
     name: Choice = "ssv",
     changes: Changes = None,
-    target: options.Target = None,
     test: Annotated[
         str | None, Option(metavar="FILE", help="Score on these rows, in place of folds.")
     ] = None,
-    task: options.TaskChoice = None,
-    group: options.Group = None,
-    time: options.Time = None,
-    no_time: options.NoTime = False,
-    weight: options.Weight = None,
     costs: options.Costs = None,
     scoring: options.Scoring = None,
     folds: options.Folds = 10,
@@ -107,15 +91,7 @@ def evaluate(
     seed: options.Seed = 0,
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
-    ignore: options.Ignore = None,
-    symbolic: options.Symbolic = None,
-    keep: options.Keep = None,
-    missing: options.Missing = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    reading: options.Reading,
 ) -> None:
     """Estimate how well one kind of model does on new rows."""
     from fastmine.cli import facts, findings
@@ -126,19 +102,17 @@ def evaluate(
     from fastmine.project.leakage import warn_of_leakage
     from fastmine.project.records import as_record
 
-    choices = options.reading(separator, decimal, encoding, header, symbolic, ignore, sheet)
-    roles = options.roles(target, task, group, time, no_time, weight, keep, missing)
-    problem, layout = _pose(data, choices, roles)
+    problem, layout = _pose(data, reading, roles)
     mistakes = options.parse_costs(costs)
     model, separate = _make(name, problem.y, changes, seed, mistakes), None
     if test is not None:
-        rows = options.read_for(problem.table.schema, test, choices)
+        rows = options.read_for(problem.table.schema, test, reading)
         labels = rows[find_column(problem.target, rows.columns, "target")]
-        with naming_lines(test, choices):
+        with naming_lines(test, reading):
             separate = separate_set(problem.data, rows, labels, problem.weight, roles["missing"])
     if not as_json:
         findings.show_problem(problem, layout)
-    with naming_lines(test or data, choices), options.cluster(scheduler):
+    with naming_lines(test or data, reading), options.cluster(scheduler):
         study = Study.of([model], problem.data, mistakes, scoring, separate)
         evaluation = estimate(study, model, folds, repeats, seed, n_jobs=-1, verbose=True)
     warn_of_leakage(problem)
@@ -151,15 +125,15 @@ def evaluate(
         findings.show_section(f"{name} on new rows", str(evaluation))
 
 
-def _pose(data: str, choices: dict[str, Any], roles: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """The problem in a file, with the `options.roles` of its columns, and how the file was read."""
+def _pose(data: str, reading: dict[str, Any], roles: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The problem in a file, with the `options.Roles` of its columns, and how the file was read."""
     from fastmine.cli.lines import naming_lines
     from fastmine.data.files.reading import read_table
     from fastmine.project.problem import pose
 
-    frame = read_table(data, **choices)
-    with naming_lines(data, choices):
-        return pose(frame, **roles, symbolic=choices.get("symbolic", ())), frame.attrs["layout"]
+    frame = read_table(data, **reading)
+    with naming_lines(data, reading):
+        return pose(frame, **roles, symbolic=reading.get("symbolic", ())), frame.attrs["layout"]
 
 
 def _make(name: str, y: Any, changes: list[str] | None, seed: int, costs: Any) -> Any:
