@@ -59,7 +59,7 @@ def test_a_handle_on_a_replaced_study_is_refused(original, out):
 
 
 def test_a_writer_keeps_others_out_until_it_is_killed(original, out, monkeypatch):
-    monkeypatch.setattr(folder, "_PATIENCE", 0.1)
+    monkeypatch.setattr(folder, "_LOCK_TIMEOUT", 0.1)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", HOLD, out], **pipes) as writer:
         assert writer.stdout.readline() == b"locked\n"

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmine.data.schema import Encoded, Kind, listed
 from fastmine.data.wording import count
-from fastmine.project.jsonable import plain
+from fastmine.project.jsonable import as_jsonable
 from fastmine.rules.tokens import format_value
 
 
@@ -38,4 +38,4 @@ def show_layout(layout: dict[str, Any]) -> None:
 
 
 def show_json(value: Any) -> None:
-    print(json.dumps(plain(value), indent=1))
+    print(json.dumps(as_jsonable(value), indent=1))

@@ -119,7 +119,7 @@ def ordering_times(table: Encoded) -> np.ndarray | None:
 
 
 def rows_together(table: Encoded, n_threads: int | None = None) -> np.ndarray | None:
-    """Codes for the rows that no split may part: the table's groups, joined by copies of a row."""
+    """Codes for the rows that must share a fold: the groups, merged where they share a row."""
     groups, copies = parting_groups(table), find_copies(table.values, n_threads)
     if groups is None or copies is None:
         return copies if groups is None else groups
@@ -195,7 +195,7 @@ def _without_shared_groups(fold: Fold, groups: np.ndarray, generator: np.random.
 def _deal(
     strata: np.ndarray, groups: np.ndarray | None, n_folds: int, generator: np.random.Generator
 ) -> np.ndarray:
-    """Each row's fold: shuffle, line up by stratum, and deal like cards."""
+    """Assign each row a fold: shuffle the rows, sort them by stratum, and go round the folds."""
     if groups is None:
         order = generator.permutation(len(strata))
         narrow = strata.astype(np.min_scalar_type(strata.max()))  # NumPy radix-sorts short keys
@@ -203,14 +203,15 @@ def _deal(
         fold_of_row = np.empty(len(strata), dtype=np.min_scalar_type(n_folds))
         fold_of_row[order] = np.arange(len(strata)) % n_folds
         return fold_of_row
-    # Within a stratum the large groups come first, and dealing to and fro evens out their sizes.
+    # Within a stratum the large groups come first, and every second lap over the folds runs
+    # backwards, which evens out their sizes.
     sizes = np.bincount(groups)
     mean_stratum = np.bincount(groups, strata) / sizes
     order = np.lexsort((generator.random(len(sizes)), -sizes, mean_stratum))
-    # Each stratum starts a lap of its own, where the last one would have gone on.
+    # Each stratum starts a new lap, at the fold after the one where the last stratum ended.
     kinds = mean_stratum[order].round()
     starts = kinds.searchsorted(kinds)
-    lap, seat = np.divmod(np.arange(len(sizes)) - starts, n_folds)
+    lap, offset = np.divmod(np.arange(len(sizes)) - starts, n_folds)
     fold_of_group = np.empty(len(sizes), dtype=np.min_scalar_type(n_folds))
-    fold_of_group[order] = (starts + np.where(lap % 2, n_folds - 1 - seat, seat)) % n_folds
+    fold_of_group[order] = (starts + np.where(lap % 2, n_folds - 1 - offset, offset)) % n_folds
     return fold_of_group[groups]

@@ -17,12 +17,12 @@ from fastmine.errors import DataError
 # Larger weights, such as a survey's, would pass for far more evidence than there is.
 _MAX_MEAN_COPIES = 4
 _MAX_EXPANDED_ROWS = 100_000
-_FEW_ROWS = 20  # are too few to be a survey, and too few to show how they were listed
-_CHANCE_REPEATS = 10  # a sample in which so many are expected has none once in 20,000 times
+_FEW_ROWS = 20  # a table of at most so many rows with whole weights is taken for counts
+_CHANCE_REPEATS = 10  # if so many repeated rows are expected, none occur once in 20,000 samples
 
 
 class Weights(NamedTuple):
-    """Weights whose meaning is settled, which `weigh_rows` passes through as they are."""
+    """Weights that `weigh_rows` has interpreted already, and so passes through unchanged."""
 
     values: np.ndarray  # by row, positive: how many rows' worth of evidence it is
 
@@ -48,7 +48,7 @@ def weigh_rows(X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray | None, n
     weights = given[rows]
     is_whole = (weights == np.floor(weights)).all() and weights.max() < 2**53
     might_count = is_whole and weights.max() > (1 if len(rows) <= _FEW_ROWS else weights.min())
-    if might_count and (len(rows) <= _FEW_ROWS or _lists_cells(table, y, n_rows, rows)):
+    if might_count and (len(rows) <= _FEW_ROWS or _is_frequency_table(table, y, n_rows, rows)):
         copies = _bounded_copies(weights)
         return rows.repeat(copies), _summable((weights / copies).repeat(copies))
     return None if len(rows) == n_rows else rows, _relative(weights)
@@ -74,7 +74,7 @@ def encode_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 def with_class_weights(
     weights: np.ndarray | None, labels: Labels, class_weight: Any
 ) -> np.ndarray | None:
-    """Settled weights times their classes', which may be 0; or None if all are 1."""
+    """Each row's weight times that of its class, which may be 0; or None if all are 1."""
     if class_weight is None:
         return weights
     codes = labels.codes
@@ -112,7 +112,7 @@ def design_effect(
     groups: np.ndarray | None = None,
     times: np.ndarray | None = None,
 ) -> float:
-    """How much weight is worth one independent row, after Kish.
+    """The weight that is worth one independent row (L. Kish, "Survey Sampling", 1965).
 
     Uneven weights raise it, and so do rows that share their class with their group or with their
     neighbours in time. That correlation counts by its square, because a little of it leaves plenty
@@ -132,7 +132,7 @@ def design_effect(
         shuffled = np.random.default_rng(0).permutation(len(times))  # equal times have no order
         series = labels[shuffled[times[shuffled].argsort(kind="stable")]]
         serial = _correlation(np.mean(series[1:] == series[:-1]), np.bincount(labels))
-        # A row of a first-order Markov chain is echoed by 2 r / (1 - r) others.
+        # In a first-order Markov chain, the correlations of one row sum to 2 r / (1 - r).
         by_time = effect * 2 * serial / max(1 - serial, 1e-9) * serial**2
     return float(np.clip(effect + max(by_group, by_time), 1, max(total / _FEW_ROWS, 1)))
 
@@ -177,7 +177,7 @@ def _bounded_copies(counts: np.ndarray) -> np.ndarray:
     return np.minimum(counts, limits.max()).astype(np.intp)
 
 
-def _lists_cells(table: Any, y: Any, n_rows: int, rows: np.ndarray) -> bool:
+def _is_frequency_table(table: Any, y: Any, n_rows: int, rows: np.ndarray) -> bool:
     """Whether `rows` list combinations of values evenly, where a sample would repeat some.
 
     A frequency table lists nearly each once, or each equally often if a column was left out.
@@ -186,7 +186,7 @@ def _lists_cells(table: Any, y: Any, n_rows: int, rows: np.ndarray) -> bool:
     labels, cells, columns = _codes(target, rows), np.zeros(len(rows), np.int32), []
     for column in _columns(table):
         columns.append(_codes(column, rows))
-        if not _agreement(columns[-1]):  # a measurement, as most samples show at once
+        if not _agreement(columns[-1]):  # no value repeats, so this is a measurement
             return False
         cells = _combined(cells, columns[-1])
     _, distinct, listings = np.unique(_combined(cells, labels), True, return_counts=True)

@@ -15,7 +15,7 @@ from fastmine.evaluation.estimate import summarise
 from fastmine.evaluation.intervals import holm, paired_p_value, serial_variance, sign_p_value
 from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.splitting import Splitter
-from fastmine.evaluation.study import Study, Trial, dataset_for
+from fastmine.evaluation.study import Study, dataset_for, trials_of
 from fastmine.evaluation.unordered_dates import check_unordered_dates
 from fastmine.models import registry
 from fastmine.models.common.sklearn_adapter import task_of
@@ -26,7 +26,31 @@ LEVEL = 0.05
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """Evaluations on the same folds. With `by_cost` the cheapest model is the best."""
+    """Evaluations of several models on the same folds, as `compare` returns them.
+
+    Attributes
+    ----------
+    evaluations : dict of str to Evaluation
+        By the model's name.
+    by_cost : bool
+        Whether the cheapest model is the best, and not the one with the highest score.
+
+    References
+    ----------
+    C. Nadeau and Y. Bengio, "Inference for the generalization error", Machine Learning 52, 2003.
+
+    S. Holm, "A simple sequentially rejective multiple test procedure", Scandinavian Journal of
+    Statistics 6, 1979.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastmine as fm
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> comparison = fm.compare({"tree": fm.SSVTreeClassifier()}, X, y, cv=5)
+    >>> comparison.beats("tree", "majority"), comparison.beats("tree", "linear")
+    (True, False)
+    """
 
     evaluations: dict[str, Evaluation]
     by_cost: bool = False
@@ -39,7 +63,22 @@ class Comparison:
         )
 
     def p_value(self, a: str, b: str, *, adjusted: bool = False) -> float:
-        """Of the corrected paired t test. `adjusted` gives Holm's, for having tested all pairs."""
+        """Test whether two models differ, by Nadeau and Bengio's corrected paired t test.
+
+        If every fold shows the same difference, a sign test on the rows takes its place.
+
+        Parameters
+        ----------
+        a, b : str
+            The names of two models.
+        adjusted : bool, default=False
+            Whether to apply Holm's adjustment for having tested all pairs.
+
+        Returns
+        -------
+        float
+            The two-sided p-value.
+        """
         if unknown := [name for name in (a, b) if name not in self.evaluations]:
             raise ValueError(f"{listed(unknown)} is not among {listed(list(self.evaluations), 20)}")
         if adjusted and a != b:
@@ -59,7 +98,18 @@ class Comparison:
         return p
 
     def beats(self, a: str, b: str) -> bool:
-        """Whether `a` is better, with an adjusted p below 0.05."""
+        """Tell whether one model is better than another beyond chance.
+
+        Parameters
+        ----------
+        a, b : str
+            The names of two models.
+
+        Returns
+        -------
+        bool
+            Whether `a` is better, with an adjusted p-value below 0.05.
+        """
         return self.merit(a) > self.merit(b) and self.p_value(a, b, adjusted=True) < LEVEL
 
     @property
@@ -78,10 +128,16 @@ class Comparison:
         return as_frame(list(rows.values()), index=list(rows))
 
     def cells(self) -> list[list[str]]:
-        """The table as it prints."""
+        """Format the table as it prints.
+
+        Returns
+        -------
+        list of list of str
+            The header, and a row for each model.
+        """
         best = self.evaluations[(ranking := self.ranking)[0]]
-        priced = ["Cost per row"] * (best.cost is not None)
-        rows = [["", best.title, "95% interval", *priced, "p against best", "Fit", "Size"]]
+        cost_title = ["Cost per row"] * (best.cost is not None)
+        rows = [["", best.title, "95% interval", *cost_title, "p against best", "Fit", "Size"]]
         for name in ranking:
             own, p = self.evaluations[name], self.p_value(name, ranking[0], adjusted=True)
             rows.append(
@@ -89,7 +145,7 @@ class Comparison:
                     str(name),
                     best.spell(own.score),
                     best.spell_interval(own.interval()),
-                    *(f"{own.cost:.4g}" for _ in priced),
+                    *(f"{own.cost:.4g}" for _ in cost_title),
                     "" if own is best or np.isnan(p) else f"{p:.3f}" if p >= 0.001 else "<0.001",
                     duration(own.fit_seconds),
                     sized(*own.size) if own.size else "",
@@ -126,7 +182,18 @@ class Comparison:
         return sign_p_value(won * winner.n_tested, lost * winner.n_tested)
 
     def merit(self, name: str) -> float:
-        """The score, or minus the cost."""
+        """Give the figure that a model is ranked by.
+
+        Parameters
+        ----------
+        name : str
+            The model's name.
+
+        Returns
+        -------
+        float
+            Its score, or minus its cost if `by_cost` is set.
+        """
         return float(np.average(self._merits(name), weights=self.evaluations[name].fold_weights))
 
     @cached_property
@@ -193,11 +260,40 @@ def compare(
     random_state: Any = 0,
     verbose: bool = False,
 ) -> Any:
-    """Evaluate a dict of models on the same folds, beside a constant and a linear baseline.
+    """Evaluate several models on the same folds, beside a constant and a linear baseline.
 
-    Returns a `Comparison`. For a dict `{name: (X, y)}` or `{name: (X, y, groups)}` in place of the
-    table, it returns a `Tournament`. The other parameters are those of `evaluate`. With several
-    data sets, `time` and `sample_weight` can only name columns.
+    Parameters
+    ----------
+    models : dict of str to estimator
+        All classifiers or all regressors, by name.
+    X : table or dict
+        The table, or several data sets as `{name: (X, y)}` or `{name: (X, y, groups)}`. With
+        several, `time` and `sample_weight` can only name columns.
+    y : array-like of shape (n_rows,), default=None
+        The target of a single table.
+    baselines : bool, default=True
+        Whether to add the models "linear", and "majority" or "mean".
+    cv, repeats, groups, time, sample_weight
+        The folds and the rows' weights, as in `evaluate` and with its defaults.
+    costs, scoring
+        As in `evaluate`, and None by default. With `costs` alone, the cheapest is the best.
+    n_jobs, random_state, verbose
+        As in `evaluate` and with its defaults.
+
+    Returns
+    -------
+    Comparison or Tournament
+        For several data sets, a tournament: it has their `comparisons`, the `scores`, and a
+        `table` of wins, ties and losses.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastmine as fm
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> comparison = fm.compare({"tree": fm.SSVTreeClassifier()}, X, y, cv=5)
+    >>> list(comparison.evaluations), comparison.ranking[-1]
+    (['tree', 'majority', 'linear'], 'majority')
     """
     if not isinstance(models, Mapping) or not models:
         raise ValueError("models must be a dict: {name: model}")
@@ -211,9 +307,7 @@ def compare(
         splitting, evaluations = Splitter(study, cv, repeats).split(random_state), {}
         with study.workers(n_jobs, verbose) as workers:
             for name, model in models.items():
-                trials = [
-                    Trial(model, fold, weighs=not i) for i, fold in enumerate(splitting.folds)
-                ]
+                trials = trials_of(model, splitting.folds)
                 evaluations[name] = summarise(study, splitting, workers.run(trials, str(name)))
         comparison = Comparison(evaluations, costs is not None and scoring is None)
         if data.unordered_dates:

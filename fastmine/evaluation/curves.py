@@ -14,6 +14,8 @@ from fastmine.models.base import Estimator
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ComplexityCurve:
+    """An evaluation for each value of one parameter."""
+
     parameter: str
     values: list[Any]
     evaluations: list[Evaluation]
@@ -42,10 +44,37 @@ class ComplexityCurve:
 def complexity_curve(
     model: Any, X: Any, y: Any, parameter: str | None = None, values: Any = None, **options: Any
 ) -> ComplexityCurve:
-    """Evaluate the model for each value of a parameter, on the same folds.
+    """Evaluate a model for each value of a parameter, on the same folds, to show overfitting.
 
-    For fastmine's models the default runs from simple to complex. `options`, such as `cv`,
-    `groups`, `time` and `sample_weight`, go to `compare`.
+    Parameters
+    ----------
+    model : estimator
+        Any classifier or regressor that follows scikit-learn's conventions.
+    X : table
+        A data frame, an array, or whatever else the model takes.
+    y : array-like of shape (n_rows,)
+        A label or a number for each row.
+    parameter : str, default=None
+        The parameter to vary. fastmine's models know which one sets their complexity.
+    values : iterable, default=None
+        Its values. Without a `parameter`, they run from a simple to a complex model by default.
+    **options
+        Passed to `compare`, such as `cv`, `groups`, `time` and `sample_weight`.
+
+    Returns
+    -------
+    ComplexityCurve
+        It has the `parameter`, its `values`, and for each of them the `train_error`, the
+        `test_error` and one of the `evaluations`. `table` is all that as a pandas frame.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastmine as fm
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> curve = fm.complexity_curve(fm.SSVTreeClassifier(), X, y, "max_depth", [1, 3], cv=5)
+    >>> curve.test_error.round(1).tolist()
+    [0.3, 0.1]
     """
     if parameter is None:
         owner = type(model) if isinstance(model, Estimator) else Estimator

@@ -40,37 +40,52 @@ def evaluate(
     Parameters
     ----------
     model : estimator
-        Any that follows scikit-learn's conventions.
-    X, y
-        The table and the target.
-    cv : int, "loo", splitter, or list of (train, test) indices
+        Any classifier or regressor that follows scikit-learn's conventions.
+    X : table
+        A data frame, an array, or whatever else the model takes.
+    y : array-like of shape (n_rows,)
+        A label or a number for each row.
+    cv : int, "loo", splitter or list of (train, test) indices, default=10
         A number gives shuffled, stratified folds, or forward ones if the rows are in time.
-    repeats : int
-        Shuffles of the folds. Forward folds have none.
-    groups : a value for each row, or None
-        Rows of one group share a fold, also in the model's own hold-outs. By default, so do
-        copies of a row.
-    time : column's name, a date or number for each row, None or False
-        The folds test only on later rows than they learn from, and the model learns the cycles of
-        the date in place of the date. None does that if `cv` is a number and a date column orders
-        the rows. False never does.
-    sample_weight : a number for each row, a column's name, or None
+    repeats : int, default=1
+        How often the folds are shuffled. Forward folds are not repeated.
+    groups : array-like of shape (n_rows,), default=None
+        Rows of one group share a fold, also in the model's own hold-outs. By default, so do copies
+        of a row.
+    time : str, array-like of shape (n_rows,) or False, default=None
+        A column's name, or a date or number for each row. The folds then test only on later rows
+        than they learn from, and the model learns the cycles of the date in place of the date.
+        None does that if `cv` is a number and a date column orders the rows. False never does.
+    sample_weight : str or array-like of shape (n_rows,), default=None
         Weights for fits and scores, or the counts of a frequency table. A named column is not
         learnt from. A weight of 0 removes a row.
-    test : (X_test, y_test) or None
+    test : tuple of (X_test, y_test), default=None
         Rows to score in the place of folds.
-    costs : {(true, predicted): cost} or None
-        They also go to a model that takes them.
-    scoring : str, callable or None
+    costs : dict, default=None
+        The cost of each mistake, as `{(true, predicted): cost}`. They also go to a model that
+        takes them.
+    scoring : str or callable, default=None
         One of scikit-learn's: by default accuracy, or the negative mean squared error.
-    n_jobs : int or None
-        At most so many folds run at once, through joblib.
-    random_state, verbose
-        The shuffle's seed, and whether to show progress.
+    n_jobs : int or None, default=-1
+        The most folds that run at once, through joblib. -1 means one for each core.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of the shuffle.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Returns
     -------
     Evaluation
+        The scores, their interval and the predictions.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastmine as fm
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> result = fm.evaluate(fm.SSVTreeClassifier(), X, y, cv=5)
+    >>> round(result.score, 1), result.plan
+    (0.9, '5-fold cross-validation')
     """
     if test is not None and (not isinstance(test, tuple | list) or len(test) != 2):
         raise ValueError("test must be a pair: (X_test, y_test)")
@@ -105,6 +120,7 @@ def estimate(
 
 
 def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -> Evaluation:
+    """Combine the outcomes of the folds into one evaluation."""
     folds = splitting.folds
     tested = np.concatenate([fold.test for fold in folds])
     predicted = np.concatenate([outcome.predicted for outcome in outcomes])

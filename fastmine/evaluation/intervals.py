@@ -7,7 +7,7 @@ from scipy.special import betainc, ndtri, stdtr, stdtrit
 
 
 def standard_error(scores: np.ndarray, test_to_train: float, weights: Any = None) -> float:
-    """Nadeau and Bengio's, for the mean. With `test_to_train` = 0 it is the textbook's."""
+    """Of the mean score, after Nadeau and Bengio (2003). `test_to_train` = 0 gives the usual."""
     variance = np.cov(scores, aweights=weights)
     return float(np.sqrt((1 / _count(scores, weights) + test_to_train) * variance))
 
@@ -28,12 +28,13 @@ def _count(scores: np.ndarray, weights: Any) -> float:
 
 
 def effective_count(weights: np.ndarray) -> float:
-    """Kish's: how many values of equal weight would give as certain a mean."""
+    """Kish's effective sample size: how many equal weights would give as certain a mean."""
     shares = weights / weights.sum()
     return float(1 / (shares * shares).sum())
 
 
 def wilson_interval(share: float, n: int, level: float) -> tuple[float, float]:
+    """The score interval of Wilson (1927) for a proportion."""
     spread = float(ndtri((1 + level) / 2)) ** 2 / n
     centre = (share + spread / 2) / (1 + spread)
     margin = (spread * share * (1 - share) + spread**2 / 4) ** 0.5 / (1 + spread)
@@ -77,6 +78,7 @@ def sign_p_value(wins: float, losses: float) -> float:
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
+    """Adjust p-values for multiple tests by the step-down method of Holm (1979)."""
     order, adjusted = np.argsort(p_values), np.empty(len(p_values))
     steps = p_values[order] * np.arange(len(p_values), 0, -1)
     adjusted[order] = np.minimum(np.maximum.accumulate(steps), 1)

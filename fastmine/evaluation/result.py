@@ -26,79 +26,145 @@ def fold_weights(sizes: np.ndarray, totals: np.ndarray | None) -> np.ndarray | N
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """How a model did on rows that it had not seen. Scores are greater for better models."""
+    """How a model did on rows that it had not seen, as `evaluate` returns it.
+
+    Scores are greater for better models. A figure that does not apply is None.
+
+    Attributes
+    ----------
+    scoring : str
+        scikit-learn's name for the score, or "score" for a function.
+    fold_scores, fold_train_scores : ndarray of shape (n_folds,)
+        The score on each fold's test rows, and on its training rows.
+    fold_costs : ndarray of shape (n_folds,) or None
+        The mean cost of a test row, if costs were given.
+    fold_sizes, fold_totals : ndarray of shape (n_folds,)
+        The number of test rows, and their total weight if they have weights.
+    period_scores : ndarray of shape (10,) or None
+        Of fewer than ten forward folds: the score in each tenth of the test rows by time.
+    predictions : ndarray of shape (n_rows,)
+        Each row's prediction when it was first a test row, masked if it never was.
+    probabilities : ndarray of shape (n_rows, n_classes) or None
+        Likewise, with NaN for a row that was never tested.
+    row_errors : ndarray or None
+        For each tested row, whether its class was wrong, or by how much its number was.
+    baseline : float or None
+        The default score of always predicting the commonest class or the mean: that of the test
+        rows, or with forward folds that of each fold's training rows.
+    classes : ndarray or None
+        The sorted labels.
+    confusion : ndarray of shape (n_classes, n_classes) or None
+        Rows or weights by true and predicted class, summed over folds and repeats.
+    cost_matrix : ndarray of shape (n_classes, n_classes) or None
+        The costs in the same arrangement.
+    log_loss, auc : float or None
+        Of all test rows together. Of over two classes, `auc` is the mean of each against the rest.
+    rmse, mae, r2 : float or None
+        Of all test rows together, for a numeric target.
+    plan : str
+        The folds, in words.
+    forward : bool
+        Whether the folds are successive periods.
+    n_tested : int
+        The effective number of test rows: copies count once, and uneven weights by Kish's formula.
+    test_to_train : float
+        The ratio of test rows to training rows.
+    fit_seconds, predict_seconds : float
+        Means over the folds.
+    size : tuple of (float, str) or None
+        The mean size of the folds' models and its unit, such as leaves or bytes.
+    partitions : list
+        The folds' models, if they are crisp rules.
+
+    References
+    ----------
+    C. Nadeau and Y. Bengio, "Inference for the generalization error", Machine Learning 52, 2003.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastmine as fm
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> result = fm.evaluate(fm.SSVTreeClassifier(), X, y, cv=5)
+    >>> result.confusion[0].tolist(), round(result.baseline, 2)
+    ([50, 0, 0], 0.33)
+    >>> low, high = result.interval()
+    >>> low < result.score < high
+    True
+    """
 
     scoring: str
     fold_scores: np.ndarray
     fold_train_scores: np.ndarray
-    fold_costs: np.ndarray | None  # by test row, if costs were given
-    fold_sizes: np.ndarray  # test rows
-    predictions: np.ndarray  # each row's first as a test row; masked if it never was one
-    probabilities: np.ndarray | None  # likewise, or NaN, if the model has any
-    baseline: float | None  # the default score of the commonest class, or of the mean
-    classes: np.ndarray | None  # None for a numeric target, as are the next two
+    fold_costs: np.ndarray | None
+    fold_sizes: np.ndarray
+    predictions: np.ndarray
+    probabilities: np.ndarray | None
+    baseline: float | None
+    classes: np.ndarray | None
     cost_matrix: np.ndarray | None
-    plan: str  # the folds, in words
-    n_tested: int  # rows, with copies of one counted once, and uneven weights as Kish's number
+    plan: str
+    n_tested: int
     test_to_train: float
-    fit_seconds: float  # means over the folds, as is the size
+    fit_seconds: float
     predict_seconds: float
-    size: tuple[float, str] | None  # such as leaves, units or bytes
-    partitions: list[Any]  # the folds' models, if they are crisp rules
-    # Of all test rows together, and None where they do not apply:
-    confusion: np.ndarray | None = None  # [true, predicted]: rows or weights
+    size: tuple[float, str] | None
+    partitions: list[Any]
+    confusion: np.ndarray | None = None
     log_loss: float | None = None
-    auc: float | None = None  # of over two classes, the mean of each against the rest
+    auc: float | None = None
     rmse: float | None = None
     mae: float | None = None
     r2: float | None = None
-    fold_totals: np.ndarray | None = None  # the weight of the test rows, if they have weights
-    forward: bool = False  # whether the folds are successive periods
+    fold_totals: np.ndarray | None = None
+    forward: bool = False
     period_scores: np.ndarray | None = None
-    # By tested row, for the sign test: whether the class was wrong, or by how much the number was.
     row_errors: np.ndarray | None = None
 
     @property
     def score(self) -> float:
+        """The mean of the folds' scores, weighted by `fold_weights`."""
         return float(np.average(self.fold_scores, weights=self.fold_weights))
 
     @property
     def fold_weights(self) -> np.ndarray | None:
-        """Folds count by their rows where groups have made them uneven, or by their weight."""
+        """What each fold counts for: its weight, its rows if folds are uneven, or else None."""
         return fold_weights(self.fold_sizes, self.fold_totals)
 
     @property
     def train_score(self) -> float:
+        """The mean score on the folds' training rows. A wide gap to `score` shows overfitting."""
         return float(self.fold_train_scores.mean())
 
     @property
     def cost(self) -> float | None:
-        """By row, of the model's own decisions."""
+        """The mean cost of a row under the model's decisions, or None without costs."""
         if self.cost_matrix is None:
             return None
         return float((self._counts * self.cost_matrix).sum() / self._counts.sum())
 
     @property
     def constant_cost(self) -> float | None:
-        """By row, of the cheapest class to name always."""
+        """The mean cost of a row if the cheapest class is always predicted, or None."""
         if self.cost_matrix is None:
             return None
         return float((self._counts.sum(axis=1) @ self.cost_matrix).min() / self._counts.sum())
 
     @property
     def recall(self) -> np.ndarray:
-        """By class; NaN for one that no test row has."""
+        """The share of each class's rows that were found; NaN for a class without test rows."""
         with np.errstate(invalid="ignore"):
             return self._counts.diagonal() / self._counts.sum(axis=1)
 
     @property
     def precision(self) -> np.ndarray:
-        """By class; NaN for one that is never predicted."""
+        """The share of each class's predictions that were right; NaN if it had none."""
         with np.errstate(invalid="ignore"):
             return self._counts.diagonal() / self._counts.sum(axis=0)
 
     @property
     def balanced_accuracy(self) -> float:
+        """The mean recall of the classes."""
         return float(np.nanmean(self.recall))
 
     @property
@@ -107,7 +173,18 @@ class Evaluation:
         return stable_rules(self._rule_sets)
 
     def stability(self, rules: Iterable[Rule]) -> list[float]:
-        """That share for each of some rules, such as the final model's."""
+        """Find how often some crisp rules came back in the folds, thresholds aside.
+
+        Parameters
+        ----------
+        rules : iterable of Rule
+            Such as the final model's.
+
+        Returns
+        -------
+        list of float
+            For each rule, the share of the folds that have a version of it.
+        """
         return shares_of(rules, self._rule_sets)
 
     @property
@@ -123,10 +200,23 @@ class Evaluation:
         return self.confusion
 
     def interval(self, level: float = 0.95, *, corrected: bool = True) -> tuple[float, float]:
-        """The t interval of the score, widened because folds share training rows.
+        """Compute a confidence interval for the score.
 
-        Of forward folds it is the interval for one more period, since periods differ. An
-        accuracy's is never narrower than Wilson's. `corrected=False` gives the textbook's.
+        It is a t interval, widened as by Nadeau and Bengio because folds share training rows. Of
+        forward folds it is the interval for one more period, since periods differ. An accuracy's
+        is never narrower than Wilson's.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The confidence, between 0 and 1.
+        corrected : bool, default=True
+            False gives the plain t interval of the folds' scores.
+
+        Returns
+        -------
+        tuple of (float, float)
+            The lower and the upper end.
         """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}")
@@ -142,25 +232,67 @@ class Evaluation:
 
     @property
     def title(self) -> str:
+        """The name of the score, as it prints."""
         return self.scoring.removeprefix("neg_").replace("_", " ").capitalize()
 
     def as_error(self, score: float) -> float:
-        """A loss as a positive number, and any other score as its shortfall from 1."""
+        """Turn a score into an error.
+
+        Parameters
+        ----------
+        score : float
+            A score of this evaluation's kind.
+
+        Returns
+        -------
+        float
+            A loss as a positive number, and any other score as its shortfall from 1.
+        """
         unnamed_loss = self.scoring == "score" and (self.fold_train_scores <= 0).all()
         return -score if self.scoring.startswith("neg_") or unnamed_loss else 1 - score
 
     def spell(self, score: float) -> str:
+        """Format a score as it prints.
+
+        Parameters
+        ----------
+        score : float
+            A score of this evaluation's kind.
+
+        Returns
+        -------
+        str
+            An accuracy in per cent, and a loss without its minus sign.
+        """
         if self.scoring != "accuracy":
             return f"{-score if self.scoring.startswith('neg_') else score:z.4g}"
         # With the digits that tell this model's from 100%.
         return f"{score:.{max(1, int(-np.log10(1 - self.score))) if self.score < 1 else 1}%}"
 
     def spell_interval(self, ends: tuple[float, float]) -> str:
+        """Format an interval as it prints.
+
+        Parameters
+        ----------
+        ends : tuple of (float, float)
+            What `interval` returns.
+
+        Returns
+        -------
+        str
+            Empty if the ends are NaN.
+        """
         ordered = ends[::-1] if self.scoring.startswith("neg_") else ends
         return " to ".join(map(self.spell, ordered)) if ends[0] <= ends[1] else ""
 
     def summary(self) -> list[tuple[str, str]]:
-        """The figures, each with its title, as they print."""
+        """List the main figures as they print.
+
+        Returns
+        -------
+        list of tuple of (str, str)
+            The title and the text of each.
+        """
         interval = self.spell_interval(self.interval())
         lines = [
             (self.title, self.spell(self.score) + (interval and f"  (95% interval {interval})")),
@@ -200,7 +332,13 @@ class Evaluation:
         return html + html_table(self._mistake_cells() if many else self.confusion_cells())
 
     def commonest_mistakes(self) -> list[tuple[str, str, float]]:
-        """Up to ten: the true class, the predicted one and the rows."""
+        """List up to ten of the commonest confusions.
+
+        Returns
+        -------
+        list of tuple of (str, str, float)
+            The true class, the predicted one, and the number of rows.
+        """
         if self.confusion is None or self.classes is None:
             return []
         counts, labels = self.confusion.copy(), self.classes.tolist()
@@ -221,6 +359,13 @@ class Evaluation:
         return [["Commonest mistakes", "taken for", "rows"], *(rows or [["none", "", ""]])]
 
     def confusion_cells(self) -> list[list[str]]:
+        """Format the confusion matrix, with each class's recall and precision.
+
+        Returns
+        -------
+        list of list of str
+            The header, and a row for each true class.
+        """
         assert self.classes is not None
         names = list(map(class_name, self.classes.tolist()))
         shares = [

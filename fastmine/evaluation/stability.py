@@ -31,23 +31,23 @@ def stable_rules(rule_sets: Sequence[Iterable[Rule]]) -> list[StableRule]:
 
 def shares_of(rules: Iterable[Rule], rule_sets: Sequence[Iterable[Rule]]) -> list[float]:
     versions = _versions(rule_sets)
-    return [len(versions.get(_gist(rule), ())) / len(rule_sets) for rule in rules]
+    return [len(versions.get(_key(rule), ())) / len(rule_sets) for rule in rules]
 
 
 def _versions(rule_sets: Sequence[Iterable[Rule]]) -> dict[Hashable, dict[int, Rule]]:
     versions: dict[Hashable, dict[int, Rule]] = defaultdict(dict)
     for fold, rules in enumerate(rule_sets):
         for rule in rules:
-            versions[_gist(rule)].setdefault(fold, rule)
+            versions[_key(rule)].setdefault(fold, rule)
     return versions
 
 
-def _gist(rule: Rule) -> Hashable:
+def _key(rule: Rule) -> Hashable:
     """The class and each condition's columns and direction, or levels. Thresholds may move."""
-    return rule.label, frozenset(map(_condition_gist, rule.conditions))
+    return rule.label, frozenset(map(_condition_key, rule.conditions))
 
 
-def _condition_gist(condition: Condition) -> Hashable:
+def _condition_key(condition: Condition) -> Hashable:
     if isinstance(condition, Interval):
         return frozenset(names_in(condition)), condition.low > -inf, condition.high < inf
     if isinstance(condition, Levels):

@@ -42,13 +42,22 @@ from fastmine.parallel import Workers
 
 
 class Trial(NamedTuple):
+    """One model to fit and test on one fold."""
+
     model: Any
     fold: Fold
     brief: bool = False  # only the score and the cost are wanted
-    weighs: bool = False  # another library's model is to be pickled, for its size
+    measures_size: bool = False  # whether to pickle another library's model for its size
+
+
+def trials_of(model: Any, folds: list[Fold]) -> list[Trial]:
+    """A trial for each fold. Pickling is slow, so only the first measures a size that way."""
+    return [Trial(model, fold, measures_size=i == 0) for i, fold in enumerate(folds)]
 
 
 class Outcome(NamedTuple):
+    """What a trial measured."""
+
     predicted: np.ndarray  # of the test rows: numbers, or indices of classes
     score: float
     cost: float  # by test row; NaN without costs
@@ -61,9 +70,9 @@ class Outcome(NamedTuple):
 
 @dataclass
 class Study:
-    """Calling it with a `Trial` gives the `Outcome`.
+    """The rows and the scoring of an evaluation. Calling it with a `Trial` gives the `Outcome`.
 
-    With a separate test set, a fold's test rows are rows of that, and `target` goes on with them.
+    The rows of a separate test set are numbered after the training rows, and `target` holds both.
     """
 
     data: Dataset  # whose `X` is None if no model needs it
@@ -77,13 +86,9 @@ class Study:
 
     @classmethod
     def of(
-        cls,
-        models: list[Any],
-        data: Dataset,
-        costs: Any,
-        scoring: Any,
-        test: Dataset | None = None,
+        cls, models: list[Any], data: Dataset, costs: Any, scoring: Any, test: Dataset | None = None
     ) -> "Study":
+        """Check the models, the costs and the scoring, and encode the table as the models need."""
         _check_models(models)
         ours, tables = list(filter(takes_encoded, models)), {}
         for features in (each.categorical_features for each in ours):
@@ -163,24 +168,21 @@ class Study:
             if isinstance(X, Encoded):
                 X, chosen = model.for_training_score(X)
                 train = train[chosen]
-        elif trial.weighs:
+        elif trial.measures_size:
             with suppress(pickle.PicklingError, AttributeError, TypeError):  # as for a lambda
                 size = len(pickle.dumps(model)), "bytes"
         weights = self.data.fit_weights
         train_score = self._score(model, X, train, None if weights is None else weights[train])
-        partition = getattr(model, "partition_", None)
-        return Outcome(
-            predicted,
-            judged.score,
-            judged.cost,
-            probabilities,
-            train_score,
-            seconds,
-            size,
-            partition,
+        return judged._replace(
+            probabilities=probabilities,
+            train_score=train_score,
+            seconds=seconds,
+            size=size,
+            partition=getattr(model, "partition_", None),
         )
 
     def judge(self, model: Any, X: Any, rows: np.ndarray, predicted: np.ndarray) -> Outcome:
+        """The score and the cost of the predictions for some test rows."""
         cost, weights = np.nan, self.weights_of(rows)
         if self.cost_matrix is not None:
             cost = mean(self.cost_matrix[self.target.values[rows], predicted], weights)
@@ -197,7 +199,7 @@ class Study:
         return X if isinstance(X, Encoded) else self._columns_for(model, X, train)
 
     def _columns_for(self, model: Any, X: Any, train: np.ndarray | None) -> Any:
-        """A precomputed kernel or distance has a column for each row, and keeps those learnt."""
+        """Of a precomputed kernel or distance matrix, keep the columns of the training rows."""
         if not _is_pairwise(model):
             return X
         X, source = X.tocsr() if hasattr(X, "nnz") else as_array(X), self.data.source
@@ -314,7 +316,7 @@ def _check_models(models: list[Any]) -> None:
 
 
 def _try_encoding(X: Any, encode: Callable[[Any], Encoded]) -> Encoded | None:
-    """Another library's input as a table, if it is one, to look for copies and holes in."""
+    """Encode another library's input if it is a table, to find its copies and missing values."""
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         with suppress(DataError, TypeError):
             return encode(X)

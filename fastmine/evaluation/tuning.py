@@ -1,4 +1,4 @@
-"""The protocol's three steps: choose the settings, estimate the result, and fit the final model."""
+"""Grid search with a nested estimate of the chosen model."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,10 +19,33 @@ from fastmine.parallel import Workers
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning:
+    """The result of `tune`.
+
+    Attributes
+    ----------
+    best_params : dict
+        The chosen setting.
+    table : pandas.DataFrame
+        A row for each setting. Its best score is optimistic, since it was picked for being so.
+    evaluation : Evaluation
+        Of the whole procedure, the choice included.
+    model : estimator
+        With the best setting, fitted to all rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastmine as fm
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> tuned = fm.tune(fm.SSVTreeClassifier(), {"max_depth": [1, 3]}, X, y, cv=3)
+    >>> tuned.table["chosen in folds"].tolist(), tuned.model.max_depth
+    ([0, 3], 3)
+    """
+
     best_params: dict[str, Any]
-    table: Any  # a pandas frame with a row for each setting. Its best score is optimistic
-    evaluation: Evaluation  # of the whole procedure, the choice included
-    model: Any  # with the best setting, fitted to all rows
+    table: Any
+    evaluation: Evaluation
+    model: Any
 
     def __str__(self) -> str:
         best = ", ".join(f"{name}={value!r}" for name, value in self.best_params.items())
@@ -49,11 +72,41 @@ def tune(
     random_state: Any = 0,
     verbose: bool = False,
 ) -> Tuning:
-    """Choose among `grid`, a dict of lists of parameters or a list of such dicts.
+    """Choose a model's parameters, estimate the result of that choice, and fit the final model.
 
-    The estimate comes from a second run of folds, each of which makes the choice again. With
-    `nested=False` it reuses the best setting, which is `cv` times faster and flatters it. Given
-    `costs` and no `scoring`, the cheapest setting is the best. The rest is as in `evaluate`.
+    Parameters
+    ----------
+    model : estimator
+        Any classifier or regressor that follows scikit-learn's conventions.
+    grid : dict of str to list, or list of such dicts
+        The settings to try, as for scikit-learn's `GridSearchCV`.
+    X : table
+        A data frame, an array, or whatever else the model takes.
+    y : array-like of shape (n_rows,)
+        A label or a number for each row.
+    nested : bool, default=True
+        Whether each fold of the estimate makes the choice again on its own training rows. Reusing
+        the best setting is `cv` times faster, but flatters it.
+    cv, repeats, groups, time, sample_weight
+        The folds and the rows' weights, as in `evaluate` and with its defaults.
+    costs, scoring
+        As in `evaluate`, and None by default. With `costs` alone, the cheapest is the best.
+    n_jobs, random_state, verbose
+        As in `evaluate` and with its defaults.
+
+    Returns
+    -------
+    Tuning
+        The best setting, the estimate and the final model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastmine as fm
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> tuned = fm.tune(fm.SSVTreeClassifier(), {"max_depth": [1, 3]}, X, y, cv=3)
+    >>> tuned.best_params
+    {'max_depth': 3}
     """
     settings = list(ParameterGrid(grid))
     if not settings:

@@ -26,11 +26,18 @@ _FIT_PARAMETERS = """
         Parameters
         ----------
         X : table
-        y : a label or a number for each row
-        sample_weight : a number for each row, or None
+            A data frame, an array or a list of rows. It may hold text, dates and missing values.
+        y : array-like of shape (n_rows,)
+            A label or a number for each row.
+        sample_weight : array-like of shape (n_rows,), default=None
             The counts of a frequency table, or relative weights. 0 removes a row.
-        groups : a value for each row, or None
+        groups : array-like of shape (n_rows,), default=None
             Rows of one group stay together wherever the model holds rows out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
 
 # For one row: the columns that count, the strongest first, and further fields of its explanation.
@@ -50,7 +57,7 @@ class Sample(NamedTuple):
 
 
 class Estimator(BaseEstimator):
-    """An estimator behind the schema. In place of a table it also takes one that is encoded.
+    """An estimator that reads raw tables through a schema, and also takes them encoded.
 
     Studies, reports, `explain` and `save` know a model only through the methods of this class.
     """
@@ -65,7 +72,7 @@ class Estimator(BaseEstimator):
         return tags
 
     def __sklearn_clone__(self) -> Any:
-        """An unfitted model of plain parameters is just copied: inspecting it costs a small fit."""
+        """Copy an unfitted model of plain parameters, since `clone` is as slow as a small fit."""
         own = vars(self)
         if all(isinstance(v, _PLAIN) and "_" not in (k[0], k[-1]) for k, v in own.items()):
             return copy(self)
@@ -122,7 +129,8 @@ class Estimator(BaseEstimator):
     def summary(self, *, all_rules: bool = False, quick: bool = False) -> str:
         """The fitted model in a few lines, for the terminal and the report.
 
-        With `all_rules` none is left out. With `quick`, what takes longer than a fit may be.
+        With `all_rules`, no rule is left out. With `quick`, a part that would take longer than the
+        fit may be left out.
         """
         return ""
 
@@ -146,7 +154,7 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def read_fields(self, record: Record) -> None:
-        """The reverse of `write_fields`, which checks each value. All the rest is set."""
+        """The reverse of `write_fields`, with checks. The schema and classes are set already."""
         raise NotImplementedError
 
     def _check_fitted(self) -> None:
@@ -159,10 +167,27 @@ class Estimator(BaseEstimator):
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """An estimator of classes, which decides by `costs` if it has any."""
+
     costs: Any
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict(X)`, in which rows count by their `sample_weight`."""
+        """Compute the accuracy of `predict(X)`.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of the training table.
+        y : array-like of shape (n_rows,)
+            Their true labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            What each row counts for.
+
+        Returns
+        -------
+        float
+            The score, which is 1 at best.
+        """
         warn_of_other_orders(X=X, y=y, sample_weight=sample_weight)
         return super().score(X, y, sample_weight)
 
@@ -174,8 +199,25 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
+    """An estimator of numbers."""
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The R^2 of `predict(X)`, in which rows count by their `sample_weight`."""
+        """Compute the coefficient of determination, R squared, of `predict(X)`.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of the training table.
+        y : array-like of shape (n_rows,)
+            Their true numbers.
+        sample_weight : array-like of shape (n_rows,), default=None
+            What each row counts for.
+
+        Returns
+        -------
+        float
+            The score, which is 1 at best.
+        """
         warn_of_other_orders(X=X, y=y, sample_weight=sample_weight)
         return super().score(X, y, sample_weight)
 

@@ -13,7 +13,7 @@ from fastmine.data.tables import take_rows
 from fastmine.errors import DataError, numbering_as_given
 from fastmine.evaluation.display import aligned
 from fastmine.models.base import Estimator
-from fastmine.project.jsonable import plain
+from fastmine.project.jsonable import as_jsonable
 from fastmine.rules.rule import Rule, format_rule
 from fastmine.rules.tokens import format_value
 
@@ -22,25 +22,67 @@ _MAX_SHOWN = 12  # classes, columns or members
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
+    """The evidence for one row's prediction, as `explain` returns it.
+
+    Attributes
+    ----------
+    prediction : label or float
+        What the model predicts.
+    probabilities : dict or None
+        By class, or None for a regressor.
+    values : dict
+        The row's values in the columns that the evidence rests on.
+    missing : list of str
+        Those of the columns that have no value, or a level that training never saw.
+    rule : Rule or None
+        The crisp rule that fired.
+    units : list of tuple of (Rule, float)
+        The strongest fuzzy rules, each with its term in the output.
+    cases : list of dict
+        The nearest training rows, each with its `row`, `distance`, `outcome` and `values`.
+    members : dict of str to Explanation
+        Those of a committee's members.
+    agreement : float or None
+        The share of a committee's members that agree with it.
+    fills : dict
+        What the rule took for each missing value.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fastmine as fm
+    >>> X = pd.DataFrame({"age": [20, 30, 60, 70] * 5})
+    >>> tree = fm.SSVTreeClassifier().fit(X, ["no", "no", "yes", "yes"] * 5)
+    >>> found = fm.explain(tree, X, 0)
+    >>> found.prediction, found.rule.label, found.missing
+    ('no', 'no', [])
+    """
+
     prediction: Any
     probabilities: dict[Any, float] | None
-    values: dict[str, Any]  # of the row, in the columns that the evidence rests on
-    missing: list[str]  # those of them that have no value, or a level that training never saw
-    rule: Rule | None = None  # the crisp one that fired
-    units: list[tuple[Rule, float]] = field(default_factory=list)  # fuzzy rules, with their terms
-    cases: list[dict[str, Any]] = field(default_factory=list)  # row, distance, outcome, values
+    values: dict[str, Any]
+    missing: list[str]
+    rule: Rule | None = None
+    units: list[tuple[Rule, float]] = field(default_factory=list)
+    cases: list[dict[str, Any]] = field(default_factory=list)
     members: dict[str, "Explanation"] = field(default_factory=dict)
-    agreement: float | None = None  # of a committee's members
-    fills: dict[str, Any] = field(default_factory=dict)  # what the rule took for missing values
+    agreement: float | None = None
+    fills: dict[str, Any] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
-        """For JSON."""
+        """Give the explanation in a form for JSON.
+
+        Returns
+        -------
+        dict
+            The attributes, with rules as text.
+        """
         own = {
             "rule": self.rule and str(self.rule),
             "units": [{"rule": str(rule), "term": term} for rule, term in self.units],
             "members": {name: each.to_dict() for name, each in self.members.items()},
         }
-        return plain(vars(self) | own)
+        return as_jsonable(vars(self) | own)
 
     def __str__(self) -> str:
         shares = self.probabilities or {}
@@ -93,9 +135,31 @@ class Explanation:
 
 
 def explain(model: Any, X: Any, row: int | None = None) -> Any:
-    """The evidence for one row: the `row`-th of a table, or a dict, a series or a list of values.
+    """Show what a model's prediction for a row rests on.
 
-    A table of several rows without a `row` gives a list of explanations.
+    Parameters
+    ----------
+    model : estimator
+        One of fastmine's classifiers or regressors, fitted.
+    X : table, dict, Series or list
+        A table, or the values of a single row.
+    row : int, default=None
+        The position of a row in the table, from 0. By default all rows are explained.
+
+    Returns
+    -------
+    Explanation or list of Explanation
+        A list for a table of several rows without a `row`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fastmine as fm
+    >>> X = pd.DataFrame({"age": [20, 30, 60, 70] * 5})
+    >>> tree = fm.SSVTreeClassifier().fit(X, ["no", "no", "yes", "yes"] * 5)
+    >>> found = fm.explain(tree, {"age": 65})
+    >>> found.prediction, found.values
+    ('yes', {'age': 65.0})
     """
     if not isinstance(model, Estimator) or not hasattr(model, "predict"):
         raise TypeError(

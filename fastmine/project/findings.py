@@ -15,15 +15,17 @@ from fastmine.models import registry
 from fastmine.models.registry import Role
 from fastmine.project.records import as_evaluation
 
-_LOPSIDED = 0.9  # the share of the rows in one class from which accuracy misleads
+_IMBALANCED = 0.9  # the share of the rows in one class from which accuracy misleads
 
 
 class Findings:
+    """The conclusions that follow from a project's `results`."""
+
     results: dict[str, Any]
 
     @cached_property
     def comparison(self) -> Comparison:
-        """Of the models that have been evaluated."""
+        """The `Comparison` of the models that have been evaluated."""
         records, settings = self.results["models"], self.results["settings"]
         evaluations = {
             name: as_evaluation(own["evaluation"])
@@ -36,13 +38,14 @@ class Findings:
 
     @property
     def failures(self) -> dict[str, str]:
+        """The error message of each model that failed, by its name."""
         return {
             name: own["error"] for name, own in self.results["models"].items() if "error" in own
         }
 
     @property
     def best(self) -> str:
-        """The name of the best model. Of equals, the constant or else the earlier one."""
+        """The name of the best model. A tie goes to the constant, or else to the earlier model."""
         comparison, constant = self.comparison, self.constant
         first, known = comparison.ranking[0], constant in comparison.evaluations
         return (
@@ -58,7 +61,7 @@ class Findings:
 
     @property
     def beats_constant(self) -> bool:
-        """Whether any model does, allowing for how many were tried."""
+        """Whether any model beats the constant beyond chance, allowing for how many were tried."""
         comparison, constant = self.comparison, self.constant
         if constant not in comparison.evaluations:
             return False
@@ -69,6 +72,7 @@ class Findings:
 
     @property
     def verdict(self) -> str:
+        """The conclusion of the study, in a sentence or two."""
         comparison, best = self.comparison, self.best
         guess = KINDS[self.results["task"]].constant_name
         guess = "the cheapest class" if comparison.by_cost else guess
@@ -83,13 +87,13 @@ class Findings:
 
     @property
     def advice(self) -> str | None:
-        """Where one class is so common that accuracy hides how the others fare."""
+        """A hint to give costs where one class is so common that accuracy misleads, or None."""
         best, settings = self.comparison.evaluations[self.best], self.results["settings"]
         if best.confusion is None or best.classes is None or settings["costs"]:
             return None
         sizes, labels = best.confusion.sum(axis=1), best.classes.tolist()
         common, worst = sizes.argmax(), np.nanargmin(best.recall)
-        if sizes[common] < _LOPSIDED * sizes.sum() or best.recall[worst] >= _LOPSIDED:
+        if sizes[common] < _IMBALANCED * sizes.sum() or best.recall[worst] >= _IMBALANCED:
             return None
         rare, usual = class_name(labels[worst]), class_name(labels[common])
         return (

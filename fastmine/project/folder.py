@@ -16,10 +16,10 @@ from fastmine.output import whole_or_nothing
 
 FORMAT = 2
 RESULTS, REPORT, MAP, FOLDS = "results.json", "report.html", "map.png", "folds.npz"
-# A project that is to replace files grows in the first of these, and waits in the second.
+# A project that is to replace files is built in the first folder, and renamed to the second.
 _UNFINISHED, _FINISHED = ".fastmine-unfinished", ".fastmine-finished"
 _LOCK = ".fastmine-lock"
-_PATIENCE = 10  # seconds for which a second writer waits
+_LOCK_TIMEOUT = 10  # seconds for which a second writer waits
 
 
 class Folder:
@@ -41,7 +41,7 @@ class Folder:
         if self.path.exists() and not self.path.is_dir():
             raise DataError(f"{self.path} is a file: choose a folder with --out")
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / _LOCK, timeout=_PATIENCE)
+        lock = FileLock(self.path / _LOCK, timeout=_LOCK_TIMEOUT)
         try:
             lock.acquire()
         except Timeout:

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -31,10 +31,31 @@ OnStep = Callable[["Project", str | None], None]
 
 
 class Project(Findings):
-    """`Project.mine` makes one, and `Project(folder)` opens it again.
+    """A study of one table: every model's estimate, the final models and a report.
 
-    `results` is the content of results.json. `data` is needed only by `add`, and only if the table
-    was a frame or its file has moved.
+    `Project.mine` makes one, and `Project(folder)` opens it again.
+
+    Parameters
+    ----------
+    folder : str or path
+        The folder that `Project.mine` wrote.
+    data : str, path or data frame, default=None
+        The table. Only `add` needs it, and only if it was a frame or its file has moved.
+
+    Attributes
+    ----------
+    results : dict
+        The content of results.json.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import fastmine as fm
+    >>> project = fm.Project.mine(load_iris(as_frame=True).frame, folds=3)
+    >>> project.beats_constant, project.constant
+    (True, 'majority')
+    >>> project.model("ssv").classes_.tolist()
+    [0, 1, 2]
     """
 
     def __init__(self, folder: Any, data: Any = None) -> None:
@@ -63,17 +84,21 @@ class Project(Findings):
 
         Parameters
         ----------
-        data : path or data frame
-        out : path or None
-        costs : {(true, predicted): cost} or None
-        sample_weight : a number for each row, a column's name, or None
+        data : str, path or data frame
+            The table, with its target.
+        out : str or path, default=None
+            The project's folder. By default nothing is written.
+        costs : dict, default=None
+            The cost of each mistake, as `{(true, predicted): cost}`.
+        sample_weight : str or array-like of shape (n_rows,), default=None
             As in `evaluate`.
-        reading : dict or None
+        reading : dict, default=None
             Keywords for `read_table`.
-        force : bool
-            Replace another project in `out`, once the new one is finished.
-        verbose : bool
-        on_step : callable or None
+        force : bool, default=False
+            Whether to replace another project in `out`, once the new one is finished.
+        verbose : bool, default=False
+            Whether to show progress bars.
+        on_step : callable, default=None
             Gets the project and None at the start, and then each model's name when that is done.
         **settings
             `target`, `task`, `group`, `keep`, `missing`, `folds`, `seed`, `scoring` and
@@ -83,6 +108,7 @@ class Project(Findings):
         Returns
         -------
         Project
+            The finished study.
         """
         if isinstance(sample_weight, str):
             settings["weight"], sample_weight = sample_weight, None
@@ -102,16 +128,16 @@ class Project(Findings):
         results["plan"] = plan.record
 
         home = folder = None if out is None else Folder(out)
-        with home.locked() if home else nullcontext():
+        with _locked(home):
             if home:
                 folder, results = _start_or_resume(home, results, list(models), force)
                 if (folder.path / FOLDS).exists():  # the models that are done have these folds
                     plan = Plan.restore(folder.read_arrays(FOLDS), results["plan"])
-                elif sample_weight is None:
-                    folder.write_arrays(FOLDS, **plan.arrays)
                 else:
-                    weights = encode_weights(sample_weight, len(frame))
-                    folder.write_arrays(FOLDS, **plan.arrays, weights=weights)
+                    arrays = plan.arrays
+                    if sample_weight is not None:
+                        arrays["weights"] = encode_weights(sample_weight, len(frame))
+                    folder.write_arrays(FOLDS, **arrays)
             self = cls.__new__(cls)
             self._hold(folder, results, data)
             self.problem, self._trials = problem, Trials(problem, plan, given, verbose)
@@ -125,8 +151,20 @@ class Project(Findings):
         """Evaluate any estimator on the same folds, train it, and bring the report up to date.
 
         Models that others have added to the folder since it was opened are taken in first.
+
+        Parameters
+        ----------
+        name : str
+            A name that the project does not have yet.
+        model : estimator
+            Any that follows scikit-learn's conventions. Only fastmine's own are saved.
+
+        Returns
+        -------
+        Project
+            This project.
         """
-        with self._folder.locked() if self._folder else nullcontext():
+        with _locked(self._folder):
             self.results = self._current_results()
             vars(self).pop("comparison", None)
             usual = self._settings.models(self.results["task"])
@@ -141,7 +179,18 @@ class Project(Findings):
         return self
 
     def model(self, name: str | None = None) -> Any:
-        """A final model: by default the best."""
+        """Get a final model.
+
+        Parameters
+        ----------
+        name : str, default=None
+            The model's name. By default it is the best.
+
+        Returns
+        -------
+        estimator
+            The fitted model.
+        """
         name = self.best if name is None else name
         if name not in self._models:
             if not self._folder or not self.results["models"].get(name, {}).get("file"):
@@ -154,6 +203,7 @@ class Project(Findings):
 
     @cached_property
     def problem(self) -> Problem:
+        """The table as the study reads it, with its target, groups, times and weights."""
         assert self._folder
         stored = (self._folder.path / FOLDS).exists() and self._folder.read_arrays(FOLDS)
         return provenance.pose_again(self.results, self._data, (stored or {}).get("weights"))
@@ -189,12 +239,8 @@ class Project(Findings):
         for name, model in models.items():
             if name not in self.comparison.evaluations:
                 try:
-                    tried = (
-                        self._join()
-                        if isinstance(model, Committee)
-                        else self._trials.run(name, model)
-                    )
-                    self._record(name, tried)
+                    is_joint = isinstance(model, Committee)  # of members that have been tried
+                    self._record(name, self._join() if is_joint else self._trials.run(name, model))
                 except OSError:  # a full disk would fail the others too
                     raise
                 except Exception as error:
@@ -214,8 +260,8 @@ class Project(Findings):
         single = next(
             name for name in self.comparison.ranking if name in models.keys() - {COMMITTEE}
         )
-        if doubt := self._trials.check_unordered_dates(models[single], evaluations[single]):
-            notes.append(as_sentence(doubt))
+        if warning := self._trials.check_unordered_dates(models[single], evaluations[single]):
+            notes.append(as_sentence(warning))
         self.results["notes"] = list(dict.fromkeys(filter(None, notes)))
         self._finish()
 
@@ -237,9 +283,9 @@ class Project(Findings):
         if votes:
             self._votes[name] = votes
             self.results["models"].pop(COMMITTEE, None)  # it was made without this member
-        if self._folder:
-            if votes:
+            if self._folder:
                 self._folder.write_arrays(votes_file(name), **votes._asdict())
+        if self._folder:
             record |= report.model_record(final, evaluation)
             # Another library's model cannot be saved. The report says which files contain rows.
             with (
@@ -269,6 +315,10 @@ class Project(Findings):
             self._folder.write(MAP, png)
         self._folder.write(REPORT, report.render(self, picture.read_bytes()).encode())
         self._folder.write_results(self.results)
+
+
+def _locked(folder: Folder | None) -> AbstractContextManager[None]:
+    return folder.locked() if folder else nullcontext()
 
 
 def _start_or_resume(

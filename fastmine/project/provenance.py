@@ -17,7 +17,7 @@ from fastmine.data.files.reading import read_table
 from fastmine.data.schema import Kind, listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.project.folder import FORMAT
-from fastmine.project.jsonable import plain
+from fastmine.project.jsonable import as_jsonable
 from fastmine.project.plan import Settings, as_tuple
 from fastmine.project.problem import Problem, pose
 
@@ -65,7 +65,7 @@ def first_results(
     unused = [name for name in frame.columns if name not in used]
     notes = [f"Set aside as row counters, identifiers or empty: {listed(unused, 20)}."]
     versions = {name: version(name) for name in ("fastmine", "numpy", "scikit-learn")}
-    return plain(
+    return as_jsonable(
         {
             "fastmine_project": FORMAT,
             "versions": {"python": platform.python_version(), **versions},
@@ -90,7 +90,7 @@ def first_results(
 
 def identity(results: dict[str, Any]) -> Any:
     """Equal for two projects of which one can go on with the other's work."""
-    settings = plain(asdict(Settings(**results["settings"])))
+    settings = as_jsonable(asdict(Settings(**results["settings"])))
     settings |= {key: results.get(key) for key in ("target", "task", "time")}
     return results["data"]["checksum"], settings
 

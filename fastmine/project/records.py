@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmine.data.columns import as_label_array
 from fastmine.evaluation.result import Evaluation
-from fastmine.project.jsonable import plain
+from fastmine.project.jsonable import as_jsonable
 
 _BY_ROW: dict[str, Any] = {
     "predictions": np.empty(0),
@@ -46,7 +46,7 @@ def as_record(evaluation: Evaluation, marks_mistakes: bool = False) -> dict[str,
     ):
         bits = base64.b64encode(zlib.compress(np.packbits(wrong).tobytes())).decode()
         record["mistakes"] = {"rows": len(wrong), "bits": bits}
-    return plain(record)
+    return as_jsonable(record)
 
 
 def as_evaluation(record: dict[str, Any]) -> Evaluation:

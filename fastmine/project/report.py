@@ -20,7 +20,7 @@ from fastmine.models.base import Estimator
 from fastmine.models.common.rule_models import MAX_RULES
 from fastmine.models.mds import MDS
 from fastmine.project.findings import Findings
-from fastmine.project.jsonable import plain
+from fastmine.project.jsonable import as_jsonable
 from fastmine.project.problem import Problem
 from fastmine.rules.text import format_fills
 
@@ -62,7 +62,7 @@ def draw_map(problem: Problem, seed: int, verbose: bool) -> tuple[bytes, dict[st
     given = rows if problem.data.source is None else problem.data.source[rows]
     facts = {"rows": len(rows), "stress": model.stress_, "outliers": given[model.outliers_][:10]}
     target = replace(problem.y.take(rows), name=problem.target)
-    return map_png(model, target, given, with_axes=False), plain(facts)
+    return map_png(model, target, given, with_axes=False), as_jsonable(facts)
 
 
 def render(project: Findings, map_png: bytes) -> str:

@@ -11,7 +11,7 @@ from fastmine.data.weights import weigh_rows
 from fastmine.evaluation.dataset import Dataset
 from fastmine.evaluation.estimate import summarise
 from fastmine.evaluation.result import Evaluation
-from fastmine.evaluation.study import Study, Trial
+from fastmine.evaluation.study import Study, Trial, trials_of
 from fastmine.evaluation.unordered_dates import check_unordered_dates
 from fastmine.models import registry
 from fastmine.models.committees import Committee
@@ -49,7 +49,7 @@ class Trials:
             study = self._study(model, self._reweighted)
         elif self._reweighted:
             folds = [Fold(train[self._even_sample[train]], test) for train, test in folds]
-        trials = [Trial(model, fold, weighs=not i) for i, fold in enumerate(folds)]
+        trials = trials_of(model, folds)
         with study.workers(-1, self.verbose) as workers:
             if self.plan.sampled.all():  # the final fit is as long as a fold, and runs beside them
                 *outcomes, final = workers.run([*trials, model], name)
@@ -74,7 +74,7 @@ class Trials:
 
     @cached_property
     def _reweighted(self) -> Dataset | None:
-        """The rows with weights that give a sample the table's shares, if it has others."""
+        """The rows with weights that restore the classes' shares, if the sample changed them."""
         data, factors = self.problem.data, self.plan.sample_weights(self.problem.y)
         if factors is None:
             return None
@@ -88,7 +88,7 @@ class Trials:
 
     @cached_property
     def _even_sample(self) -> np.ndarray:
-        """A mask that thins the sample to the table's shares, since others may take no weights."""
+        """A mask that thins the sample to the classes' shares, for models that get no weights."""
         factors = self.plan.sample_weights(self.problem.y)
         assert factors is not None
         # Not by the sample's own draws, which would keep the same rows again.

@@ -60,7 +60,39 @@ class _Baseline(Estimator):
 
 
 class Baseline(_Baseline, Classifier):
-    """Logistic regression, or with `kind="constant"` the classes' shares."""
+    """A simple classifier for others to beat: logistic regression, or the classes' shares.
+
+    The linear model is scikit-learn's, on standardised numbers and a column for each level.
+
+    Parameters
+    ----------
+    kind : {"linear", "constant"}, default="linear"
+        "constant" ignores the columns.
+    costs : dict, default=None
+        The cost of each mistake, as `{(true, predicted): cost}`. One that is not listed costs 1.
+    categorical_features : "auto" or array-like of str, int or bool, default="auto"
+        Further columns to treat as categorical, by name, position or mask.
+    n_threads : int, default=None
+        The most threads to use. By default that is all cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    weights_ : ndarray of shape (n_encoded_columns, n_classes)
+        The coefficients. The constant has none.
+    intercepts_ : ndarray of shape (n_classes,)
+        The intercepts of the logits.
+
+    Examples
+    --------
+    >>> from fastmine import Baseline
+    >>> X, y = [[0], [1], [2], [9]], ["low", "low", "low", "high"]
+    >>> Baseline("constant").fit(X, y).predict_proba([[5]]).round(2).tolist()
+    [[0.25, 0.75]]
+    >>> Baseline().fit(X, y).predict([[0], [20]]).tolist()
+    ['low', 'high']
+    """
 
     saved_as = "baseline_classifier"
 
@@ -101,10 +133,34 @@ class Baseline(_Baseline, Classifier):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the most probable class, or with `costs` the one of least expected cost.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The labels.
+        """
         decisions = decide(self.predict_proba(X), self.cost_matrix_)
         return self.classes_[decisions]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         return softmax(self._outputs(X), axis=1)
 
     def __sklearn_tags__(self) -> Any:
@@ -114,7 +170,32 @@ class Baseline(_Baseline, Classifier):
 
 
 class BaselineRegressor(_Baseline, Regressor):
-    """Ridge regression, or with `kind="constant"` the mean."""
+    """A simple regressor for others to beat: ridge regression, or the mean.
+
+    The linear model is scikit-learn's, on standardised numbers and a column for each level.
+
+    Parameters
+    ----------
+    kind : {"linear", "constant"}, default="linear"
+        "constant" ignores the columns.
+    categorical_features : "auto" or array-like of str, int or bool, default="auto"
+        Further columns to treat as categorical, by name, position or mask.
+    n_threads : int, default=None
+        The most threads to use. By default that is all cores.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_encoded_columns, 1)
+        The coefficients. The constant has none.
+    intercepts_ : ndarray of shape (1,)
+        The intercept.
+
+    Examples
+    --------
+    >>> from fastmine import BaselineRegressor
+    >>> BaselineRegressor("constant").fit([[0], [1], [2]], [1.0, 2.0, 6.0]).predict([[5]]).tolist()
+    [3.0]
+    """
 
     saved_as = "baseline_regressor"
 
@@ -146,4 +227,16 @@ class BaselineRegressor(_Baseline, Regressor):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict a number for each row.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of the training table.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The predictions.
+        """
         return self._outputs(X)[:, 0]

@@ -1,4 +1,4 @@
-"""Other libraries' estimators among ours."""
+"""Fits and queries any scikit-learn estimator in the same way as one of fastmine's own."""
 
 from collections.abc import Iterator, Mapping
 from inspect import signature
@@ -85,7 +85,8 @@ def needs_own_table(model: Any) -> bool:
         return False
     readers = (FrozenEstimator, Pipeline, ColumnTransformer, Estimator)
     return any(
-        isinstance(each, readers) or not (_symbols_of(each) is None or _reads_categories(each))
+        isinstance(each, readers)
+        or not (_categorical_features(each) is None or _reads_categories(each))
         for each in parts_of(model)
     )
 
@@ -100,20 +101,20 @@ def would_refuse(model: Any, table: Encoded, X: Any) -> bool:
     if table.schema.named and any(map(_reads_categories, parts_of(model))):
         types = nw.from_native(X).collect_schema().dtypes()
         unread &= [each not in (nw.Categorical, nw.Enum) for each in types]
-    return bool(unread.any() or (table.has_missing.any() and not _takes_holes(model)))
+    return bool(unread.any() or (table.has_missing.any() and not _allows_nan(model)))
 
 
-def _takes_holes(model: Any) -> bool:
+def _allows_nan(model: Any) -> bool:
     return get_tags(model).input_tags.allow_nan
 
 
-def _symbols_of(model: Any) -> Any:
+def _categorical_features(model: Any) -> Any:
     return vars(model).get("categorical_features")
 
 
 def _reads_categories(model: Any) -> bool:
     """As histogram gradient boosting does by default: a frame's categories, but not its text."""
-    return isinstance(features := _symbols_of(model), str) and features == "from_dtype"
+    return isinstance(features := _categorical_features(model), str) and features == "from_dtype"
 
 
 def fit_model(
@@ -217,17 +218,19 @@ def probabilities_of(model: Any, X: Any, classes: np.ndarray | None) -> np.ndarr
 
 def _places_of(labels: Any, classes: np.ndarray) -> np.ndarray:
     """A model's labels as indices of the target's classes."""
-    symbols = as_factor(np.ravel(labels))
-    found = match(symbols.levels, as_factor(classes).levels)
-    if None in found or symbols.codes.min(initial=0) < 0:
+    factor = as_factor(np.ravel(labels))
+    found = match(factor.levels, as_factor(classes).levels)
+    if None in found or factor.codes.min(initial=0) < 0:
         raise DataError(
-            f"the model predicts {listed(symbols.levels)}, but the classes of the target are "
+            f"the model predicts {listed(factor.levels)}, but the classes of the target are "
             f"{listed(classes.tolist())}"
         )
-    return symbols.translate(found, 0, np.intp)
+    return factor.translate(found, 0, np.intp)
 
 
-def as_matrix(table: Encoded, coder: Coder, scaled: bool, keeps_holes: bool = False) -> np.ndarray:
+def as_matrix(
+    table: Encoded, coder: Coder, scaled: bool, keeps_missing: bool = False
+) -> np.ndarray:
     """Numbers, with the mean for a missing one, and a column of 0 and 1 for each common level."""
     schema = table.schema
     if not (scaled or len(coder.categoricals) or table.has_missing.any()) and len(coder.numbers):
@@ -239,7 +242,7 @@ def as_matrix(table: Encoded, coder: Coder, scaled: bool, keeps_holes: bool = Fa
         means = np.zeros(len(schema))
         means[coder.numbers] = coder.centre
         numbers = table.values[:, numeric]
-        if table.has_missing.any() and not keeps_holes:
+        if table.has_missing.any() and not keeps_missing:
             numbers = np.where(np.isnan(numbers), means[numeric], numbers)
     if not len(coder.categoricals):
         return numbers if numbers.shape[1] else np.zeros((len(table), 1))
@@ -249,7 +252,7 @@ def as_matrix(table: Encoded, coder: Coder, scaled: bool, keeps_holes: bool = Fa
 
 
 class Prepared(BaseEstimator):
-    """An estimator that knows only numbers, behind the schema."""
+    """Wraps an estimator that takes only numeric matrices, so that it reads raw tables."""
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -295,5 +298,5 @@ class Prepared(BaseEstimator):
         return TargetEncoding.learn(table, labels.codes, len(labels.classes), weights)
 
     def _matrix(self, table: Encoded) -> np.ndarray:
-        keeps_holes = bool(table.has_missing.any()) and _takes_holes(self.estimator)
-        return as_matrix(table, self.coder_, False, keeps_holes)
+        keeps_missing = bool(table.has_missing.any()) and _allows_nan(self.estimator)
+        return as_matrix(table, self.coder_, False, keeps_missing)
