@@ -33,54 +33,97 @@ from fastmine.rules.ruleset import RuleSet
 
 
 class SSVTreeClassifier(Classifier, RuleModel):
-    """A decision tree on the separability of split values, which reads as rules.
+    """A decision tree on the separability of split values (SSV), which reads as rules.
+
+    The tree is grown in full, and pruned to the size that cross-validation chooses.
 
     Parameters
     ----------
-    criterion : "auto", "ssv" or "gini"
+    criterion : "auto", "ssv" or "gini", default="auto"
         "ssv" separates the most pairs of rows from different classes. "auto" takes each column's
-        SSV cut, unless another is clearly more informative, and ranks columns by information.
-    search : "best_first" or "beam"
+        SSV cut, unless another is clearly more informative, and ranks columns by information gain.
+    search : "best_first" or "beam", default="best_first"
         Beam search keeps `beam_width` whole trees, and finds smaller ones for the same errors.
-    pruning : "leaves", "degree" or None
+    beam_width : int, default=20
+        The number of trees that beam search keeps.
+    pruning : "leaves", "degree" or None, default="leaves"
         What the inner cross-validation chooses: the number of leaves, or how many errors a split
         must remove. None grows the tree until it fits all training rows.
-    splits : "axis" or "oblique"
+    splits : "axis" or "oblique", default="axis"
         Oblique tests cut a weighted sum of up to eight numeric columns.
-    max_leaf_nodes, max_depth, min_samples_leaf : int
-        Limits on the tree. Pruning may make it smaller still.
-    min_weight_fraction_leaf : float
+    max_leaf_nodes : int or None, default=None
+        The greatest number of leaves. Pruning may leave fewer.
+    max_depth : int or None, default=None
+        The greatest number of tests between the root and a leaf.
+    min_samples_leaf : int, default=1
+        The least number of training rows in a leaf.
+    min_weight_fraction_leaf : float, default=0.0
         The least share of the training weight in a leaf.
-    max_features : int, float, "sqrt", "log2" or None
+    max_features : int, float, "sqrt", "log2" or None, default=None
         How many columns, or what share of them, each node draws at random to choose from.
-    class_weight : dict, "balanced" or None
-    costs : {(true, predicted): cost} or None
-        Leaves decide, and pruning judges, by cost. A mistake that is not listed costs 1.
-    cv : int, splitter or list of (train, test) indices
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies each row's weight by that of its class. "balanced" makes their totals equal.
+    costs : dict or None, default=None
+        The cost of each mistake, as `{(true, predicted): cost}`. One that is not listed costs 1.
+        Leaves predict the class of least cost, and pruning minimises the cost.
+    cv : int, splitter or list of (train, test) indices, default=5
         The folds for pruning.
-    simplify : bool
-        Drop the premises and rules that earn nothing, and predict by the ordered list that is left.
-    max_rules : int or None
-        Simplify down to this many rules, the default included.
-    categorical_features : "auto", or names, positions or a mask
-        Numeric columns to treat as symbols, as text, categories and booleans always are.
-    n_threads : int or None
+    simplify : bool, default=False
+        Whether to drop the premises and rules that save too few errors, and to predict by the
+        ordered list of rules that is left.
+    max_rules : int or None, default=None
+        Simplify down to this many rules, the default rule included.
+    categorical_features : "auto", or a list of names, positions or booleans, default="auto"
+        Numeric columns to treat as categorical, as text, categories and booleans always are.
+    random_state : int, Generator or None, default=0
+        Draws the folds for pruning, and the columns for `max_features`.
+    verbose : bool, default=False
+        Whether to show the progress of pruning.
+    n_threads : int or None, default=None
         None uses all usable cores. The model does not depend on it.
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
     rules_ : RuleSet
         The model itself, as rules.
     alternatives_ : list of RuleSet
         The beam's other trees of the same size, best first.
     tree_ : Tree
-        Prints as indented text.
+        The pruned tree, which prints as indented text.
     n_leaves_ : int
-    feature_importances_ : ndarray
+        The number of its leaves.
+    feature_importances_ : ndarray of shape (n_columns,)
         Each column's share of the information that the model's tests gain.
     feature_ranking_ : list of str
         The columns that the model uses, the most important first.
     pruning_curve_ : PruningCurve or None
+        The arrays `n_leaves`, `level` (alpha, or the degree), `train_error` and `cv_error`, with
+        an entry for each size. None if nothing was cross-validated.
+    n_features_in_ : int
+        The number of columns that `fit` was given.
+    feature_names_in_ : ndarray of str
+        Their names, if the table had any.
+
+    References
+    ----------
+    K. Grabczewski and W. Duch, "The separability of split value criterion", Proceedings of the
+    5th Conference on Neural Networks and Their Applications, Zakopane, 2000.
+
+    L. Breiman, J. Friedman, R. Olshen and C. Stone, "Classification and Regression Trees",
+    Wadsworth, 1984.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastmine import SSVTreeClassifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> tree = SSVTreeClassifier(max_leaf_nodes=3).fit(X, y)
+    >>> tree.n_leaves_, round(tree.score(X, y), 2)
+    (3, 0.96)
+    >>> print(tree.rules_[0])
+    if 0.8 < "petal width (cm)" <= 1.65 then 1   (48/52, 0.906)
     """
 
     saved_as = "ssv_tree"
@@ -152,36 +195,75 @@ class SSVTreeClassifier(Classifier, RuleModel):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : DataFrame, Arrow table or array of shape (n_rows, n_columns)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The class of the row's leaf, or of its simplified rule.
+        """
         table = self._encode(X)
         return self.partition_.predict(table, self.n_threads)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The classes' shares of the training weight in each row's leaf or rule."""
+        """Predict the probability of each class for each row.
+
+        Parameters
+        ----------
+        X : DataFrame, Arrow table or array of shape (n_rows, n_columns)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The classes' shares of the training weight in the row's leaf or rule, in the order of
+            `classes_`.
+        """
         leaves = self.apply(X)
         return self.partition_.probabilities.take(leaves, axis=0)
 
     def apply(self, X: Any) -> np.ndarray:
-        """Each row's leaf, counted from the top of the printed tree, or its simplified rule."""
+        """Find the leaf that each row ends in, or its rule if the model is simplified.
+
+        Parameters
+        ----------
+        X : DataFrame, Arrow table or array of shape (n_rows, n_columns)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The index of the leaf, counted from the top of the printed tree, or of the rule.
+        """
         table = self._encode(X)
         return self.partition_.find_leaves(table, self.n_threads)
 
     @property
     def rules_(self) -> RuleSet:
+        """The model as a `RuleSet`, which predicts exactly as the model does."""
         self._check_fitted()
         return self.partition_.rules
 
     @property
     def alternatives_(self) -> list[RuleSet]:
+        """The beam's other trees of the same size as rule sets, best first."""
         self._check_fitted()
         return [tree.rules for tree in self._alternatives]
 
     @cached_property
     def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the information that the model's tests gain."""
         self._check_fitted()
         return self.tree_.importances(getattr(self.partition_, "splits", None))
 
     @property
     def feature_ranking_(self) -> list[str]:
+        """The names of the columns that the model uses, the most important first."""
         importances = self.feature_importances_
         order = np.argsort(-importances, kind="stable")[: np.count_nonzero(importances)]
         return [self.schema_.names[j] for j in order]
