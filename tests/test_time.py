@@ -12,8 +12,9 @@ from sklearn.pipeline import make_pipeline
 
 import fastmine as fm
 from fastmine.cli import main
-from fastmine.data.schema import learn_schema
+from fastmine.data.schema import Kind, learn_schema
 from fastmine.evaluation.time_order import find_time_order
+from fastmine.project.problem import pose
 
 NEIGHBOUR = fm.WeightedKNNClassifier(n_neighbors=1)
 START = pd.Timestamp("2019-03-04")
@@ -144,7 +145,7 @@ def test_numbers_that_restate_the_time_are_hidden_and_trends_are_not():
     X, _ = series(900)
     trend = np.arange(900) + np.random.default_rng(0).normal(0, 5, 900)
     X = X.assign(year=X.date.dt.year, hours=24 * np.arange(900), month=X.date.dt.month, trend=trend)
-    assert X.columns[list(find_time_order(X, learn_schema(X), ()).hidden)].tolist() == [
+    assert X.columns[list(find_time_order(X, learn_schema(X), ()).columns)].tolist() == [
         "date",
         "year",
         "hours",
@@ -282,6 +283,61 @@ def test_four_forward_folds_tell_a_perfect_model_from_chance():
         for i, X in enumerate(tables)
     ]
     assert sum(p_value(X, y) < 0.05 for X, y in walks) <= 1
+
+
+def changing(kind, seed=0, n=1000):
+    rng, i = np.random.default_rng(seed), np.arange(n)
+    x, noise, walk = rng.normal(size=n), rng.normal(size=n), rng.normal(size=n + 30).cumsum()
+    y = {
+        "trend": x + 0.02 * i + 0.3 * noise,
+        "step": x + 3 * (i > 600) + 0.3 * noise,
+        "rising share": x + i / 250 + 0.3 * noise > 2.5,
+        "regime": (i > 500) ^ (x > 0),
+        "late regime": (i > 800) ^ (x > 0),
+        "steady": x + noise,
+        "walk": walk[30:] > walk[:n],
+        "season": np.sin(i / 58.13) + 0.5 * noise > 0,
+        "seasonal amount": np.sin(i / 58.13) + 0.5 * noise,
+    }[kind]
+    return pd.DataFrame({"day": pd.date_range(START, periods=n), "x": x, "y": y})
+
+
+@pytest.mark.parametrize("kind", ["trend", "step", "rising share", "regime", "late regime"])
+def test_the_raw_time_is_learnt_where_it_helps_on_later_rows(kind):
+    with pytest.warns(fm.DataWarning, match="and learn the raw values of 'day'"):
+        assert pose(changing(kind)).table.schema.kinds[0] is Kind.DATE
+
+
+@pytest.mark.parametrize("kind", ["steady", "walk", "season", "seasonal amount"])
+def test_the_raw_time_is_hidden_where_it_does_not(kind):
+    for seed in range(5):
+        with pytest.warns(fm.DataWarning, match="without --keep do not learn the raw values"):
+            assert pose(changing(kind, seed)).table.schema.kinds[0] is Kind.IGNORED
+
+
+def test_a_trend_and_a_regime_carry_over_to_later_rows(tmp_path, capsys):
+    def trained(table, *options):
+        table[:900].to_csv(path := tmp_path / "t.csv", index=False)
+        assert main(["train", str(path), f"--out={tmp_path / 'm'}", "--force", *options]) == 0
+        return fm.load(tmp_path / "m").predict(table[900:]), table.y[900:]
+
+    regime = changing("regime").assign(y=lambda X: X.y.astype(int))
+    assert np.mean(np.equal(*trained(regime))) > 0.95
+    assert np.mean(np.subtract(*trained(changing("trend"), "--model=linear")) ** 2) < 0.15
+    assert "almost perfectly" not in capsys.readouterr().err
+    table = changing("trend").assign(day=lambda X: 1970 + X.index // 20)
+    result = fm.evaluate(fm.BaselineRegressor(), table[["day", "x"]], table.y, time="day")
+    assert result.rmse < 0.4
+    assert "raw values are learnt" in result.plan
+
+
+@pytest.mark.filterwarnings("ignore::fastmine.DataWarning")
+def test_a_reopened_project_keeps_its_choice_of_the_raw_time(tmp_path, monkeypatch):
+    frame = changing("trend", n=300)
+    fm.Project.mine(frame, tmp_path / "p", folds=4)
+    monkeypatch.setattr("fastmine.evaluation.dataset.raw_time_helps", lambda *_: False)
+    found = fm.Project(tmp_path / "p", frame).add("again", fm.BaselineRegressor()).comparison
+    assert found.evaluations["again"].score == found.evaluations["linear"].score > -0.2
 
 
 @pytest.fixture

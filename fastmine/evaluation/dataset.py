@@ -19,6 +19,7 @@ from fastmine.data.target import Amounts, Target, means_classes, name_of, read_a
 from fastmine.data.weights import encode_weights, weigh_rows
 from fastmine.data.wording import count
 from fastmine.errors import DataError, DataWarning, numbering_as_given
+from fastmine.evaluation.raw_time import raw_time_helps
 from fastmine.evaluation.time_order import (
     PossibleTime,
     TimeOrder,
@@ -63,8 +64,13 @@ class Dataset:
         missing: Collection[str] = (),
         keep: Collection[str] = (),
         as_typed: bool = True,
+        raw_time: bool | None = None,
     ) -> "Dataset":
-        """`encode` learns the schema from the rows that count. The rest is as in `evaluate`."""
+        """`encode` learns the schema from the rows that count.
+
+        `raw_time` says whether a series' raw time is learnt from, and None finds out. The rest is
+        as in `evaluate`.
+        """
         warn_of_other_orders(X=X, y=y, groups=groups, time=time, sample_weight=sample_weight)
         if not hasattr(X, "shape") and isinstance(
             lazy := nw.from_native(X, pass_through=True), nw.LazyFrame
@@ -98,7 +104,11 @@ class Dataset:
             self = self._weighed(weights if rows is None else weights[rows])
         if not (raw := self.table):
             return self
-        if time is None and not order:
+        if order := self.time:
+            if raw_time is None:
+                raw_time = raw_time_helps(raw, order, self.target, self.fit_weights)
+            self = replace(self, time=order._replace(is_learnt=raw_time))
+        elif time is None:
             possible = possible_times(self.X, raw)
             self = replace(self, unordered_dates=tuple(possible[:_MAX_UNORDERED]))
         return replace(self, table=self.annotated(raw), raw_table=raw)
@@ -107,7 +117,7 @@ class Dataset:
         return len(self.target)
 
     def annotated(self, table: Encoded) -> Encoded:
-        """An encoding of these rows with their groups and times, and without the raw time."""
+        """An encoding of these rows with their groups and times, as the models see it."""
         table = self.time.applied_to(table) if self.time else table
         return table if self.groups is None else replace(table, groups=self.groups)
 

@@ -162,7 +162,8 @@ class Splitter:
             return ""
         n_untimed = int(np.isnan(self.time.values).sum()) * is_count(self.cv)
         untimed = f", leaving out {count(n_untimed, 'row')} without a time" * bool(n_untimed)
-        return f", each on later rows than it learns from (time: {self.time.title}){untimed}"
+        time = self.time.title + ", whose raw values are learnt" * self.time.is_learnt
+        return f", each on later rows than it learns from (time: {time}){untimed}"
 
     def _as_own_rows(self, cv: Any) -> list[Any]:
         """Listed folds name the user's rows, of which some may be set aside or repeated."""

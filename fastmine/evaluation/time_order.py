@@ -38,8 +38,9 @@ class TimeOrder(NamedTuple):
 
     name: str | None  # of the column, if the times are one
     values: np.ndarray  # by row; NaN for a row without a time
-    hidden: tuple[int, ...]  # the columns whose raw values are not learnt from
+    columns: tuple[int, ...]  # those that hold the time or restate it
     is_guess: bool  # whether the study found it, and the user did not give it
+    is_learnt: bool = False  # whether the raw values of `columns` help on later rows
 
     @property
     def title(self) -> str:
@@ -47,8 +48,9 @@ class TimeOrder(NamedTuple):
         return unnamed if self.name is None else repr(self.name)
 
     def applied_to(self, table: Encoded) -> Encoded:
-        """The table with the times. Of the hidden columns, only the cycles of dates are left."""
-        shown = table.with_cycles_only(self.hidden) if self.hidden else table
+        """The table with the times. Unless they are learnt, only their cycles stay as columns."""
+        hides = self.columns and not self.is_learnt
+        shown = table.with_cycles_only(self.columns) if hides else table
         # A table that has nothing but its time can only be learnt from that.
         shown = table if shown.schema.mask(Kind.IGNORED).all() else shown
         return replace(shown, times=self.values)
@@ -66,7 +68,7 @@ def find_time_order(X: Any, table: Encoded, keep: Collection[str]) -> TimeOrder 
     if not found:
         return None
     name, values, are_dates, _ = times[min(found)[-1]]
-    return TimeOrder(name, _filled(values), _hidden_columns(table, values, are_dates, keep), True)
+    return TimeOrder(name, _filled(values), _columns_of_time(table, values, are_dates, keep), True)
 
 
 def given_time_order(time: Any, table: Encoded | None, keep: Collection[str]) -> TimeOrder:
@@ -87,7 +89,7 @@ def given_time_order(time: Any, table: Encoded | None, keep: Collection[str]) ->
     values, are_dates = source.values[:, j].astype(np.float64), source.schema.kinds[j] is Kind.DATE
     if not np.fmin.reduce(values) < np.fmax.reduce(values):
         raise DataError(f"{title} is the same in all rows, so none is later than another")
-    return TimeOrder(name, _filled(values), _hidden_columns(table, values, are_dates, keep), False)
+    return TimeOrder(name, _filled(values), _columns_of_time(table, values, are_dates, keep), False)
 
 
 def names_column(time: Any) -> bool:
@@ -203,7 +205,7 @@ def _resembles_births(time: PossibleTime) -> bool:
     return not (is_even and (usual >= 7 or np.bincount(sizes).max() >= 0.7 * len(days)))
 
 
-def _hidden_columns(
+def _columns_of_time(
     table: Encoded | None, times: np.ndarray, are_dates: bool, keep: Collection[str]
 ) -> tuple[int, ...]:
     """The dates that follow the same clock as the times, and the numbers that only restate them.

@@ -69,7 +69,9 @@ def warn_of_leakage(problem: Problem) -> str | None:
         whole, partial = _leaks_of_numbers(problem.table, problem.y.values), []
     # The user knows a date's cycles by the date.
     schema, findings = problem.table.schema, []
-    of_all, of_one = (set(schema.sources[own].tolist()) for own in (whole, partial))
+    time = problem.data.time  # which is known for every new row
+    known = set(time.columns if time and time.is_learnt else ())
+    of_all, of_one = (set(schema.sources[own].tolist()) - known for own in (whole, partial))
     for columns, what in ((of_all, "the target"), (of_one - of_all, "one of the classes")):
         if names := [schema.names[j] for j in sorted(columns)]:
             subject = "column {} alone predicts" if len(names) == 1 else "columns {} each predict"

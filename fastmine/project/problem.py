@@ -88,12 +88,13 @@ def pose(
     symbolic: Collection[Any] = (),
     as_typed: bool = True,
     finds_group: bool = True,
+    raw_time: bool | None = None,
 ) -> Problem:
     """The problem in a pandas frame whose columns are named by text.
 
     `weight` names a column, and `sample_weight` has a value for each row. Without `as_typed`,
     labels and levels count as they are spelt. With `finds_group`, an identifier may stand in for
-    `group`. The rest is as on the command line.
+    `group`. `raw_time` is as in `Dataset.of`. The rest is as on the command line.
     """
     names = list(frame.columns)
     roles = {"group": group, "time": None if time is False else time, "weight": weight}
@@ -123,12 +124,13 @@ def pose(
             missing=missing,
             keep=kept,
             as_typed=as_typed,
+            raw_time=raw_time,
         )
         _check_classes(data.target, target, task)
         if data.time and data.time.is_guess:
             subject = f"column {data.time.title}" if data.time.name else data.time.title
             message = f"{subject} orders the rows, so {_use_of_time(data)}"
-            warnings.warn(f"{message}: --no-time turns that off", DataWarning, stacklevel=2)
+            warnings.warn(f"{message}: --no-time shuffles the folds", DataWarning, stacklevel=2)
     if data.time and not data.time.is_guess:
         notes.append(f"The time is {data.time.title}, so {_use_of_time(data)}.")
     if weight is not None or sample_weight is not None:
@@ -183,14 +185,15 @@ def _use_of_time(data: Dataset) -> str:
     assert data.time
     assert data.table
     schema = data.table.schema
-    hidden = [schema.names[j] for j in data.time.hidden if schema.kinds[j] is Kind.IGNORED]
-    text = "models are tested only on later rows than they learn from"
-    if not hidden:
+    columns, text = data.time.columns, "models are tested only on later rows than they learn from"
+    if data.time.is_learnt:
+        names = listed([schema.names[j] for j in columns])
+        return f"{text}, and learn the raw values of {names}, which help there, as a trend does"
+    if not (hidden := [schema.names[j] for j in columns if schema.kinds[j] is Kind.IGNORED]):
         return text
-    pairs = schema.cycles.items()
-    parts = {str(cycle.part): None for _, cycle in pairs if cycle.source in data.time.hidden}
+    parts = {str(cycle.part): None for cycle in schema.cycles.values() if cycle.source in columns}
     cycles = f", only the cycles ({', '.join(parts)})" * bool(parts)
-    return f"{text}, and do not learn the raw values of {listed(hidden)}{cycles}"
+    return f"{text}, and without --keep do not learn the raw values of {listed(hidden)}{cycles}"
 
 
 def _check_classes(y: Target, target: str, task: str | None) -> None:

@@ -80,6 +80,7 @@ def first_results(
             "target": problem.target,
             "task": problem.task,
             "time": problem.time,
+            "raw_time": bool(problem.data.time and problem.data.time.is_learnt),
             "settings": asdict(settings),
             "description": describe(problem.columns, problem.y, task=problem.task).to_dict(),
             "notes": [*notes * bool(unused), *problem.notes],
@@ -92,7 +93,7 @@ def identity(results: dict[str, Any]) -> Any:
     """Equal for two projects of which one can go on with the other's work."""
     settings = as_jsonable(asdict(Settings(**results["settings"])))
     settings |= {key: results.get(key) for key in ("target", "task", "time")}
-    return results["data"]["checksum"], settings
+    return results["data"]["checksum"], settings, results.get("raw_time", False)
 
 
 def pose_again(results: dict[str, Any], data: Any, sample_weight: Any) -> Problem:
@@ -115,6 +116,7 @@ def pose_again(results: dict[str, Any], data: Any, sample_weight: Any) -> Proble
         settings = replace(settings, task=results["task"], keep=tuple(used))
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # the notes have them
         options = {"as_typed": as_typed, "finds_group": isinstance(settings.folds, int)}
+        options["raw_time"] = results.get("raw_time", False)
         problem = pose_with(
             settings, frame, known["reading"], sample_weight=sample_weight, **options
         )
