@@ -82,6 +82,15 @@ def test_the_next_month_in_digits_is_time(score, suffix):
         score(tree, orders(50, 1).assign(v1=int(f"202577{suffix}")))
 
 
+@pytest.mark.parametrize(
+    ("name", "times"), [("t", np.arange(360)), ("date", 1990 + np.arange(360) / 12)]
+)
+def test_a_trend_is_scored_on_the_times_that_follow(score, name, times):
+    X = orders(360, 0).assign(**{name: times})[[name, "kg"]]
+    linear = fm.BaselineRegressor().fit(X[:300], X.kg[:300] + np.arange(300))
+    assert_allclose(score(linear, X[300:]).prediction, X.kg[300:] + np.arange(300, 360), 0.01)
+
+
 def test_seconds_that_became_milliseconds_are_refused(score):
     X = pd.DataFrame({"at": 1_700_000_000 + 3600 * np.arange(200)})
     tree = fm.SSVTreeClassifier().fit(X, np.arange(200) > 90)

@@ -54,8 +54,8 @@ def evaluate(
         of a row.
     time : str, array-like of shape (n_rows,) or False, default=None
         A column's name, or a date or number for each row. The folds then test only on later rows
-        than they learn from, and the model learns the cycles of the date in place of the date.
-        None does that if `cv` is a number and a date column orders the rows. False never does.
+        than they learn from, and the model learns the raw time only if that helps there.
+        None does so if `cv` is a number and a date orders the rows. False never does.
     sample_weight : str or array-like of shape (n_rows,), default=None
         Weights for fits and scores, or the counts of a frequency table. A named column is not
         learnt from. A weight of 0 removes a row.

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmine.data.naming import Hint, hint_of, names_a_period
+from fastmine.data.naming import Hint, hint_of, names_a_period, names_a_time
 from fastmine.data.profile import Profile
 from fastmine.data.schema import NEW_LEVEL, Kind, Schema
 from fastmine.evaluation.time_order import are_times
@@ -151,14 +151,17 @@ class Inspector:
         if schema.kinds[j] is Kind.CATEGORICAL:
             return names_a_period(name)
         values = values[~np.isnan(values)]
-        if schema.notation(j).order or not ((values == np.floor(values)) & (values >= 0)).all():
-            return False
         low, high = self._profile.low[j], self._profile.high[j]
-        if are_times(trained := np.array([low, high])):
-            return are_times(np.sort(np.r_[trained, values.min(), values.max()]))
+        first, last = values.min(), values.max()
+        # Measurements may lie among the years by chance, so fractions need a time's name.
+        is_whole = first >= 0 and not (values % 1).any()
+        if are_times(np.array([low, high])) and (is_whole or names_a_time(name)):
+            return are_times(np.array([low, high, first, last]))
+        if schema.notation(j).order or not is_whole:
+            return False
         if names_a_period(name):
-            return bool(values.max() <= 2 * high + 53)
-        follows = values.min() == high + 1 and values.max() <= high + 3
+            return bool(last <= 2 * high + 53)
+        follows = first == high + 1 and last <= high + max(high - low, 3)
         return bool(follows) or hint_of(name) not in (Hint.MEASUREMENT, Hint.NONE)
 
     def _signs(self, j: int, values: np.ndarray) -> dict[Sign, np.ndarray]:
