@@ -34,7 +34,10 @@ _MAX_UNORDERED = 3  # each costs some small fits
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows without a label or with a weight of 0 are gone, and a frequency table is expanded."""
+    """The checked and encoded input of a study.
+
+    Rows without a label or with a weight of 0 are gone, and a frequency table is expanded.
+    """
 
     X: Any  # in the container that it came in
     table: Encoded | None  # with groups and times; None for an input that is no table
@@ -131,6 +134,7 @@ class Dataset:
         )
 
     def _weighed(self, weights: np.ndarray) -> "Dataset":
+        """The dataset with weights, or with repeated rows if they are a frequency table's."""
         if not self.table:  # nothing shows whether the weights are counts
             return replace(self, weights=weights, fit_weights=weights / weights.mean())
         rows, fit_weights = weigh_rows(self.table, self.target, weights)

@@ -1,4 +1,4 @@
-"""Rows in time: which column orders them, and what the models may then learn from it."""
+"""Finds the time that orders a table's rows, and the columns that hold or restate it."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace

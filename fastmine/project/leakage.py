@@ -1,4 +1,4 @@
-"""Columns that predict the target almost perfectly alone, as a copy or a consequence of it would.
+"""Finds target leakage: columns that alone predict the target almost perfectly, as a copy would.
 
 One cheap pass over a small sample ranks all columns, and only the first few are measured closely.
 """
@@ -28,18 +28,13 @@ _MAX_BINS = 32
 _ALMOST_ALL, _MOST, _GOOD = 0.97, 0.9, 0.5
 
 
-class _Column(NamedTuple):
-    """By row, the index of its value among the sorted distinct ones, with missing values last."""
+class _Coded(NamedTuple):
+    """A column as indices among its sorted distinct values, with missing values last."""
 
     codes: np.ndarray
     counts: np.ndarray  # by distinct value
     present: np.ndarray  # by row
     ordered: bool
-
-    @classmethod
-    def of(cls, values: np.ndarray, ordered: bool) -> "_Column":
-        _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-        return cls(codes, counts, ~np.isnan(values), ordered)
 
     @property
     def flags(self) -> list[np.ndarray]:
@@ -49,25 +44,25 @@ class _Column(NamedTuple):
 
 class _Strength(NamedTuple):
     share: float  # of the errors that the column removes
-    discrete: bool
-    marks_a_class: bool
+    discrete: bool  # a category, or numbers with hardly more values than there are classes
+    marks_a_class: bool  # whether it gives away one class, if not all
 
-    def bar(self, alone: bool) -> float:
-        """Less is suspicious in a flag or a category, and where no other such column is good."""
+    def threshold(self, alone: bool) -> float:
+        """The least `share` of a leak: lower if discrete, or if no other such column is good."""
         if self.discrete:
             return 0.78 if alone else 0.92
         return _MOST if alone else _ALMOST_ALL
 
 
 def warn_of_leakage(problem: Problem) -> str | None:
-    """Warn of them, whatever a model makes of them. Returns the warning."""
+    """Warn of leaking columns, whether or not a model uses them. Returns the warning."""
     if problem.table.schema.n_inputs < 2:
         return None
     if isinstance(problem.y, Labels):
         whole, partial = _leaks_of_classes(problem.table, problem.y.codes)
     else:
         whole, partial = _leaks_of_numbers(problem.table, problem.y.values), []
-    # The user knows a date's cycles by the date.
+    # A date's cycles are reported by the name of the date.
     schema, findings = problem.table.schema, []
     time = problem.data.time  # which is known for every new row
     known = set(time.columns if time and time.is_learnt else ())
@@ -97,17 +92,18 @@ def _leaks_of_classes(table: Encoded, y: np.ndarray) -> tuple[list[int], list[in
     rows = rows[: max(_MIN_ROWS, 10 * _MIN_CASES * len(y) // sizes[classes[-1]])]
     members = [own for c in classes if 0 < (own := y[rows] == c).sum() < len(rows)]
     found = {
-        j: _strength(_column(table, j, rows), members, len(table.schema))
+        j: _strength(_coded(table, j, rows), members, len(table.schema))
         for j in suspects
         if members
     }
-    good = Counter(own.discrete for own in found.values() if _GOOD < own.share < own.bar(False))
-    whole = [j for j, own in found.items() if own.share >= own.bar(alone=good[own.discrete] < 2)]
+    honest = (own for own in found.values() if _GOOD < own.share < own.threshold(alone=False))
+    good = Counter(own.discrete for own in honest)
+    whole = [j for j, own in found.items() if own.share >= own.threshold(good[own.discrete] < 2)]
     return whole, [j for j, each in found.items() if each.marks_a_class and j not in whole]
 
 
-def _strength(column: _Column, members: list[np.ndarray], n_columns: int) -> _Strength:
-    """`members` has a mask of the rows of each class."""
+def _strength(column: _Coded, members: list[np.ndarray], n_columns: int) -> _Strength:
+    """How well a column separates the classes. `members` has a mask of the rows of each."""
     n_rows = len(column.codes)
     sizes = np.array([own.sum() for own in members])
     errors = np.array([_errors(column, own) for own in members])
@@ -115,8 +111,8 @@ def _strength(column: _Column, members: list[np.ndarray], n_columns: int) -> _St
         errors[:] = errors.min()
     by_constant = np.minimum(sizes, n_rows - sizes)
     # Among many columns of few rows, some part a class by luck.
-    luck = _log_choices(n_rows, errors) + np.log(10 * n_rows * n_columns)
-    errors = np.where(_log_choices(n_rows, sizes) > luck, errors, by_constant)
+    luck = _log_binomial(n_rows, errors) + np.log(10 * n_rows * n_columns)
+    errors = np.where(_log_binomial(n_rows, sizes) > luck, errors, by_constant)
     shares = 1 - errors / by_constant
 
     discrete = not column.ordered or len(column.counts) <= len(members) + 1
@@ -124,14 +120,14 @@ def _strength(column: _Column, members: list[np.ndarray], n_columns: int) -> _St
     for own, size, share in zip(members, sizes, shares, strict=True):
         if size >= _MIN_CASES / 2 and share >= _MOST and len(members) > 2:
             # An honest measurement that sets one class apart also says much about the others.
-            marks |= _is_silent(column, ~own, members)
+            marks |= _is_uninformative(column, ~own, members)
         if share >= _GOOD:
             marks |= any(_only_within(flag, own) for flag in (*column.flags, ~column.present))
     return _Strength(1 - errors.sum() / by_constant.sum(), discrete, marks)
 
 
-def _errors(column: _Column, own: np.ndarray) -> int:
-    """Of the best interval or set of values for one class against the rest."""
+def _errors(column: _Coded, own: np.ndarray) -> int:
+    """The errors of the best interval or set of values for one class against the rest."""
     inside = np.bincount(column.codes[own], minlength=len(column.counts))
     gains, size = 2 * inside - column.counts, int(inside.sum())
     # Each row is left out of the vote on its own value, or unique values would all be right.
@@ -144,7 +140,7 @@ def _errors(column: _Column, own: np.ndarray) -> int:
     return size - max(int(best), 0)
 
 
-def _is_silent(column: _Column, rows: np.ndarray, members: list[np.ndarray]) -> bool:
+def _is_uninformative(column: _Coded, rows: np.ndarray, members: list[np.ndarray]) -> bool:
     """Whether the classes of those rows have about the same values."""
     classes = sum(c * own[rows] for c, own in enumerate(members))
     return explained_variance(np.asarray(classes), relative_ranks(column.codes[rows])) < 0.2
@@ -160,10 +156,10 @@ def _leaks_of_numbers(table: Encoded, y: np.ndarray) -> list[int]:
     rows = _shuffled(len(y), _MIN_ROWS)
     suspects = _suspects(table, rows[: _n_screened(table)], y, None)
     rows = rows[np.argsort(y[rows], kind="stable")]
-    return [j for j in suspects if _copies(_column(table, j, rows), y[rows])]
+    return [j for j in suspects if _copies(_coded(table, j, rows), y[rows])]
 
 
-def _copies(column: _Column, y: np.ndarray) -> bool:
+def _copies(column: _Coded, y: np.ndarray) -> bool:
     """Whether the column follows from the target, or the reverse. `y` is sorted."""
     codes, y = column.codes[column.present], y[column.present]
     if any(map(_comes_in_runs, (codes, *column.flags))):
@@ -220,8 +216,10 @@ def _suspects(
     ]
 
 
-def _column(table: Encoded, j: int, rows: np.ndarray) -> _Column:
-    return _Column.of(table.values[rows, j], table.schema.kinds[j] is not Kind.CATEGORICAL)
+def _coded(table: Encoded, j: int, rows: np.ndarray) -> _Coded:
+    values = table.values[rows, j]
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return _Coded(codes, counts, ~np.isnan(values), table.schema.kinds[j] is not Kind.CATEGORICAL)
 
 
 def _shuffled(n_rows: int, most: int) -> np.ndarray:
@@ -232,5 +230,5 @@ def _n_screened(table: Encoded) -> int:
     return int(np.clip(_SCREENED_CELLS // len(table.schema), 200, 1000))
 
 
-def _log_choices(n: int, k: np.ndarray) -> np.ndarray:
+def _log_binomial(n: int, k: np.ndarray) -> np.ndarray:
     return -np.log(n + 1) - betaln(n - k + 1, k + 1)

@@ -1,4 +1,4 @@
-"""Rows that cannot be read: an error, or a record each in a file of their own."""
+"""Handles rows that cannot be read, by an error or by a record in a file of their own."""
 
 import csv
 import shutil
@@ -14,6 +14,8 @@ _HEADER = "file,line,row,reason,text\n"
 
 
 class Rejects:
+    """Counts and writes the unreadable rows of a file. Without `file`, the first is an error."""
+
     def __init__(self, source: Path, file: TextIO | None) -> None:
         self.count, self._source = 0, source
         self._writer = None if file is None else csv.writer(file, lineterminator="\n")

@@ -1,4 +1,4 @@
-"""A whole run: what may be written, what is refused, and what the user is told."""
+"""`predict_file`: checks the paths, scores a file or a folder, and refuses one that has drifted."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from fastmine.data.schema import listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.parallel import Workers
 from fastmine.project.scoring import datasets
-from fastmine.project.scoring.drift import Inspector, Tally, mostly_rejected
+from fastmine.project.scoring.drift import Counts, DriftDetector, mostly_rejected
 from fastmine.project.scoring.formats import format_of
 from fastmine.project.scoring.rejects import join_rejects
 from fastmine.project.scoring.scorer import Part, Scorer
@@ -24,11 +24,27 @@ Place = str | PathLike[str]
 
 
 class Summary(NamedTuple):
+    """What `predict_file` read and wrote.
+
+    Attributes
+    ----------
+    rows_in : int
+        The rows that were read.
+    rows_out : int
+        The rows that were scored and written.
+    rejected : int
+        The unreadable rows that went to `rejects`.
+    doubtful : int
+        The written rows whose `doubt` column gives a reason.
+    columns : list of str
+        The names of the columns that were added.
+    """
+
     rows_in: int
     rows_out: int
     rejected: int
     doubtful: int
-    columns: list[str]  # those that were added
+    columns: list[str]
 
 
 def predict_file(
@@ -44,8 +60,58 @@ def predict_file(
 ) -> Summary:
     """Write the rows of a file, or of a folder of Parquet files, with a model's predictions.
 
-    `model` is fitted, or the path of a saved one. `reading` overrides guesses about the file:
-    `separator`, `decimal`, `encoding`, `header` or `sheet`.
+    Delimited text and Parquet are streamed, so they need not fit in memory. The output has the
+    input's columns, then `prediction`, a `probability_<label>` for each class, and `doubt`, which
+    says how a row is unlike the training data. It appears only once it is complete.
+
+    Parameters
+    ----------
+    model : estimator or path
+        A fitted classifier or regressor of fastmine, or the file that one was saved in.
+    data : path
+        Any file that `read_table` reads, or a folder of Parquet files.
+    out : path
+        The suffix chooses the format: `.csv`, `.tsv`, either with `.gz`, or `.parquet`. A folder
+        is scored into a folder of the same shape.
+    rejects : path, default=None
+        A CSV file for the rows that cannot be read. Without it, the first of them is an error.
+    force : bool, default=False
+        Whether to score a file that is grossly unlike the training data, with a warning.
+    overwrite : bool, default=False
+        Whether to replace earlier output. The input and the model are never replaced.
+    verbose : bool, default=False
+        Whether to show the progress through a folder.
+    **reading : dict
+        `separator`, `decimal`, `encoding`, `header` or `sheet`, as in `read_table`.
+
+    Returns
+    -------
+    Summary
+        The numbers of rows (`rows_in`, `rows_out`, `rejected` and `doubtful`), and the names of
+        the added `columns`.
+
+    Raises
+    ------
+    DataError
+        If the file lacks a column, has an unreadable row or is grossly unlike the training data,
+        or if the output may not be written.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> from sklearn.datasets import load_iris
+    >>> from fastmine import SSVTreeClassifier
+    >>> from fastmine.project.scoring import predict_file
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> tree = SSVTreeClassifier().fit(X, y)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     X.to_csv(Path(folder, "iris.csv"), index=False)
+    ...     summary = predict_file(tree, Path(folder, "iris.csv"), Path(folder, "scored.csv"))
+    >>> summary.rows_out, summary.doubtful
+    (150, 0)
+    >>> summary.columns
+    ['prediction', 'probability_0', 'probability_1', 'probability_2', 'doubt']
     """
     source, out = Path(data).expanduser(), Path(out).expanduser()
     rejects = None if rejects is None else Path(rejects).expanduser()
@@ -55,45 +121,45 @@ def predict_file(
     if not (hasattr(model, "predict") and hasattr(model, "schema_")):
         raise DataError(f"this {type(model).__name__} is no fitted classifier or regressor")
 
-    scorer, guard = Scorer(model, reading), _Guard(Inspector(model), source, force)
+    scorer, guard = Scorer(model, reading), _Guard(DriftDetector(model), source, force)
     with ExitStack() as stack:
         aside = rejects and stack.enter_context(output.whole_or_nothing(rejects))
         draft = stack.enter_context(output.whole_or_nothing(out))
         if source.is_dir():
-            tally, added = _score_folder(scorer, guard, source, draft, aside, verbose)
+            counts, added = _score_folder(scorer, guard, source, draft, aside, verbose)
         else:
             part = Part(source, draft, aside, {})
             survey = partial(scorer.survey, part)
-            tally, added = scorer.score(part, lambda tally: guard.watch(tally, survey))
-        guard.conclude(tally)
-    n_rows = tally.n_scored + tally.n_rejected
-    return Summary(n_rows, tally.n_scored, tally.n_rejected, tally.n_doubtful, added)
+            counts, added = scorer.score(part, lambda counts: guard.watch(counts, survey))
+        guard.conclude(counts)
+    return Summary(counts.n_read, counts.n_scored, counts.n_rejected, counts.n_doubtful, added)
 
 
 class _Guard:
     """Refuses a grossly different file. Only all its rows can show that, since it may be sorted."""
 
-    def __init__(self, inspector: Inspector, source: Path, force: bool) -> None:
-        self._inspector, self._source, self._force = inspector, source, force
+    def __init__(self, detector: DriftDetector, source: Path, force: bool) -> None:
+        self._detector, self._source, self._force = detector, source, force
         self._has_surveyed = False
 
-    def watch(self, tally: Tally, survey: Callable[[list[str]], Tally]) -> None:
+    def watch(self, counts: Counts, survey: Callable[[list[str]], Counts]) -> None:
         """At the first suspicion, read ahead in the suspect columns before more is scored."""
         if self._force or self._has_surveyed:
             return
-        if suspects := self._inspector.differences(tally):
+        if suspects := self._detector.differences(counts):
             self._has_surveyed = True
-            whole = replace(survey(list(suspects)), relevance=tally.relevance)
-            self._object(list(self._inspector.differences(whole).values()))
+            whole = replace(survey(list(suspects)), relevance=counts.relevance)
+            self._refuse(list(self._detector.differences(whole).values()))
 
-    def conclude(self, tally: Tally) -> None:
-        found = [mostly_rejected(tally), *self._inspector.differences(tally).values()]
-        self._object(list(filter(None, found)))
-        for name, count in self._inspector.new_levels(tally).items():
-            message = f"has a level that training never saw in {count:,} of {tally.n_scored:,} rows"
+    def conclude(self, counts: Counts) -> None:
+        """Judge the whole input, once it has been scored."""
+        found = [mostly_rejected(counts), *self._detector.differences(counts).values()]
+        self._refuse(list(filter(None, found)))
+        for name, n in self._detector.new_levels(counts).items():
+            message = f"has a level that training never saw in {n:,} of {counts.n_scored:,} rows"
             warnings.warn(f"column {name!r} {message}", DataWarning, stacklevel=3)
 
-    def _object(self, differences: list[str]) -> None:
+    def _refuse(self, differences: list[str]) -> None:
         if not differences:
             return
         differences = list(dict.fromkeys(differences))  # a date and its cycles say the same
@@ -105,27 +171,27 @@ class _Guard:
 
 def _score_folder(
     scorer: Scorer, guard: _Guard, source: Path, out: Path, rejects: Path | None, verbose: bool
-) -> tuple[Tally, list[str]]:
+) -> tuple[Counts, list[str]]:
     source, out, parts = source.absolute(), out.absolute(), []  # workers start in other folders
     for i, file in enumerate(datasets.files_of(source)):
         (out / file).parent.mkdir(parents=True, exist_ok=True)
         aside = rejects and out / f"_rejects{i}.csv"
         parts.append(Part(source / file, out / file, aside, datasets.keys_of(file)))
-    empty = Tally.empty(scorer.model.schema_)
+    empty = Counts.empty(scorer.model.schema_)
 
-    # A table too large for threads of their own: here, the files take turns with all cores.
+    # The size that is given is so large that, on one machine, the files take turns with all cores.
     with Workers(partial(_call, scorer), -1, 2**62, verbose) as workers:
 
-        def survey(names: list[str]) -> Tally:
+        def survey(names: list[str]) -> Counts:
             return sum(workers.run([(Scorer.survey, p, names) for p in parts], "Checking"), empty)
 
         tasks = [(Scorer.score, part) for part in parts]
         ((first, added),) = workers.run(tasks[:1], "Scoring")
         guard.watch(first, survey)
-        tally = sum((tally for tally, _ in workers.run(tasks[1:], "Scoring")), first)
+        counts = sum((counts for counts, _ in workers.run(tasks[1:], "Scoring")), first)
     if rejects:
         join_rejects([part.rejects for part in parts if part.rejects], rejects)
-    return tally, added
+    return counts, added
 
 
 def _call(scorer: Scorer, task: Sequence[Any]) -> Any:

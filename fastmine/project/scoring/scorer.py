@@ -1,4 +1,4 @@
-"""One file through a model, batch by batch."""
+"""Scores one file with a model, batch by batch."""
 
 from collections.abc import Callable, Collection
 from contextlib import closing
@@ -13,11 +13,11 @@ import pyarrow as pa
 from fastmine.data.columns import loose_spelling, spelling
 from fastmine.data.schema import Encoded
 from fastmine.models.base import decide
-from fastmine.project.scoring.drift import Inspector, Tally
+from fastmine.project.scoring.drift import Counts, DriftDetector
 from fastmine.project.scoring.formats import Text, format_of
 from fastmine.project.scoring.pipeline import in_order
 from fastmine.project.scoring.rejects import open_rejects
-from fastmine.project.scoring.sources import Source, open_for
+from fastmine.project.scoring.sources import InputFile, open_for
 
 _BATCH_CELLS = 2**21  # of input and output together: a model may have many classes
 
@@ -33,60 +33,62 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Scorer:
+    """A model with the options for reading its input. Dask workers get a copy."""
+
     model: Any
     reading: dict[str, Any]  # options of `open_batches`
 
     def score(
-        self, part: Part, watch: Callable[[Tally], None] = lambda tally: None
-    ) -> tuple[Tally, list[str]]:
+        self, part: Part, watch: Callable[[Counts], None] = lambda counts: None
+    ) -> tuple[Counts, list[str]]:
         """Write the part's results. Returns its counts, and the names of the added columns."""
-        inspector = Inspector(self.model)
-        schema = inspector.schema
-        tally = Tally.empty(schema)
+        detector = DriftDetector(self.model)
+        schema = detector.schema
+        counts = Counts.empty(schema)
         with (
             open_rejects(part.source, part.rejects) as rejects,
             open_for(schema, part.source, self.reading, rejects.add) as batches,
         ):
-            source = Source(part.source, batches, schema, part.keys)
-            step = _Step(self.model, inspector, source, part.out)
+            source = InputFile(part.source, batches, schema, part.keys)
+            step = _Step(self.model, detector, source, part.out)
             size = _BATCH_CELLS // (len(source.names) + len(step.added)) + 1
             results = in_order(step, source.batches(size))
             first = next(results)
             with step.format.open(part.out, first.schema) as write, closing(results):
                 for result in chain([first], results):
                     for row, text, reason in result.rejected:
-                        rejects.add(None, text, reason, tally.n_scored + tally.n_rejected + row + 1)
-                    tally += result.tally
-                    watch(tally)
+                        rejects.add(None, text, reason, counts.n_read + row + 1)
+                    counts += result.counts
+                    watch(counts)
                     write(result.packed)
-        tally.n_rejected = rejects.count
-        return tally, step.added.names
+        counts.n_rejected = rejects.count
+        return counts, step.added.names
 
-    def survey(self, part: Part, names: Collection[str]) -> Tally:
+    def survey(self, part: Part, names: Collection[str]) -> Counts:
         """The counts of those columns, without the cost of scoring and writing."""
-        inspector = Inspector(self.model, names)
-        schema, needed = inspector.schema, Inspector(self.model).schema
+        detector = DriftDetector(self.model, names)
+        schema, needed = detector.schema, DriftDetector(self.model).schema
         with open_for(needed, part.source, self.reading, lambda *_: None) as batches:
-            source = Source(part.source, batches, schema, part.keys)
-            tallies = in_order(
-                lambda batch: inspector.count(source.read(batch)[0])[0],
+            source = InputFile(part.source, batches, schema, part.keys)
+            by_batch = in_order(
+                lambda batch: detector.count(source.read(batch)[0])[0],
                 source.batches(_BATCH_CELLS // len(schema) + 1),
             )
-            return sum(tallies, Tally.empty(schema))
+            return sum(by_batch, Counts.empty(schema))
 
 
 class _Result(NamedTuple):
     packed: Any
     schema: pa.Schema
-    tally: Tally
+    counts: Counts
     rejected: list[tuple[int, str, str]]  # the index in the batch, the text and the reason
 
 
 class _Step:
     """What is done to each batch, on any thread."""
 
-    def __init__(self, model: Any, inspector: Inspector, source: Source, out: Path) -> None:
-        self._model, self._inspector = model, inspector
+    def __init__(self, model: Any, detector: DriftDetector, source: InputFile, out: Path) -> None:
+        self._model, self._detector = model, detector
         self._read, self._as_given = source.read, Text(source.layout.get("separator") or ",", ".")
         self.format = format_of(out, source.layout)
         classes = getattr(model, "classes_", np.empty(0))
@@ -103,15 +105,15 @@ class _Step:
             for row, *cells in zip(rows, *columns, strict=True):
                 rejected.append((row, self._as_given.line(cells), problems[row]))
             batch = batch.take(np.delete(np.arange(len(batch)), rows))
-        doubts, tally = self._inspector.inspect(values)
-        tally.n_rejected = len(rows)
+        doubts, counts = self._detector.inspect(values)
+        counts.n_rejected = len(rows)
         if len(values):
             added = [*self._predict(values), doubts]
         else:
             added = [pa.array([], field.type) for field in self.added]
         schema = pa.schema([*batch.schema, *self.added], batch.schema.metadata)
         scored = pa.RecordBatch.from_arrays([*batch.columns, *added], schema=schema)
-        return _Result(self.format.pack(scored), schema, tally, rejected)
+        return _Result(self.format.pack(scored), schema, counts, rejected)
 
     def _predict(self, values: np.ndarray) -> list[pa.Array]:
         model = self._model

@@ -1,4 +1,4 @@
-"""How much a model's answers for a batch of rows hang on the columns that have odd values.
+"""Measures how much a model's answers for a batch depend on the columns that have odd values.
 
 Those values are swapped for ones from the training range, and the model is asked again. That works
 for every kind of model, and also shows the harm that a column does only far outside its range.
@@ -35,14 +35,14 @@ class Sensitivity:
 
         The unit is the usual distance between the answers for two rows.
         """
-        samples = [self._reference(), *map(self._trial, sets)]
+        samples = [self._reference(), *map(self._variants, sets)]
         ends = np.cumsum([len(each) for each in samples])
         usual, *tried = np.split(self._answers(np.concatenate(samples)), ends[:-1])
         unit = _distances(usual[1:], usual[:-1]).mean()
         return np.array([_move(*np.split(each, 4)) for each in tried]) / max(unit, 1e-12)
 
     def _reference(self) -> np.ndarray:
-        sample = self._mended(self._rng.integers(len(self._values), size=2 * _MANY_ROWS))
+        sample = self._without_anomalies(self._rng.integers(len(self._values), size=2 * _MANY_ROWS))
         if len(self._values) < _MIN_ROWS:
             known = np.flatnonzero(~np.isnan(self._low))
             sample[:, known] = self._within_range(
@@ -50,7 +50,7 @@ class Sensitivity:
             )
         return sample
 
-    def _trial(self, columns: Sequence[int]) -> np.ndarray:
+    def _variants(self, columns: Sequence[int]) -> np.ndarray:
         """Four copies of some rows: as given, anywhere in the range, near its low and high ends."""
         rng, odd = self._rng, np.any([self._odd[j] for j in columns], axis=0)
         rows = np.flatnonzero(odd)
@@ -60,14 +60,14 @@ class Sensitivity:
             rows = rng.choice(rows, _FEW_ROWS)
         # Other rows are tried too, so that a column counts even where it decides no odd row.
         rows = np.append(rows, rng.integers(len(odd), size=_FEW_ROWS))
-        sample = np.tile(self._mended(rows), (4, 1))
+        sample = np.tile(self._without_anomalies(rows), (4, 1))
         for j in columns:
             places = rng.random(len(rows))
             swaps = self._within_range(j, np.concatenate([places, places**4, 1 - places**4]))
             sample[:, j] = np.append(self._values[rows, j], swaps)
         return sample
 
-    def _mended(self, rows: np.ndarray) -> np.ndarray:
+    def _without_anomalies(self, rows: np.ndarray) -> np.ndarray:
         """The rows without odd values, since one such column could hide the effect of another."""
         sample = self._values[rows]
         which, at = np.nonzero(self._masks[:, rows])

@@ -1,4 +1,4 @@
-"""A file, opened for one model."""
+"""Opens the file to be scored, and reads its batches as a model's matrix."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,8 +16,11 @@ from fastmine.errors import DataError
 from fastmine.project.scoring.inputs import BatchEncoder
 
 
-class Source:
-    """`keys` are further columns, of one value each, which the model reads but no batch holds."""
+class InputFile:
+    """An open file, with the model's columns located in it.
+
+    `keys` are the columns that its folders' names hold. Only the model reads them.
+    """
 
     def __init__(
         self, path: Path, batches: Batches, schema: Schema, keys: dict[str, str | None]
@@ -27,7 +30,7 @@ class Source:
         self._keys = {name: key for name, key in keys.items() if name not in self.columns.names}
         self.names = [*self.columns.names, *self._keys]
         try:
-            self._inputs = BatchEncoder(
+            self._encoder = BatchEncoder(
                 schema, self.names, _is_headed(batches), self.layout["decimal"]
             )
         except DataError as error:
@@ -45,7 +48,7 @@ class Source:
         """The matrix of the readable rows, and by index the others' problems."""
         keys = [pa.repeat(pa.scalar(key, pa.string()), len(batch)) for key in self._keys.values()]
         columns = map(_as_read, batch.columns) if self._batches.schema else batch.columns
-        values, problems = self._inputs.read([*columns, *keys])
+        values, problems = self._encoder.read([*columns, *keys])
         return np.delete(values, list(problems), axis=0) if problems else values, problems
 
 
@@ -53,7 +56,7 @@ class Source:
 def open_for(
     schema: Schema, path: Path, options: dict[str, Any], on_bad_row: OnBadRow
 ) -> Iterator[Batches]:
-    """A first row of the model's own names is a header, even if they look like values."""
+    """The file's batches. A first row of the model's own names is a header, however it looks."""
     options = options | {"usual_decimal": schema.usual_decimal}
     headed: dict[str, Any] = options | {"header": True}
     with open_batches(path, on_bad_row=on_bad_row, **options) as batches:
