@@ -143,11 +143,8 @@ class Distance:
         values, has_missing = self.limits.masked(values, has_missing)
         numbers, scaling, apart = self.numbers, self.scaling, None
         rewritten = self.metric in ("canberra", "cosine") or has_missing[numbers].any()
-        if (
-            not (copy or rewritten)
-            and len(numbers) == len(has_missing)
-            and values.flags.c_contiguous
-        ):
+        all_numeric = len(numbers) == values.shape[1]
+        if not (copy or rewritten) and all_numeric and values.flags.c_contiguous:
             return Points(values, None)
         rows = _copy(values, self.columns, not rewritten, usable_threads(n_threads, values.size))
         numeric = rows[:, : len(numbers)]

@@ -62,11 +62,9 @@ class Limits(NamedTuple):
 
     def apply(self, table: Encoded) -> Encoded:
         values, has_missing = self.masked(table.values, table.has_missing)
-        return (
-            table
-            if values is table.values
-            else replace(table, values=values, has_missing=has_missing)
-        )
+        if values is table.values:
+            return table
+        return replace(table, values=values, has_missing=has_missing)
 
 
 def learn_scaling(values: np.ndarray, method: str | None, n_threads: int | None) -> Scaling:

@@ -110,15 +110,9 @@ class Index:
             factors = self.distance.factors * prefilter.zoom
             rows = kd_order(self.points.rows, rows, prefilter.centre, factors, self._n_threads)
         vars(self).pop("_tiles", None)  # before the next takes as much memory
-        self.method = method
+        self.method, boxed = method, method == "tree"
         self._tiles = dispatch.knn.Tiles(
-            self._space,
-            prefilter,
-            self.points,
-            rows,
-            self._next_copy,
-            method == "tree",
-            self._n_threads,
+            self._space, prefilter, self.points, rows, self._next_copy, boxed, self._n_threads
         )
         return True
 

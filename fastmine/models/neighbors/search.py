@@ -71,9 +71,8 @@ class DistanceSearch:
         return Index(distance, points, self.k or MAX_K // 2, self.n_threads)
 
     def best(self, distances: Iterable[Distance], n_neighbours: int = 0) -> ScoredDistance:
-        results = (
-            self._score(self.index(each), n_neighbours or self.k or MAX_K) for each in distances
-        )
+        k = n_neighbours or self.k or MAX_K
+        results = (self._score(self.index(each), k) for each in distances)
         return min(results, key=lambda result: result.loss)
 
     def with_predictive_extremes(self, distance: Distance, scale: str | None) -> Distance:

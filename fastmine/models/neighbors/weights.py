@@ -48,10 +48,8 @@ def refine(
         gradient = (slope * votes * (mean - agreement)).ravel() @ terms * scales
         shift = logs - centre - np.mean(logs - centre)
         prior_slope = shift / (1 + shift**2)
-        penalty = np.log1p(shift**2).sum() / 2
-        return misfit + _PRIOR_STRENGTH * penalty, gradient + _PRIOR_STRENGTH * (
-            prior_slope - prior_slope.mean()
-        )
+        gradient = gradient + _PRIOR_STRENGTH * (prior_slope - prior_slope.mean())
+        return misfit + _PRIOR_STRENGTH * (np.log1p(shift**2).sum() / 2), gradient
 
     with serial_blas():
         # At the start, the farthest candidate's vote is e^-3 times that of the nearest.
@@ -83,13 +81,8 @@ def _unweighted_terms(
     terms *= np.float32(zoom)
     terms **= np.float32(distance.p)
     if table.has_missing[distance.numbers].any():
-        missing_terms = (
-            np.isnan(table.values[:, distance.numbers])
-            * (zoom * distance.missing_terms()).clip(max=1e5) ** distance.p
-        )
-        missing_terms = missing_terms.astype(np.float32)
-        terms[:, :, : len(distance.numbers)] += (
-            missing_terms[rows, None] + missing_terms[candidates]
-        )
+        by_column = (zoom * distance.missing_terms()).clip(max=1e5) ** distance.p
+        by_cell = (np.isnan(table.values[:, distance.numbers]) * by_column).astype(np.float32)
+        terms[:, :, : len(distance.numbers)] += by_cell[rows, None] + by_cell[candidates]
     terms /= (distance.weights[distance.columns] ** distance.p).astype(np.float32)
     return terms.reshape(candidates.size, -1)

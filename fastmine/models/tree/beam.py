@@ -71,9 +71,9 @@ class Beam:
         self._last_leaves = front[0][1]
 
     def pruning_path(self, method: str | None) -> PruningPath:
-        return (
-            PruningPath(self.complete(), method) if method == "degree" else BeamPath(self, method)
-        )
+        if method == "degree":
+            return PruningPath(self.complete(), method)
+        return BeamPath(self, method)
 
     def complete(self) -> Router:
         """The best of the largest trees, grown to the end."""
