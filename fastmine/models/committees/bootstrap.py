@@ -1,4 +1,4 @@
-"""A committee of one method on bootstrap samples."""
+"""Bagging: a random forest, or copies of any classifier, on bootstrap samples."""
 
 import warnings
 from copy import copy
@@ -27,34 +27,70 @@ from fastmine.models.common.resampling import in_canonical_order
 
 
 class BootstrapCommittee(VotingCommittee):
-    """One method, fitted to many samples that are drawn with replacement.
+    """A random forest, or any other classifier fitted to many bootstrap samples.
+
+    Each member learns from its own sample, which is drawn from the rows with replacement, and the
+    members vote. Where rows have groups, whole groups are drawn.
 
     Parameters
     ----------
-    estimator : classifier or None
-        None is a forest: unpruned trees, whose nodes each choose among `max_features` columns.
-    n_estimators : int
-    max_features : int, float, "sqrt", "log2" or None
-        For the forest: a number or a share of the columns, or all.
-    voting : "soft" or "majority"
-        The members' mean probability decides; or the majority does, and that mean breaks ties.
-    costs : {(true, predicted): cost} or None
-    categorical_features : "auto", or names, positions or a mask
-    random_state : int, generator or None
+    estimator : classifier, default=None
+        The model to copy for each member: any of fastmine's or scikit-learn's. None is a random
+        forest of unpruned Gini trees.
+    n_estimators : int, default=100
+        The number of members.
+    max_features : int, float, {"sqrt", "log2"} or None, default="sqrt"
+        How many random columns each node of the forest chooses among: a number, a share or a
+        function of the number of columns, or None for all. It is ignored with an `estimator`.
+    voting : {"soft", "majority"}, default="soft"
+        With "soft", the members' mean probability decides. With "majority", the most votes do, and
+        that mean breaks ties.
+    costs : dict, default=None
+        The cost of each error, as `{(true, predicted): cost}`. An error that is not listed costs 1.
+        `predict` then chooses the class with the least expected cost.
+    categorical_features : "auto", list of str or int, or mask, default="auto"
+        Numeric columns to treat as categorical. Text, categories and booleans always are.
+    random_state : int, Generator or None, default=0
         Draws the samples, and each member's own seed.
-    n_threads : int or None
-        None uses all usable cores. The model does not depend on it.
+    verbose : bool, default=False
+        Whether to show the progress of `fit`.
+    n_threads : int, default=None
+        None uses all usable cores, and 1 fits the members one after another. The model does not
+        depend on it.
 
     Attributes
     ----------
     estimators_ : list
-        A forest's trees come as forests of one.
+        The fitted members. A forest's trees come as forests of one tree.
     oob_score_ : float
-        The accuracy on at most 20,000 rows, each decided by the members that saw neither its
-        group nor a copy of it.
-    feature_importances_ : ndarray
-        Of a forest: each column's share of the impurity that the trees remove from rows out of bag,
-        beyond what chance could. All are 0 if no column stands out.
+        The out-of-bag accuracy on at most 20,000 rows, each decided by the members that saw neither
+        its group nor a copy of it.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        For a forest only: each column's share of the Gini gain on out-of-bag rows, beyond what
+        chance could give. All are 0 if no column stands out.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in the order of the columns of `predict_proba`.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they had names.
+
+    References
+    ----------
+    L. Breiman, "Bagging predictors", Machine Learning 24, 1996.
+
+    L. Breiman, "Random forests", Machine Learning 45, 2001.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastmine import BootstrapCommittee
+    >>> X, y = load_iris(return_X_y=True)
+    >>> forest = BootstrapCommittee().fit(X, y)
+    >>> round(forest.oob_score_, 2)
+    0.95
+    >>> forest.predict(X[[0, 50, 100]]).tolist()
+    [0, 1, 2]
     """
 
     saved_as = "bootstrap"
@@ -93,7 +129,7 @@ class BootstrapCommittee(VotingCommittee):
         table, y, weights, X, _ = self._learn_rows(X, y, sample_weight, groups)
         labels, generator = self._learn_labels(y, len(table)), as_generator(self.random_state)
         seeds = generator.integers(2**31, size=self.n_estimators)
-        if labels is not y:  # labels that are encoded already are a study's, which has its own say
+        if labels is not y:  # encoded labels come from a study, which gives its own warnings
             _warn_of_single_rows(labels)
 
         if self.takes_encoded():
@@ -120,6 +156,7 @@ class BootstrapCommittee(VotingCommittee):
 
     @property
     def estimators_(self) -> list[Any]:
+        """The fitted members. A forest's trees come as forests of one tree."""
         self._check_fitted()
         if not self.forest_:
             return self.members_
@@ -156,7 +193,7 @@ class BootstrapCommittee(VotingCommittee):
     def _fit_members(
         self, rows: Rows, labels: Labels, seeds: np.ndarray, sampling: Sampling
     ) -> tuple[list[Any], VoteCounts]:
-        """The members, and their votes out of bag."""
+        """Return the fitted members, and their out-of-bag votes."""
         tasks = [MemberTask(self.estimator, seed) for seed in seeds.tolist()]
         members = fit_members(
             tasks, rows, labels, self.n_threads or -1, self.verbose, sampling=sampling

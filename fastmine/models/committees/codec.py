@@ -1,4 +1,4 @@
-"""Records of committees, apart from their members, which are read first."""
+"""Saving and loading committees. The store handles their members, and reads those first."""
 
 from typing import Any
 

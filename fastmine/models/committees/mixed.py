@@ -16,24 +16,54 @@ from fastmine.models.registry import Role
 
 
 class Committee(VotingCommittee):
-    """Different classifiers that vote.
+    """Different classifiers that learn from the same rows, and vote.
 
     Parameters
     ----------
-    estimators : list of (name, model), or None
-        Any of fastmine's or scikit-learn's, committees included. One that is wrapped in
-        `FrozenEstimator` is not fitted again. None is a forest, IncNet, FSM and neighbours.
-    voting : "soft" or "majority"
-        The members' mean probability decides; or the majority does, and that mean breaks ties.
-    costs : {(true, predicted): cost} or None
-    categorical_features : "auto", or names, positions or a mask
-    random_state, n_threads
-        For the default members. With `n_threads=1`, members are fitted one after another.
+    estimators : list of (str, classifier), default=None
+        The members and their names: any of fastmine's or scikit-learn's classifiers, committees
+        included. One that is wrapped in `FrozenEstimator` is not fitted again. None is a forest,
+        IncNet, FSM and nearest neighbours.
+    voting : {"soft", "majority"}, default="soft"
+        With "soft", the members' mean probability decides. With "majority", the most votes do, and
+        that mean breaks ties.
+    costs : dict, default=None
+        The cost of each error, as `{(true, predicted): cost}`. An error that is not listed costs 1.
+        `predict` then chooses the class with the least expected cost.
+    categorical_features : "auto", list of str or int, or mask, default="auto"
+        Numeric columns to treat as categorical. Text, categories and booleans always are.
+    random_state : int, Generator or None, default=0
+        The seed of the default members. Members that you give keep their own.
+    verbose : bool, default=False
+        Whether to show the progress of `fit`.
+    n_threads : int, default=None
+        None uses all usable cores, and 1 fits the members one after another. The model does not
+        depend on it.
 
     Attributes
     ----------
     estimators_ : list
+        The fitted members.
     named_estimators_ : dict
+        The fitted members by name.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in the order of the columns of `predict_proba`.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they had names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from fastmine import BootstrapCommittee, Committee
+    >>> X, y = load_iris(return_X_y=True)
+    >>> committee = Committee([("forest", BootstrapCommittee()), ("bayes", GaussianNB())])
+    >>> committee.fit(X, y).predict(X[[0, 70]]).tolist()
+    [0, 2]
+    >>> committee.agreement(X[[0, 70]]).tolist()
+    [1.0, 0.5]
     """
 
     saved_as = "committee"
@@ -78,7 +108,24 @@ class Committee(VotingCommittee):
 
     @classmethod
     def of_fitted(cls, members: dict[str, Any], table: Encoded, y: Any, **parameters: Any) -> Self:
-        """What `fit` would give, from our own models that are fitted to this table already."""
+        """Assemble what `fit` would give, from models that are fitted already.
+
+        Parameters
+        ----------
+        members : dict
+            fastmine's classifiers by name, each fitted to `table` and `y`.
+        table : Encoded
+            The encoded training rows.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        **parameters
+            The committee's other parameters.
+
+        Returns
+        -------
+        Committee
+            The fitted committee, which holds the members themselves and not copies.
+        """
         own = cls([(name, clone(model)) for name, model in members.items()], **parameters)
         own._learn_labels(y, len(own._learn_table(table)))
         own.names_, own.members_ = list(members), list(members.values())
@@ -86,10 +133,17 @@ class Committee(VotingCommittee):
 
     @property
     def named_estimators_(self) -> dict[str, Any]:
+        """The fitted members by name."""
         return dict(zip(self.names_, self.estimators_, strict=True))
 
     def named_members(self) -> dict[str, Any]:
-        """The members, before they are fitted."""
+        """Check `estimators`, and return the members that `fit` would copy.
+
+        Returns
+        -------
+        dict
+            The models by name: the default ones if `estimators` is None.
+        """
         if self.estimators is None:
             own = {"random_state": self.random_state, "n_threads": self.n_threads}
             return dict(reversed(registry.create(Role.MEMBER, "classification", **own).items()))
@@ -108,7 +162,18 @@ class Committee(VotingCommittee):
         return f"Members: {', '.join(self.names_)}"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """With `deep`, also each member by its name, and its parameters as `name__parameter`."""
+        """Get the committee's parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to add each member by its name, and its parameters as `name__parameter`.
+
+        Returns
+        -------
+        dict
+            The values by name.
+        """
         parameters = super().get_params(deep=False)
         for name, model in self._pairs() if deep else ():
             own = model.get_params() if hasattr(model, "get_params") else {}
@@ -116,6 +181,18 @@ class Committee(VotingCommittee):
         return parameters
 
     def set_params(self, **parameters: Any) -> Self:
+        """Set the parameters of the committee or of its members.
+
+        Parameters
+        ----------
+        **parameters
+            Values by the names that `get_params` gives. A member's name replaces that member.
+
+        Returns
+        -------
+        Committee
+            This committee.
+        """
         self.estimators = parameters.pop("estimators", self.estimators)
         if any(name in parameters for name, _ in self._pairs()):
             self.estimators = [(name, parameters.pop(name, old)) for name, old in self._pairs()]

@@ -20,11 +20,48 @@ _ANSWERS = np.array([False, True])
 
 
 class KClassifier(BaseCommittee):
-    """For each class, a copy of `estimator` that tells it from the rest. The surest one decides.
+    """One against the rest: for each class, a classifier that tells it from all others.
 
-    A class's probability is its member's, over the sum of them all. `estimators_` has the members
-    of the classes that have rows, in the order of `classes_`. With `n_threads=1` they are fitted
-    one after another.
+    A class's probability is the one that its member gives it, divided by the sum over all members.
+
+    Parameters
+    ----------
+    estimator : classifier
+        The model to copy for each class: any of fastmine's or scikit-learn's.
+    costs : dict, default=None
+        The cost of each error, as `{(true, predicted): cost}`. An error that is not listed costs 1.
+        `predict` then chooses the class with the least expected cost.
+    categorical_features : "auto", list of str or int, or mask, default="auto"
+        Numeric columns to treat as categorical. Text, categories and booleans always are.
+    verbose : bool, default=False
+        Whether to show the progress of `fit`.
+    n_threads : int, default=None
+        None uses all usable cores, and 1 fits the members one after another. The model does not
+        depend on it.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The fitted members of the classes that have rows, in the order of `classes_`.
+    priors_ : ndarray of shape (n_classes,)
+        Each class's share of the training rows, which decides a row that no member accepts.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in the order of the columns of `predict_proba`.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they had names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastmine import KClassifier, SSVTreeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = KClassifier(SSVTreeClassifier()).fit(X, y)
+    >>> len(model.estimators_)
+    3
+    >>> model.predict(X[[0, 50, 100]]).tolist()
+    [0, 1, 2]
     """
 
     saved_as = "k_classifier"
@@ -65,14 +102,14 @@ class KClassifier(BaseCommittee):
         return [self.estimator]
 
     def _probabilities(self, rows: Rows) -> np.ndarray:
-        # Where no member claims a row, the trace leaves the classes' shares.
-        claims = np.tile(1e-12 * self.priors_, (len(rows.table), 1))
+        # A tiny multiple of the priors decides the rows to which every member gives 0.
+        scores = np.tile(1e-12 * self.priors_, (len(rows.table), 1))
         for label, member in zip(np.flatnonzero(self.priors_), self.members_, strict=True):
-            claims[:, label] += _claim(member, rows)
-        return claims / claims.sum(axis=1, keepdims=True)
+            scores[:, label] += _confidence(member, rows)
+        return scores / scores.sum(axis=1, keepdims=True)
 
 
-def _claim(member: Any, rows: Rows) -> np.ndarray:
+def _confidence(member: Any, rows: Rows) -> np.ndarray:
     """How sure a member is, from 0 to 1, that each row is of its class."""
     if not hasattr(member, "predict_proba") and hasattr(member, "decision_function"):
         return expit(member.decision_function(rows.of(member)))

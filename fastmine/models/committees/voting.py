@@ -1,4 +1,4 @@
-"""What all committees share: members in, and one decision out."""
+"""The base classes of committees, which combine their members' predictions into one."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -15,7 +15,7 @@ VOTINGS = ("majority", "soft")
 
 
 class VoteCounts(NamedTuple):
-    """By row and class: how many members name it, and the sum of their probabilities."""
+    """By row and class, the number of votes and the sum of the members' probabilities."""
 
     votes: np.ndarray
     shares: np.ndarray
@@ -37,20 +37,45 @@ class VoteCounts(NamedTuple):
 
 
 class BaseCommittee(Classifier):
-    """A classifier made of others, whose templates `_templates` lists."""
+    """A classifier made of others. `_templates` lists the unfitted models that they copy."""
 
     members_: list[Any]
     _members_have_all_rows = False  # and not samples, in which the rows have other indices
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict each row's class.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The most probable class, or with `costs` the one with the least expected cost.
+        """
         parts = [self._decisions(rows) for rows in self._batches(X)]
         return self.classes_[np.concatenate(parts)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`. A majority vote gives shares of votes.
+        """
         return np.concatenate([self._probabilities(rows) for rows in self._batches(X)])
 
     @property
     def estimators_(self) -> list[Any]:
+        """The fitted members."""
         self._check_fitted()
         return self.members_
 
@@ -58,7 +83,7 @@ class BaseCommittee(Classifier):
         return not any(map(needs_own_table, self._templates()))
 
     def for_training_score(self, table: Encoded) -> tuple[Encoded, np.ndarray]:
-        """Nearest neighbours among the members, at any depth, leave each row out."""
+        # Nearest neighbours among the members, at any depth, leave each row out.
         for member in self.members_ if self._members_have_all_rows else ():
             if isinstance(member, Estimator):
                 scored, rows = member.for_training_score(table)
@@ -98,10 +123,23 @@ class BaseCommittee(Classifier):
 
 
 class VotingCommittee(BaseCommittee):
+    """A committee whose members all predict the same classes, and vote."""
+
     voting: str
 
     def agreement(self, X: Any) -> np.ndarray:
-        """For each row, the share of the members that name the committee's decision."""
+        """Measure how far the members agree with the committee.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The share of the members that predict the same class as the committee.
+        """
         parts = []
         for counts in map(self._count_votes, self._batches(X)):
             decisions = decide(counts.probabilities(self.voting), self.cost_matrix_)
