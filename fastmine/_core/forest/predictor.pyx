@@ -161,9 +161,10 @@ cdef inline void _descend(
                     bin = _bin_near(task, first + rows[i], node)
                 else:
                     bin = codes[rows[i] * n_columns + node.column]
-                right = <uint8_t>(bin + node.kind) > node.threshold
                 if InputKind is CategoricalBins and node.kind == CATEGORICAL:
                     right = has_bin(<const BinSet*>(nodes + node.child - 4), bin)
+                else:
+                    right = <uint8_t>(bin + node.kind) > node.threshold
                 reached[i] = node.child + right
         n_active, n_levels = 0, LEVELS
         for i in range(n):
