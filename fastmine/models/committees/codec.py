@@ -10,15 +10,18 @@ from fastmine.record import Fields, Record
 
 
 def write_mixed(model: Any) -> Fields:
+    """Return the fields to save: the members' names."""
     return {"names": model.names_}
 
 
 def read_mixed(model: Any, record: Record) -> None:
+    """Check and restore the members' names."""
     model.names_ = record.texts("names")
     _check_members(record, model, len(model.names_), len(model.classes_))
 
 
 def write_bootstrap(model: Any) -> Fields:
+    """Return the fields to save: the forest, if there is one, and the out-of-bag score."""
     return {
         "forest": model.forest_ and write_forest(model.forest_),
         "oob_score": getattr(model, "oob_score_", None),  # one tree of a forest has none
@@ -26,6 +29,7 @@ def write_bootstrap(model: Any) -> Fields:
 
 
 def read_bootstrap(model: Any, record: Record) -> None:
+    """Check and restore the forest, if there is one, and the out-of-bag score."""
     model.forest_ = None
     if record.has("forest"):
         model.forest_ = read_forest(record.record("forest"), model.schema_, len(model.classes_))
@@ -38,10 +42,12 @@ def read_bootstrap(model: Any, record: Record) -> None:
 
 
 def write_by_class(model: Any) -> Fields:
+    """Return the fields to save: the classes' priors."""
     return {"priors": model.priors_}
 
 
 def read_by_class(model: Any, record: Record) -> None:
+    """Check and restore the classes' priors."""
     model.priors_ = record.shares("priors", len(model.classes_))
     _check_members(record, model, int(np.count_nonzero(model.priors_)), 2)
 
