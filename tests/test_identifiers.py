@@ -112,6 +112,12 @@ def test_the_index_of_a_filtered_frame_goes():
 def test_long_numbers_of_one_width_are_keys_whatever_their_repeats(n_people):
     phones = 447 * 10**9 + np.random.default_rng(0).integers(10**8, 10**9, n_people)
     assert verdict("v7", np.resize(phones, N))[0]
+    assert verdict("tel", np.resize(phones % 10**9, N))[0]
+
+
+def test_dates_as_text_are_no_keys():
+    days = pd.date_range("2024-01-01", periods=100).strftime("%Y-%m-%d").repeat(3)
+    assert verdict("date_id", days) == (False, "")
 
 
 def test_a_person_with_several_rows_suggests_a_group():

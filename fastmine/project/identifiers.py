@@ -12,7 +12,7 @@ import numpy as np
 
 from fastmine.data.association import explained_impurity, explained_variance, relative_ranks
 from fastmine.data.columns import MISSING, Factor, as_factor
-from fastmine.data.naming import Hint, hint_of, names_a_period, names_a_person
+from fastmine.data.naming import Hint, hint_of, names_a_person, names_a_time
 from fastmine.data.tables import as_column
 from fastmine.data.target import means_classes
 from fastmine.data.values.levels import IDENTIFIER_SHARE
@@ -25,6 +25,7 @@ _MIN_UNNAMED = 30  # fewer consecutive numbers may be the ranks or steps of a sm
 _MAX_ROWS_EACH = 10  # with more rows for each value, `store_id` is a category
 _MOSTLY_UNIQUE = 0.75  # distinct values for each row
 _KEY_DIGITS = 10  # as in a phone number. Measurements that large differ in their number of digits
+_PERSONAL_DIGITS = 7  # enough under a name such as `phone`
 _BLOCK_CELLS = 2**21
 # If chance would have repeated so many measurements, their lack is suspicious, or proof of a key.
 _SOME_REPEATS, _MANY_REPEATS = 7, 25
@@ -92,7 +93,7 @@ def _holds_keys(name: str, column: Any) -> bool:
     """Whether a column that is named as an identifier has values that could be one's."""
     if column.dtype.kind in "iuf":
         return not _has_fraction(_as_rows(column.to_frame()))[0]
-    if column.dtype.kind in "bmM" or names_a_period(name):
+    if column.dtype.kind in "bmM" or names_a_time(name):
         return False
     # Plain words under `item` or `policy` are a category.
     some = column.dropna().astype(str).drop_duplicates()
@@ -137,7 +138,9 @@ def _judge_numbers(name: str, values: np.ndarray) -> Verdict | None:
         return None
     consecutive = int(distinct[-1]) - int(distinct[0]) == n - 1
     found = Verdict.COUNTER if consecutive and share == 1 else Verdict.IDENTIFIER
-    is_long_key = _width(distinct) >= _KEY_DIGITS and _is_unrounded(distinct)
+    is_personal = hint is Hint.IDENTIFIER and names_a_person(name)
+    digits = _PERSONAL_DIGITS if is_personal else _KEY_DIGITS
+    is_long_key = _width(distinct) >= digits and _is_unrounded(distinct)
     if is_long_key and not are_times(distinct):
         return found if share > _MOSTLY_UNIQUE else Verdict.REPEATED
     if hint is Hint.IDENTIFIER or (hint is Hint.INDEX and (consecutive or share == 1)):
@@ -206,7 +209,7 @@ def _candidates(frame: Any, names: list[str]) -> Iterator[tuple[str, np.ndarray]
         low = np.fmin.reduce(rows, axis=1, initial=np.inf)
         high = np.fmax.reduce(rows, axis=1, initial=-np.inf)
         # A long key may repeat any number of times.
-        fewest = np.where(low >= 10 ** (_KEY_DIGITS - 1), 0, n_present / _MAX_ROWS_EACH)
+        fewest = np.where(low >= 10 ** (_PERSONAL_DIGITS - 1), 0, n_present / _MAX_ROWS_EACH)
         fewest = fewest.clip(_MIN_DISTINCT)
         rounded = np.maximum(-low, high) >= 2**53  # floats take neighbours for one
         wide = np.flatnonzero(rounded | (high >= low + fewest - 1))
