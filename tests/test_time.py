@@ -270,6 +270,15 @@ def test_the_printed_baseline_is_the_constant_that_each_fold_learnt(weighted):
     assert shuffled.baseline == pytest.approx(-trend.var())
 
 
+def test_a_model_beats_the_mean_though_errors_swell_in_one_season():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=1000), "date": pd.date_range(START, periods=1000)})
+    X["x"] *= np.interp(np.arange(1000), [0, 800, 1000], [1, 1, 8])
+    y = X.x + 0.3 * X.x.abs() * rng.normal(size=1000)
+    comparison = fm.compare({"own": fm.BaselineRegressor()}, X, y, time="date", cv=10)
+    assert comparison.beats("own", "mean")
+
+
 def test_four_forward_folds_tell_a_perfect_model_from_chance():
     t, models = np.arange(250), {"tree": fm.SSVTreeClassifier(), "m": fm.Baseline("constant")}
 

@@ -12,7 +12,13 @@ from fastmine.data.schema import listed
 from fastmine.data.wording import sized
 from fastmine.evaluation.display import aligned, as_frame, duration, frame_text, html_table
 from fastmine.evaluation.estimate import summarise
-from fastmine.evaluation.intervals import holm, paired_p_value, serial_variance, sign_p_value
+from fastmine.evaluation.intervals import (
+    holm,
+    paired_p_value,
+    period_differences,
+    serial_variance,
+    sign_p_value,
+)
 from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.splitting import Splitter
 from fastmine.evaluation.study import Study, dataset_for, trials_of
@@ -84,13 +90,11 @@ class Comparison:
         if adjusted and a != b:
             return self._adjusted[frozenset((a, b))]
         first, second = self.evaluations[a], self.evaluations[b]
-        differences, weights = self._merits(a) - self._merits(b), first.fold_weights
-        if (
-            not self.by_cost
-            and first.period_scores is not None
-            and second.period_scores is not None
-        ):
-            differences, weights = first.period_scores - second.period_scores, None
+        scores, weights = np.array([self._merits(a), self._merits(b)]), first.fold_weights
+        periods = [each.period_scores for each in (first, second) if each.period_scores is not None]
+        if len(periods) == 2 and not self.by_cost:
+            scores, weights = np.array(periods), None
+        differences = period_differences(scores) if first.forward else scores[0] - scores[1]
         widening = first.test_to_train + (serial_variance(differences) if first.forward else 0)
         p = paired_p_value(differences, widening, weights)
         if p is None:

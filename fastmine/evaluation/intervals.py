@@ -55,6 +55,17 @@ def serial_variance(scores: np.ndarray) -> float:
     return min((1 + persistence) / (1 - persistence), n) / n - 1 / n
 
 
+def period_differences(scores: np.ndarray) -> np.ndarray:
+    """By period, the first row of scores less the second. Losses are taken as shares of their sum.
+
+    Errors can be ten times larger in one season than in another, and that spread would hide a model
+    that is better in all of them. Shares are not used if they would favour the other model.
+    """
+    differences, sizes = scores[0] - scores[1], -scores.sum(axis=0)
+    shares = differences / np.where(sizes > 0, sizes, 1)
+    return shares if (scores <= 0).all() and shares.sum() * differences.sum() > 0 else differences
+
+
 def paired_p_value(
     differences: np.ndarray, test_to_train: float, weights: Any = None
 ) -> float | None:
