@@ -17,7 +17,7 @@ test: lint
 lint: build .venv/with-dev .venv/with-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint $(KERNELS)
+	PATH="$(BIN):$$PATH" cython-lint $(KERNELS) tests/core/*.pyx
 	$(BIN)/mypy
 
 docs: build .venv/with-docs

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.schema import Encoded, Kind, listed
-from fastmine.data.wording import count
+from fastmine.data.schema import Encoded, Kind
+from fastmine.data.wording import count, listed
 from fastmine.project.jsonable import as_jsonable
 from fastmine.rules.tokens import format_value
 
@@ -19,7 +19,7 @@ def show_target(name: str | None, role: str) -> None:
 def show_table(table: Encoded) -> None:
     schema = table.schema
     kinds = Counter(kind for kind in schema.kinds if kind is not Kind.IGNORED)
-    columns = ", ".join(count(n, f"{kind} column") for kind, n in kinds.items())
+    columns = ", ".join(count(n, f"{kind.name.lower()} column") for kind, n in kinds.items())
     n_missing = int(np.isnan(table.values).sum()) if table.has_missing.any() else 0
     print(f"Data     {count(len(table), 'row')}, {columns}, {count(n_missing, 'missing value')}")
     if unused := [schema.names[j] for j in np.flatnonzero(schema.mask(Kind.IGNORED))]:

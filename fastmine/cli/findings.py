@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from fastmine.cli import facts
-from fastmine.data.schema import listed
-from fastmine.data.wording import count
+from fastmine.data.wording import count, listed
 from fastmine.models import registry
 from fastmine.models.registry import Role
 from fastmine.project.folder import REPORT

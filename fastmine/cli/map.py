@@ -40,7 +40,7 @@ def map(
     from fastmine.cli.lines import naming_lines
     from fastmine.data.files.reading import read_table
     from fastmine.data.lookup import find_column
-    from fastmine.data.schema import listed
+    from fastmine.data.wording import listed
     from fastmine.models.mds import MDS
     from fastmine.project.problem import inputs_of
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.columns import MISSING, Column, as_factor, as_label_array, as_numbers, match
-from fastmine.data.schema import listed
 from fastmine.data.tables import as_array, as_column, as_table, take_rows
 from fastmine.data.target import Amounts, Labels, Target
+from fastmine.data.wording import listed
 from fastmine.errors import DataError
 from fastmine.limits import MAX_CLASSES
 

@@ -9,7 +9,7 @@ from fastmine._core.threads import usable_threads
 
 
 class Profile(NamedTuple):
-    """Float64 arrays by column, of the schema's matrix: dates are days, and symbols codes."""
+    """Float64 arrays by column, of the schema's matrix: dates are days, and levels codes."""
 
     low: np.ndarray  # NaN, like `high`, where there was no value
     high: np.ndarray

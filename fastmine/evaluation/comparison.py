@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.schema import listed
-from fastmine.data.wording import sized
+from fastmine.data.wording import listed, sized
 from fastmine.evaluation.display import aligned, as_frame, duration, frame_text, html_table
 from fastmine.evaluation.estimate import summarise
 from fastmine.evaluation.intervals import (

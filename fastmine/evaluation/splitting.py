@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
 from fastmine.data.folds import Fold, as_generator, find_copies, forward_folds, make_folds
-from fastmine.data.schema import listed
-from fastmine.data.wording import count
+from fastmine.data.wording import count, listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.evaluation.study import Study
 from fastmine.models.common.parameters import check_count, check_cv, is_count

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from fastmine.data.columns import spelling
 from fastmine.data.lookup import find_column
-from fastmine.data.schema import Kind, listed
+from fastmine.data.schema import Kind
+from fastmine.data.wording import listed
 from fastmine.errors import DataError
 from fastmine.models.fsm import FSMClassifier
 from fastmine.models.incnet import IncNetClassifier, IncNetRegressor

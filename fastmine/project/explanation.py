@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.restoring import NEW_LEVEL, decode_column
-from fastmine.data.schema import listed
 from fastmine.data.tables import take_rows
+from fastmine.data.wording import listed
 from fastmine.errors import DataError, numbering_as_given
 from fastmine.evaluation.display import aligned
 from fastmine.models.base import Estimator

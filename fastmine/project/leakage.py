@@ -12,8 +12,9 @@ from scipy.special import betaln
 
 from fastmine.data.association import explained_variance, relative_ranks
 from fastmine.data.folds import as_generator
-from fastmine.data.schema import Encoded, Kind, listed
+from fastmine.data.schema import Encoded, Kind
 from fastmine.data.target import Labels
+from fastmine.data.wording import listed
 from fastmine.errors import DataWarning
 from fastmine.project.problem import Problem
 

@@ -13,9 +13,9 @@ import numpy as np
 from fastmine.data.columns import match
 from fastmine.data.folds import as_generator
 from fastmine.data.lookup import find_column
-from fastmine.data.schema import Encoded, Kind, learn_schema, listed
+from fastmine.data.schema import Encoded, Kind, learn_schema
 from fastmine.data.target import MAX_NUMBERED_CLASSES, Target
-from fastmine.data.wording import count
+from fastmine.data.wording import count, listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.evaluation.dataset import Dataset
 from fastmine.project.identifiers import Verdict, find_identifiers, groups_of

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from fastmine.data.schema import listed
 from fastmine.data.weights import encode_weights
+from fastmine.data.wording import listed
 from fastmine.errors import DataError, DataWarning, ForeignModelError
 from fastmine.evaluation.study import Study
 from fastmine.models import registry

@@ -14,7 +14,8 @@ from typing import Any
 from fastmine.data.columns import match
 from fastmine.data.description import describe
 from fastmine.data.files.reading import read_table
-from fastmine.data.schema import Kind, listed
+from fastmine.data.schema import Kind
+from fastmine.data.wording import listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.project.folder import FORMAT
 from fastmine.project.jsonable import as_jsonable

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from fastmine.data.folds import as_generator
-from fastmine.data.schema import listed
 from fastmine.data.target import Labels
+from fastmine.data.wording import listed
 from fastmine.errors import DataWarning
 from fastmine.models.base import decide, documented_fit, geometric_steps, heaviest_columns
 from fastmine.models.committees import codec

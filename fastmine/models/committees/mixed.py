@@ -5,7 +5,8 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
-from fastmine.data.schema import Encoded, listed
+from fastmine.data.schema import Encoded
+from fastmine.data.wording import listed
 from fastmine.models import registry
 from fastmine.models.base import documented_fit
 from fastmine.models.committees import codec

@@ -19,9 +19,10 @@ from fastmine.data.folds import Grouping
 from fastmine.data.labels import about_classes, encode_labels
 from fastmine.data.preprocessing.coder import Coder
 from fastmine.data.preprocessing.target_encoding import MAX_LEVELS, TargetEncoding
-from fastmine.data.schema import Encoded, Kind, listed
+from fastmine.data.schema import Encoded, Kind
 from fastmine.data.target import Amounts, Labels, Target
 from fastmine.data.weights import Weights
+from fastmine.data.wording import listed
 from fastmine.errors import DataError
 from fastmine.models.base import Classifier, Estimator
 from fastmine.models.common.parameters import is_auto

@@ -10,7 +10,8 @@ import numpy as np
 from fastmine.data.columns import is_number, match
 from fastmine.data.preprocessing.coder import CodedRows, Coder
 from fastmine.data.preprocessing.target_encoding import TargetEncoding
-from fastmine.data.schema import Encoded, Kind, Schema, listed
+from fastmine.data.schema import Encoded, Kind, Schema
+from fastmine.data.wording import listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.rules.conditions import Condition, Interval, Levels, Missing, interval_of, names_in
 from fastmine.rules.routing import compile_rules

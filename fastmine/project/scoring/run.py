@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastmine import output
-from fastmine.data.schema import listed
+from fastmine.data.wording import listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.parallel import Workers
 from fastmine.project.scoring import datasets
