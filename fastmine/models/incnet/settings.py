@@ -1,37 +1,53 @@
-"""The filter's constants, for scaled inputs and a logit or a standardised target.
+"""The constants of IncNet's Kalman filter, for scaled inputs and a logit or a standardised target.
 
-An evolution strategy chose them, for held-out loss and few units, on 26 classification and 17
-regression problems.
+An evolution strategy chose the values for held-out loss and few units, on 26 classification and 17
+regression problems. Its script was not kept, so that run cannot be repeated.
+benchmarks/tune_settings.py is a way to choose them again, and shows how the loss changes when each
+is halved or doubled.
 """
 
 from typing import NamedTuple
 
 
 class IncNetSettings(NamedTuple):
-    # A new unit:
-    sharpness: float  # of a wide one
-    narrowing: float  # how much sharper it is than a unit in whose core it is born
-    core: float  # the activation above which a row lies in a unit's core
-    # The variances that its parameters start with:
+    """How units start, and when they are added, pruned and merged. Sharpness is 1 / width."""
+
+    # The sharpness of a new unit that starts outside the core of every other unit.
+    sharpness: float
+    # A unit that starts in the core of another is this many times as sharp as that one.
+    narrowing: float
+    # A row lies in a unit's core if the unit's activation for it is above this.
+    core: float
+    # The variance with which a new unit's output weight starts.
     weight_prior: float
-    centre_prior: float  # in squared widths
-    sharpness_prior: float  # in squared sharpnesses
-    sharpness_prior_power: float  # how that grows with the number of columns
+    # The variance with which each coordinate of its centre starts, in squared widths.
+    centre_prior: float
+    # The variance with which its sharpness in each column starts, in squared sharpnesses.
+    sharpness_prior: float
+    # That variance grows with the total variance of the inputs, raised to this power.
+    sharpness_prior_power: float
+    # The variance with which its parameter for each level of a categorical column starts.
     slot_prior: float = 0.004
-    # The share of its sharpnesses that a new unit takes from the means of the others.
+    # A new unit takes this share of its relative sharpness in each column from the mean of the
+    # other units, which have learnt what columns matter.
     inheritance: float = 0.95
-    drift: float = 5e-6  # process noise: the share of its lost variance that a step gives back
-    # Critical values of chi-square:
+    # The process noise: each step gives a parameter back this share of the variance it has lost.
+    drift: float = 5e-6
+    # A unit is added if a row's squared error over its expected variance is above this.
     growth: float = 1.7
+    # A unit is pruned if its squared weight over that weight's variance is below this.
     pruning: float = 0.13
+    # Two units merge if the chi-square statistic of their parameters' differences is below this.
     merging: float = 1.0
-    # Steps for each unit that the network has:
-    pause: float = 4  # between two births
-    period: float = 10  # between two rounds of pruning and merging
-    skip: float = 4.5  # a row that is right by more than this logit teaches nothing
+    # At least this many steps for each existing unit pass between two additions.
+    pause: float = 4
+    # About this many steps for each existing unit pass between two rounds of pruning and merging.
+    period: float = 10
+    # A classifier skips a row that it already gets right by a logit of more than this.
+    skip: float = 4.5
 
     def suited_to(self, spread: float) -> "IncNetSettings":
-        """For inputs of this total variance, from the values for a total of 16."""
+        """Scale the values, which are for inputs of total variance 16, to a total of `spread`."""
         ratio = max(spread, 1) / 16
         return self._replace(
             sharpness=self.sharpness / ratio**0.5,
