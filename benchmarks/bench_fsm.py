@@ -36,6 +36,7 @@ def bench_fsm_crisp(record, case, contender):
 AWKWARD = [each for each in SHAPES if each.name in ("500 x 5,000", "99:1 classes", "30% missing")]
 
 
+@pytest.mark.filterwarnings("ignore:Benchmark fixture was not used")  # Weka times itself.
 @pytest.mark.skipif(not weka.JAR.exists(), reason="needs Debian's weka package")
 @grid(
     [*map(cases.real, ["dna", "satellite", "letter", "shuttle"]), *AWKWARD],
