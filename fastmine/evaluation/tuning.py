@@ -87,12 +87,27 @@ def tune(
     nested : bool, default=True
         Whether each fold of the estimate makes the choice again on its own training rows. Reusing
         the best setting is `cv` times faster, but flatters it.
-    cv, repeats, groups, time, sample_weight
-        The folds and the rows' weights, as in `evaluate` and with its defaults.
-    costs, scoring
-        As in `evaluate`, and None by default. With `costs` alone, the cheapest is the best.
-    n_jobs, random_state, verbose
-        As in `evaluate` and with its defaults.
+    cv : int, "loo", splitter or list of (train, test) indices, default=10
+        The folds, as in `evaluate`.
+    repeats : int, default=1
+        How often the folds are shuffled.
+    groups : array-like of shape (n_rows,), default=None
+        Rows of one group share a fold.
+    time : str, array-like of shape (n_rows,) or False, default=None
+        The rows' order in time, for folds that test only on later rows, as in `evaluate`.
+    sample_weight : str or array-like of shape (n_rows,), default=None
+        Weights for fits and scores, or the counts of a frequency table.
+    costs : dict, default=None
+        The cost of each mistake, as `{(true, predicted): cost}`. Without `scoring`, the cheapest
+        is the best.
+    scoring : str or callable, default=None
+        One of scikit-learn's: by default accuracy, or the negative mean squared error.
+    n_jobs : int or None, default=-1
+        The most folds that run at once. -1 means one for each core.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of the shuffle.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Returns
     -------

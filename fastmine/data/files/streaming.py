@@ -123,8 +123,18 @@ def open_batches(
 
     Parameters
     ----------
-    path, separator, encoding, header, decimal, sheet
-        As for `fastmine.read_table`.
+    path : str or path-like
+        A local CSV, TSV, xlsx, Parquet or ARFF file, or a folder of Parquet files.
+    separator : str, optional
+        The character between the cells of a row.
+    encoding : str, optional
+        The name of the text's encoding, such as `"cp1252"`.
+    header : bool, optional
+        Whether the table starts with a row of names.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    sheet : str or int, optional
+        The name of a workbook's sheet, or its position from 0.
     usual_decimal : {".", ","}, optional
         The decimal mark to take if the file's numbers fit both.
     on_bad_row : callable, optional

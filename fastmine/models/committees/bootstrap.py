@@ -65,14 +65,14 @@ class BootstrapCommittee(VotingCommittee):
     oob_score_ : float
         The out-of-bag accuracy on at most 20,000 rows, each decided by the members that saw neither
         its group nor a copy of it.
-    feature_importances_ : ndarray of shape (n_features_in_,)
+    feature_importances_ : ndarray of shape (n_columns,)
         For a forest only: each column's share of the Gini gain on out-of-bag rows, beyond what
         chance could give. All are 0 if no column stands out.
     classes_ : ndarray of shape (n_classes,)
         The class labels, in the order of the columns of `predict_proba`.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         The names of those columns, if they had names.
 
     References

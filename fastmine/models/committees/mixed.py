@@ -51,7 +51,7 @@ class Committee(VotingCommittee):
         The class labels, in the order of the columns of `predict_proba`.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         The names of those columns, if they had names.
 
     Examples

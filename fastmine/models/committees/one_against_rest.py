@@ -49,7 +49,7 @@ class KClassifier(BaseCommittee):
         The class labels, in the order of the columns of `predict_proba`.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         The names of those columns, if they had names.
 
     Examples

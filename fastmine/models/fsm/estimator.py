@@ -64,12 +64,12 @@ class FSMClassifier(Classifier, RuleModel):
         The number of nodes.
     rotation_ : bool
         Whether the nodes are rotated.
-    feature_importances_ : ndarray of shape (n_features_in_,)
+    feature_importances_ : ndarray of shape (n_columns,)
         Each column's share of the nodes' divergence from the overall density; for rectangles,
         of the rows that the rules get right.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names, if the table had any.
 
     References

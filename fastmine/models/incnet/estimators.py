@@ -60,7 +60,7 @@ class IncNetClassifier(BaseIncNet, Classifier):
         `n_units`, `n_added`, `n_pruned` and `n_merged`.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names, if the table had any.
 
     References
@@ -235,7 +235,7 @@ class IncNetRegressor(BaseIncNet, Regressor):
         `n_units`, `n_added`, `n_pruned` and `n_merged`.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names, if the table had any.
 
     References

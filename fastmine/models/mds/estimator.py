@@ -94,7 +94,7 @@ class MDS(TransformerMixin, Estimator):
         The number of those steps.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names, if the table had any.
 
     References
