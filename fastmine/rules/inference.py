@@ -33,7 +33,7 @@ def infer_schema(parsed: Parsed) -> Schema:
         fixed = PARTS[cycles[name][1]] if name in cycles else notations.get(name, PLAIN).order
         own = named.get(name, []) + fill
         if tested.get(name) not in (None, kind):
-            raise DataError(f"the rules use {name!r} both as a {kind} and as a {tested[name]}")
+            raise _used_as_both(name, kind, tested[name])
         if fixed and (wrong := [each for each in own if each not in fixed]):
             raise DataError(f"the rules give {name!r} the level {wrong[0]!r}, which it cannot have")
         if kind is Kind.CATEGORICAL:
@@ -68,7 +68,7 @@ def _uses(rules: Iterable[Rule]) -> tuple[dict[str, Kind | None], dict[str, list
         for name in names_in(condition):
             earlier = kinds.get(name)
             if kind and earlier and kind is not earlier:
-                raise DataError(f"the rules use {name!r} both as a {earlier} and as a {kind}")
+                raise _used_as_both(name, earlier, kind)
             kinds[name] = kind or earlier
     return kinds, levels
 
@@ -83,3 +83,8 @@ def _kind_of(notation: Notation) -> Kind:
 
 def _suits(fill: Any, kind: Kind) -> bool:
     return not isinstance(fill, str | bool) and is_number(fill) == (kind is Kind.NUMBER)
+
+
+def _used_as_both(name: str, *kinds: Kind | None) -> DataError:
+    first, second = ("category" if kind is Kind.CATEGORICAL else kind for kind in kinds)
+    return DataError(f"the rules use {name!r} both as a {first} and as a {second}")

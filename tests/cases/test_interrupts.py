@@ -71,10 +71,13 @@ def test_endless_tasks_on_threads_end_with_their_caller(monkeypatch, cause):
         while task:
             pass
 
-    n_threads = threading.active_count()
+    before = set(threading.enumerate())
     with pytest.raises(cause), parallel.Workers(job, -1, 1, False) as workers:
         workers.run(range(9), "")
-    assert threading.active_count() == n_threads
+    # A pool does not wait for a thread that it was still starting when the signal came.
+    for thread in set(threading.enumerate()) - before:
+        thread.join(60)
+    assert set(threading.enumerate()) <= before
     assert set(started) <= {0, 1, 2, 3}
 
 
