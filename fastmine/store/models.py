@@ -11,7 +11,8 @@ from fastmine.data.codec import read_schema, write_schema
 from fastmine.data.schema import Schema
 from fastmine.errors import DataError, ForeignModelError
 from fastmine.models import registry
-from fastmine.models.committees.voting import VOTINGS, BaseCommittee
+from fastmine.models.committees.base import BaseCommittee
+from fastmine.models.committees.voting import VOTINGS
 from fastmine.models.common.sklearn_adapter import Prepared
 from fastmine.record import Fields, Record
 from fastmine.rules.codec import read_rule_set, write_rule_set

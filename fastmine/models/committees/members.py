@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 
 from fastmine.data.folds import Grouping
 from fastmine.data.schema import Encoded
 from fastmine.data.tables import take_rows
-from fastmine.data.target import Labels
+from fastmine.data.target import Amounts, Labels, Target
 from fastmine.models.base import Estimator
 from fastmine.models.baselines import Baseline
 from fastmine.models.committees.sampling import Sampling
@@ -47,17 +47,20 @@ class MemberTask(NamedTuple):
     label: int | None = None  # the class to tell from the rest
 
 
-def check_member(model: Any, name: str, refits: bool = True) -> None:
+def check_member(model: Any, name: str, refits: bool = True, task: str = Labels.task) -> None:
     if refits and is_frozen(model):
         raise ValueError(f"{name} is fitted again and again, so it cannot be a FrozenEstimator")
-    if not hasattr(model, "get_params") or not is_classifier(model):
-        raise ValueError(f"{name} must be a scikit-learn classifier; got {model!r}")
+    kind, is_kind = (
+        ("regressor", is_regressor) if task == Amounts.task else ("classifier", is_classifier)
+    )
+    if not hasattr(model, "get_params") or not is_kind(model):
+        raise ValueError(f"{name} must be a scikit-learn {kind}; got {model!r}")
 
 
 def fit_members(
     tasks: Sequence[MemberTask],
     rows: Rows,
-    labels: Labels,
+    target: Target,
     n_jobs: int | None,
     verbose: bool,
     *,
@@ -67,27 +70,28 @@ def fit_members(
     """Each member learns from all rows with their `weights`, or from a draw of the `sampling`."""
     ours = all(takes_encoded(task.model) for task in tasks)
     n_cells = rows.table.values.size if ours else None
-    with Workers(_Fitter(rows, labels, weights, sampling), n_jobs, n_cells, verbose) as workers:
+    with Workers(_Fitter(rows, target, weights, sampling), n_jobs, n_cells, verbose) as workers:
         return workers.run(tasks, "Fitting members")
 
 
 @dataclass(frozen=True)
 class _Fitter:
     rows: Rows
-    labels: Labels
+    target: Target
     weights: np.ndarray | None
     sampling: Sampling | None
 
     def __call__(self, task: MemberTask) -> Any:
-        rows, labels, model = self.rows, self.labels, clone(task.model)
+        rows, target, model = self.rows, self.target, clone(task.model)
         if self.sampling and task.seed is not None:
             sample = self.sampling.draw(task.seed)[0]
-            rows, labels = rows.take(sample), labels.take(sample)
+            rows, target = rows.take(sample), target.take(sample)
             seeds = [name for name in model.get_params() if name.endswith("random_state")]
             model.set_params(**dict.fromkeys(seeds, task.seed))
         if task.label is not None:
-            labels = Labels(np.array([False, True]), (labels.codes == task.label).astype(np.int32))
-        if not np.ptp(labels.codes) and not isinstance(model, Estimator) and not is_frozen(model):
+            target = Labels(np.array([False, True]), (target.values == task.label).astype(np.int32))
+        is_one_class = target.classes is not None and not np.ptp(target.values)
+        if is_one_class and not isinstance(model, Estimator) and not is_frozen(model):
             # Many of other libraries' models refuse a single class.
             model = Baseline("constant")
         X = rows.of(model)
@@ -96,7 +100,7 @@ class _Fitter:
         groups, times = rows.table.groups, rows.table.times
         is_carried = isinstance(X, Encoded) or (groups is None and times is None)
         return fit_model(
-            model, X, labels, self.weights, None if is_carried else Grouping(groups, times)
+            model, X, target, self.weights, None if is_carried else Grouping(groups, times)
         )
 
 

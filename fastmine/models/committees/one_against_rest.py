@@ -14,12 +14,12 @@ from fastmine.models.committees.members import (
     fit_members,
     member_probabilities,
 )
-from fastmine.models.committees.voting import BaseCommittee
+from fastmine.models.committees.voting import ClassCommittee
 
 _ANSWERS = np.array([False, True])
 
 
-class KClassifier(BaseCommittee):
+class KClassifier(ClassCommittee):
     """One against the rest: for each class, a classifier that tells it from all others.
 
     A class's probability is the one that its member gives it, divided by the sum over all members.

@@ -1,15 +1,14 @@
-"""The base classes of committees, which combine their members' predictions into one."""
+"""Committees for classes, which combine their members' votes or probabilities into one."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine.data.schema import Encoded
 from fastmine.models.base import Classifier, Estimator, Evidence, decide, used_columns
+from fastmine.models.committees.base import BaseCommittee
 from fastmine.models.committees.members import Rows, member_answers, member_probabilities
-from fastmine.models.common.sklearn_adapter import answers, contains_rows, needs_own_table
+from fastmine.models.common.sklearn_adapter import answers
 
 VOTINGS = ("majority", "soft")
 
@@ -36,11 +35,8 @@ class VoteCounts(NamedTuple):
         return mean if voting == "soft" else (self.votes + mean / 2) / (n_members + 0.5)
 
 
-class BaseCommittee(Classifier):
-    """A classifier made of others. `_templates` lists the unfitted models that they copy."""
-
-    members_: list[Any]
-    _members_have_all_rows = False  # and not samples, in which the rows have other indices
+class ClassCommittee(BaseCommittee, Classifier):
+    """A classifier made of others."""
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict each row's class.
@@ -73,56 +69,14 @@ class BaseCommittee(Classifier):
         """
         return np.concatenate([self._probabilities(rows) for rows in self._batches(X)])
 
-    @property
-    def estimators_(self) -> list[Any]:
-        """The fitted members."""
-        self._check_fitted()
-        return self.members_
-
-    def takes_encoded(self) -> bool:
-        return not any(map(needs_own_table, self._templates()))
-
-    def for_training_score(self, table: Encoded) -> tuple[Encoded, np.ndarray]:
-        # Nearest neighbours among the members, at any depth, leave each row out.
-        for member in self.members_ if self._members_have_all_rows else ():
-            if isinstance(member, Estimator):
-                scored, rows = member.for_training_score(table)
-                if scored.own_rows is not None:
-                    return scored, rows
-        return super().for_training_score(table)
-
-    def size(self) -> tuple[int, str]:
-        return len(self.estimators_), "members"
-
-    def holds_rows(self) -> bool:
-        return any(map(contains_rows, self.members_))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "members_")
-
-    def _templates(self) -> list[Any]:
-        raise NotImplementedError
-
     def _probabilities(self, rows: Rows) -> np.ndarray:
         raise NotImplementedError
 
     def _decisions(self, rows: Rows) -> np.ndarray:
         return decide(self._probabilities(rows), self.cost_matrix_)
 
-    def _rows(self, table: Encoded, X: Any) -> Rows:
-        return Rows(table, None if self.takes_encoded() or isinstance(X, Encoded) else X)
 
-    def _batches(self, X: Any) -> Iterator[Rows]:
-        table = self._encode(X)
-        if not isinstance(X, Encoded) and any(map(needs_own_table, self.members_)):
-            yield Rows(table, X)
-            return
-        if table.own_rows is not None and not self._members_have_all_rows:
-            table = replace(table, own_rows=None)
-        yield from (Rows(part, None) for part in table.batches(4 * len(self.classes_)))
-
-
-class VotingCommittee(BaseCommittee):
+class VotingCommittee(ClassCommittee):
     """A committee whose members all predict the same classes, and vote."""
 
     voting: str
