@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from fastmine.evaluation.result import Evaluation
     from fastmine.evaluation.tuning import Tuning, tune
     from fastmine.models.baselines import Baseline, BaselineRegressor
-    from fastmine.models.committees import BootstrapCommittee, Committee, KClassifier
+    from fastmine.models.committees import (
+        BootstrapCommittee,
+        BootstrapCommitteeRegressor,
+        Committee,
+        KClassifier,
+    )
     from fastmine.models.fsm import FSMClassifier
     from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
     from fastmine.models.mds import MDS, stress
@@ -34,6 +39,7 @@ __all__ = [
     "Baseline",
     "BaselineRegressor",
     "BootstrapCommittee",
+    "BootstrapCommitteeRegressor",
     "Committee",
     "Comparison",
     "DataError",
@@ -71,6 +77,7 @@ __all__ = [
 # Each name is imported on first use, so that `fastmine --help` does not wait for scikit-learn.
 _HOMES = {
     "BootstrapCommittee": "models.committees",
+    "BootstrapCommitteeRegressor": "models.committees",
     "Committee": "models.committees",
     "KClassifier": "models.committees",
     "Baseline": "models.baselines",

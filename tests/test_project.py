@@ -115,7 +115,13 @@ def test_nothing_is_overwritten_unasked(folder, tmp_path):
     assert (tmp_path / "report.html").read_text() == "mine"
     fm.Project.mine(WINE, tmp_path, force=True, folds=2, target="hue")
     assert (tmp_path / "notes.txt").read_text() == "mine too"
-    assert set(fm.Project(tmp_path).comparison.evaluations) == {"mean", "linear", "knn", "incnet"}
+    assert set(fm.Project(tmp_path).comparison.evaluations) == {
+        "mean",
+        "linear",
+        "knn",
+        "incnet",
+        "forest",
+    }
 
 
 def contents(folder):
@@ -135,7 +141,7 @@ def test_an_earlier_project_stays_whole_until_its_successor_is(
     assert contents(out) == contents(folder)
     monkeypatch.setattr(fm.IncNetRegressor, "fit", raising(AssertionError("fitted again")))
     fm.Project.mine(WINE, out, force=True, folds=2, target="hue")
-    assert {each.stem for each in out.glob("*/*")} == {"mean", "linear", "knn", "incnet"}
+    assert {each.stem for each in out.glob("*/*")} == {"mean", "linear", "knn", "incnet", "forest"}
     assert "Predicting hue" in (out / "report.html").read_text()
 
 
@@ -155,7 +161,7 @@ def test_a_replacement_that_was_cut_short_ends_when_the_folder_is_opened(
             fm.Project.mine(WINE, out, force=True, folds=2, target="hue")
     project = fm.Project(out)
     assert isinstance(project.model("knn"), fm.WeightedKNNRegressor)
-    assert len(contents(out)) == 8
+    assert len(contents(out)) == 9
 
 
 def test_many_classes_get_their_commonest_mistakes_in_the_place_of_a_matrix():

@@ -69,6 +69,7 @@ def public(model):
     inner = (
         "schema_ coder_ index_ target_ learner_ nodes_ tiled_ forest_ anchors_ partition_ warm_up_"
     )
+    inner += " oob_rows_ oob_answers_"  # are about the training rows, which a file leaves out
     names = (n for n in dir(model) if n.endswith("_") and n[0] != "_" and n not in inner.split())
     return {name: getattr(model, name) for name in names}
 

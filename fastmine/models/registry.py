@@ -72,7 +72,10 @@ ENTRIES = [
         roles=Role.USUAL | Role.MEMBER,
     ),
     Entry(
-        "forest", "fastmine.models.committees:BootstrapCommittee", roles=Role.USUAL | Role.MEMBER
+        "forest",
+        "fastmine.models.committees:BootstrapCommittee",
+        "fastmine.models.committees:BootstrapCommitteeRegressor",
+        roles=Role.USUAL | Role.MEMBER,
     ),
     Entry("majority", _BASELINE, roles=Role.STUDY | Role.BASELINE, parameters=_CONSTANT),
     Entry(

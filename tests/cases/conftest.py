@@ -26,6 +26,7 @@ MODELS = {
     "fsm_rectangular": fm.FSMClassifier(membership="rectangular"),
     "committee": fm.Committee(),
     "forest": fm.BootstrapCommittee(),
+    "forest_regressor": fm.BootstrapCommitteeRegressor(),
     "bagged": fm.BootstrapCommittee(fm.SSVTreeClassifier(), 5),
     "k_classifier": fm.KClassifier(fm.SSVTreeClassifier()),
     "mds": fm.MDS(),

@@ -95,6 +95,8 @@ MODELS = {
         membership="rectangular", prior_rules=fm.RuleSet.parse(PRIOR)
     ),
     "forest": lambda: fm.BootstrapCommittee(n_estimators=5),
+    "forest_regressor": lambda: fm.BootstrapCommitteeRegressor(n_estimators=5),
+    "bootstrap_regressor": lambda: fm.BootstrapCommitteeRegressor(fm.BaselineRegressor(), 2),
     "committee": lambda: fm.Committee(_members(), voting="soft"),
     "bootstrap": lambda: fm.BootstrapCommittee(fm.SSVTreeClassifier(max_depth=2), 2),
     "k_classifier": lambda: fm.KClassifier(fm.Baseline(), costs=COSTS),

@@ -9,7 +9,7 @@ GAIN_BATCHES: int
 def grow(
     codes: np.ndarray,
     is_categorical: np.ndarray,
-    labels: np.ndarray,
+    y: np.ndarray,
     n_classes: int,
     max_features: int,
     seeds: np.ndarray,

@@ -1,4 +1,4 @@
-"""Growing a random forest: unpruned Gini trees on bootstrap samples, one tree to a thread.
+"""Growing a random forest: trees of classes or numbers on bootstrap samples, one to a thread.
 
 The method is that of Breiman (2001), "Random forests". A node looks at only a few columns, so
 summing those into histograms is several times faster than keeping all columns sorted, as the SSV
@@ -6,18 +6,21 @@ tree does.
 """
 
 from cython.parallel cimport prange, threadid
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastmine._core.common.bits cimport scramble
 from fastmine._core.common.memory cimport reserve
-from fastmine._core.forest.importance cimport GAIN_UNIT, N_BATCHES, add_gain
-from fastmine._core.forest.nodes cimport CATEGORICAL, MIXED_LEAF, PURE_LEAF, ClassShare, PackedNode
+from fastmine._core.forest.importance cimport GAIN_UNIT, N_BATCHES, measure_gain
+from fastmine._core.forest.nodes cimport CATEGORICAL, PURE_LEAF, PackedNode
+from fastmine._core.forest.targets cimport (
+    average_targets, count_classes, write_class_leaf, write_value_leaf
+)
+from fastmine._core.forest.worker cimport ForestData, OpenNode, SampleRow, Worker, random_below
 from fastmine._core.hist.bins cimport N_BINS, BinSet, ColumnBins
-from fastmine._core.hist.criteria cimport Gini, TwoClassGini
+from fastmine._core.hist.criteria cimport Gini, SquaredError, TwoClassGini
 from fastmine._core.hist.histogram cimport clear_bins, fill_and_list
 from fastmine._core.hist.partition cimport partition
-from fastmine._core.hist.rows cimport LabelledRow, OutOfBagRow
+from fastmine._core.hist.rows cimport LabelledRow, OutOfBagRow, ValuedRow
 from fastmine._core.hist.split cimport Split, improve_split, order_levels
 
 import numpy as np
@@ -31,58 +34,23 @@ cdef enum:
     BATCH_CELLS = 1 << 23   # the work of a thread before it hands its trees over
     SIGNAL_CELLS = 1 << 23  # the work between two checks for Ctrl-C
     MIN_OUT_OF_BAG = 6      # the rows that a node needs for its gain to be worth measuring
+    MIN_LEAF = 5            # the weight of a leaf, in a tree for numbers
 
-ctypedef fused AnyGini:
+ctypedef fused Impurity:
     Gini
     TwoClassGini
-
-cdef struct OpenNode:       # a node that is still to be split, or made a leaf
-    Py_ssize_t index                    # in the tree
-    Py_ssize_t start, stop              # its range of the worker's rows
-    Py_ssize_t first_class, n_classes   # its parent's range of `class_stack`
-    Py_ssize_t oob_start, oob_stop      # its range of the out-of-bag rows
-
-cdef struct ForestData:     # what all trees share; `Sampling` describes the arrays of the draws
-    const uint8_t* bins
-    Py_ssize_t row_stride, column_stride
-    Py_ssize_t n_rows, n_columns, n_classes, max_features
-    const int32_t* labels
-    const int32_t* oob_slots
-    const int32_t* units
-    const float* rates      # NULL if all are 1
-    const OutOfBagRow* oob_rows
-    Py_ssize_t n_units, n_oob_rows
-    const uint8_t* is_categorical
-    const int32_t* columns  # the `n_columns` that are not constant
-    bint* interrupted
-
-cdef struct Worker:         # the memory of one thread
-    LabelledRow* rows       # the sample; a label is an index among the classes of the row's node
-    LabelledRow* spare_rows
-    OutOfBagRow* oob_rows
-    OutOfBagRow* spare_oob_rows
-    int64_t* gains          # by column and batch
-    float* contrasts        # by class; all 0 between uses
-    uint16_t* draws         # by unit
-    OpenNode* stack
-    int32_t* class_stack    # the classes that are present in the parents of the open nodes
-    int32_t* columns
-    int32_t* counts         # scratch space, by class
-    float* totals           # the current node's weight in each of its classes
-    Gini gini               # of the current node; its histogram is all 0 between uses
-    PackedNode* nodes
-    Py_ssize_t n_nodes
-    Py_ssize_t n_cells      # the work since the last check for Ctrl-C
-    uint64_t random_state
-    char padding[128]       # keeps two workers off one cache line
+    SquaredError
 
 
 def grow(
-    const uint8_t[:, :] codes, const uint8_t[::1] is_categorical, const int32_t[::1] labels,
+    const uint8_t[:, :] codes, const uint8_t[::1] is_categorical, y,
     Py_ssize_t n_classes, Py_ssize_t max_features, const uint64_t[::1] seeds, sampling,
     uint8_t[:, ::1] in_bag, double[:, ::1] gains, Py_ssize_t n_measured, int n_threads,
 ):
     """Yield a tree for each seed, as the bytes of its nodes.
+
+    `y` holds the indices of classes as int32, or if `n_classes` is 0, numbers of about unit size as
+    float32.
 
     `sampling` is a `Sampling` of models/committees/sampling.py. `in_bag`, by tree and out-of-bag
     slot, is set where the tree's sample has drawn a row of that slot. After the last tree, `gains`
@@ -93,12 +61,20 @@ def grow(
     cdef const int32_t[::1] oob_slots = sampling.oob_slots, units = sampling.units
     cdef const float[::1] rates = sampling.rates
     cdef const OutOfBagRow[::1] oob_rows = sampling.oob_rows
+    cdef const int32_t[::1] labels
+    cdef const float[::1] targets
     cdef bint interrupted = False
     cdef ForestData data = ForestData(
         &codes[0, 0], codes.strides[0], codes.strides[1], codes.shape[0], columns.shape[0] - 1,
-        n_classes, max_features, &labels[0], &oob_slots[0], &units[0], NULL, &oob_rows[0],
+        n_classes, max_features, NULL, NULL, &oob_slots[0], &units[0], NULL, &oob_rows[0],
         sampling.units.max() + 1, oob_rows.shape[0], &is_categorical[0], &columns[0], &interrupted,
     )
+    if n_classes:
+        labels = y
+        data.labels = &labels[0]
+    else:
+        targets = y
+        data.targets = &targets[0]
     if rates is not None:
         data.rates = &rates[0]
     cdef list keep = []
@@ -123,8 +99,9 @@ def grow(
 cdef _allocate_worker(Worker* w, const ForestData* data, list keep):
     """Reserve room for the largest possible tree. Pages that no tree reaches are never touched."""
     cdef Py_ssize_t n = data.n_rows, k = data.n_classes
-    w.rows = <LabelledRow*>reserve(keep, 2 * n * sizeof(LabelledRow))
-    w.spare_rows, w.draws = w.rows + n, <uint16_t*>reserve(keep, n * sizeof(uint16_t))
+    cdef size_t sample_size = n * (sizeof(LabelledRow) if k else sizeof(ValuedRow))
+    w.rows, w.spare_rows = reserve(keep, sample_size), reserve(keep, sample_size)
+    w.draws = <uint16_t*>reserve(keep, n * sizeof(uint16_t))
     w.oob_rows = <OutOfBagRow*>reserve(keep, (2 * data.n_oob_rows + 2) * sizeof(OutOfBagRow))
     w.spare_oob_rows = w.oob_rows + data.n_oob_rows + 1
     w.nodes = <PackedNode*>reserve(keep, (7 * n + k + 8) * sizeof(PackedNode))
@@ -134,6 +111,8 @@ cdef _allocate_worker(Worker* w, const ForestData* data, list keep):
     w.counts, w.columns = w.class_stack + 36 * k, w.class_stack + 37 * k
     w.gini.totals = w.totals = <float*>reserve(keep, (3 + N_BINS) * k * sizeof(float))
     w.gini.left, w.contrasts, w.gini.histogram = w.totals + k, w.totals + 2 * k, w.totals + 3 * k
+    w.error.histogram = <float*>reserve(keep, 2 * N_BINS * sizeof(float))
+    w.error.min_weight = MIN_LEAF
 
 
 cdef _grow_batch(
@@ -144,17 +123,15 @@ cdef _grow_batch(
     cdef Worker* w
     for i in prange(n_trees, nogil=True, num_threads=n_threads, schedule="dynamic"):
         w = workers + threadid()
-        _grow_tree(data, w, seeds[i], &in_bag[i, 0], i < n_measured)
+        if data.n_classes:
+            _grow_tree(data, w, <LabelledRow*>w.rows, seeds[i], &in_bag[i, 0], i < n_measured)
+        else:
+            _grow_tree(data, w, <ValuedRow*>w.rows, seeds[i], &in_bag[i, 0], i < n_measured)
         _store_tree(w, trees, i)
 
 
 cdef void _store_tree(const Worker* w, list trees, Py_ssize_t i) noexcept with gil:
     trees[i] = (<char*>w.nodes)[:w.n_nodes * sizeof(PackedNode)]
-
-
-cdef inline uint32_t _random_below(Worker* w, uint64_t n) noexcept nogil:
-    w.random_state += 0x9E3779B97F4A7C15ULL
-    return (scramble(w.random_state) >> 32) * n >> 32
 
 
 cdef inline ColumnBins _column(const ForestData* data, Py_ssize_t j) noexcept nogil:
@@ -170,26 +147,31 @@ cdef int _check_interrupt(const ForestData* data) except -1 with gil:
     return 0
 
 
-cdef Py_ssize_t _draw_sample(const ForestData* data, Worker* w, uint8_t* in_bag) noexcept nogil:
+cdef Py_ssize_t _draw_sample(
+    const ForestData* data, Worker* w, SampleRow* rows, uint8_t* in_bag
+) noexcept nogil:
     """Draw units with replacement, list their rows that get any weight, and return how many."""
     cdef Py_ssize_t i, n = 0
     cdef const int32_t* units = data.units
     cdef const int32_t* oob_slots = data.oob_slots
     cdef const int32_t* labels = data.labels
+    cdef const float* targets = data.targets
     cdef const float* rates = data.rates
     cdef uint16_t* draws = w.draws
-    cdef LabelledRow* rows = w.rows
     cdef uint64_t weight
     memset(draws, 0, data.n_units * sizeof(uint16_t))
     for _ in range(data.n_units):
-        draws[_random_below(w, data.n_units)] += 1
+        draws[random_below(w, data.n_units)] += 1
     for i in range(data.n_rows):
         weight = draws[units[i]]
         if oob_slots[i] >= 0:
             in_bag[oob_slots[i]] |= weight > 0
         if rates:   # a rate is rounded up or down at random, which keeps its mean
-            weight *= <uint64_t>(rates[i] + _random_below(w, 1 << 30) / <double>(1 << 30))
-        rows[n] = LabelledRow(i, labels[i], min(weight, <uint64_t>65535))
+            weight *= <uint64_t>(rates[i] + random_below(w, 1 << 30) / <double>(1 << 30))
+        if SampleRow is LabelledRow:
+            rows[n] = LabelledRow(i, labels[i], min(weight, <uint64_t>65535))
+        else:
+            rows[n] = ValuedRow(i, <int64_t>weight, <int64_t>weight * targets[i])
         n += weight > 0
     return n
 
@@ -203,14 +185,16 @@ cdef Py_ssize_t _list_out_of_bag(const ForestData* data, Worker* w, uint8_t* in_
 
 
 cdef int _grow_tree(
-    const ForestData* data, Worker* w, uint64_t seed, uint8_t* in_bag, bint measures_gains
+    const ForestData* data, Worker* w, SampleRow* rows, uint64_t seed, uint8_t* in_bag,
+    bint measures_gains,
 ) except -1 nogil:
-    cdef Py_ssize_t i, n = 0, n_open = 1, k, middle, first_class, oob_middle
+    cdef Py_ssize_t i, n = 0, n_open = 1, k = 0, first_class = 0, middle, oob_middle
+    cdef SampleRow* spare = <SampleRow*>w.spare_rows
     cdef OpenNode node, left, right
     cdef Split split = Split(0, 0, False, BinSet([0, 0, 0, 0]), 0, False)
     w.random_state, w.n_nodes = seed, data.n_classes + 1
     while not n:
-        n = _draw_sample(data, w, in_bag)
+        n = _draw_sample(data, w, rows, in_bag)
     for i in range(data.n_classes):
         w.class_stack[i], w.nodes[i] = i, PackedNode(i, 0, 255, PURE_LEAF)
     memcpy(w.columns, data.columns, data.n_columns * sizeof(int32_t))
@@ -223,15 +207,21 @@ cdef int _grow_tree(
         w.n_cells += n * data.max_features * (1 + node.n_classes // 32)
         if w.n_cells > SIGNAL_CELLS:
             w.n_cells = _check_interrupt(data)
-        # This node's classes go above those that the next node on the stack still needs.
-        first_class = w.stack[n_open - 1].first_class + data.n_classes if n_open else 0
-        k = _count_classes(w, &node, first_class)
-        if k == 1 or not _find_split(data, w, w.rows + node.start, n, &split):
-            _write_leaf(w, node.index, first_class, k)
+        if SampleRow is LabelledRow:
+            # This node's classes go above those that the next node on the stack still needs.
+            first_class = w.stack[n_open - 1].first_class + data.n_classes if n_open else 0
+            k = count_classes(w, &node, first_class)
+            if k == 1 or not _find_split(data, w, rows + node.start, n, &split):
+                write_class_leaf(w, node.index, first_class, k)
+                continue
+        elif not (
+            average_targets(data, w, &node) and _find_split(data, w, rows + node.start, n, &split)
+        ):
+            write_value_leaf(w, node.index)
             continue
         _write_split(w, node.index, &split)
         middle, oob_middle = node.start, node.oob_start
-        middle += partition(w.rows + middle, n, _column(data, split.column), &split, w.spare_rows)
+        middle += partition(rows + middle, n, _column(data, split.column), &split, spare)
         if node.oob_stop - node.oob_start >= MIN_OUT_OF_BAG:
             oob_middle += partition(
                 w.oob_rows + node.oob_start, node.oob_stop - node.oob_start,
@@ -244,7 +234,7 @@ cdef int _grow_tree(
             w.n_nodes - 1, middle, node.stop, first_class, k, oob_middle, node.oob_stop
         )
         if node.oob_start < oob_middle < node.oob_stop:
-            _measure_gain(w, &left, &right, split.column)
+            measure_gain(data, w, &left, &right, split.column, rows)
         if middle - node.start < node.stop - middle:
             left, right = right, left
         w.stack[n_open], w.stack[n_open + 1] = left, right
@@ -252,42 +242,8 @@ cdef int _grow_tree(
     return 0
 
 
-cdef inline Py_ssize_t _count_classes(
-    Worker* w, const OpenNode* node, Py_ssize_t first
-) noexcept nogil:
-    """Set the node's class totals, and return the number of classes that it has.
-
-    Only those classes are kept, in `class_stack` from `first` on, and the rows' labels are
-    renumbered to match. Histograms thus get narrower as the tree gets deeper.
-    """
-    cdef LabelledRow* rows = w.rows
-    cdef int32_t* counts = w.counts
-    cdef Py_ssize_t i, k = 0
-    cdef int32_t total = 0, ones = 0
-    cdef double weight = 0, squares = 0
-    if node.n_classes == 2:
-        for i in range(node.start, node.stop):
-            total += rows[i].weight
-            ones += rows[i].weight * rows[i].label
-        counts[0], counts[1] = total - ones, ones
-    else:
-        memset(counts, 0, node.n_classes * sizeof(int32_t))
-        for i in range(node.start, node.stop):
-            counts[rows[i].label] += rows[i].weight
-    for i in range(node.n_classes):
-        total, counts[i] = counts[i], k     # from here on, `counts` holds the new labels
-        w.totals[k], w.class_stack[first + k] = total, w.class_stack[node.first_class + i]
-        weight, squares = weight + total, squares + <double>total * total
-        k += total > 0
-    if 1 < k < node.n_classes:
-        for i in range(node.start, node.stop):
-            rows[i].label = counts[rows[i].label]
-    w.gini.weight, w.gini.squares, w.gini.n_classes = weight, squares, k
-    return k
-
-
 cdef inline bint _find_split(
-    const ForestData* data, Worker* w, LabelledRow* rows, Py_ssize_t n_rows, Split* best
+    const ForestData* data, Worker* w, SampleRow* rows, Py_ssize_t n_rows, Split* best
 ) noexcept nogil:
     """Find the best split on `max_features` random columns that vary in the node, if any does."""
     cdef Py_ssize_t i, j, n_tried = 0
@@ -296,46 +252,35 @@ cdef inline bint _find_split(
     )
     best.score = -1
     for i in range(data.n_columns):
-        j = i + _random_below(w, data.n_columns - i)
+        j = i + random_below(w, data.n_columns - i)
         w.columns[i], w.columns[j] = w.columns[j], w.columns[i]
-        if w.gini.n_classes == 2:   # as in most nodes, however many classes the table has
+        if SampleRow is ValuedRow:
+            n_tried += _try_column(w.error, data, w, rows, n_rows, w.columns[i], best)
+        elif w.gini.n_classes == 2:     # as in most nodes, however many classes the table has
             n_tried += _try_column(two, data, w, rows, n_rows, w.columns[i], best)
         else:
             n_tried += _try_column(w.gini, data, w, rows, n_rows, w.columns[i], best)
         if n_tried == data.max_features:
             break
-    return n_tried > 0
+    return best.score > -1
 
 
 cdef inline bint _try_column(
-    AnyGini gini, const ForestData* data, Worker* w, LabelledRow* rows, Py_ssize_t n_rows,
+    Impurity c, const ForestData* data, Worker* w, SampleRow* rows, Py_ssize_t n_rows,
     Py_ssize_t j, Split* best,
 ) noexcept nogil:
     """Replace `best` if column j has a better split, and return whether the column varies."""
     cdef uint8_t room[1 + N_BINS]
     cdef uint8_t* filled = room + 1
-    cdef Py_ssize_t n = fill_and_list(gini, rows, n_rows, _column(data, j), filled)
+    cdef Py_ssize_t n = fill_and_list(c, rows, n_rows, _column(data, j), filled)
     if n > 1:
         if data.is_categorical[j]:
-            gini.sort_class = _random_below(w, w.gini.n_classes)
-            order_levels(gini, filled, n)
-        improve_split(gini, gini.weight, j, data.is_categorical[j], filled, n, best)
-    clear_bins(gini, filled, n)
+            if Impurity is not SquaredError:
+                c.sort_class = random_below(w, w.gini.n_classes)
+            order_levels(c, filled, n)
+        improve_split(c, c.weight, j, data.is_categorical[j], filled, n, best)
+    clear_bins(c, filled, n)
     return n > 1
-
-
-cdef inline void _write_leaf(
-    Worker* w, Py_ssize_t index, Py_ssize_t first_class, Py_ssize_t k
-) noexcept nogil:
-    cdef ClassShare* shares = <ClassShare*>w.nodes + w.n_nodes + 1
-    cdef Py_ssize_t i
-    w.nodes[index] = PackedNode(w.class_stack[first_class], 0, 255, PURE_LEAF)
-    if k > 1:
-        w.nodes[index] = PackedNode(w.n_nodes, 0, 255, MIXED_LEAF)
-        w.nodes[w.n_nodes], shares[k] = w.nodes[index], ClassShare(0, 0)
-        for i in range(k):
-            shares[i] = ClassShare(w.class_stack[first_class + i], w.totals[i] / w.gini.weight)
-        w.n_nodes += k + 2
 
 
 cdef inline void _write_split(Worker* w, Py_ssize_t index, const Split* split) noexcept nogil:
@@ -349,32 +294,3 @@ cdef inline void _write_split(Worker* w, Py_ssize_t index, const Split* split) n
             w.n_nodes, split.column, split.threshold + split.missing_left, split.missing_left
         )
     w.n_nodes += 2
-
-
-cdef void _measure_gain(
-    Worker* w, const OpenNode* left, const OpenNode* right, Py_ssize_t j
-) noexcept nogil:
-    """Add the out-of-bag gain of the split into these children to that of column j."""
-    cdef const OpenNode* small = right
-    cdef const int32_t* classes = w.class_stack + left.first_class
-    cdef int32_t* counts = w.counts
-    cdef int32_t weight = 0
-    cdef Py_ssize_t i
-    if left.stop - left.start < right.stop - right.start:
-        small = left
-    memset(counts, 0, left.n_classes * sizeof(int32_t))
-    for i in range(small.start, small.stop):
-        counts[w.rows[i].label] += w.rows[i].weight
-        weight += w.rows[i].weight
-    # The difference between the children's class shares is a multiple of the difference between
-    # the smaller child's and the node's, so the larger child need not be counted.
-    cdef double total = w.gini.weight
-    cdef double factor = (1 if small == left else -1) / (weight * (total - weight))
-    for i in range(left.n_classes):
-        w.contrasts[classes[i]] = factor * (counts[i] * total - <double>w.totals[i] * weight)
-    add_gain(
-        w.oob_rows + left.oob_start, left.oob_stop - left.oob_start,
-        right.oob_stop - left.oob_start, w.contrasts, w.gains + j * N_BATCHES,
-    )
-    for i in range(left.n_classes):
-        w.contrasts[classes[i]] = 0

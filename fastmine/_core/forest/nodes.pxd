@@ -2,7 +2,8 @@
 #
 # A split sends a row to the node `child` (left) or to the one after it (right). A leaf is stored as
 # a split that sends every row left, to a node that leads to itself. A descent therefore needs no
-# branch to stop. Saved models hold this layout.
+# branch to stop. A tree for numbers has no terminal nodes, and a row stays at its leaf. Saved
+# models hold this layout.
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
 
@@ -12,6 +13,7 @@ cdef enum NodeKind:
     CATEGORICAL     # the four nodes before `child` hold the BinSet of the bins that go right
     PURE_LEAF       # `child` is the class
     MIXED_LEAF      # `child` is followed by a ClassShare for each class, and then a share of 0
+    VALUE_LEAF      # `child` holds the bits of a float
 
 cdef packed struct PackedNode:
     uint32_t child

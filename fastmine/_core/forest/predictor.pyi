@@ -14,3 +14,12 @@ def vote(
     bins: Any = None,
     soft: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]: ...
+def sum_leaves(
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    rows: np.ndarray,
+    has_categorical: bool,
+    n_threads: int,
+    in_bag: np.ndarray | None = None,
+    bins: Any = None,
+) -> np.ndarray: ...

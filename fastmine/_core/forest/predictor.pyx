@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from fastmine._core.common.matrix cimport Matrix, as_matrix, cell
-from fastmine._core.forest.nodes cimport CATEGORICAL, PURE_LEAF, ClassShare, PackedNode
+from fastmine._core.forest.nodes cimport CATEGORICAL, PURE_LEAF, VALUE_LEAF, ClassShare, PackedNode
 from fastmine._core.hist.bins cimport MISSING_BIN, BinSet, has_bin
 
 import numpy as np
@@ -31,6 +31,16 @@ ctypedef fused InputKind:
     CategoricalBins
     RawValues
 
+cdef struct ClassLeaves:
+    char unused
+
+cdef struct ValueLeaves:
+    char unused
+
+ctypedef fused LeafKind:
+    ClassLeaves
+    ValueLeaves
+
 cdef struct VoteTask:
     const PackedNode* nodes
     const int64_t* roots
@@ -40,11 +50,12 @@ cdef struct VoteTask:
     const int64_t* starts
     const double* fills
     const uint8_t* in_bag       # by tree and row; or NULL
-    Py_ssize_t n_trees, n_rows, n_columns, n_classes
+    Py_ssize_t n_trees, n_rows, n_columns, n_classes    # no classes for numbers
     bint has_categorical, early_exit, soft
     uint8_t* settled            # by row: the remaining trees cannot change its class
     int32_t* votes
     float* corrections
+    double* sums                # by row, for numbers
 
 
 def vote(
@@ -60,22 +71,44 @@ def vote(
 
     `rows` holds bins. If the `bins` of an all-numeric table are given, it holds raw values instead.
     """
-    cdef Py_ssize_t n = rows.shape[0], n_columns = rows.shape[1]
-    results = np.zeros((n, n_classes), np.int32), np.zeros((n, n_classes), np.float32)
-    if not n:
-        return results
+    shape = rows.shape[0], n_classes
+    results = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
     cdef int32_t[:, ::1] votes = results[0]
     cdef float[:, ::1] corrections = results[1]
+    cdef VoteTask task
+    if rows.shape[0]:
+        task.n_classes, task.early_exit, task.soft = n_classes, early_exit, soft
+        task.votes, task.corrections = &votes[0, 0], &corrections[0, 0]
+        _run(&task, nodes, roots, rows, has_categorical, n_threads, in_bag, bins)
+    return results
+
+
+def sum_leaves(
+    const uint64_t[::1] nodes, const int64_t[::1] roots, rows, bint has_categorical, int n_threads,
+    const uint8_t[:, ::1] in_bag=None, bins=None,
+):
+    """Return the sum of each row's leaves in a forest for numbers. See `vote` for the arguments."""
+    cdef double[::1] sums = np.zeros(rows.shape[0])
+    cdef VoteTask task
+    if rows.shape[0]:
+        task.n_classes, task.early_exit, task.sums = 0, False, &sums[0]
+        _run(&task, nodes, roots, rows, has_categorical, n_threads, in_bag, bins)
+    return sums.base
+
+
+cdef _run(
+    VoteTask* task, const uint64_t[::1] nodes, const int64_t[::1] roots, rows,
+    bint has_categorical, int n_threads, const uint8_t[:, ::1] in_bag, bins,
+):
+    """Complete the task, whose outputs are set, and pass all rows through the trees."""
+    cdef Py_ssize_t n = rows.shape[0], n_columns = rows.shape[1]
     cdef uint8_t[::1] settled = np.zeros(n, np.uint8)
     cdef const uint8_t[:, ::1] codes
     cdef const double[::1] keys, fills
     cdef const int64_t[::1] starts
-    cdef VoteTask task
     task.nodes, task.roots, task.n_trees = <const PackedNode*>&nodes[0], &roots[0], roots.shape[0]
-    task.n_rows, task.n_columns, task.n_classes = n, n_columns, n_classes
-    task.has_categorical, task.early_exit, task.soft = has_categorical, early_exit, soft
-    task.codes, task.in_bag = NULL, NULL
-    task.settled, task.votes, task.corrections = &settled[0], &votes[0, 0], &corrections[0, 0]
+    task.n_rows, task.n_columns, task.has_categorical = n, n_columns, has_categorical
+    task.codes, task.in_bag, task.settled = NULL, NULL, &settled[0]
     if bins is None:
         codes = rows
         task.codes = &codes[0, 0]
@@ -86,15 +119,19 @@ def vote(
     if in_bag is not None:
         task.in_bag = &in_bag[0, 0]
     # Every thread gets the same number of blocks, each of at most 300 kB.
-    cdef Py_ssize_t n_bytes = n * (n_columns + 4 * n_classes)
+    cdef Py_ssize_t n_bytes = n * (n_columns + 4 * (task.n_classes or 2))
     cdef Py_ssize_t n_blocks = n_threads * (1 + n_bytes // (300000 * n_threads))
     cdef Py_ssize_t block, size = (n + n_blocks - 1) // n_blocks
     for block in prange(n_blocks, nogil=True, num_threads=n_threads, schedule="dynamic"):
-        _vote(&task, block * size, min(n, block * size + size))
-    return results
+        if task.n_classes:
+            _vote(task, block * size, min(n, block * size + size), <ClassLeaves*>NULL)
+        else:
+            _vote(task, block * size, min(n, block * size + size), <ValueLeaves*>NULL)
 
 
-cdef void _vote(const VoteTask* task, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef void _vote(
+    const VoteTask* task, Py_ssize_t start, Py_ssize_t stop, LeafKind* leaf_tag
+) noexcept nogil:
     cdef Py_ssize_t tree, group, first, n
     for tree in range(task.n_trees):
         if task.early_exit and 2 * tree > task.n_trees and (tree - task.n_trees // 2) % 8 == 2:
@@ -103,11 +140,11 @@ cdef void _vote(const VoteTask* task, Py_ssize_t start, Py_ssize_t stop) noexcep
             first = start + group * GROUP
             n = min(stop - first, <Py_ssize_t>GROUP)
             if not task.codes:
-                _descend(task, tree, first, n, <RawValues*>NULL)
+                _descend(task, tree, first, n, <RawValues*>NULL, leaf_tag)
             elif task.has_categorical:
-                _descend(task, tree, first, n, <CategoricalBins*>NULL)
+                _descend(task, tree, first, n, <CategoricalBins*>NULL, leaf_tag)
             else:
-                _descend(task, tree, first, n, <NumericBins*>NULL)
+                _descend(task, tree, first, n, <NumericBins*>NULL, leaf_tag)
 
 
 cdef void _settle(
@@ -132,7 +169,8 @@ cdef void _settle(
 
 
 cdef inline void _descend(
-    const VoteTask* task, Py_ssize_t tree, Py_ssize_t first, Py_ssize_t n_rows, InputKind* tag
+    const VoteTask* task, Py_ssize_t tree, Py_ssize_t first, Py_ssize_t n_rows, InputKind* tag,
+    LeafKind* leaf_tag,
 ) noexcept nogil:
     # Rows descend side by side, with no branch on the data. Those at a leaf are removed only
     # every few levels, because doing so at each level would halve the speed.
@@ -146,12 +184,16 @@ cdef inline void _descend(
     cdef Py_ssize_t i, n = 0, n_active, n_levels = 2 * LEVELS, n_columns = task.n_columns
     cdef uint8_t bin
     cdef bint right
+    cdef uint32_t stays
+    cdef float value
     if InputKind is not RawValues:
         codes += first * n_columns
     if task.in_bag:
         skipped = task.in_bag + tree * task.n_rows + first
     for i in range(n_rows):
         reached[n], rows[n], leaves[i] = task.n_classes, i, NO_LEAF
+        if LeafKind is ValueLeaves:
+            leaves[i] = 0   # which a skipped row adds to its sum
         n += not skipped[i]
     while n:
         for _ in range(n_levels):
@@ -165,7 +207,11 @@ cdef inline void _descend(
                     right = has_bin(<const BinSet*>(nodes + node.child - 4), bin)
                 else:
                     right = <uint8_t>(bin + node.kind) > node.threshold
-                reached[i] = node.child + right
+                if LeafKind is ClassLeaves:
+                    reached[i] = node.child + right
+                else:
+                    stays = -<uint32_t>(node.kind == VALUE_LEAF)
+                    reached[i] = reached[i] & stays | (node.child + right) & ~stays
         n_active, n_levels = 0, LEVELS
         for i in range(n):
             node = nodes[reached[i]]
@@ -175,7 +221,10 @@ cdef inline void _descend(
             n_active += leaves[rows[i]] == NO_LEAF
         n = n_active
     for i in range(n_rows):
-        if leaves[i] < task.n_classes:
+        if LeafKind is ValueLeaves:
+            memcpy(&value, leaves + i, sizeof(value))
+            task.sums[first + i] += value
+        elif leaves[i] < task.n_classes:
             task.votes[(first + i) * task.n_classes + leaves[i]] += 1
         elif leaves[i] != NO_LEAF:
             _add_shares(task, <const ClassShare*>nodes + leaves[i] + 1, first + i)

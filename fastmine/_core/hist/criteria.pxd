@@ -7,7 +7,7 @@
 from libc.stdint cimport uint8_t
 
 from fastmine._core.common.simd cimport logarithm
-from fastmine._core.hist.rows cimport GainRow, Row
+from fastmine._core.hist.rows cimport GainRow, Row, ValuedRow
 
 cdef struct Gini:               # sums the weight of each class
     float* histogram
@@ -23,6 +23,12 @@ cdef struct TwoClassGini:       # the same for two classes, whose running sums s
     double weight, squares
     Py_ssize_t sort_class
     double left_0, left_1
+
+cdef struct SquaredError:       # sums the weights, and the weighted targets
+    float* histogram
+    float weight, mean          # of the node
+    float min_weight            # of a child
+    float left_weight, left_excess      # the excess is the sum of weight * (target - mean)
 
 cdef struct FoilGain:           # sums the gains (good) and the losses (bad) separately
     float* histogram
@@ -41,6 +47,7 @@ cdef struct NetGain:            # sums the gains less the losses
 ctypedef fused Criterion:
     Gini
     TwoClassGini
+    SquaredError
     FoilGain
     NetGain
 
@@ -61,7 +68,10 @@ cdef inline Py_ssize_t sums_per_bin(Criterion c) noexcept nogil:
 
 
 cdef inline void add_row(Criterion c, Py_ssize_t slot, Row row) noexcept nogil:
-    if Row is not GainRow:
+    if Row is ValuedRow:
+        c.histogram[2 * slot] += row.weight
+        c.histogram[2 * slot + 1] += row.total
+    elif Row is not GainRow:
         c.histogram[slot * sums_per_bin(c) + row.label] += row.weight
     elif Criterion is FoilGain:
         c.histogram[2 * slot + (row.gain < 0)] += abs(row.gain)
@@ -72,7 +82,7 @@ cdef inline void add_row(Criterion c, Py_ssize_t slot, Row row) noexcept nogil:
 cdef inline float bin_weight(Criterion c, Py_ssize_t bin) noexcept nogil:
     cdef Py_ssize_t i, width = sums_per_bin(c)
     cdef float total = 0
-    for i in range(width):
+    for i in range(1 if Criterion is SquaredError else width):
         total += c.histogram[bin * width + i]
     return total
 
@@ -83,6 +93,8 @@ cdef inline float level_key(Criterion c, Py_ssize_t bin) noexcept nogil:
         return -c.histogram[bin]
     elif Criterion is FoilGain:     # the level's precision, smoothed by one average row
         return -(c.histogram[2 * bin] + c.precision) / (bin_weight(c, bin) + 1)
+    elif Criterion is SquaredError:
+        return c.histogram[2 * bin + 1] / c.histogram[2 * bin]
     else:
         return c.histogram[bin * sums_per_bin(c) + c.sort_class] / bin_weight(c, bin)
 
@@ -94,6 +106,8 @@ cdef inline void clear_left(Criterion* c) noexcept nogil:
             c.left[i] = 0
     elif Criterion is TwoClassGini:
         c.left_0 = c.left_1 = 0
+    elif Criterion is SquaredError:
+        c.left_weight = c.left_excess = 0
     elif Criterion is FoilGain:
         c.left_good = c.left_bad = 0
     else:
@@ -123,6 +137,14 @@ cdef inline Cut advance(
         if c.may_keep_right and 0 < position < n:
             right = _foil_gain(c, c.good - c.left_good, c.bad - c.left_bad)
         return Cut(max(left, right), position, 0, right > left)
+    elif Criterion is SquaredError:
+        # The squared error falls by this score times the node's weight.
+        c.left_weight += sums[0]
+        c.left_excess += sums[1] - c.mean * sums[0]
+        left, right = c.left_weight, c.weight - c.left_weight
+        if min(left, right) < c.min_weight:
+            return Cut(-1, position, left, False)
+        return Cut(c.left_excess * c.left_excess / (left * right), position, left, False)
     else:
         if Criterion is TwoClassGini:
             c.left_0, c.left_1 = c.left_0 + sums[0], c.left_1 + sums[1]

@@ -8,6 +8,11 @@ cdef struct LabelledRow:
     uint16_t label
     uint16_t weight
 
+cdef struct ValuedRow:
+    uint32_t index
+    float weight
+    float total     # the weight times the row's target
+
 cdef struct OutOfBagRow:
     uint32_t index
     uint16_t label
@@ -20,5 +25,6 @@ cdef struct GainRow:
 
 ctypedef fused Row:
     LabelledRow
+    ValuedRow
     OutOfBagRow
     GainRow

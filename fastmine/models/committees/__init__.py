@@ -1,7 +1,7 @@
 """Committees of models."""
 
-from fastmine.models.committees.bootstrap import BootstrapCommittee
+from fastmine.models.committees.bootstrap import BootstrapCommittee, BootstrapCommitteeRegressor
 from fastmine.models.committees.mixed import Committee
 from fastmine.models.committees.one_against_rest import KClassifier
 
-__all__ = ["BootstrapCommittee", "Committee", "KClassifier"]
+__all__ = ["BootstrapCommittee", "BootstrapCommitteeRegressor", "Committee", "KClassifier"]

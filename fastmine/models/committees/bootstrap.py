@@ -1,32 +1,26 @@
-"""Bagging: a random forest, or copies of any classifier, on bootstrap samples."""
+"""Bagging: a random forest, or copies of any model, on bootstrap samples."""
 
 import warnings
-from copy import copy
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 
-from fastmine.data.folds import as_generator
-from fastmine.data.target import Labels
+from fastmine.data.labels import encode_targets
+from fastmine.data.schema import Encoded
+from fastmine.data.target import Amounts, Labels, Target
 from fastmine.data.wording import listed
 from fastmine.errors import DataWarning
-from fastmine.models.base import decide, documented_fit, geometric_steps, heaviest_columns
-from fastmine.models.committees import codec
-from fastmine.models.committees.forest import Forest
-from fastmine.models.committees.members import (
-    MemberTask,
-    Rows,
-    check_member,
-    fit_members,
-    member_answers,
-)
-from fastmine.models.committees.sampling import Sampling
+from fastmine.models.base import Regressor, decide
+from fastmine.models.committees.bagging import Bagging
+from fastmine.models.committees.forest import ClassForest, NumberForest, Plan
+from fastmine.models.committees.members import Rows, member_answers
 from fastmine.models.committees.voting import VOTINGS, VoteCounts, VotingCommittee
-from fastmine.models.common.parameters import check_choice, check_count
-from fastmine.models.common.resampling import in_canonical_order
+from fastmine.models.common.parameters import check_choice
+from fastmine.models.common.sklearn_adapter import answers
 
 
-class BootstrapCommittee(VotingCommittee):
+class BootstrapCommittee(Bagging, VotingCommittee):
     """A random forest, or any other classifier fitted to many bootstrap samples.
 
     Each member learns from its own sample, which is drawn from the rows with replacement, and the
@@ -63,8 +57,13 @@ class BootstrapCommittee(VotingCommittee):
     estimators_ : list
         The fitted members. A forest's trees come as forests of one tree.
     oob_score_ : float
-        The out-of-bag accuracy on at most 20,000 rows, each decided by the members that saw neither
-        its group nor a copy of it.
+        The accuracy of the decisions that follow from `oob_answers_`.
+    oob_rows_ : ndarray of shape (n_scored,)
+        The indices of the training rows that were scored out of bag: at most 20,000, in ascending
+        order. A saved model does not keep them.
+    oob_answers_ : ndarray of shape (n_scored, n_classes)
+        For each of those rows, the probabilities from the members that saw neither its group nor a
+        copy of it. A saved model does not keep them.
     feature_importances_ : ndarray of shape (n_columns,)
         For a forest only: each column's share of the Gini gain on out-of-bag rows, beyond what
         chance could give. All are 0 if no column stands out.
@@ -94,7 +93,8 @@ class BootstrapCommittee(VotingCommittee):
     """
 
     saved_as = "bootstrap"
-    write_fields, read_fields = codec.write_bootstrap, codec.read_bootstrap
+    forest_: ClassForest | None
+    _task = Labels.task
 
     def __init__(
         self,
@@ -119,66 +119,36 @@ class BootstrapCommittee(VotingCommittee):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    @documented_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit each member to a sample of its own."""
+    def _learn_target(self, y: Any, n_rows: int) -> Labels:
         check_choice("voting", self.voting, VOTINGS)
-        check_count("n_estimators", self.n_estimators)
-        for model in self._templates():
-            check_member(model, "estimator")
-        table, y, weights, X, _ = self._learn_rows(X, y, sample_weight, groups)
-        labels, generator = self._learn_labels(y, len(table)), as_generator(self.random_state)
-        seeds = generator.integers(2**31, size=self.n_estimators)
+        labels = self._learn_labels(y, n_rows)
         if labels is not y:  # encoded labels come from a study, which gives its own warnings
             _warn_of_single_rows(labels)
+        return labels
 
-        if self.takes_encoded():
-            table, codes, weights = in_canonical_order(table, labels.codes, weights)
-            labels = Labels(labels.classes, codes)
-        sampling = Sampling.of(table, labels.codes, weights, generator, self.n_threads)
-        self.forest_: Forest | None = None
-        members: list[Any] = []
-        if self.estimator is None:
-            self.forest_, counts = Forest.grow(
-                table, labels, self.max_features, seeds, sampling, self.n_threads, self.verbose
-            )
-            self.feature_importances_ = table.schema.by_input(self.forest_.importances)
-        else:
-            members, counts = self._fit_members(self._rows(table, X), labels, seeds, sampling)
-        decisions = decide(counts.probabilities(self.voting), self.cost_matrix_)
-        judged = np.flatnonzero(counts.votes.any(axis=1))
-        rows = sampling.oob_rows["row"][judged]
-        right = decisions[judged] == labels.codes[rows]
-        shares = None if weights is None else weights[rows]
-        self.oob_score_ = float(np.average(right, weights=shares)) if len(rows) else np.nan
-        self.members_ = members
-        return self
+    def _fit_forest(self, table: Encoded, target: Labels, plan: Plan) -> np.ndarray:
+        self.forest_, counts = ClassForest.grow(table, target, plan)
+        return self._judged(counts)
 
-    @property
-    def estimators_(self) -> list[Any]:
-        """The fitted members. A forest's trees come as forests of one tree."""
-        self._check_fitted()
-        if not self.forest_:
-            return self.members_
-        trees = [copy(self) for _ in self.forest_.roots]
-        for i, tree in enumerate(trees):
-            tree.forest_, tree.n_estimators, tree.cost_matrix_ = self.forest_.only(i), 1, None
-            del tree.oob_score_, tree.feature_importances_
-        return trees
+    def _out_of_bag(self, asked: Iterable[tuple[Any, Rows, np.ndarray]], n_rows: int) -> np.ndarray:
+        counts = VoteCounts(*np.zeros((2, n_rows, len(self.classes_))))
+        for member, rows, places in asked:
+            own = VoteCounts.of([member_answers(member, rows, self.classes_)])
+            counts.votes[places] += own.votes
+            counts.shares[places] += own.shares
+        return self._judged(counts)
 
-    def size(self) -> tuple[int, str]:
-        return (len(self.forest_.roots), "trees") if self.forest_ else super().size()
+    def _judged(self, counts: VoteCounts) -> np.ndarray:
+        has_votes = counts.votes.any(axis=1, keepdims=True)
+        return np.where(has_votes, counts.probabilities(self.voting), np.nan)
 
-    def summary(self, *, all_rules: bool = False, quick: bool = False) -> str:
-        if not hasattr(self, "feature_importances_"):
-            return ""
-        return f"Importances: {heaviest_columns(self.feature_importances_, self.schema_)}"
+    def _score(self, target: Target, found: np.ndarray, weights: np.ndarray | None) -> float:
+        return target.score(decide(found, self.cost_matrix_), weights)
 
-    def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
-        return {}, "n_estimators", geometric_steps(self.n_estimators)
-
-    def _templates(self) -> list[Any]:
-        return [] if self.estimator is None else [self.estimator]
+    def _single_tree(self, i: int) -> Self:
+        tree = super()._single_tree(i)
+        tree.cost_matrix_ = None
+        return tree
 
     def _decisions(self, rows: Rows) -> np.ndarray:
         if self.forest_ and self.cost_matrix_ is None:
@@ -190,25 +160,137 @@ class BootstrapCommittee(VotingCommittee):
             return self.forest_.count_votes(rows.table, self.n_threads)
         return super()._count_votes(rows)
 
-    def _fit_members(
-        self, rows: Rows, labels: Labels, seeds: np.ndarray, sampling: Sampling
-    ) -> tuple[list[Any], VoteCounts]:
-        """Return the fitted members, and their out-of-bag votes."""
-        tasks = [MemberTask(self.estimator, seed) for seed in seeds.tolist()]
-        members = fit_members(
-            tasks, rows, labels, self.n_threads or -1, self.verbose, sampling=sampling
-        )
-        oob_rows = sampling.oob_rows["row"].astype(np.intp)
-        counts = VoteCounts(*np.zeros((2, len(oob_rows), len(labels.classes))))
-        for member, seed in zip(members, seeds, strict=True):
-            unseen = np.flatnonzero(sampling.draw(seed)[1])
-            if len(unseen):
-                own = VoteCounts.of(
-                    [member_answers(member, rows.take(oob_rows[unseen]), labels.classes)]
-                )
-                counts.votes[unseen] += own.votes
-                counts.shares[unseen] += own.shares
-        return members, counts
+
+class BootstrapCommitteeRegressor(Bagging, Regressor):
+    """A random forest for numbers, or any other regressor fitted to many bootstrap samples.
+
+    Each member learns from its own sample, which is drawn from the rows with replacement, and the
+    prediction is the members' mean. Where rows have groups, whole groups are drawn.
+
+    Parameters
+    ----------
+    estimator : regressor, default=None
+        The model to copy for each member: any of fastmine's or scikit-learn's. None is a random
+        forest of trees that minimise the squared error.
+    n_estimators : int, default=100
+        The number of members.
+    max_features : int, float, {"sqrt", "log2"} or None, default=1/3
+        How many random columns each node of the forest chooses among: a number, a share or a
+        function of the number of columns, or None for all. It is ignored with an `estimator`.
+    categorical_features : "auto", list of str or int, or mask, default="auto"
+        Numeric columns to treat as categorical. Text, categories and booleans always are.
+    random_state : int, Generator or None, default=0
+        Draws the samples, and each member's own seed.
+    verbose : bool, default=False
+        Whether to show the progress of `fit`.
+    n_threads : int, default=None
+        None uses all usable cores, and 1 fits the members one after another. The model does not
+        depend on it.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The fitted members. A forest's trees come as forests of one tree.
+    oob_score_ : float
+        The R squared of `oob_answers_`.
+    oob_rows_ : ndarray of shape (n_scored,)
+        The indices of the training rows that were scored out of bag: at most 20,000, in ascending
+        order. A saved model does not keep them.
+    oob_answers_ : ndarray of shape (n_scored,)
+        For each of those rows, the mean prediction of the members that saw neither its group nor a
+        copy of it. A saved model does not keep them.
+    feature_importances_ : ndarray of shape (n_columns,)
+        For a forest only: each column's share of the fall in squared error on out-of-bag rows,
+        beyond what chance could give. All are 0 if no column stands out.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_columns,)
+        The names of those columns, if they had names.
+
+    References
+    ----------
+    L. Breiman, "Bagging predictors", Machine Learning 24, 1996.
+
+    L. Breiman, "Random forests", Machine Learning 45, 2001.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from fastmine import BootstrapCommitteeRegressor
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> forest = BootstrapCommitteeRegressor().fit(X, y)
+    >>> 0.4 < forest.oob_score_ < 0.5
+    True
+    >>> sorted(X.columns[forest.feature_importances_ > 0.2])
+    ['bmi', 's5']
+    """
+
+    saved_as = "bootstrap_regressor"
+    forest_: NumberForest | None
+    _task = Amounts.task
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        n_estimators: int = 100,
+        *,
+        max_features: int | float | str | None = 1 / 3,
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict each row's number.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The mean of the members' predictions.
+        """
+        return np.concatenate([self._mean(rows) for rows in self._batches(X)])
+
+    def _mean(self, rows: Rows) -> np.ndarray:
+        if self.forest_:
+            return self.forest_.predict(rows.table, self.n_threads)
+        total: Any = sum(_numbers(member, rows) for member in self.members_)
+        return total / len(self.members_)
+
+    def _learn_target(self, y: Any, n_rows: int) -> Amounts:
+        return Amounts(encode_targets(y, n_rows))
+
+    def _fit_forest(self, table: Encoded, target: Amounts, plan: Plan) -> np.ndarray:
+        self.forest_, predictions = NumberForest.grow(table, target.values, plan)
+        return predictions
+
+    def _out_of_bag(self, asked: Iterable[tuple[Any, Rows, np.ndarray]], n_rows: int) -> np.ndarray:
+        sums, counts = np.zeros((2, n_rows))
+        for member, rows, places in asked:
+            sums[places] += _numbers(member, rows)
+            counts[places] += 1
+        return sums / np.where(counts, counts, np.nan)
+
+    def _score(self, target: Target, found: np.ndarray, weights: np.ndarray | None) -> float:
+        unit = abs(target.values).max() or 1  # keeps the squares finite
+        r2 = Amounts(target.values / unit).metrics(found / unit, None, weights)["r2"]
+        return np.nan if r2 is None else r2
+
+
+def _numbers(member: Any, rows: Rows) -> np.ndarray:
+    return answers(member, rows.of(member), None)[0].astype(np.float64)
 
 
 def _warn_of_single_rows(labels: Labels) -> None:
@@ -218,5 +300,5 @@ def _warn_of_single_rows(labels: Labels) -> None:
             f"class {listed(labels.classes[sizes == 1].tolist())} has only one row, which a third "
             "of the bootstrap samples lack, so little can be learnt or said about it",
             DataWarning,
-            stacklevel=3,
+            stacklevel=4,
         )

@@ -30,11 +30,11 @@ def write_bootstrap(model: Any) -> Fields:
 
 def read_bootstrap(model: Any, record: Record) -> None:
     """Check and restore the forest, if there is one, and the out-of-bag score."""
-    model.forest_ = None
+    model.forest_, n_classes = None, len(getattr(model, "classes_", ()))
     if record.has("forest"):
-        model.forest_ = read_forest(record.record("forest"), model.schema_, len(model.classes_))
+        model.forest_ = read_forest(record.record("forest"), model.schema_, n_classes)
     else:
-        _check_members(record, model, len(model.members_), len(model.classes_))
+        _check_members(record, model, len(model.members_), n_classes)
     if record.has("oob_score"):
         model.oob_score_ = record.number("oob_score", finite=False)
         if model.forest_:

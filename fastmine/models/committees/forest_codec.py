@@ -7,32 +7,39 @@ from fastmine.data.codec import read_cells
 from fastmine.data.preprocessing.bins import Bins
 from fastmine.data.preprocessing.codec import read_encoding, write_encoding
 from fastmine.data.schema import Kind, Schema
-from fastmine.models.committees.forest import Forest
+from fastmine.models.committees.forest import ClassForest, Forest, NumberForest
 from fastmine.record import Fields, Record, fields_of
 
 _NODE = np.dtype([("child", "u4"), ("column", "u2"), ("threshold", "u1"), ("kind", "u1")])
 _SHARE = np.dtype([("label", "u4"), ("share", "f4")])
-_CATEGORICAL, _PURE_LEAF, _MIXED_LEAF = 2, 3, 4
+_CATEGORICAL, _PURE_LEAF, _MIXED_LEAF, _VALUE_LEAF = 2, 3, 4, 5
+_SCALE = "centre unit low high"
 
 
 def write_forest(forest: Forest) -> Fields:
-    bins = fields_of(forest.bins, "keys starts counts fills")
     return {
-        "bins": bins,
+        "bins": fields_of(forest.bins, "keys starts counts fills"),
         "twigs": forest.nodes,
         **fields_of(forest, "roots importances"),
         **write_encoding(forest.encoding),
+        **(fields_of(forest, _SCALE) if isinstance(forest, NumberForest) else {}),
     }
 
 
 def read_forest(record: Record, schema: Schema, n_classes: int) -> Forest:
+    """A forest for numbers has no classes."""
     words = record.array("twigs", "u8", None)
     roots = record.indices("roots", None, below=len(words))
     encoding = read_encoding(record, schema, n_classes)
     _check_descents(record, words, roots, len(encoding.schema), n_classes)
     importances = record.floats("importances", len(schema), least=0)
-    bins = _read_bins(record.record("bins"), encoding.schema)
-    return Forest(encoding, bins, n_classes, words, roots, importances)
+    trees = encoding, _read_bins(record.record("bins"), encoding.schema), words, roots, importances
+    if n_classes:
+        return ClassForest(*trees, n_classes)
+    centre, unit, low, high = map(record.number, _SCALE.split())
+    record.require(unit > 0, "unit")
+    record.require(low <= centre <= high, "centre")
+    return NumberForest(*trees, centre, unit, low, high)
 
 
 def _read_bins(record: Record, schema: Schema) -> Bins:
@@ -63,8 +70,13 @@ def _check_descents(
     while len(places):
         visit(places, trees)
         own = nodes[places]
+        record.require(own["column"] < n_columns, "twigs")
+        if not n_classes:
+            is_leaf = own["kind"] == _VALUE_LEAF
+            record.require(np.isfinite(own["child"][is_leaf].view(np.float32)), "twigs")
+            own, places, trees = own[~is_leaf], places[~is_leaf], trees[~is_leaf]
         targets, kinds = roots[trees] + own["child"], own["kind"]
-        record.require((kinds <= _MIXED_LEAF) & (own["column"] < n_columns), "twigs")
+        record.require(kinds <= (_MIXED_LEAF if n_classes else _CATEGORICAL), "twigs")
         record.require((kinds != _CATEGORICAL) | (own["child"] >= 4), "twigs")
         record.require(targets < ends[trees], "twigs", "lead out of their tree")
         # A leaf sends every row left, and leads to its own copy, which therefore leads to itself.

@@ -30,14 +30,21 @@ def in_canonical_order(
 
     A frequency table then gives the same model as its expanded rows, in whatever order either came.
     """
-    if len(table) > _MAX_ORDERED_ROWS:
+    order = canonical_order(table, y)
+    if order is None:
         return table, y, weights
+    return table.take(order), y[order], weights_of(weights, order)
+
+
+def canonical_order(table: Encoded, y: np.ndarray) -> np.ndarray | None:
+    """The order that `in_canonical_order` gives the rows, or None if they stay as they are."""
+    if len(table) > _MAX_ORDERED_ROWS:
+        return None
     hashes = hash_rows(table.values, 1)
     ordered = np.sort(hashes)
     if 2 * np.count_nonzero(ordered[1:] == ordered[:-1]) < len(table):
-        return table, y, weights
-    order = np.lexsort((y, hashes))
-    return table.take(order), y[order], weights_of(weights, order)
+        return None
+    return np.lexsort((y, hashes))
 
 
 def effective_weights(weights: np.ndarray) -> np.ndarray:
