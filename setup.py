@@ -58,6 +58,7 @@ OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() 
 # arithmetic is approximate by design, so it may contract. ROWS_IN_FLIGHT rows of 32 float32 sums
 # take half to three quarters of a level's vector registers.
 VECTORISED = {"fsm.adam", "fsm.density", "kalman", "knn", "mds.pairwise", "stress"}
+VECTORISED |= {"boosting.booster", "boosting.predictor"}
 LEVELS = {"baseline": ["-DROWS_IN_FLIGHT=1"]}
 if platform.machine().lower() in ("x86_64", "amd64"):
     AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]

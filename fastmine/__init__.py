@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fastmine.evaluation.result import Evaluation
     from fastmine.evaluation.tuning import Tuning, tune
     from fastmine.models.baselines import Baseline, BaselineRegressor
+    from fastmine.models.boosting import BoostedTreesClassifier, BoostedTreesRegressor
     from fastmine.models.committees import (
         BootstrapCommittee,
         BootstrapCommitteeRegressor,
@@ -38,6 +39,8 @@ __all__ = [
     "MDS",
     "Baseline",
     "BaselineRegressor",
+    "BoostedTreesClassifier",
+    "BoostedTreesRegressor",
     "BootstrapCommittee",
     "BootstrapCommitteeRegressor",
     "Committee",
@@ -76,6 +79,8 @@ __all__ = [
 
 # Each name is imported on first use, so that `fastmine --help` does not wait for scikit-learn.
 _HOMES = {
+    "BoostedTreesClassifier": "models.boosting",
+    "BoostedTreesRegressor": "models.boosting",
     "BootstrapCommittee": "models.committees",
     "BootstrapCommitteeRegressor": "models.committees",
     "Committee": "models.committees",

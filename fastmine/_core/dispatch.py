@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fastmine._core.common.cpu import LEVELS
 
 _PACKAGES = {"adam": "fsm.", "density": "fsm.", "pairwise": "mds."}
+_PACKAGES |= {"booster": "boosting.", "predictor": "boosting."}
 
 level = os.environ.get("FASTMINE_SIMD") or LEVELS[-1]
 if level not in LEVELS:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from fastmine._core import kalman as kalman
     from fastmine._core import knn as knn
     from fastmine._core import stress as stress
+    from fastmine._core.boosting import booster as booster
+    from fastmine._core.boosting import predictor as predictor
     from fastmine._core.fsm import adam as adam
     from fastmine._core.fsm import density as density
     from fastmine._core.mds import pairwise as pairwise

@@ -77,6 +77,12 @@ ENTRIES = [
         "fastmine.models.committees:BootstrapCommitteeRegressor",
         roles=Role.USUAL | Role.MEMBER,
     ),
+    Entry(
+        "boosted",
+        "fastmine.models.boosting:BoostedTreesClassifier",
+        "fastmine.models.boosting:BoostedTreesRegressor",
+        roles=Role.USUAL | Role.MEMBER,
+    ),
     Entry("majority", _BASELINE, roles=Role.STUDY | Role.BASELINE, parameters=_CONSTANT),
     Entry(
         "mean",

@@ -29,6 +29,8 @@ MODELS = {
     "forest_regressor": fm.BootstrapCommitteeRegressor(),
     "bagged": fm.BootstrapCommittee(fm.SSVTreeClassifier(), 5),
     "k_classifier": fm.KClassifier(fm.SSVTreeClassifier()),
+    "boosted": fm.BoostedTreesClassifier(),
+    "boosted_regressor": fm.BoostedTreesRegressor(),
     "mds": fm.MDS(),
     "scaler": fm.Scaler(),
 }

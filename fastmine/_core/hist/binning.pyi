@@ -5,7 +5,7 @@ from fastmine._core.table.presort import SortedColumns
 MISSING: int
 
 def cut_columns(
-    columns: SortedColumns, dated: np.ndarray, n_threads: int
+    columns: SortedColumns, dated: np.ndarray, n_threads: int, max_cuts: int = ...
 ) -> tuple[np.ndarray, np.ndarray]: ...
 def find_bins(
     values: np.ndarray,
@@ -15,4 +15,5 @@ def find_bins(
     fills: np.ndarray,
     out: np.ndarray,
     n_threads: int,
+    copy: np.ndarray | None = None,
 ) -> None: ...

@@ -4,12 +4,12 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from fastmine._core.hist.bins cimport ColumnBins, has_bin
-from fastmine._core.hist.rows cimport Row
+from fastmine._core.hist.rows cimport AnyRow
 from fastmine._core.hist.split cimport Split
 
 
 cdef inline Py_ssize_t partition(
-    Row* rows, Py_ssize_t n_rows, ColumnBins bins, const Split* split, Row* spare
+    AnyRow* rows, Py_ssize_t n_rows, ColumnBins bins, const Split* split, AnyRow* spare
 ) noexcept nogil:
     """Move the rows that go left to the front, and return their number.
 
@@ -19,7 +19,7 @@ cdef inline Py_ssize_t partition(
     cdef bint right, is_categorical = split.is_categorical
     cdef uint8_t bin, shift = split.missing_left, threshold = split.threshold + shift
     cdef Py_ssize_t i, n_left = 0, n_right = 0
-    cdef Row row
+    cdef AnyRow row
     for i in range(n_rows):
         row, bin = rows[i], bins.first[rows[i].index * bins.stride]
         right = has_bin(&split.right, bin) if is_categorical else <uint8_t>(bin + shift) > threshold
@@ -28,5 +28,5 @@ cdef inline Py_ssize_t partition(
             spare[n_right] = row
         n_left, n_right = n_left + 1 - right, n_right + right
     if spare:
-        memcpy(rows + n_left, spare, n_right * sizeof(Row))
+        memcpy(rows + n_left, spare, n_right * sizeof(AnyRow))
     return n_left

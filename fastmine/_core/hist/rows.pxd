@@ -1,7 +1,7 @@
 # The records by which a kernel lists rows. Each holds the row's index beside what is summed for
 # it, so that filling a histogram reads the list in order.
 
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport int16_t, uint16_t, uint32_t
 
 cdef struct LabelledRow:
     uint32_t index
@@ -23,8 +23,17 @@ cdef struct GainRow:
     uint32_t index
     float gain      # the cost that a new decision saves on this row; negative for a loss
 
+cdef struct GradientRow:    # is summed by gradients.pxd, and not by a `Criterion`
+    uint32_t index
+    int16_t gradient
+    uint16_t hessian
+
 ctypedef fused Row:
     LabelledRow
     ValuedRow
     OutOfBagRow
     GainRow
+
+ctypedef fused AnyRow:
+    Row
+    GradientRow

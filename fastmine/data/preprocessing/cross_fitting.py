@@ -7,7 +7,7 @@ import numpy as np
 from fastmine.data.folds import ordering_times, rows_together
 from fastmine.data.schema import Encoded
 
-_N_FOLDS = 10
+N_FOLDS = 10
 _N_PERIODS = 10
 _STRENGTHS = 2.0 ** np.arange(-3, 11)  # in rows
 _MAX_SCORED_ROWS = 30_000
@@ -30,7 +30,7 @@ class CrossFitting(NamedTuple):
         groups = rows_together(table, 1)
         # Folds are not stratified: equal shares in each would tie a row's target to the others'.
         n_dealt = len(table) if groups is None else groups.max() + 1
-        folds = np.random.default_rng(0).permutation(n_dealt) % _N_FOLDS
+        folds = np.random.default_rng(0).permutation(n_dealt) % N_FOLDS
         periods = None
         if (times := ordering_times(table)) is not None:
             # A row without a time counts as late, so it enters no other row's score.
@@ -43,10 +43,10 @@ class CrossFitting(NamedTuple):
     def totals(self, codes: np.ndarray, terms: np.ndarray, n_codes: int) -> np.ndarray:
         """By row: the sums of the terms over those rows of its level that it may be scored from."""
         terms = terms if self.validation is None else terms * ~self.validation[:, None]
-        cells, n_cells = codes * _N_FOLDS + self.folds, n_codes * _N_FOLDS
+        cells, n_cells = codes * N_FOLDS + self.folds, n_codes * N_FOLDS
 
         def in_other_folds(totals: np.ndarray) -> np.ndarray:
-            by_fold = totals.reshape(n_codes, _N_FOLDS, -1)
+            by_fold = totals.reshape(n_codes, N_FOLDS, -1)
             return (by_fold.sum(axis=1, keepdims=True) - by_fold).reshape(n_cells, -1)
 
         if self.periods is None:

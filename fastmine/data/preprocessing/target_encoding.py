@@ -47,6 +47,10 @@ class LevelMeans(NamedTuple):
     sums: np.ndarray  # by level and score
     counts: np.ndarray  # by level: the weight of its rows
 
+    @property
+    def scores(self) -> np.ndarray:
+        return self.sums / (self.counts[:, None] + self.strengths)
+
     def centred(self, y: np.ndarray) -> np.ndarray:
         """By row and direction: a later target along it."""
         own = y[:, None] * self.directions if len(self.directions) == 1 else self.directions[y]
@@ -90,7 +94,8 @@ class TargetEncoding:
             table, np.ones(len(y)) if weights is None else weights, validation
         )
         means, scores = zip(
-            *(_learn_column(table, j, y, n_classes, fitting, streams) for j in columns), strict=True
+            *(learn_level_means(table, j, y, n_classes, fitting, True, streams) for j in columns),
+            strict=True,
         )
         encoding = cls(table.schema, means, unknown)
         return encoding, encoding._with_scores(table, [encoding._marked(each) for each in scores])
@@ -139,16 +144,13 @@ class TargetEncoding:
     @cached_property
     def scores(self) -> dict[int, np.ndarray]:
         """By encoded column: those of a missing value, of a new level, and of each level."""
-        return {
-            own.column: self._marked(own.sums / (own.counts[:, None] + own.strengths))
-            for own in self.means
-        }
+        return {own.column: self._marked(own.scores) for own in self.means}
 
     def transform(self, table: Encoded) -> Encoded:
         """Rows that the encoding has not learnt from."""
         if not self.means:
             return table
-        found = [own.take(_codes(table, j), axis=0) for j, own in self.scores.items()]
+        found = [own.take(level_codes(table, j), axis=0) for j, own in self.scores.items()]
         return self._with_scores(table, found)
 
     def by_source(self, values: np.ndarray) -> np.ndarray:
@@ -162,7 +164,7 @@ class TargetEncoding:
         means, weights = [], np.ones(len(y)) if weights is None else weights
         for own in self.means:
             # A contrast stays as it is, since each row brings its level's present score.
-            codes, n = _codes(table, own.column), len(own.origins)
+            codes, n = level_codes(table, own.column), len(own.origins)
             contrasts = own.sums[codes, n:] / (own.counts[codes, None] + own.strengths[n:])
             terms = weights[:, None] * np.column_stack([np.ones(len(y)), own.centred(y), contrasts])
             totals = sum_by(codes, terms, len(own.counts))
@@ -197,19 +199,26 @@ class TargetEncoding:
 def with_many_levels(table: Encoded) -> list[int]:
     """The columns whose rows have too many levels."""
     long = (j for j, levels in table.schema.levels.items() if len(levels) > MAX_LEVELS)
-    return [j for j in long if np.count_nonzero(np.bincount(_codes(table, j))[2:]) > MAX_LEVELS]
+    return [
+        j for j in long if np.count_nonzero(np.bincount(level_codes(table, j))[2:]) > MAX_LEVELS
+    ]
 
 
-def _learn_column(
+def learn_level_means(
     table: Encoded,
     j: int,
     y: np.ndarray,
     n_classes: int | None,
     fitting: CrossFitting,
-    streams: bool,
+    seeks_contrasts: bool,
+    streams: bool = False,
 ) -> tuple[LevelMeans, np.ndarray]:
     """The column's statistics, and its rows' cross-fitted scores."""
-    codes, n_codes, weights = _codes(table, j), 2 + len(table.schema.levels[j]), fitting.weights
+    codes, n_codes, weights = (
+        level_codes(table, j),
+        2 + len(table.schema.levels[j]),
+        fitting.weights,
+    )
     if n_classes is None:
         directions = learn_scaling(y[:, None], "standard", 1).factor[:, None]
         targets = y[:, None] * directions
@@ -221,7 +230,8 @@ def _learn_column(
     sums, strengths, kept, scores = _cross_fit(codes, n_codes, targets, fitting, streams)
     directions, origins = directions[:, kept], origins[kept]
     found = [(sums[:, kept], strengths[kept], scores[:, kept])]
-    if contrasts := find_contrasts(table, j, codes, targets - scores * kept, weights):
+    residuals = targets - scores * kept
+    if seeks_contrasts and (contrasts := find_contrasts(table, j, codes, residuals, weights)):
         targets = np.column_stack(contrasts)
         targets -= np.average(targets, axis=0, weights=weights)
         sums, strengths, kept, scores = _cross_fit(codes, n_codes, targets, fitting, False)
@@ -265,6 +275,6 @@ def _class_directions(
         return np.linalg.qr(directions - directions.mean(axis=0))[0]
 
 
-def _codes(table: Encoded, j: int) -> np.ndarray:
+def level_codes(table: Encoded, j: int) -> np.ndarray:
     """0 for a missing value, 1 for a new level, and 2 and up for the levels."""
     return np.fmax(table.values[:, j], -2).astype(np.intp) + 2

@@ -1,0 +1,1 @@
+"""Gradient boosting: growing trees from histograms of gradients, and predicting with them."""

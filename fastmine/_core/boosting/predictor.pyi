@@ -1,0 +1,15 @@
+from typing import Any
+
+import numpy as np
+
+class Predictor:
+    def __init__(
+        self,
+        nodes: np.ndarray,
+        values: np.ndarray,
+        sizes: np.ndarray,
+        features: Any,
+        offsets: np.ndarray,
+        unit: float,
+    ) -> None: ...
+    def outputs(self, rows: np.ndarray, n_threads: int) -> np.ndarray: ...

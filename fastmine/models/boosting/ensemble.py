@@ -1,0 +1,100 @@
+"""Fitted boosted trees as flat arrays, with their prediction and their saved record."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmine._core import dispatch
+from fastmine._core.hist.binning import MISSING
+from fastmine._core.threads import usable_threads
+from fastmine.data.schema import Kind, Schema
+from fastmine.models.boosting.features import Features
+from fastmine.record import Fields, Record, columns_of, fields_of
+
+MAX_LEAVES = 256
+# As in _core/boosting/trees.pxd.
+NODE = np.dtype(
+    {
+        "names": ["column", "parent", "shift", "threshold"],
+        "formats": ["u4", "u1", "u1", "u1"],
+        "itemsize": 8,
+    }
+)
+
+
+class Trees(NamedTuple):
+    nodes: np.ndarray  # one for each leaf, as the 64 bits of a NODE
+    values: np.ndarray  # float32, by tree, output and leaf
+    sizes: np.ndarray  # by tree: its number of leaves
+
+    @classmethod
+    def joined(cls, parts: Iterable["Trees"]) -> "Trees":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """A row's output is `offsets` plus `unit` times the sum of its leaves' values."""
+
+    features: Features
+    trees: Trees
+    offsets: np.ndarray  # by output
+    unit: float
+
+    @classmethod
+    def of(cls, features: Features, trees: Trees, offsets: np.ndarray, unit: float) -> "Ensemble":
+        """With only the features that the trees split, since no others need binning."""
+        columns = trees.nodes.view(NODE)["column"]
+        is_used = np.bincount(columns) > 0
+        columns[:] = (is_used.cumsum() - 1)[columns]
+        return cls(features.take(np.flatnonzero(is_used)), trees, offsets, unit)
+
+    def outputs(self, values: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """By output and row."""
+        work = len(values) * (len(self.trees.sizes) + 3 * len(self.features.sources))
+        return self._predictor.outputs(values, usable_threads(n_threads, work))
+
+    @cached_property
+    def _predictor(self) -> Any:
+        return dispatch.predictor.Predictor(*self.trees, self.features, self.offsets, self.unit)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The predictor is built for this processor, and so is not pickled."""
+        return {name: value for name, value in vars(self).items() if name != "_predictor"}
+
+    def fields(self) -> Fields:
+        return {
+            "features": fields_of(self.features, "sources keys starts fills"),
+            "nodes": columns_of(self.trees.nodes.view(NODE)),
+            **fields_of(self.trees, "values sizes"),
+            **fields_of(self, "offsets unit"),
+        }
+
+    @classmethod
+    def read(cls, record: Record, schema: Schema, n_outputs: int) -> "Ensemble":
+        features = _read_features(record.record("features"), schema)
+        sizes = record.indices("sizes", None, below=MAX_LEAVES + 1)
+        record.require(sizes > 0, "sizes")
+        nodes = record.table("nodes", NODE, int(sizes.sum()))
+        record.require(nodes["column"] < len(features.sources), "nodes")
+        values = record.floats("values", len(nodes) * n_outputs, dtypes="f4")
+        offsets, unit = record.floats("offsets", n_outputs), record.number("unit")
+        return cls(features, Trees(nodes.view(np.uint64), values, sizes), offsets, unit)
+
+
+def _read_features(record: Record, schema: Schema) -> Features:
+    sources, keys = (
+        record.indices("sources", None, below=len(schema)),
+        record.array("keys", "f8", None),
+    )
+    starts = record.indices("starts", len(sources) + 1, below=len(keys))
+    sizes, is_categorical = np.diff(starts), schema.mask(Kind.CATEGORICAL)[sources]
+    record.require((sizes >= 0) & (is_categorical | (sizes < MISSING)), "starts")
+    bins = keys[starts[0] : starts[-1]][is_categorical.repeat(sizes)]
+    record.require((bins >= 0) & (bins < MISSING), "keys")
+    return Features(
+        sources, keys, starts, is_categorical, record.array("fills", "f8", len(sources))
+    )

@@ -1,0 +1,358 @@
+"""The estimators of boosted trees."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from fastmine.data.folds import as_generator
+from fastmine.data.labels import encode_targets
+from fastmine.data.lookup import find_column
+from fastmine.data.preprocessing.cross_fitting import CrossFitting
+from fastmine.data.schema import Encoded, Kind, Schema
+from fastmine.errors import DataError
+from fastmine.limits import require_memory
+from fastmine.models.base import (
+    Classifier,
+    Estimator,
+    Regressor,
+    decide,
+    documented_fit,
+    geometric_steps,
+    heaviest_columns,
+)
+from fastmine.models.boosting import settings
+from fastmine.models.boosting.ensemble import MAX_LEAVES, Ensemble
+from fastmine.models.boosting.features import bin_rows, has_many_levels
+from fastmine.models.boosting.objective import Objective
+from fastmine.models.boosting.training import Trainer, hold_out
+from fastmine.models.common.parameters import check_choice, is_auto, is_count
+from fastmine.models.common.resampling import in_canonical_order
+from fastmine.record import Fields, Record
+
+LOSSES = ("squared", "absolute", "poisson")
+_BOTH_SIGNS = np.array([-1.0, 1.0])
+
+_DESCRIPTION = """
+    By default it is the mean of two models, one of shallow trees and one of deep trees with random
+    cuts. Each grows until its held-out rows stop improving, and then learns from those rows too.
+
+    Parameters
+    ----------
+    n_estimators : int or "auto", default="auto"
+        The number of trees. A number gives one plain fit to all rows, with none held out.
+    learning_rate : float or "auto", default="auto"
+        The share of each tree's step that is taken, above 0 and at most 1. "auto" follows the size
+        of the table, or else a given `n_estimators`.
+    max_leaf_nodes : int or "auto", default="auto"
+        The most leaves in a tree, from 2 to 256.
+    monotonic : dict, default=None
+        By a column's name or position: 1 if {output} may only rise with it, or -1 if it
+        may only fall.{own}
+    categorical_features : "auto", list of str or int, or mask, default="auto"
+        Numeric columns to treat as categorical. Text, categories and booleans always are.
+    random_state : int, Generator or None, default=0
+        Draws each tree's rows, columns and random cuts.
+    n_threads : int, default=None
+        None uses all usable cores. The model does not depend on it.
+
+    Attributes
+    ----------
+    n_estimators_ : int
+        The number of trees.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's share of the splits' gains on the training rows.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_columns,)
+        The names of those columns, if they had names.{classes}
+
+    References
+    ----------
+    J. H. Friedman, "Greedy function approximation: a gradient boosting machine", Annals of
+    Statistics 29, 2001.
+"""
+
+
+class _BoostedTrees(Estimator):
+    n_estimators: int | str
+    learning_rate: float | str
+    max_leaf_nodes: int | str
+    monotonic: Any
+    random_state: Any
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of trees."""
+        self._check_fitted()
+        return len(self.ensemble_.trees.sizes)
+
+    def size(self) -> tuple[int, str]:
+        return self.n_estimators_, "trees"
+
+    def summary(self, *, all_rules: bool = False, quick: bool = False) -> str:
+        return f"Importances: {heaviest_columns(self.feature_importances_, self.schema_)}"
+
+    def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
+        return {"learning_rate": 0.1}, "n_estimators", geometric_steps(500)
+
+    def write_fields(self) -> Fields:
+        return self.ensemble_.fields() | {"importances": self.feature_importances_}
+
+    def read_fields(self, record: Record) -> None:
+        self.feature_importances_ = record.floats("importances", self.n_features_in_, least=0)
+        self.ensemble_ = Ensemble.read(record, self.schema_, self._n_outputs())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "ensemble_")
+
+    def _n_outputs(self) -> int:
+        return 1
+
+    def _sizes(self) -> tuple[Any, Any, Any]:
+        """The number of trees, the rate and the number of leaves, checked, with None for "auto"."""
+        given = self.n_estimators, self.learning_rate, self.max_leaf_nodes
+        n_trees, rate, n_leaves = (None if is_auto(each) else each for each in given)
+        if not (is_auto(given[0]) or is_count(n_trees)):
+            raise ValueError(
+                f"n_estimators must be 'auto' or a whole number from 1 up; got {n_trees!r}"
+            )
+        if not (is_auto(given[1]) or (isinstance(rate, Real) and 0 < float(rate) <= 1)):
+            raise ValueError(
+                f"learning_rate must be 'auto', or above 0 and at most 1; got {rate!r}"
+            )
+        if not (is_auto(given[2]) or (is_count(n_leaves, 2) and int(given[2]) <= MAX_LEAVES)):
+            raise ValueError(
+                f"max_leaf_nodes must be 'auto' or a whole number from 2 to {MAX_LEAVES}; "
+                f"got {n_leaves!r}"
+            )
+        return n_trees, rate, n_leaves
+
+    def _boost(self, table: Encoded, objective: Objective, weights: np.ndarray | None) -> None:
+        (n_trees, rate, n_leaves), n_rows = self._sizes(), len(table)
+        signs = _signs(self.monotonic, table.schema)
+        n_outputs, generator = len(objective.origins), as_generator(self.random_state)
+        require_memory(8 * n_outputs * (n_rows + (n_trees or 1000) * (n_leaves or 40)), "boosting")
+        fitting = None
+        if n_trees is None or has_many_levels(table):
+            fitting = CrossFitting.of(table, np.ones(n_rows) if weights is None else weights, None)
+        rows = bin_rows(
+            table, objective, weights, fitting, settings.max_bins(n_rows), self.n_threads
+        )
+        sources = rows.features.sources
+        # The month or the weekday of a constrained date would undo its constraint.
+        rows.n_bins[(signs[table.schema.sources] != signs)[sources]] = 0
+        trainer = Trainer(rows, objective, weights, signs[sources], self.n_threads)
+        seed = int(generator.integers(2**62))
+        if n_trees:
+            rate = rate or settings.plain_rate(n_trees)
+            own = settings.plain(n_rows, n_leaves)
+            trees, gains = trainer.fit_plain(own, n_trees, rate, seed)
+        else:
+            assert fitting
+            members = settings.members(n_rows, n_leaves)
+            splits = hold_out(table, fitting, len(members), generator)
+            trees, gains = trainer.fit_stopped(members, splits, rate, seed)
+        gains = table.schema.by_input(np.bincount(sources, gains))
+        self.feature_importances_ = gains / (gains.sum() or 1)
+        offsets = objective.shift + objective.unit * objective.origins
+        self.ensemble_ = Ensemble.of(rows.features, trees, offsets, objective.unit)
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        values = self._encode(X).values
+        return self.ensemble_.outputs(values, self.n_threads)
+
+
+class BoostedTreesClassifier(_BoostedTrees, Classifier):
+    __doc__ = (
+        "Gradient-boosted trees for classes, which size themselves.\n"
+        + _DESCRIPTION.format(
+            output="the probability of the second of two classes",
+            own="""
+    costs : dict, default=None
+        The cost of each error, as `{(true, predicted): cost}`. An error that is not listed costs 1.
+        `predict` then chooses the class with the least expected cost.""",
+            classes="""
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in the order of the columns of `predict_proba`.""",
+        )
+        + """
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastmine import BoostedTreesClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> BoostedTreesClassifier().fit(X, y).predict(X[[0, 50, 100]]).tolist()
+    [0, 1, 2]
+    """
+    )
+    saved_as = "boosted_classifier"
+
+    def __init__(
+        self,
+        n_estimators: int | str = "auto",
+        *,
+        learning_rate: float | str = "auto",
+        max_leaf_nodes: int | str = "auto",
+        monotonic: Mapping[Any, int] | None = None,
+        costs: Any = None,
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_leaf_nodes = max_leaf_nodes
+        self.monotonic = monotonic
+        self.costs = costs
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    @documented_fit
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the trees that lower the log loss."""
+        table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
+        codes = self._learn_labels(y, len(table)).codes
+        if len(self.classes_) > 2 and _signs(self.monotonic, table.schema).any():
+            raise DataError(f"monotonic is for two classes, and there are {len(self.classes_)}")
+        table, codes, weights = in_canonical_order(table, codes, weights)
+        self._boost(table, Objective.of_classes(codes, len(self.classes_), weights), weights)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict each row's class.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The most probable class, or with `costs` the one with the least expected cost.
+        """
+        decisions = decide(self.predict_proba(X), self.cost_matrix_)
+        return self.classes_[decisions]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
+        outputs = self._outputs(X)
+        if len(self.classes_) == 2:
+            return expit(outputs.T * _BOTH_SIGNS)
+        return softmax(np.ascontiguousarray(outputs.T), axis=1)
+
+    def _n_outputs(self) -> int:
+        return 1 if len(self.classes_) == 2 else len(self.classes_)
+
+
+class BoostedTreesRegressor(_BoostedTrees, Regressor):
+    __doc__ = (
+        "Gradient-boosted trees for numbers, which size themselves.\n"
+        + _DESCRIPTION.format(
+            output="the prediction",
+            own="""
+    loss : {"squared", "absolute", "poisson"}, default="squared"
+        "squared" predicts the mean, and "absolute" the median, which wild targets hardly move.
+        "poisson" predicts the mean of counts or amounts from 0 up, and is always positive.""",
+            classes="",
+        )
+        + """
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastmine import BoostedTreesRegressor
+    >>> X = np.random.default_rng(0).uniform(size=(2000, 2))
+    >>> y = 10 * X[:, 0] + 5 * (X[:, 1] > 0.5)
+    >>> model = BoostedTreesRegressor(monotonic={0: 1}).fit(X, y)
+    >>> model.predict([[0.2, 0.1], [0.7, 0.9]]).round().tolist()
+    [2.0, 12.0]
+    """
+    )
+    saved_as = "boosted_regressor"
+
+    def __init__(
+        self,
+        n_estimators: int | str = "auto",
+        *,
+        learning_rate: float | str = "auto",
+        max_leaf_nodes: int | str = "auto",
+        monotonic: Mapping[Any, int] | None = None,
+        loss: str = "squared",
+        categorical_features: Any = "auto",
+        random_state: Any = 0,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_leaf_nodes = max_leaf_nodes
+        self.monotonic = monotonic
+        self.loss = loss
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    @documented_fit
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the trees that lower the loss."""
+        check_choice("loss", self.loss, LOSSES)
+        table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
+        table, y, weights = in_canonical_order(table, encode_targets(y, len(table)), weights)
+        self.is_logarithmic_ = self.loss == "poisson"
+        self._boost(table, Objective.of_numbers(y, self.loss, weights), weights)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict each row's number.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The mean, or under the absolute loss the median.
+        """
+        outputs = self._outputs(X)[0]
+        return np.exp(outputs) if self.is_logarithmic_ else outputs
+
+    def write_fields(self) -> Fields:
+        return super().write_fields() | {"logarithmic": self.is_logarithmic_}
+
+    def read_fields(self, record: Record) -> None:
+        self.is_logarithmic_ = record.flag("logarithmic")
+        super().read_fields(record)
+
+
+def _signs(monotonic: Any, schema: Schema) -> np.ndarray:
+    """By column of the schema: 1, -1, or 0 if it has no constraint."""
+    signs = np.zeros(len(schema), np.int8)
+    if not isinstance(monotonic, Mapping | None):
+        raise ValueError(f"monotonic must be a dict from columns to 1 or -1; got {monotonic!r}")
+    for column, sign in (monotonic or {}).items():
+        j = schema.names.index(find_column(column, schema.input_names, "monotonic column"))
+        if not isinstance(sign, Real) or sign not in (1, 0, -1):
+            raise ValueError(f"monotonic must give {column!r} 1 or -1; got {sign!r}")
+        if sign and schema.kinds[j] is Kind.CATEGORICAL:
+            raise DataError(
+                f"monotonic names {column!r}, whose levels have no order: make it a number or an "
+                "ordered categorical"
+            )
+        signs[j] = int(float(sign))
+    return signs

@@ -1,0 +1,144 @@
+"""Fitting boosted trees: a given number of them, or as many as held-out rows bear out."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmine._core import dispatch
+from fastmine._core.threads import usable_threads
+from fastmine.data.folds import forward_folds, ordering_times, parting_groups
+from fastmine.data.preprocessing.cross_fitting import N_FOLDS, CrossFitting
+from fastmine.data.schema import Encoded
+from fastmine.models.boosting import settings
+from fastmine.models.boosting.ensemble import Trees
+from fastmine.models.boosting.features import BinnedRows
+from fastmine.models.boosting.objective import Objective
+from fastmine.models.boosting.settings import TreeSettings
+from fastmine.parallel import on_threads
+
+_MAX_SCORED_ROWS = 20_000
+_MIN_SCORED_ROWS = 5
+_TREES_UNCHECKED, _RATE_UNCHECKED = 50, 0.1  # where no rows can be held out
+_ROWS_FOR_OWN_THREADS = 100_000  # below this, models are fitted side by side instead
+
+
+class Split(NamedTuple):
+    learnt: np.ndarray  # a mask
+    scored: np.ndarray  # indices
+
+
+class Fitted(NamedTuple):
+    trees: Trees
+    gains: np.ndarray  # by feature
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    rows: BinnedRows
+    objective: Objective
+    weights: np.ndarray | None
+    signs: np.ndarray  # by feature: its monotonic constraint
+    n_threads: int | None
+
+    def fit_plain(self, own: TreeSettings, n_trees: int, rate: float, seed: int) -> Fitted:
+        gains = np.zeros(len(self.signs))
+        booster, _ = self._booster(own, None, seed)
+        return Fitted(Trees(*booster.grow(n_trees, rate, gains)), gains)
+
+    def fit_stopped(
+        self, members: list[TreeSettings], splits: list[Split], rate: float | None, seed: int
+    ) -> Fitted:
+        """The mean of several models, each of which holds out the rows of its split."""
+        n_threads = usable_threads(self.n_threads, 100 * self.rows.by_row.size)
+        side_by_side = n_threads if len(self.rows.by_row) < _ROWS_FOR_OWN_THREADS else 1
+
+        def fit(i: int) -> Fitted:
+            return self._fit_member(members[i], splits[i], rate, seed + 2 * i)
+
+        fits = list(on_threads(fit, range(len(members)), side_by_side))
+        trees = Trees.joined(each.trees for each in fits)
+        gains = np.sum([each.gains for each in fits], axis=0)
+        return Fitted(trees._replace(values=trees.values / len(fits)), gains)
+
+    def _fit_member(self, own: TreeSettings, split: Split, rate: float | None, seed: int) -> Fitted:
+        """Find the trees, fit their leaves again to all rows, and grow some more from those."""
+        if len(split.scored) < _MIN_SCORED_ROWS:
+            return self.fit_plain(own, _TREES_UNCHECKED, rate or _RATE_UNCHECKED, seed)
+        steps = self._grow_until_no_gain(own, split, rate, seed)
+        booster, _ = self._booster(own, None, seed + 1)
+        parts = [
+            trees._replace(values=booster.refit(trees.nodes, trees.sizes, its_rate))
+            for (trees, _), its_rate in steps
+        ]
+        gains = np.sum([fitted.gains for fitted, _ in steps], axis=0)
+        n_more = int(settings.MORE_TREES * settings.STEP * len(steps))
+        parts.append(Trees(*booster.grow(n_more, steps[-1][1], gains)))
+        return Fitted(Trees.joined(parts), gains)
+
+    def _grow_until_no_gain(
+        self, own: TreeSettings, split: Split, rate: float | None, seed: int
+    ) -> list[tuple[Fitted, float]]:
+        """The groups of trees up to the least held-out loss, each with its learning rate."""
+        y = self.objective.y[split.scored]
+        weights = np.ones(len(y)) if self.weights is None else self.weights[split.scored]
+        booster, scores = self._booster(own, split.learnt, seed)
+        steps, best, least_loss = [], 0, np.inf
+        for n in range(settings.STEP, settings.MAX_TREES + 1, settings.STEP):
+            its_rate = rate or settings.learning_rate(len(split.learnt), n)
+            gains = np.zeros(len(self.signs))
+            trees = Trees(*booster.grow(settings.STEP, its_rate, gains))
+            steps.append((Fitted(trees, gains), its_rate))
+            loss = (self.objective.losses(scores.take(split.scored, axis=1), y) * weights).sum()
+            if not best or loss < least_loss * (1 - settings.MIN_GAIN * (n - best)):
+                best, least_loss = n, loss
+            if n - best >= settings.patience(best):
+                break
+        return steps[: best // settings.STEP]
+
+    def _booster(
+        self, own: TreeSettings, learnt: np.ndarray | None, seed: int
+    ) -> tuple[Any, np.ndarray]:
+        """A booster that learns from the masked rows or from all, and the scores that it keeps."""
+        rows, objective = self.rows, self.objective
+        n_rows, n_padded = len(rows.by_row), rows.by_column.shape[1]
+
+        def padded(values: np.ndarray) -> np.ndarray:
+            whole = np.zeros(n_padded, np.float32)
+            whole[:n_rows] = values
+            return whole
+
+        weights = learnt
+        if self.weights is not None:  # the kernel's sums need weights of about 1
+            mean = self.weights.mean()
+            weights = self.weights / mean * (1 if learnt is None else learnt)
+            own = own._replace(l2=own.l2 / mean, parent_l2=own.parent_l2 / mean)
+        scores = objective.origins[:, None].astype(np.float32).repeat(n_padded, axis=1)
+        booster = dispatch.booster.Booster(
+            rows,
+            self.signs,
+            padded(objective.y),
+            None if weights is None else padded(weights),
+            scores,
+            objective,
+            own,
+            seed,
+            usable_threads(self.n_threads, rows.by_row.size / 2),
+        )
+        return booster, scores
+
+
+def hold_out(
+    table: Encoded, fitting: CrossFitting, n_splits: int, generator: np.random.Generator
+) -> list[Split]:
+    """A fifth of the rows for each model, or the latest fifth for all if the rows have times.
+
+    The fifths are whole folds of the target encoding. A tree can tell a row's fold from its score,
+    and the fold's own mean from that, so rows held out from within a fold would flatter it.
+    """
+    masks = [(fitting.folds - 2 * i) % N_FOLDS < 2 for i in range(n_splits)]
+    splits = [Split(~mask, np.flatnonzero(mask & ~mask.all())) for mask in masks]
+    if (times := ordering_times(table)) is not None:
+        for train, test in forward_folds(times, np.array([0.8]), parting_groups(table), generator):
+            splits = [Split(np.bincount(train, minlength=len(table)) > 0, test)] * n_splits
+    return [Split(learnt, rows[:: 1 + len(rows) // _MAX_SCORED_ROWS]) for learnt, rows in splits]
