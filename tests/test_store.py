@@ -2,6 +2,7 @@ import json
 import pickle
 import runpy
 import warnings
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -85,7 +86,7 @@ def test_a_loaded_model_is_the_same_model(name, reopened):
     assert_same(answers(name, model), answers(name, loaded))
     assert_same(model, loaded)
     assert_same(public(model), public(loaded))
-    assert_same(vars(model.schema_), vars(loaded.schema_))
+    assert_same(vars(replace(model.schema_)), vars(replace(loaded.schema_)))  # without caches
     assert_same(answers(name, model), answers(name, pickle.loads(pickle.dumps(loaded))))
 
 

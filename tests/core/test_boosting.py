@@ -113,7 +113,9 @@ def test_leaves_take_newton_steps(loss, refits):
     scores = np.zeros(kept.shape)
     for own, leaf_values in each_tree(nodes, values, sizes):
         leaves = leaves_of(own, bins)
-        g, h = ((each * weights) @ np.eye(len(own))[leaves] for each in derivatives(loss, scores, y))
+        g, h = (
+            (each * weights) @ np.eye(len(own))[leaves] for each in derivatives(loss, scores, y)
+        )
         assert_allclose(leaf_values, -0.5 * g / (h + L2), atol=2e-3)
         scores += leaf_values[:, leaves]
     assert_allclose(kept, scores, atol=1e-5)
@@ -141,7 +143,9 @@ def test_a_sample_of_rows_gives_the_same_leaves_on_average():
 def test_threads_change_nothing(loss, random_cuts):
     bins, y = random_bins(4, 20_000)
     own, y = TreeSettings(20, 6, 0.5, 0.7, 3, 1, 2, random_cuts), y.clip(0, 2.5) // 1
-    one, three = (booster(bins, y, loss, own, n_threads=n)[0].grow(5, 0.3, np.zeros(11)) for n in (1, 3))
+    one, three = (
+        booster(bins, y, loss, own, n_threads=n)[0].grow(5, 0.3, np.zeros(11)) for n in (1, 3)
+    )
     for a, b in zip(one, three, strict=True):
         assert_array_equal(a, b)
 
@@ -161,5 +165,7 @@ def test_the_predictor_adds_up_the_leaves(loss, n_rows):
     )
     predictor = dispatch.predictor.Predictor(*trees, features, np.full(len(scores), 3.0), 2)
     values = np.where(bins == MISSING, np.nan, bins)[:n_rows, ::-1]
-    sums = sum(own[:, leaves_of(nodes, bins[:n_rows])].astype(float) for nodes, own in each_tree(*trees))
+    sums = sum(
+        own[:, leaves_of(nodes, bins[:n_rows])].astype(float) for nodes, own in each_tree(*trees)
+    )
     assert_array_equal(predictor.outputs(values, 2), 3 + 2 * sums)

@@ -34,12 +34,12 @@ cdef inline Draw plan_draw(Sizes sizes, double n_rows, double share, uint32_t se
 
 
 cdef inline double _scale(double total, double top, double n_drawn, double rate) noexcept nogil:
-    """Let a node's sum fill a quarter of 31 bits, and the largest row 15 bits.
+    """Let a node's sum fill a quarter of its 31 bits, and the largest row a quarter of its 15.
 
     A row that is thousands of times the mean is cut short, so that the others keep some digits.
     """
-    top = min(max(top, total / rate), 4096 * total / n_drawn)
-    return min(2.0 ** 29 / total, 30000 / max(top, 1e-12))
+    top = min(max(top, total / rate), 2048 * total / n_drawn)
+    return min(2.0 ** 29 / total, 8192 / max(top, 1e-12))
 
 
 cdef inline Sizes joined(Sizes a, Sizes b) noexcept nogil:

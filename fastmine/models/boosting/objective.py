@@ -8,6 +8,7 @@ from fastmine.data.preprocessing.scaling import learn_scaling
 from fastmine.errors import DataError
 
 _LEAST_SHARE = 1e-9  # of a class that has no rows
+_WILD_DEVIATIONS = 30
 _MAX_DEVIATIONS = 1e6  # under the absolute loss, a target further out acts no differently
 
 
@@ -65,4 +66,6 @@ class Objective(NamedTuple):
             return against.clip(0) + np.log1p(np.exp(-abs(against)))
         if self.loss == "poisson":
             return np.exp(scores[0].clip(max=20)) - y * scores[0] + y * np.log(y + 1e-30) - y
-        return abs(scores[0] - y) if self.loss == "absolute" else (scores[0] - y) ** 2
+        if self.loss == "absolute":  # less a constant, so that wild targets do not drown the rest
+            return abs(scores[0] - y.astype(np.float64)) - (abs(y) - _WILD_DEVIATIONS).clip(0)
+        return (scores[0] - y) ** 2
