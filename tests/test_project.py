@@ -16,7 +16,18 @@ from fastmine.project import plan, report
 
 ROOT = Path(__file__).parents[1]
 WINE = ROOT / "examples" / "wine.csv"
-NAMES = {"majority", "linear", "ssv", "rules", "fsm", "knn", "incnet", "forest", "committee"}
+NAMES = {
+    "majority",
+    "linear",
+    "ssv",
+    "rules",
+    "fsm",
+    "knn",
+    "incnet",
+    "forest",
+    "boosted",
+    "committee",
+}
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +132,7 @@ def test_nothing_is_overwritten_unasked(folder, tmp_path):
         "knn",
         "incnet",
         "forest",
+        "boosted",
     }
 
 
@@ -141,7 +153,14 @@ def test_an_earlier_project_stays_whole_until_its_successor_is(
     assert contents(out) == contents(folder)
     monkeypatch.setattr(fm.IncNetRegressor, "fit", raising(AssertionError("fitted again")))
     fm.Project.mine(WINE, out, force=True, folds=2, target="hue")
-    assert {each.stem for each in out.glob("*/*")} == {"mean", "linear", "knn", "incnet", "forest"}
+    assert {each.stem for each in out.glob("*/*")} == {
+        "mean",
+        "linear",
+        "knn",
+        "incnet",
+        "forest",
+        "boosted",
+    }
     assert "Predicting hue" in (out / "report.html").read_text()
 
 
@@ -161,7 +180,7 @@ def test_a_replacement_that_was_cut_short_ends_when_the_folder_is_opened(
             fm.Project.mine(WINE, out, force=True, folds=2, target="hue")
     project = fm.Project(out)
     assert isinstance(project.model("knn"), fm.WeightedKNNRegressor)
-    assert len(contents(out)) == 9
+    assert len(contents(out)) == 10
 
 
 def test_many_classes_get_their_commonest_mistakes_in_the_place_of_a_matrix():
