@@ -59,6 +59,9 @@ OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() 
 # take half to three quarters of a level's vector registers.
 VECTORISED = {"fsm.adam", "fsm.density", "kalman", "knn", "mds.pairwise", "stress"}
 VECTORISED |= {"boosting.booster", "boosting.predictor"}
+# These are built for each level too, but must give the same result at all.
+EXACT = {"forest.builder"}
+VECTORISED |= EXACT
 LEVELS = {"baseline": ["-DROWS_IN_FLIGHT=1"]}
 if platform.machine().lower() in ("x86_64", "amd64"):
     AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
@@ -119,7 +122,7 @@ class BuildKernels(build_ext):
 
 def translated(extensions, level=None):
     """The extensions with their sources translated to C, for one level of vector instructions."""
-    suffix, flags = (f"_{level}", [*LEVELS[level], "-ffp-contract=fast"]) if level else ("", [])
+    suffix, flags = (f"_{level}", LEVELS[level]) if level else ("", [])
     extensions = cythonize(
         extensions,
         build_dir=f"build/{'checked' if BOUNDSCHECK else 'fast'}{suffix}",
@@ -129,7 +132,9 @@ def translated(extensions, level=None):
         quiet=True,
     )
     for extension in extensions:  # only now, since Cython would pool the flags of one source
-        extension.extra_compile_args = flags + OWN_FLAGS.get(extension.name, [])
+        name = extension.name.removeprefix("fastmine._core.").removesuffix(suffix)
+        contracts = ["-ffp-contract=fast"] * (name in VECTORISED - EXACT)
+        extension.extra_compile_args = flags + contracts + OWN_FLAGS.get(extension.name, [])
     return extensions
 
 

@@ -19,6 +19,7 @@ from fastmine import (
     Baseline,
     BaselineRegressor,
     BootstrapCommittee,
+    BootstrapCommitteeRegressor,
     Committee,
     DataWarning,
     KClassifier,
@@ -36,6 +37,8 @@ TREE = SSVTreeClassifier()
         Committee([("tree", TREE), ("bayes", GaussianNB())], voting="soft"),
         BootstrapCommittee(n_estimators=20),
         BootstrapCommittee(TREE, 5),
+        BootstrapCommitteeRegressor(n_estimators=20),
+        BootstrapCommitteeRegressor(BaselineRegressor(), 5),
         KClassifier(TREE),
         Baseline(),
         Baseline("constant"),
@@ -115,7 +118,9 @@ def test_a_forest_is_the_sum_of_its_trees_and_takes_raw_tables(dataset):
     forest = BootstrapCommittee(n_estimators=30, voting="soft").fit(X, y)
     assert forest.oob_score_ > 0.9
     trees = [tree.predict_proba(X) for tree in forest.estimators_]
-    assert_allclose(forest.predict_proba(X), np.mean(trees, axis=0), atol=1e-6)
+    shares = np.mean(trees, axis=0)
+    forest.forest_.calibration.apply(shares)
+    assert_allclose(forest.predict_proba(X), shares, atol=1e-6)
     hurried = forest.set_params(voting="majority").predict(X)
     assert_array_equal(hurried, forest.classes_[forest.predict_proba(X).argmax(axis=1)])
     assert_array_equal(forest.predict_proba(X[5:6]), forest.predict_proba(X)[5:6])

@@ -1,5 +1,7 @@
 """Committees' probabilities, the forest's importances, and columns of many levels."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 
 import fastmine as fm
+from fastmine.data.schema import learn_schema
 
 FOREST = fm.BootstrapCommittee(n_estimators=30)
 
@@ -25,6 +28,29 @@ def test_a_committee_gives_probabilities_by_default(model):
     found = clone(model).fit(X[:1500], y[:1500]).predict_proba(X[1500:])[:, 1]
     assert found.mean() == pytest.approx(truth.mean(), rel=0.2)
     assert log_loss(y[1500:], found) < 1.05 * log_loss(y[1500:], truth[1500:])
+
+
+@pytest.mark.parametrize(("slope", "intercept", "excess"), [(0.5, -3, 0.012), (30, 0, 0.025)])
+def test_a_forests_probabilities_are_calibrated(slope, intercept, excess):
+    X = np.random.default_rng(0).normal(size=(12_000, 4))
+    truth = expit(slope * (X[:, 0] + X[:, 1]) + intercept)
+    y = np.random.default_rng(1).random(len(X)) < truth
+    found = fm.BootstrapCommittee().fit(X[:3000], y[:3000]).predict_proba(X[3000:])[:, 1]
+    assert log_loss(y[3000:], found) < log_loss(y[3000:], truth[3000:]) + excess
+    assert found.mean() == pytest.approx(y[:3000].mean(), rel=0.1)
+
+
+def test_rows_that_have_copies_keep_their_frequencies():
+    X = np.random.default_rng(0).integers(2, size=(2000, 3))
+    y = X.sum(axis=1) % 2  # out of bag, every row is decided wrongly
+    assert clone(FOREST).fit(X, y).predict_proba(X)[np.arange(2000), y].mean() > 0.55
+
+
+def test_a_series_does_not_sharpen_the_probabilities():
+    table = learn_schema(np.random.default_rng(0).normal(size=(1500, 3)).cumsum(axis=0))
+    y, series = np.arange(1500) // 100 % 2, replace(table, times=np.arange(1500.0))
+    plain, in_time = (clone(FOREST).fit(X, y).forest_.calibration for X in (table, series))
+    assert in_time.slopes.max() <= 1 < plain.slopes.max()
 
 
 @pytest.mark.parametrize("voting", ["soft", "majority"])

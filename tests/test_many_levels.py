@@ -17,7 +17,7 @@ FUZZY = [
 ]
 CRISP = fm.FSMClassifier(membership="rectangular")
 CLASSIFIERS = [*FUZZY, CRISP, fm.WeightedKNNClassifier()]
-REGRESSORS = [fm.IncNetRegressor(), fm.WeightedKNNRegressor()]
+REGRESSORS = [fm.BootstrapCommitteeRegressor(), fm.IncNetRegressor(), fm.WeightedKNNRegressor()]
 
 
 def products(n_rows=5000, n_levels=500, seed=3):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fastmine._core.common.cpu import LEVELS
 
 _PACKAGES = {"adam": "fsm.", "density": "fsm.", "pairwise": "mds."}
-_PACKAGES |= {"booster": "boosting.", "predictor": "boosting."}
+_PACKAGES |= {"booster": "boosting.", "predictor": "boosting.", "builder": "forest."}
 
 level = os.environ.get("FASTMINE_SIMD") or LEVELS[-1]
 if level not in LEVELS:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fastmine._core import stress as stress
     from fastmine._core.boosting import booster as booster
     from fastmine._core.boosting import predictor as predictor
+    from fastmine._core.forest import builder as builder
     from fastmine._core.fsm import adam as adam
     from fastmine._core.fsm import density as density
     from fastmine._core.mds import pairwise as pairwise

@@ -28,6 +28,7 @@ MODELS = {
     "forest": fm.BootstrapCommittee(),
     "forest_regressor": fm.BootstrapCommitteeRegressor(),
     "bagged": fm.BootstrapCommittee(fm.SSVTreeClassifier(), 5),
+    "bagged_regressor": fm.BootstrapCommitteeRegressor(fm.BootstrapCommitteeRegressor(None, 9), 3),
     "k_classifier": fm.KClassifier(fm.SSVTreeClassifier()),
     "boosted": fm.BoostedTreesClassifier(),
     "boosted_regressor": fm.BoostedTreesRegressor(),

@@ -1,11 +1,15 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
-from fastmine import BootstrapCommittee
-from fastmine._core.forest import builder, predictor
+from fastmine import BootstrapCommittee, BootstrapCommitteeRegressor
+from fastmine._core import dispatch
+from fastmine._core.forest import calibration, predictor
 from fastmine.data.preprocessing.bins import Bins
 from fastmine.data.schema import learn_schema
 from fastmine.models.committees.sampling import Sampling
@@ -37,13 +41,9 @@ def gini(counts, right):
     return sum(side @ side / side.sum() for side in sides) if all(map(np.sum, sides)) else 0
 
 
-def out_of_bag_gain(counts, right, unseen):
-    """By batch: the covariance of a row's side with the two sides' contrast in its class."""
-    first, second = (counts[side].sum(axis=0) / counts[side].sum() for side in (~right, right))
-    pair, weights = (
-        np.array([~right[unseen["row"]], (first - second)[unseen["label"]]]),
-        unseen["weight"],
-    )
+def covariances(left, contrasts, unseen):
+    """By batch: the covariance of a row's side with its contrast."""
+    pair, weights = np.array([left, contrasts])[:, unseen["row"]], unseen["weight"]
     centred = pair - np.average(pair, axis=1, weights=weights, keepdims=True)
     return np.bincount(unseen["batch"], weights * centred.prod(axis=0), 32)
 
@@ -67,11 +67,11 @@ def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(
     )
     rows, in_bag = np.arange(n, dtype=np.int32), np.zeros((1, n), np.uint8)
     units, rates = rows // size, rng.integers(1, 4, n).astype("f4") if size > 1 else None
-    oob_rows = np.zeros(n, builder.OUT_OF_BAG_ROW)
+    oob_rows = np.zeros(n, dispatch.builder.OUT_OF_BAG_ROW)
     oob_rows["row"], oob_rows["label"], oob_rows["batch"] = rows, labels, rows % 32
     oob_rows["weight"] = rng.uniform(0.5, 2, n)
     sampling, gains = Sampling(units, None, rates, rows, oob_rows), np.zeros((3, 32))
-    (tree,) = builder.grow(
+    (tree,) = dispatch.builder.grow(
         codes, is_categorical, labels, k, 3, np.array([seed], "u8"), sampling, in_bag, gains, 1, 1
     )
     weights = draws(seed, units[-1] + 1)[units] * (1 if rates is None else rates)
@@ -100,7 +100,11 @@ def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(
             assert gini(own, right) > best - 1e-4
             waiting += [(nodes[at]["child"], rows & ~right), (nodes[at]["child"] + 1, rows & right)]
             if (unseen := rows & (weights == 0)).sum() >= 6:
-                gains[nodes[at]["column"]] -= out_of_bag_gain(own, right, oob_rows[unseen])
+                first, second = (
+                    own[side].sum(axis=0) / own[side].sum() for side in (~right, right)
+                )
+                contrasts = (first - second)[labels]
+                gains[nodes[at]["column"]] -= covariances(~right, contrasts, oob_rows[unseen])
     assert_allclose(gains, 0, atol=1e-4)
 
     skipped = (rng.random((2, n)) < 0.3).astype(np.uint8)
@@ -110,6 +114,91 @@ def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(
     n_votes = 2 - skipped.sum(axis=0, dtype=int)[:, None]
     assert_allclose(votes + corrections, n_votes * shares, atol=1e-6)
     assert_array_equal(votes, n_votes * np.eye(k)[shares.argmax(axis=1)])
+
+
+def fall_in_error(weights, y, right, sizes):
+    """Of a cut, where `sizes` by row stand for the weights in the two sides' sizes."""
+    excess = weights * (y - np.average(y, weights=weights))
+    both = sizes[right].sum() * sizes[~right].sum()
+    return excess[right].sum() ** 2 / both if both else -1
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 40, 500]), st.booleans())
+def test_a_tree_for_numbers_takes_the_best_cuts_and_its_leaves_hold_means(seed, n, binary):
+    rng = np.random.default_rng(seed)
+    codes = rng.choice(np.array([3, 255] if binary else [0, 3, 254, 255], np.uint8), (n, 4))
+    y, rows = rng.normal(size=n).round(1).astype("f4"), np.arange(n, dtype=np.int32)
+    oob_rows, rates = np.zeros(n, dispatch.builder.OUT_OF_BAG_ROW), rng.integers(1, 4, n)
+    oob_rows["row"], oob_rows["batch"], oob_rows["weight"] = rows, rows % 32, rng.uniform(1, 2, n)
+    sampling, gains = Sampling(rows, None, rates.astype("f4"), rows, oob_rows), np.zeros((4, 32))
+    seeds, in_bag = np.array([seed], "u8"), np.zeros((1, n), np.uint8)
+    (tree,) = dispatch.builder.grow(
+        codes, np.arange(4) == 0, y, 0, 4, seeds, sampling, in_bag, gains, 1, 1
+    )
+    nodes, drawn, y = np.frombuffer(tree, NODE), draws(seed, n) * rates, y.astype(float)
+    cuts = [(c > t) ^ (m & (c == 255)) for c in codes.T for t in (0, 3, 254) for m in (False, True)]
+    cuts += [np.isin(codes[:, 0], [0, a, b]) for a in (0, 3, 254) for b in (0, 254, 255)]
+
+    means, waiting = np.zeros(n), [(0, np.ones(n, bool))]
+    while waiting:
+        at, rows = waiting.pop()
+        weights, seen = drawn * rows, rows & (drawn > 0)
+        is_small = seen.sum() <= n // 4
+        sizes = seen if is_small else weights
+        best = max(fall_in_error(weights, y, cut, sizes) for cut in cuts)
+        if nodes[at]["kind"] == 5:
+            assert best < 0 or not np.ptp(y[seen]) or seen.sum() <= 4
+            means[rows] = np.average(y, weights=weights)
+            continue
+        right = goes_right(nodes, at, codes)
+        # A random cut is sure to be a column's best only where there is no other.
+        least = 0 if is_small and not binary else max(0.98 * best - 1e-3, 0)
+        assert fall_in_error(weights, y, right, sizes) >= least
+        waiting += [(nodes[at]["child"], rows & ~right), (nodes[at]["child"] + 1, rows & right)]
+        if (unseen := rows & ~seen).sum() >= 6:
+            first, second = (np.average(y, weights=weights * side) for side in (~right, right))
+            gains[nodes[at]["column"]] -= covariances(
+                ~right, (first - second) * y, oob_rows[unseen]
+            )
+    assert_allclose(gains, 0, atol=1e-3)
+
+    skipped = (rng.random((2, n)) < 0.3).astype(np.uint8)
+    sums = predictor.sum_leaves(nodes.view("u8"), np.zeros(2, int), codes, True, 2, skipped)
+    assert_allclose(sums, (2 - skipped.sum(axis=0, dtype=int)) * means, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [BootstrapCommittee, BootstrapCommitteeRegressor])
+def test_the_trees_are_the_same_at_every_level_and_on_any_threads(kind, simd, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((5000, 40)) < 0.05, np.nan, rng.normal(size=(5000, 40)))
+    y = np.nansum(X[:, -3:], axis=1).round()
+    found = kind(n_estimators=4, n_threads=2).fit(X, y.clip(-2, 2)).forest_
+    monkeypatch.setattr(dispatch, "level", "baseline")
+    expected = kind(n_estimators=4, n_threads=1).fit(X, y.clip(-2, 2)).forest_
+    assert_array_equal(found.nodes, expected.nodes)
+    assert_array_equal(found.importances, expected.importances)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 5]), st.sampled_from([1, 20]))
+def test_calibration_finds_the_best_slopes_and_keeps_the_leading_class(seed, k, most):
+    rng = np.random.default_rng(seed)
+    truth, weights = rng.dirichlet(np.arange(k) + 0.3, 300), rng.uniform(0.5, 2, 300)
+    shares, labels = rng.multinomial(8, truth) / 8, rng.multinomial(1, truth).argmax(axis=1)
+    log_priors, floor = np.log(truth.mean(axis=0)), 0.03 / k
+    rarity = np.minimum(log_priors - log_priors[shares.argmax(axis=1), None], 0)
+    terms = np.dstack([np.log(shares + floor) - shares / (1 + floor), shares, rarity])
+
+    def loss(slopes):
+        logs = log_softmax(terms @ slopes, axis=1)[np.arange(300), labels]
+        return np.sum((slopes - [1, 1, 0]) ** 2) / 4 - weights @ logs
+
+    slopes = calibration.fit_slopes(shares, log_priors, labels.astype("i4"), weights, most)
+    assert ((slopes >= 0.01) & (slopes <= most)).all()
+    assert loss(slopes) < minimize(loss, [1, 1, 0.5], bounds=[(0.01, most)] * 3).fun + 0.1
+    sums = 8 * shares
+    calibration.calibrate(sums, slopes, log_priors, 0.75)
+    assert_allclose(sums / 8, 0.25 * shares + 0.75 * np.exp(log_softmax(terms @ slopes, axis=1)))
+    assert_array_equal(sums.argmax(axis=1), shares.argmax(axis=1))
 
 
 @given(st.integers(0, 2**32), st.sampled_from([1, 2, 255, 256, 3000]))

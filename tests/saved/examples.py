@@ -95,6 +95,7 @@ MODELS = {
         membership="rectangular", prior_rules=fm.RuleSet.parse(PRIOR)
     ),
     "forest": lambda: fm.BootstrapCommittee(n_estimators=5),
+    "forest_calibrated": lambda: fm.BootstrapCommittee(n_estimators=9, costs=COSTS),
     "forest_regressor": lambda: fm.BootstrapCommitteeRegressor(n_estimators=5),
     "bootstrap_regressor": lambda: fm.BootstrapCommitteeRegressor(fm.BaselineRegressor(), 2),
     "boosted": lambda: fm.BoostedTreesClassifier(6, max_leaf_nodes=4, costs=COSTS),

@@ -2,7 +2,7 @@
 
 The method is that of Breiman (2001), "Random forests". A node looks at only a few columns, so
 summing those into histograms is several times faster than keeping all columns sorted, as the SSV
-tree does.
+tree does. The small nodes of a tree for numbers are split as random_cuts.pxd describes.
 """
 
 from cython.parallel cimport prange, threadid
@@ -12,8 +12,9 @@ from libc.string cimport memcpy, memset
 from fastmine._core.common.memory cimport reserve
 from fastmine._core.forest.importance cimport GAIN_UNIT, N_BATCHES, measure_gain
 from fastmine._core.forest.nodes cimport CATEGORICAL, PURE_LEAF, PackedNode
+from fastmine._core.forest.random_cuts cimport LANES, MAX_SMALL_ROWS, find_random_split
 from fastmine._core.forest.targets cimport (
-    average_targets, count_classes, write_class_leaf, write_value_leaf
+    Moments, count_classes, sum_rows, write_class_leaf, write_value_leaf
 )
 from fastmine._core.forest.worker cimport ForestData, OpenNode, SampleRow, Worker, random_below
 from fastmine._core.hist.bins cimport N_BINS, BinSet, ColumnBins
@@ -34,7 +35,12 @@ cdef enum:
     BATCH_CELLS = 1 << 23   # the work of a thread before it hands its trees over
     SIGNAL_CELLS = 1 << 23  # the work between two checks for Ctrl-C
     MIN_OUT_OF_BAG = 6      # the rows that a node needs for its gain to be worth measuring
-    MIN_LEAF = 5            # the weight of a leaf, in a tree for numbers
+
+cdef enum:                  # for trees of numbers
+    MIN_DRAWS = 2000        # a sample draws half as many units as there are, if that is more
+    MIN_SEARCHED_ROWS = 256
+    CUTS_PER_FEATURE = 3    # a random cut is weak, so more columns than `max_features` get one
+    MAX_STEP = 8            # from one row that the search for a split reads to the next
 
 ctypedef fused Impurity:
     Gini
@@ -63,11 +69,14 @@ def grow(
     cdef const OutOfBagRow[::1] oob_rows = sampling.oob_rows
     cdef const int32_t[::1] labels
     cdef const float[::1] targets
+    cdef const uint8_t[:, ::1] lanes
     cdef bint interrupted = False
+    cdef Py_ssize_t n_units = sampling.units.max() + 1
     cdef ForestData data = ForestData(
         &codes[0, 0], codes.strides[0], codes.strides[1], codes.shape[0], columns.shape[0] - 1,
         n_classes, max_features, NULL, NULL, &oob_slots[0], &units[0], NULL, &oob_rows[0],
-        sampling.units.max() + 1, oob_rows.shape[0], &is_categorical[0], &columns[0], &interrupted,
+        n_units, oob_rows.shape[0], &is_categorical[0], &columns[0], &interrupted,
+        n_units, NULL, 0, 0, 0, 0,
     )
     if n_classes:
         labels = y
@@ -75,6 +84,13 @@ def grow(
     else:
         targets = y
         data.targets = &targets[0]
+        data.n_draws = max(n_units // 2, min(n_units, <Py_ssize_t>MIN_DRAWS))
+        data.small_rows = min(data.n_rows // 4, <Py_ssize_t>MAX_SMALL_ROWS)
+        data.leaf_rows = min(4 + data.n_rows // 512, 9)
+        data.n_lanes = (data.n_columns + LANES - 1) // LANES * LANES
+        lanes = _by_lane(codes, columns[:max(data.n_columns, 1)], data.n_lanes or 1)
+        data.lanes = &lanes[0, 0]
+        data.lane_chance = min(256 * CUTS_PER_FEATURE * max_features // (data.n_columns or 1), 255)
     if rates is not None:
         data.rates = &rates[0]
     cdef list keep = []
@@ -96,6 +112,11 @@ def grow(
     np.divide(np.sum(sums, axis=0), GAIN_UNIT, out=np.asarray(gains))
 
 
+cdef _by_lane(codes, columns, Py_ssize_t n_lanes):
+    """Return the bins by row and lane. The columns are repeated until they fill the lanes."""
+    return np.ascontiguousarray(np.asarray(codes)[:, np.resize(columns, n_lanes)])
+
+
 cdef _allocate_worker(Worker* w, const ForestData* data, list keep):
     """Reserve room for the largest possible tree. Pages that no tree reaches are never touched."""
     cdef Py_ssize_t n = data.n_rows, k = data.n_classes
@@ -112,7 +133,6 @@ cdef _allocate_worker(Worker* w, const ForestData* data, list keep):
     w.gini.totals = w.totals = <float*>reserve(keep, (3 + N_BINS) * k * sizeof(float))
     w.gini.left, w.contrasts, w.gini.histogram = w.totals + k, w.totals + 2 * k, w.totals + 3 * k
     w.error.histogram = <float*>reserve(keep, 2 * N_BINS * sizeof(float))
-    w.error.min_weight = MIN_LEAF
 
 
 cdef _grow_batch(
@@ -160,7 +180,7 @@ cdef Py_ssize_t _draw_sample(
     cdef uint16_t* draws = w.draws
     cdef uint64_t weight
     memset(draws, 0, data.n_units * sizeof(uint16_t))
-    for _ in range(data.n_units):
+    for _ in range(data.n_draws):
         draws[random_below(w, data.n_units)] += 1
     for i in range(data.n_rows):
         weight = draws[units[i]]
@@ -214,10 +234,7 @@ cdef int _grow_tree(
             if k == 1 or not _find_split(data, w, rows + node.start, n, &split):
                 write_class_leaf(w, node.index, first_class, k)
                 continue
-        elif not (
-            average_targets(data, w, &node) and _find_split(data, w, rows + node.start, n, &split)
-        ):
-            write_value_leaf(w, node.index)
+        elif not _split_numbers(data, w, node.index, rows + node.start, n, &split):
             continue
         _write_split(w, node.index, &split)
         middle, oob_middle = node.start, node.oob_start
@@ -240,6 +257,35 @@ cdef int _grow_tree(
         w.stack[n_open], w.stack[n_open + 1] = left, right
         n_open += 2
     return 0
+
+
+cdef inline bint _split_numbers(
+    const ForestData* data, Worker* w, Py_ssize_t index, ValuedRow* rows, Py_ssize_t n, Split* split
+) noexcept nogil:
+    """Find a split of a node in a tree for numbers, or else make it a leaf and return False."""
+    cdef ValuedRow* some = <ValuedRow*>w.spare_rows
+    cdef Py_ssize_t i, first, step = min(n // MIN_SEARCHED_ROWS, <Py_ssize_t>MAX_STEP)
+    if step > 1:    # some of a large node's rows show nearly as good a split as all do
+        first = random_below(w, step)
+        for i in range(n // step):
+            some[i] = rows[first + i * step]
+        if _find_by_error(data, w, some, n // step, sum_rows(data, some, n // step), split):
+            return True
+    cdef Moments node = sum_rows(data, rows, n)
+    if n > data.small_rows:
+        if _find_by_error(data, w, rows, n, node, split):
+            return True
+    elif n > data.leaf_rows and node.spread and find_random_split(data, w, rows, n, node, split):
+        return True
+    write_value_leaf(w, index, node.mean)
+    return False
+
+
+cdef bint _find_by_error(
+    const ForestData* data, Worker* w, ValuedRow* rows, Py_ssize_t n, Moments sums, Split* split
+) noexcept nogil:
+    w.error.weight, w.error.mean = sums.weight, sums.mean
+    return sums.spread > 0 and _find_split(data, w, rows, n, split)
 
 
 cdef inline bint _find_split(

@@ -8,7 +8,7 @@
 
 from libc.stdint cimport int64_t
 
-from fastmine._core.forest.targets cimport mean_contrast, set_class_contrasts
+from fastmine._core.forest.targets cimport set_class_contrasts, sum_rows
 from fastmine._core.forest.worker cimport ForestData, OpenNode, SampleRow, Worker
 from fastmine._core.hist.rows cimport LabelledRow, OutOfBagRow
 
@@ -30,24 +30,24 @@ ctypedef fused Contrasts:
 
 cdef inline void measure_gain(
     const ForestData* data, Worker* w, const OpenNode* left, const OpenNode* right, Py_ssize_t j,
-    SampleRow* tag,
+    SampleRow* sample,
 ) noexcept nogil:
     """Add the out-of-bag gain of the split into these children to that of column j."""
-    # The difference between the children is a multiple of the difference between the smaller child
-    # and the node, so the larger child need not be counted.
-    cdef bint is_left = left.stop - left.start < right.stop - right.start
-    cdef const OpenNode* small = left if is_left else right
     cdef const OutOfBagRow* rows = w.oob_rows + left.oob_start
     cdef Py_ssize_t i, n_left = left.oob_stop - left.oob_start, n = right.oob_stop - left.oob_start
     cdef ClassContrasts classes = ClassContrasts(w.contrasts)
     cdef MeanContrast means
     if SampleRow is LabelledRow:
-        set_class_contrasts(w, small, is_left)
+        set_class_contrasts(w, left, right)
         _add_gain(rows, n_left, n, classes, w.gains + j * N_BATCHES)
-        for i in range(small.n_classes):
-            w.contrasts[w.class_stack[small.first_class + i]] = 0
+        for i in range(left.n_classes):
+            w.contrasts[w.class_stack[left.first_class + i]] = 0
     else:
-        means = MeanContrast(data.targets, mean_contrast(w, small, is_left))
+        means = MeanContrast(
+            data.targets,
+            sum_rows(data, sample + left.start, left.stop - left.start).mean
+            - sum_rows(data, sample + right.start, right.stop - right.start).mean,
+        )
         _add_gain(rows, n_left, n, means, w.gains + j * N_BATCHES)
 
 

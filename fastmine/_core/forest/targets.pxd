@@ -7,6 +7,10 @@ from fastmine._core.forest.nodes cimport MIXED_LEAF, PURE_LEAF, VALUE_LEAF, Clas
 from fastmine._core.forest.worker cimport ForestData, OpenNode, Worker
 from fastmine._core.hist.rows cimport LabelledRow, ValuedRow
 
+cdef struct Moments:    # of the targets of some rows
+    double weight, mean
+    double spread       # at least the sum of weight * |target - mean|, and 0 if they are equal
+
 
 cdef inline Py_ssize_t count_classes(
     Worker* w, const OpenNode* node, Py_ssize_t first
@@ -57,9 +61,13 @@ cdef inline void write_class_leaf(
 
 
 cdef inline void set_class_contrasts(
-    Worker* w, const OpenNode* child, bint is_left
+    Worker* w, const OpenNode* left, const OpenNode* right
 ) noexcept nogil:
     """Set the left child's share less the right child's, for each class of the current node."""
+    # That is a multiple of the difference between the smaller child's share and the node's, so the
+    # larger child need not be counted.
+    cdef bint is_left = left.stop - left.start < right.stop - right.start
+    cdef const OpenNode* child = left if is_left else right
     cdef const LabelledRow* rows = <LabelledRow*>w.rows
     cdef const int32_t* classes = w.class_stack + child.first_class
     cdef int32_t* counts = w.counts
@@ -75,44 +83,21 @@ cdef inline void set_class_contrasts(
         w.contrasts[classes[i]] = factor * (counts[i] * total - <double>w.totals[i] * weight)
 
 
-cdef inline (double, double) sum_rows(const Worker* w, const OpenNode* node) noexcept nogil:
-    """Return the node's weight, and the sum of its weighted targets."""
-    cdef const ValuedRow* rows = <ValuedRow*>w.rows
-    cdef double weight = 0, total = 0
-    cdef Py_ssize_t i
-    for i in range(node.start, node.stop):
-        weight, total = weight + rows[i].weight, total + rows[i].total
-    return weight, total
-
-
-cdef inline bint average_targets(
-    const ForestData* data, Worker* w, const OpenNode* node
+cdef inline Moments sum_rows(
+    const ForestData* data, const ValuedRow* rows, Py_ssize_t n
 ) noexcept nogil:
-    """Set the node's weight and mean, and return whether it is worth looking for a split."""
-    cdef const ValuedRow* rows = <ValuedRow*>w.rows
-    cdef double weight, total
+    # Sums about one of the targets keep their digits, and are exactly 0 if all are the same.
+    cdef float excess, origin = data.targets[rows[0].index]
+    cdef double weight = 0, total = 0, spread = 0
     cdef Py_ssize_t i
-    weight, total = sum_rows(w, node)
-    w.error.weight, w.error.mean = weight, total / weight
-    if weight >= 2 * w.error.min_weight:
-        for i in range(node.start + 1, node.stop):
-            if data.targets[rows[i].index] != data.targets[rows[node.start].index]:
-                return True
-    return False
+    for i in range(n):
+        excess = rows[i].total - origin * rows[i].weight
+        weight += rows[i].weight
+        total, spread = total + excess, spread + abs(<double>excess)
+    return Moments(weight, origin + total / weight, spread + abs(total))
 
 
-cdef inline void write_value_leaf(Worker* w, Py_ssize_t index) noexcept nogil:
+cdef inline void write_value_leaf(Worker* w, Py_ssize_t index, float value) noexcept nogil:
     cdef uint32_t bits = 0
-    cdef float value = w.error.mean
     memcpy(&bits, &value, sizeof(bits))
     w.nodes[index] = PackedNode(bits, 0, 255, VALUE_LEAF)
-
-
-cdef inline double mean_contrast(
-    const Worker* w, const OpenNode* child, bint is_left
-) noexcept nogil:
-    """Return the left child's mean less the right child's."""
-    cdef double weight, total
-    weight, total = sum_rows(w, child)
-    cdef double excess = total / weight - w.error.mean
-    return (excess if is_left else -excess) * w.error.weight / (w.error.weight - weight)

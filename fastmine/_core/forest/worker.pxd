@@ -31,6 +31,12 @@ cdef struct ForestData:     # what all trees share; `Sampling` describes the arr
     const uint8_t* is_categorical
     const int32_t* columns  # the `n_columns` that are not constant
     bint* interrupted
+    Py_ssize_t n_draws      # of units, for one sample
+    const uint8_t* lanes    # for numbers: the bins by row and lane, where `columns` repeat
+    Py_ssize_t n_lanes
+    Py_ssize_t small_rows   # a node of at most so many is split by random cuts
+    Py_ssize_t leaf_rows    # and one of at most so many is a leaf
+    uint8_t lane_chance     # that a lane is chosen, in 256ths, less 1
 
 cdef struct Worker:         # the memory of one thread
     void* rows              # the sample, as SampleRow
@@ -54,6 +60,10 @@ cdef struct Worker:         # the memory of one thread
     char padding[128]       # keeps two workers off one cache line
 
 
-cdef inline uint32_t random_below(Worker* w, uint64_t n) noexcept nogil:
+cdef inline uint64_t random_bits(Worker* w) noexcept nogil:
     w.random_state += 0x9E3779B97F4A7C15ULL
-    return (scramble(w.random_state) >> 32) * n >> 32
+    return scramble(w.random_state)
+
+
+cdef inline uint32_t random_below(Worker* w, uint64_t n) noexcept nogil:
+    return (random_bits(w) >> 32) * n >> 32

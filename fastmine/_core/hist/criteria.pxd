@@ -27,7 +27,6 @@ cdef struct TwoClassGini:       # the same for two classes, whose running sums s
 cdef struct SquaredError:       # sums the weights, and the weighted targets
     float* histogram
     float weight, mean          # of the node
-    float min_weight            # of a child
     float left_weight, left_excess      # the excess is the sum of weight * (target - mean)
 
 cdef struct FoilGain:           # sums the gains (good) and the losses (bad) separately
@@ -68,9 +67,10 @@ cdef inline Py_ssize_t sums_per_bin(Criterion c) noexcept nogil:
 
 
 cdef inline void add_row(Criterion c, Py_ssize_t slot, Row row) noexcept nogil:
+    cdef float* sums
     if Row is ValuedRow:
-        c.histogram[2 * slot] += row.weight
-        c.histogram[2 * slot + 1] += row.total
+        sums = c.histogram + 2 * slot   # reading both before writing either makes one addition
+        sums[0], sums[1] = sums[0] + row.weight, sums[1] + row.total
     elif Row is not GainRow:
         c.histogram[slot * sums_per_bin(c) + row.label] += row.weight
     elif Criterion is FoilGain:
@@ -142,8 +142,6 @@ cdef inline Cut advance(
         c.left_weight += sums[0]
         c.left_excess += sums[1] - c.mean * sums[0]
         left, right = c.left_weight, c.weight - c.left_weight
-        if min(left, right) < c.min_weight:
-            return Cut(-1, position, left, False)
         return Cut(c.left_excess * c.left_excess / (left * right), position, left, False)
     else:
         if Criterion is TwoClassGini:

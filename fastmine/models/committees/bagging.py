@@ -51,7 +51,7 @@ class Bagging(BaseCommittee):
             table, target = table.take(order), target.take(order)
             weights = weights_of(weights, order)
             given_rows = order if given_rows is None else given_rows[order]
-        sampling = Sampling.of(table, target.strata, weights, generator, self.n_threads)
+        sampling = Sampling.of(table, target, weights, generator, self.n_threads)
 
         self.forest_ = None
         members: list[Any] = []

@@ -37,8 +37,8 @@ class BootstrapCommittee(Bagging, VotingCommittee):
         How many random columns each node of the forest chooses among: a number, a share or a
         function of the number of columns, or None for all. It is ignored with an `estimator`.
     voting : {"soft", "majority"}, default="soft"
-        With "soft", the members' mean probability decides. With "majority", the most votes do, and
-        that mean breaks ties.
+        With "soft", the members' mean probability decides, and a forest calibrates it on its
+        out-of-bag votes. With "majority", the most votes decide, and that mean breaks ties.
     costs : dict, default=None
         The cost of each error, as `{(true, predicted): cost}`. An error that is not listed costs 1.
         `predict` then chooses the class with the least expected cost.
@@ -128,7 +128,7 @@ class BootstrapCommittee(Bagging, VotingCommittee):
 
     def _fit_forest(self, table: Encoded, target: Labels, plan: Plan) -> np.ndarray:
         self.forest_, counts = ClassForest.grow(table, target, plan)
-        return self._judged(counts)
+        return self._judged(self._calibrated(counts))
 
     def _out_of_bag(self, asked: Iterable[tuple[Any, Rows, np.ndarray]], n_rows: int) -> np.ndarray:
         counts = VoteCounts(*np.zeros((2, n_rows, len(self.classes_))))
@@ -139,8 +139,9 @@ class BootstrapCommittee(Bagging, VotingCommittee):
         return self._judged(counts)
 
     def _judged(self, counts: VoteCounts) -> np.ndarray:
-        has_votes = counts.votes.any(axis=1, keepdims=True)
-        return np.where(has_votes, counts.probabilities(self.voting), np.nan)
+        probabilities = counts.probabilities(self.voting)
+        probabilities[~counts.votes.any(axis=1)] = np.nan
+        return probabilities
 
     def _score(self, target: Target, found: np.ndarray, weights: np.ndarray | None) -> float:
         return target.score(decide(found, self.cost_matrix_), weights)
@@ -157,8 +158,13 @@ class BootstrapCommittee(Bagging, VotingCommittee):
 
     def _count_votes(self, rows: Rows) -> VoteCounts:
         if self.forest_:
-            return self.forest_.count_votes(rows.table, self.n_threads)
+            return self._calibrated(self.forest_.count_votes(rows.table, self.n_threads))
         return super()._count_votes(rows)
+
+    def _calibrated(self, counts: VoteCounts) -> VoteCounts:
+        if self.forest_ and self.forest_.calibration and self.voting == "soft":
+            self.forest_.calibration.apply(counts.shares)
+        return counts
 
 
 class BootstrapCommitteeRegressor(Bagging, Regressor):
@@ -174,9 +180,10 @@ class BootstrapCommitteeRegressor(Bagging, Regressor):
         forest of trees that minimise the squared error.
     n_estimators : int, default=100
         The number of members.
-    max_features : int, float, {"sqrt", "log2"} or None, default=1/3
-        How many random columns each node of the forest chooses among: a number, a share or a
-        function of the number of columns, or None for all. It is ignored with an `estimator`.
+    max_features : int, float, {"sqrt", "log2"} or None, default=0.5
+        How many random columns a large node of the forest chooses among: a number, a share or a
+        function of the number of columns, or None for all. A small node tries random cuts in about
+        three times as many. It is ignored with an `estimator`.
     categorical_features : "auto", list of str or int, or mask, default="auto"
         Numeric columns to treat as categorical. Text, categories and booleans always are.
     random_state : int, Generator or None, default=0
@@ -197,7 +204,7 @@ class BootstrapCommitteeRegressor(Bagging, Regressor):
         The indices of the training rows that were scored out of bag: at most 20,000, in ascending
         order. A saved model does not keep them.
     oob_answers_ : ndarray of shape (n_scored,)
-        For each of those rows, the mean prediction of the members that saw neither its group nor a
+        For each of those rows, the mean prediction of members that saw neither its group nor a
         copy of it. A saved model does not keep them.
     feature_importances_ : ndarray of shape (n_columns,)
         For a forest only: each column's share of the fall in squared error on out-of-bag rows,
@@ -234,7 +241,7 @@ class BootstrapCommitteeRegressor(Bagging, Regressor):
         estimator: Any = None,
         n_estimators: int = 100,
         *,
-        max_features: int | float | str | None = 1 / 3,
+        max_features: int | float | str | None = 0.5,
         categorical_features: Any = "auto",
         random_state: Any = 0,
         verbose: bool = False,
@@ -266,8 +273,8 @@ class BootstrapCommitteeRegressor(Bagging, Regressor):
     def _mean(self, rows: Rows) -> np.ndarray:
         if self.forest_:
             return self.forest_.predict(rows.table, self.n_threads)
-        total: Any = sum(_numbers(member, rows) for member in self.members_)
-        return total / len(self.members_)
+        mean: Any = sum(_numbers(member, rows) / len(self.members_) for member in self.members_)
+        return mean
 
     def _learn_target(self, y: Any, n_rows: int) -> Amounts:
         return Amounts(encode_targets(y, n_rows))
@@ -277,11 +284,11 @@ class BootstrapCommitteeRegressor(Bagging, Regressor):
         return predictions
 
     def _out_of_bag(self, asked: Iterable[tuple[Any, Rows, np.ndarray]], n_rows: int) -> np.ndarray:
-        sums, counts = np.zeros((2, n_rows))
+        parts, counts = np.zeros((2, n_rows))  # parts of the mean, since a sum could overflow
         for member, rows, places in asked:
-            sums[places] += _numbers(member, rows)
+            parts[places] += _numbers(member, rows) / self.n_estimators
             counts[places] += 1
-        return sums / np.where(counts, counts, np.nan)
+        return parts * (self.n_estimators / np.where(counts, counts, np.nan))
 
     def _score(self, target: Target, found: np.ndarray, weights: np.ndarray | None) -> float:
         unit = abs(target.values).max() or 1  # keeps the squares finite

@@ -7,14 +7,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import stdtrit
 
-from fastmine._core.forest import builder, predictor
+from fastmine._core import dispatch
+from fastmine._core.forest import predictor
 from fastmine._core.threads import usable_threads
+from fastmine.data.folds import ordering_times
 from fastmine.data.preprocessing.bins import Bins
 from fastmine.data.preprocessing.scaling import learn_scaling
 from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded, Kind
 from fastmine.data.target import Labels
 from fastmine.errors import DataError
+from fastmine.models.committees.calibration import Calibration
 from fastmine.models.committees.sampling import Sampling
 from fastmine.models.committees.voting import VoteCounts
 from fastmine.models.common.parameters import count_features
@@ -26,6 +29,9 @@ _COLUMNS_PER_TREE = 8
 # fewer than this many, only a share of the trees is measured.
 _TRIED_FOR_MEASURING = 12
 _MIN_MEASURED = 12
+# A whole bootstrap sample lacks nearly this share of the rows. Smaller samples lack more, and then
+# only so many trees are asked out of bag as give a row the usual number of answers.
+_UNSEEN = 0.4
 _FALSE_ALARMS = 0.05  # the expected number of noise columns whose gains pass as significant
 _MIN_LEVEL = 0.001  # the least significance level, or no column of a wide table would pass
 
@@ -74,14 +80,21 @@ class Forest:
 @dataclass(frozen=True, eq=False)
 class ClassForest(Forest):
     n_classes: int
+    calibration: Calibration | None
 
     @classmethod
     def grow(cls, table: Encoded, labels: Labels, plan: Plan) -> tuple[Self, VoteCounts]:
         """Return the forest, and its out-of-bag votes on the sampling's `oob_rows`."""
         n_classes = len(labels.classes)
         trees, oob_values, in_bag = _grow(table, labels.codes, n_classes, plan)
-        forest = cls(**vars(trees), n_classes=n_classes)
-        return forest, _vote_counts(*forest._vote(oob_values, plan.n_threads, in_bag=in_bag))
+        forest = cls(**vars(trees), n_classes=n_classes, calibration=None)
+        counts = _vote_counts(*forest._vote(oob_values, plan.n_threads, in_bag=in_bag))
+        # A row out of bag has later rows in bag, which makes a series look easier than it is.
+        calibration = Calibration.fit(counts.shares, plan.sampling, ordering_times(table) is None)
+        return replace(forest, calibration=calibration), counts
+
+    def only(self, tree: int) -> Self:
+        return replace(super().only(tree), calibration=None)
 
     def count_votes(self, table: Encoded, n_threads: int | None) -> VoteCounts:
         return _vote_counts(*self._vote(self.encoding.transform(table).values, n_threads))
@@ -124,9 +137,12 @@ class NumberForest(Forest):
         scaled = (y / unit - centre / unit).astype(np.float32)
         trees, oob_values, in_bag = _grow(table, scaled, 0, plan)
         forest = cls(**vars(trees), centre=centre, unit=unit, low=y.min(), high=y.max())
-        sums = forest._descend(predictor.sum_leaves, oob_values, plan.n_threads, in_bag=in_bag)
+        unseen = 1 - np.count_nonzero(in_bag) / in_bag.size
+        n_asked = int(np.ceil(len(in_bag) * min(_UNSEEN / (unseen or 1), 1)))
+        asked, in_bag = replace(forest, roots=forest.roots[:n_asked]), in_bag[:n_asked]
+        sums = asked._descend(predictor.sum_leaves, oob_values, plan.n_threads, in_bag=in_bag)
         with np.errstate(invalid="ignore"):
-            return forest, forest._unscaled(sums / (len(in_bag) - in_bag.sum(axis=0, dtype="i4")))
+            return forest, forest._unscaled(sums / (n_asked - in_bag.sum(axis=0, dtype="i4")))
 
     def predict(self, table: Encoded, n_threads: int | None) -> np.ndarray:
         sums = self._descend(predictor.sum_leaves, self.encoding.transform(table).values, n_threads)
@@ -150,10 +166,11 @@ def _grow(
         raise DataError(f"a forest takes {_LIMIT:,} columns and classes and 2^29 rows at most")
     bins = Bins.learn(table, n_threads)
     in_bag = np.zeros((len(seeds), len(sampling.oob_rows)), np.uint8)
-    gains = np.zeros((n_columns, builder.GAIN_BATCHES))
+    gains = np.zeros((n_columns, dispatch.builder.GAIN_BATCHES))
     n_used = max(n_columns - table.schema.kinds.count(Kind.IGNORED), 1)
     n_tried = count_features(max_features, n_used) or n_used
-    growing = builder.grow(
+    n_costly = n_tried if n_classes else 1  # random cuts try all columns for the cost of one
+    growing = dispatch.builder.grow(
         bins.code(table.values, n_threads, by_column=True),
         bins.is_categorical,
         y,
@@ -163,7 +180,7 @@ def _grow(
         sampling,
         in_bag,
         gains,
-        max(len(seeds) * n_tried // _TRIED_FOR_MEASURING, _MIN_MEASURED),
+        max(len(seeds) * n_costly // _TRIED_FOR_MEASURING, _MIN_MEASURED),
         min(usable_threads(n_threads, 100 * len(table) * len(seeds)), len(seeds)),
     )
     trees = list(track(growing, "Growing trees", verbose, len(seeds)))

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from fastmine._core.forest.calibration import MAX_SLOPE, MIN_PRIOR, MIN_SLOPE
 from fastmine._core.hist.binning import MISSING
 from fastmine.data.codec import read_cells
 from fastmine.data.preprocessing.bins import Bins
 from fastmine.data.preprocessing.codec import read_encoding, write_encoding
 from fastmine.data.schema import Kind, Schema
+from fastmine.models.committees.calibration import Calibration
 from fastmine.models.committees.forest import ClassForest, Forest, NumberForest
 from fastmine.record import Fields, Record, fields_of
 
@@ -17,13 +19,15 @@ _SCALE = "centre unit low high"
 
 
 def write_forest(forest: Forest) -> Fields:
-    return {
+    fields = {
         "bins": fields_of(forest.bins, "keys starts counts fills"),
         "twigs": forest.nodes,
         **fields_of(forest, "roots importances"),
         **write_encoding(forest.encoding),
-        **(fields_of(forest, _SCALE) if isinstance(forest, NumberForest) else {}),
     }
+    if isinstance(forest, ClassForest):
+        return fields | {"calibration": forest.calibration and forest.calibration._asdict()}
+    return fields | fields_of(forest, _SCALE)
 
 
 def read_forest(record: Record, schema: Schema, n_classes: int) -> Forest:
@@ -35,11 +39,24 @@ def read_forest(record: Record, schema: Schema, n_classes: int) -> Forest:
     importances = record.floats("importances", len(schema), least=0)
     trees = encoding, _read_bins(record.record("bins"), encoding.schema), words, roots, importances
     if n_classes:
-        return ClassForest(*trees, n_classes)
+        return ClassForest(*trees, n_classes, _read_calibration(record, n_classes))
     centre, unit, low, high = map(record.number, _SCALE.split())
     record.require(unit > 0, "unit")
     record.require(low <= centre <= high, "centre")
     return NumberForest(*trees, centre, unit, low, high)
+
+
+def _read_calibration(forest: Record, n_classes: int) -> Calibration | None:
+    if not forest.has("calibration"):
+        return None
+    record = forest.record("calibration")
+    slopes = record.floats("slopes", 3, least=MIN_SLOPE)
+    log_priors = record.floats("log_priors", n_classes, least=np.log(MIN_PRIOR))
+    weight = record.number("weight", least=0)
+    record.require(slopes <= MAX_SLOPE, "slopes")
+    record.require(log_priors < 1, "log_priors")
+    record.require(weight <= 1, "weight")
+    return Calibration(slopes, log_priors, weight)
 
 
 def _read_bins(record: Record, schema: Schema) -> Bins:

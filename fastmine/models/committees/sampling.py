@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._core.forest.builder import GAIN_BATCHES, OUT_OF_BAG_ROW
+from fastmine._core import dispatch
 from fastmine.data.folds import parting_groups, rows_together
 from fastmine.data.schema import Encoded
+from fastmine.data.target import Target
 from fastmine.data.weights import are_large_counts
 
 _MAX_OUT_OF_BAG_ROWS = 20_000
@@ -27,35 +28,37 @@ class Sampling(NamedTuple):
     rates: np.ndarray | None  # for the forest, by row; None if all are 1
     oob_slots: np.ndarray  # by row: the slot that it shares with its group and copies, or -1
     oob_rows: np.ndarray  # the rows that are scored out of bag, as OUT_OF_BAG_ROW
+    novelty: float = 1.0  # the share of new rows that, like those, will have no copy in a sample
 
     @classmethod
     def of(
         cls,
         table: Encoded,
-        labels: np.ndarray,
+        target: Target,
         weights: np.ndarray | None,
         generator: np.random.Generator,
         n_threads: int | None,
     ) -> "Sampling":
         rows, together = np.arange(len(table), dtype=np.int32), rows_together(table, n_threads)
-        units = rows
+        units, has_groups = rows, parting_groups(table) is not None
         if together is None:
             together = rows
-        elif parting_groups(table) is not None or np.median(np.bincount(together)) >= _MANY_COPIES:
+        elif has_groups or np.median(np.bincount(together)) >= _MANY_COPIES:
             # Drawn by row, every sample would hold some of each group, and none be out of bag.
             units = together.astype(np.int32)
         chosen = np.sort(generator.permutation(len(table))[:_MAX_OUT_OF_BAG_ROWS])
         oob_slots = np.full(len(table), -1, dtype=np.int32)
         oob_slots[together[chosen]] = np.arange(len(chosen))
-        oob_rows = np.empty(len(chosen), OUT_OF_BAG_ROW)
-        oob_rows["row"], oob_rows["label"] = chosen, labels[chosen]
+        oob_rows = np.empty(len(chosen), dispatch.builder.OUT_OF_BAG_ROW)
+        oob_rows["row"], oob_rows["label"] = chosen, target.strata[chosen]
         independent = together if together.max() >= _MIN_BATCHES else rows
-        oob_rows["batch"] = independent[chosen] % GAIN_BATCHES
+        oob_rows["batch"] = independent[chosen] % dispatch.builder.GAIN_BATCHES
         oob_rows["weight"] = (
             1 if weights is None else np.fmax(weights[chosen] / weights.mean(), 1e-9)
         )
-        rates = None if weights is None else _rates(weights, labels)
-        return cls(units, weights, rates, oob_slots[together], oob_rows)
+        rates = None if weights is None else _rates(weights, target)
+        novelty = 1.0 if has_groups else np.count_nonzero(np.bincount(together)) / len(table)
+        return cls(units, weights, rates, oob_slots[together], oob_rows, novelty)
 
     @property
     def n_batches(self) -> int:
@@ -77,15 +80,19 @@ class Sampling(NamedTuple):
         return np.arange(len(counts)).repeat(counts), ~seen
 
 
-def _rates(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _rates(weights: np.ndarray, target: Target) -> np.ndarray:
     """Return how many times each row enters a forest's sample for each draw, on average.
 
     A pure leaf ignores how heavy its rows are, so weights must act through their presence. The mean
     weight of the heaviest class becomes a rate of 1, and rows of lighter classes are often absent,
     which keeps the probabilities calibrated. Weights that are large counts are used as they are.
+    The quarters of a numeric target stand for classes.
     """
     rates = weights
     if not are_large_counts(weights):
+        labels = target.values
+        if target.classes is None:
+            labels = np.quantile(labels, [0.25, 0.5, 0.75], method="lower").searchsorted(labels)
         means = np.bincount(labels, weights) / np.maximum(np.bincount(labels), 1)
         rates = weights / min(means.max(), np.quantile(weights, 0.99))  # ignores a few outliers
     shrunk = rates * min(1, max(_MAX_TOTAL, len(rates)) / rates.sum(), _MAX_RATE / rates.max())
