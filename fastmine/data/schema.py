@@ -447,7 +447,7 @@ def _as_floats(values: np.ndarray) -> np.ndarray:
 
 
 def _refuse_infinity(names: tuple[str, ...], values: np.ndarray, infinite: np.ndarray) -> None:
-    if infinite.any():
+    if np.count_nonzero(infinite):  # quicker than any(), for the sake of single rows
         j = int(infinite.argmax())
         raise DataError.about_row(
             f"column {names[j]!r} holds infinity, first at ",

@@ -46,11 +46,22 @@ class Ensemble:
 
     @classmethod
     def of(cls, features: Features, trees: Trees, offsets: np.ndarray, unit: float) -> "Ensemble":
-        """With only the features that the trees split, since no others need binning."""
-        columns = trees.nodes.view(NODE)["column"]
-        is_used = np.bincount(columns) > 0
-        columns[:] = (is_used.cumsum() - 1)[columns]
-        return cls(features.take(np.flatnonzero(is_used)), trees, offsets, unit)
+        """With only the features and thresholds that the trees use, which makes binning quick."""
+        nodes = trees.nodes.view(NODE)
+        columns, sizes = nodes["column"].astype(np.intp), np.diff(features.starts)
+        kept = np.bincount(columns, minlength=len(sizes)) > 0
+        kept_keys = np.r_[(kept & features.is_categorical).repeat(sizes), False]
+        # The node that parts missing values from all others has no key, and stays as it is.
+        cuts = nodes["threshold"] - nodes["shift"]
+        (keyed,) = np.nonzero(~features.is_categorical[columns] & (cuts < sizes[columns]))
+        starts = features.starts[columns[keyed]]
+        kept_keys[starts + cuts[keyed]] = True
+        ranks = np.r_[0, kept_keys.cumsum()]
+        nodes["threshold"][keyed] = (
+            ranks[starts + cuts[keyed]] - ranks[starts] + nodes["shift"][keyed]
+        )
+        nodes["column"] = (kept.cumsum() - 1)[columns]
+        return cls(features.take(kept, kept_keys), trees, offsets, unit)
 
     def outputs(self, values: np.ndarray, n_threads: int | None) -> np.ndarray:
         """By output and row."""

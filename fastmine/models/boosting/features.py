@@ -44,11 +44,13 @@ class Features:
             np.array([each.fill for each in features], np.float64),
         )
 
-    def take(self, kept: np.ndarray) -> "Features":
-        keys = np.split(self.keys, self.starts[1:])
-        fields = zip(self.sources, keys, self.is_categorical, self.fills, strict=False)
-        features = [_Feature(*each) for each in fields]
-        return Features.of([features[j] for j in kept])
+    def take(self, kept: np.ndarray, kept_keys: np.ndarray) -> "Features":
+        """With only some features and their keys, both given as masks."""
+        starts = np.r_[0, kept_keys.cumsum()][self.starts[np.r_[kept, True]]]
+        keys = np.r_[self.keys[kept_keys], 0]
+        return Features(
+            self.sources[kept], keys, starts, self.is_categorical[kept], self.fills[kept]
+        )
 
     def code(
         self, values: np.ndarray, out: np.ndarray, copy: np.ndarray | None, n_threads: int | None

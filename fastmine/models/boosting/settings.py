@@ -44,7 +44,15 @@ def plain_rate(n_trees: int) -> float:
 
 def plain(n_rows: int, max_leaves: int | None) -> TreeSettings:
     """For a number of trees that the user gives."""
-    return TreeSettings(max_leaves or 31, 256, 1, 1, min(20, 1 + n_rows // 100), 1, 0)
+    return TreeSettings(
+        max_leaves=max_leaves or 31,
+        max_depth=256,
+        row_share=_row_share(n_rows) if n_rows > 5000 else 1,
+        column_share=1,
+        min_rows=min(15, 1 + n_rows // 100),
+        l2=0.3,
+        parent_l2=1,
+    )
 
 
 def members(n_rows: int, max_leaves: int | None) -> list[TreeSettings]:
@@ -53,7 +61,7 @@ def members(n_rows: int, max_leaves: int | None) -> list[TreeSettings]:
     shallow = TreeSettings(
         max_leaves=max_leaves or 16 << doublings,
         max_depth=max_leaves or 5 + 2 * doublings,
-        row_share=_row_share(n_rows, 0.7),
+        row_share=_row_share(n_rows),
         column_share=0.7,
         min_rows=min(3, 1 + n_rows // 100),
         l2=0.3,
@@ -65,6 +73,6 @@ def members(n_rows: int, max_leaves: int | None) -> list[TreeSettings]:
     return [shallow, deep]
 
 
-def _row_share(n_rows: int, most: float) -> float:
+def _row_share(n_rows: int) -> float:
     """The sample grows with the root of the table's rows."""
-    return min(most, float(np.sqrt(20_000 / n_rows)))
+    return min(0.7, float(np.sqrt(25_000 / n_rows)))
