@@ -30,6 +30,8 @@ FITS = [
     Fit("beam tree", partial(fm.SSVTreeClassifier, search="beam"), 50_000),
     Fit("neighbours", fm.WeightedKNNClassifier, 1_000_000),
     Fit("forest", fm.BootstrapCommittee, 200_000),
+    Fit("boosted trees", fm.BoostedTreesClassifier, 1_000_000),
+    Fit("100 boosted trees", partial(fm.BoostedTreesClassifier, 100), 1_000_000),
     Fit("IncNet", fm.IncNetClassifier, 1_000_000),
     Fit("FSM", fm.FSMClassifier, 500_000),
     Fit("crisp FSM", partial(fm.FSMClassifier, membership="rectangular"), 200_000),

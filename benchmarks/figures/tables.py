@@ -71,6 +71,30 @@ def crossed(rows, key):
     return [markdown(lines)]
 
 
+def relative(rows, key, reference):
+    """By contender and case, a figure over that of the reference contender."""
+    theirs = {row["case"]: row[key] for row in rows if row["contender"] == reference}
+    return {
+        name: {row["case"]: row[key] / theirs[row["case"]] for row in own}
+        for name, own in group(rows, "contender").items()
+    }
+
+
+def field_tables(rows):
+    """Each loss over CatBoost's, and then the times."""
+    losses = relative(rows, "loss", "CatBoost")
+    lines = [
+        {"Table": case} | {name: f"{own[case]:.3f}" for name, own in losses.items()}
+        for case in group(rows, "case")
+    ]
+    means = {name: f"{geometric_mean(own.values()):.3f}" for name, own in losses.items()}
+    return [
+        markdown([*lines, {"Table": "geometric mean"} | means], "Loss over CatBoost's"),
+        f"Time to fit:\n\n{crossed(rows, 'seconds')[0]}",
+        f"Time to predict the test rows:\n\n{crossed(rows, 'predict_seconds')[0]}",
+    ]
+
+
 def scores_worse(row):
     """Whether fastmine scores below the best peer, in a row of the job on awkward tables."""
     return "score" in row and is_worse(row, {"score": row["peer_score"]})
@@ -91,6 +115,7 @@ def awkward(rows):
 
 # The jobs that are not laid out by a plain `listing`.
 LAYOUTS = {
+    "boosting_field": field_tables,
     "committee_accuracy": partial(by_set, peers=("forest", "mlp", "svc")),
     "fsm_crisp": partial(by_set, peers=("jrip", "j48")),
     "fsm_fuzzy": partial(by_set, size="Nodes"),

@@ -9,7 +9,7 @@ MAX_TREES = 900  # for each model, before it learns the held-out rows
 MORE_TREES = 0.2  # after that, as a share of those that were kept
 _MIN_PATIENCE, _PATIENCE = 30, 0.3  # in trees, and as a share of the best number so far
 MIN_GAIN = 1e-5  # as a share of the held-out loss, for each tree
-_MAX_RATE = 0.3
+_MAX_RATE = 0.25
 _TREES_TO_DOUBLE_RATE = 300
 
 
@@ -30,7 +30,7 @@ def max_bins(n_rows: int) -> int:
 
 def learning_rate(n_rows: int, n_trees: int) -> float:
     """Small tables gain from small steps. A model that keeps improving takes larger ones."""
-    first = max(0.1 * (n_rows / 10_000) ** 0.35, 0.03)
+    first = max(0.1 * min(n_rows / 10_000, 1) ** 0.35, 0.03)
     return min(first * (1 + n_trees / _TREES_TO_DOUBLE_RATE), _MAX_RATE)
 
 
@@ -47,7 +47,7 @@ def plain(n_rows: int, max_leaves: int | None) -> TreeSettings:
     return TreeSettings(
         max_leaves=max_leaves or 31,
         max_depth=256,
-        row_share=_row_share(n_rows) if n_rows > 5000 else 1,
+        row_share=_row_share(n_rows, 25_000) if n_rows > 5000 else 1,
         column_share=1,
         min_rows=min(15, 1 + n_rows // 100),
         l2=0.3,
@@ -61,7 +61,7 @@ def members(n_rows: int, max_leaves: int | None) -> list[TreeSettings]:
     shallow = TreeSettings(
         max_leaves=max_leaves or 16 << doublings,
         max_depth=max_leaves or 5 + 2 * doublings,
-        row_share=_row_share(n_rows),
+        row_share=_row_share(n_rows, 50_000),
         column_share=0.7,
         min_rows=min(3, 1 + n_rows // 100),
         l2=0.3,
@@ -70,9 +70,9 @@ def members(n_rows: int, max_leaves: int | None) -> list[TreeSettings]:
     deep = shallow._replace(
         max_leaves=max_leaves or 32 << doublings, max_depth=256, column_share=0.9, random_cuts=True
     )
-    return [shallow, deep]
+    return [shallow, deep] * (2 if n_rows < 6000 else 1)  # few held-out rows stop by chance
 
 
-def _row_share(n_rows: int) -> float:
-    """The sample grows with the root of the table's rows."""
-    return min(0.7, float(np.sqrt(25_000 / n_rows)))
+def _row_share(n_rows: int, scale: int) -> float:
+    """The sample is the geometric mean of the table's rows and the scale."""
+    return min(0.7, float(np.sqrt(scale / n_rows)))
