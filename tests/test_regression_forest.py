@@ -59,6 +59,16 @@ def test_the_out_of_bag_score_is_that_of_new_groups(member):
     assert model.fit(X, y, groups=person).oob_score_ < 0.1 < 0.8 < model.fit(X, y).oob_score_
 
 
+@pytest.mark.parametrize("noise", [0, 0.5])
+def test_a_few_combinations_of_values_get_their_own_means(noise):
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(3000, 2))
+    truth = X.sum(axis=1) % 3
+    model = Forest().fit(X, truth + noise * rng.normal(size=3000))
+    assert_allclose(model.predict(X), truth, atol=0.1)
+    assert model.oob_score_ > 0.65
+
+
 def test_weights_restore_the_mean_of_a_sample_that_was_thinned():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(12_000, 2)), rng.normal(size=12_000)

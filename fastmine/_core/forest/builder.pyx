@@ -38,9 +38,11 @@ cdef enum:
 
 cdef enum:                  # for trees of numbers
     MIN_DRAWS = 2000        # a sample draws half as many units as there are, if that is more
-    MIN_SEARCHED_ROWS = 256
+    MIN_SEARCHED_ROWS = 256     # that the search for a split reads, of a node that has more
+    MAX_STEP = 8            # from one row that it reads to the next
     CUTS_PER_FEATURE = 3    # a random cut is weak, so more columns than `max_features` get one
-    MAX_STEP = 8            # from one row that the search for a split reads to the next
+    MIN_LEAF_ROWS = 4       # a small node of so many rows is a leaf,
+    MAX_LEAF_ROWS = 9       # and in a large table one of so many
 
 ctypedef fused Impurity:
     Gini
@@ -86,7 +88,7 @@ def grow(
         data.targets = &targets[0]
         data.n_draws = max(n_units // 2, min(n_units, <Py_ssize_t>MIN_DRAWS))
         data.small_rows = min(data.n_rows // 4, <Py_ssize_t>MAX_SMALL_ROWS)
-        data.leaf_rows = min(4 + data.n_rows // 512, 9)
+        data.leaf_rows = min(MIN_LEAF_ROWS + data.n_rows // 512, <Py_ssize_t>MAX_LEAF_ROWS)
         data.n_lanes = (data.n_columns + LANES - 1) // LANES * LANES
         lanes = _by_lane(codes, columns[:max(data.n_columns, 1)], data.n_lanes or 1)
         data.lanes = &lanes[0, 0]

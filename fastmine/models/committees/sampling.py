@@ -12,13 +12,14 @@ from fastmine.data.weights import are_large_counts
 
 _MAX_OUT_OF_BAG_ROWS = 20_000
 _MANY_COPIES = 3  # a row with so many is out of bag in only one sample of twenty
+_FEW_COMBINATIONS = 200
 _MIN_BATCHES = 5  # for a standard error
 # The forest counts a sample in single precision, and a row's weight in 16 bits.
 _MAX_TOTAL, _MAX_RATE = 2**22, 2**12
 
 
 class Sampling(NamedTuple):
-    """A sample draws as many units as there are, with replacement.
+    """A sample draws as many units as there are, with replacement; a forest for numbers, fewer.
 
     A row of a drawn unit enters it `rate` times for each draw, rounded up or down at random.
     """
@@ -41,6 +42,8 @@ class Sampling(NamedTuple):
     ) -> "Sampling":
         rows, together = np.arange(len(table), dtype=np.int32), rows_together(table, n_threads)
         units, has_groups = rows, parting_groups(table) is not None
+        if together is not None and target.classes is None and not has_groups:
+            together = _copies_of_numbers(together, target.values)
         if together is None:
             together = rows
         elif has_groups or np.median(np.bincount(together)) >= _MANY_COPIES:
@@ -78,6 +81,17 @@ class Sampling(NamedTuple):
             self.oob_slots[self.oob_rows["row"]], self.oob_slots[draws > 0], kind="table"
         )
         return np.arange(len(counts)).repeat(counts), ~seen
+
+
+def _copies_of_numbers(copies: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """Return codes for the rows that share their target too, or None to treat all as distinct.
+
+    A sample that lacks all rows of one combination of values has to borrow its neighbours' mean.
+    So where few combinations come again and again, as new rows will, they are not drawn as one.
+    """
+    codes = np.unique(copies + 1j * y, return_inverse=True)[1]
+    sizes = np.bincount(codes)
+    return None if len(sizes) < _FEW_COMBINATIONS and np.median(sizes) >= _MANY_COPIES else codes
 
 
 def _rates(weights: np.ndarray, target: Target) -> np.ndarray:
