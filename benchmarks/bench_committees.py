@@ -2,36 +2,39 @@
 
 import platform
 
-from sklearn.datasets import load_diabetes, make_friedman1, make_regression
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn import ensemble
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import TargetEncoder
 
 import fastmine as fm
-from benchmarks import accuracy, cases, datasets
+from benchmarks import accuracy, cases, datasets, field
 from benchmarks.harness.contender import Contender, grid
 
 
-def intelex():
-    from sklearnex.ensemble import RandomForestClassifier
-
-    return RandomForestClassifier(n_jobs=-1, random_state=0)
+def ours(numeric=False):
+    return fm.BootstrapCommitteeRegressor() if numeric else fm.BootstrapCommittee()
 
 
-def intelex_regressor():
-    from sklearnex.ensemble import RandomForestRegressor
+def scikit_learn(numeric=False, module=ensemble):
+    if not numeric:
+        return module.RandomForestClassifier(n_jobs=-1, random_state=0)
+    return module.RandomForestRegressor(
+        max_features=1 / 3, min_samples_leaf=5, n_jobs=-1, random_state=0
+    )
 
-    return RandomForestRegressor(**BREIMAN)
+
+def intelex(numeric=False):
+    import sklearnex.ensemble
+
+    return scikit_learn(numeric, sklearnex.ensemble)
 
 
-HAS_INTELEX = platform.machine() == "x86_64"
-BREIMAN = {"max_features": 1 / 3, "min_samples_leaf": 5, "n_jobs": -1, "random_state": 0}
 FORESTS = [
-    Contender("fastmine", fm.BootstrapCommittee),
-    Contender(
-        "scikit-learn",
-        lambda: RandomForestClassifier(n_jobs=-1, random_state=0),
-        "scikit-learn",
-    ),
-    *[Contender("intelex", intelex, "scikit-learn-intelex")] * HAS_INTELEX,
+    Contender("fastmine", ours),
+    Contender("scikit-learn", scikit_learn, "scikit-learn"),
+    *[Contender("intelex", intelex, "scikit-learn-intelex")] * (platform.machine() == "x86_64"),
 ]
 TABLES = [
     *map(cases.real, ["wine", "dna", "letter"]),
@@ -53,25 +56,26 @@ def bench_forest_predict(measure, case, contender):
     measure(lambda: fitted.predict(split.X), lambda _: split.accuracy(fitted))
 
 
-@grid(
-    [
-        cases.regression("diabetes, 330 rows", 330, *load_diabetes(return_X_y=True)),
-        cases.regression(
-            "Friedman 1, 50,000 x 10", 50_000, *make_friedman1(60_000, noise=1, random_state=0)
-        ),
-        cases.regression(
-            "linear, 3,000 x 200", 3000, *make_regression(6000, 200, noise=20, random_state=0)
-        ),
-    ],
-    [
-        Contender("fastmine", fm.BootstrapCommitteeRegressor),
-        Contender("scikit-learn", lambda: RandomForestRegressor(**BREIMAN), "scikit-learn"),
-        *[Contender("intelex", intelex_regressor, "scikit-learn-intelex")] * HAS_INTELEX,
-    ],
-)
-def bench_forest_regression(measure, case, contender):
-    split = cases.load(case)
-    measure(lambda: contender.make().fit(split.X, split.y), split.squared_error)
+@grid([table for table in field.TABLES if table.name != "flights-late"], FORESTS)
+def bench_forest_field(measure, case, contender):
+    (X, y), (train, test) = field.load(case), field.folds(case)[0]
+    rows, new_rows = X.iloc[train], X.iloc[test]
+    if contender.is_peer:
+        encoder = TargetEncoder(
+            target_type="continuous" if case.is_numeric else "auto",
+            cv=KFold(5, shuffle=True, random_state=0),
+        )
+        prepare = make_column_transformer(
+            (encoder, make_column_selector(dtype_include="category")),
+            remainder=SimpleImputer(strategy="median"),
+        )
+        rows, new_rows = prepare.fit_transform(rows, y[train]), prepare.transform(new_rows)
+
+    def quality(fitted):
+        ask = fitted.predict if case.is_numeric else fitted.predict_proba
+        return {"loss": field.loss(y[test], ask(new_rows))}
+
+    measure(lambda: contender.make(case.is_numeric).fit(rows, y[train]), quality)
 
 
 @grid(

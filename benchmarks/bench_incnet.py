@@ -6,6 +6,7 @@ from filterpy.kalman import KalmanFilter
 from scipy.linalg.blas import dsymv, dsyr
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_diabetes, make_friedman1
+from sklearn.metrics import mean_squared_error
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -76,6 +77,10 @@ def bench_incnet_accuracy(record, case, contender):
     record(**accuracy.cross_validate(contender.make(), case, size, timed=True))
 
 
+def regression(name, n_rows, X, y):
+    return cases.Case(name, 0, lambda: cases.Split(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]))
+
+
 def noisy_sinc():
     rng = np.random.default_rng(0)
     x = rng.uniform(-5, 5, 6000)
@@ -89,11 +94,9 @@ def converged_mlp():
 
 @grid(
     [
-        cases.regression(
-            "Friedman 1, 2,000 rows", 2000, *make_friedman1(7000, noise=1, random_state=0)
-        ),
-        cases.regression("diabetes, 330 rows", 330, *load_diabetes(return_X_y=True)),
-        cases.regression("sinc, 1,000 rows", 1000, *noisy_sinc()),
+        regression("Friedman 1, 2,000 rows", 2000, *make_friedman1(7000, noise=1, random_state=0)),
+        regression("diabetes, 330 rows", 330, *load_diabetes(return_X_y=True)),
+        regression("sinc, 1,000 rows", 1000, *noisy_sinc()),
     ],
     [
         Contender("fastmine", lambda: fm.IncNetRegressor()),
@@ -102,7 +105,10 @@ def converged_mlp():
 )
 def bench_incnet_regression(measure, case, contender):
     split = cases.load(case)
-    measure(lambda: contender.make().fit(split.X, split.y), split.squared_error)
+    measure(
+        lambda: contender.make().fit(split.X, split.y),
+        lambda fitted: {"mse": mean_squared_error(split.y_test, fitted.predict(split.X_test))},
+    )
 
 
 @grid(cases.GROWING, [Contender("fastmine", lambda: fm.IncNetClassifier())])

@@ -22,10 +22,6 @@ class Split(NamedTuple):
         """A fitted model's held-out accuracy, as a figure to record."""
         return {"accuracy": 100 * float(np.mean(model.predict(self.X_test) == self.y_test))}
 
-    def squared_error(self, model):
-        """The same for a model of numbers."""
-        return {"mse": float(np.mean((model.predict(self.X_test) - self.y_test) ** 2))}
-
 
 @dataclass(frozen=True)
 class Case:
@@ -66,11 +62,6 @@ def synthetic(name, n_rows, n_features=20, n_classes=2, n_test=20_000, recode=No
         return Split(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
 
     return Case(f"{name} {n_rows:,} x {n_features:,}", n_classes, make)
-
-
-def regression(name, n_rows, X, y):
-    """The first rows of a table with a numeric target, and the others held out."""
-    return Case(name, 0, lambda: Split(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]))
 
 
 def few_values(X):
