@@ -12,6 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fastmine as fm
 from fastmine import BoostedTreesClassifier, BoostedTreesRegressor
 from fastmine.data.folds import Grouping
+from fastmine.data.schema import learn_schema
+from fastmine.models.boosting.training import hold_out
 
 
 @parametrize_with_checks(
@@ -81,6 +83,19 @@ def test_levels_are_learnt_and_new_ones_are_average(n_levels):
     assert model.score(X[12_000:], y[12_000:]) > 0.9
     with pytest.warns(fm.DataWarning, match="never saw"):
         assert abs(model.predict(X[:1].assign(x=0, shop="new"))[0] - effects.mean()) < 0.8
+
+
+@pytest.mark.parametrize("n_splits", [0, 4])
+def test_no_target_can_be_read_back_from_the_level_means(n_splits):
+    codes, rng = np.arange(400) % 20, np.random.default_rng(0)
+    table = learn_schema(pd.DataFrame({"x": np.arange(400), "c": pd.Categorical(codes)}))
+    splits, fittings = hold_out(table, None, n_splits, rng)
+    # By row and row: whether the second's target enters the first's mean.
+    enters = [each.totals(codes, np.eye(400), 20) > 0 for each in fittings]
+    assert all(each.any() for each in enters)
+    for split, own in zip(splits, enters, strict=False):
+        assert not own[:, split.scored].any()
+    assert splits or not (enters[0] & enters[0].T).any()
 
 
 def test_a_missing_value_is_learnt_or_else_filled():

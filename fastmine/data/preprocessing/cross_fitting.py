@@ -40,6 +40,16 @@ class CrossFitting(NamedTuple):
             periods = [np.flatnonzero(period == each) for each in np.unique(period)]
         return cls(folds if groups is None else folds[groups], periods, groups, weights, validation)
 
+    def ordered(self) -> "CrossFitting":
+        """One that scores a row from earlier folds only, unless there are periods already.
+
+        The scores are noisier, but a model that tells the levels apart cannot read a row's target
+        from what its score lacks. See Prokhorenkova and others (2018), "CatBoost: unbiased boosting
+        with categorical features".
+        """
+        by_fold = [np.flatnonzero(self.folds == fold) for fold in range(N_FOLDS)]
+        return self._replace(periods=self.periods or by_fold)
+
     def totals(self, codes: np.ndarray, terms: np.ndarray, n_codes: int) -> np.ndarray:
         """By row: the sums of the terms over those rows of its level that it may be scored from."""
         terms = terms if self.validation is None else terms * ~self.validation[:, None]

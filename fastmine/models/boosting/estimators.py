@@ -10,7 +10,6 @@ from scipy.special import expit, softmax
 from fastmine.data.folds import as_generator
 from fastmine.data.labels import encode_targets
 from fastmine.data.lookup import find_column
-from fastmine.data.preprocessing.cross_fitting import CrossFitting
 from fastmine.data.schema import Encoded, Kind, Schema
 from fastmine.errors import DataError
 from fastmine.limits import require_memory
@@ -25,7 +24,7 @@ from fastmine.models.base import (
 )
 from fastmine.models.boosting import settings
 from fastmine.models.boosting.ensemble import MAX_LEAVES, Ensemble
-from fastmine.models.boosting.features import bin_rows, has_many_levels
+from fastmine.models.boosting.features import bin_rows
 from fastmine.models.boosting.objective import Objective
 from fastmine.models.boosting.training import Trainer, hold_out
 from fastmine.models.common.parameters import check_choice, is_auto, is_count
@@ -135,12 +134,12 @@ class _BoostedTrees(Estimator):
         signs = _signs(self.monotonic, table.schema)
         n_outputs, generator = len(objective.origins), as_generator(self.random_state)
         require_memory(8 * n_outputs * (n_rows + (n_trees or 1000) * (n_leaves or 40)), "boosting")
-        fitting = None
-        if n_trees is None or has_many_levels(table):
-            fitting = CrossFitting.of(table, np.ones(n_rows) if weights is None else weights, None)
-        rows = bin_rows(
-            table, objective, weights, fitting, settings.max_bins(n_rows), self.n_threads
+        members = (
+            [settings.plain(n_rows, n_leaves)] if n_trees else settings.members(n_rows, n_leaves)
         )
+        splits, fittings = hold_out(table, weights, 0 if n_trees else len(members), generator)
+        max_bins = settings.max_bins(n_rows)
+        rows = bin_rows(table, objective, weights, fittings, max_bins, self.n_threads)
         sources = rows.features.sources
         # The month or the weekday of a constrained date would undo its constraint.
         rows.n_bins[(signs[table.schema.sources] != signs)[sources]] = 0
@@ -148,12 +147,8 @@ class _BoostedTrees(Estimator):
         seed = int(generator.integers(2**62))
         if n_trees:
             rate = rate or settings.plain_rate(n_trees)
-            own = settings.plain(n_rows, n_leaves)
-            trees, gains = trainer.fit_plain(own, n_trees, rate, seed)
+            trees, gains = trainer.fit_plain(members[0], n_trees, rate, seed)
         else:
-            assert fitting
-            members = settings.members(n_rows, n_leaves)
-            splits = hold_out(table, fitting, len(members), generator)
             trees, gains = trainer.fit_stopped(members, splits, rate, seed)
         gains = table.schema.by_input(np.bincount(sources, gains))
         self.feature_importances_ = gains / (gains.sum() or 1)

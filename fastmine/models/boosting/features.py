@@ -5,6 +5,7 @@ Many levels are put in the order of their frequency, and their cross-fitted mean
 features. For new rows, every feature of a categorical column is just a bin for each level.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -82,6 +83,10 @@ class BinnedRows(NamedTuple):
     by_column: np.ndarray  # padded to a multiple of 64 rows
     n_bins: np.ndarray  # by feature; 0 if it is not to be split
     has_levels: np.ndarray  # by feature: whether one bin may be parted from all others
+    owners: np.ndarray  # by feature: the index of the cross-fitting that gave it, or else -1
+
+    def of_member(self, index: int) -> "BinnedRows":
+        return self._replace(n_bins=self.n_bins * np.isin(self.owners, (-1, index)))
 
 
 def has_many_levels(table: Encoded) -> bool:
@@ -92,53 +97,56 @@ def bin_rows(
     table: Encoded,
     objective: Objective,
     weights: np.ndarray | None,
-    fitting: CrossFitting | None,
+    fittings: list[CrossFitting],
     max_bins: int,
     n_threads: int | None,
 ) -> BinnedRows:
-    """`fitting` is needed if the table `has_many_levels`."""
+    """Each of the `fittings` gives features of its own to the columns with many levels."""
     schema, (n_rows, n_columns) = table.schema, table.values.shape
-    features = _numeric(
-        table.values, schema.mask(Kind.DATE), table.has_missing, max_bins, n_threads
-    )
-    has_levels, encoded = np.zeros(n_columns, bool), []
+    dated = schema.mask(Kind.DATE)
+    features = _numeric(table.values, dated, table.has_missing, max_bins, n_threads)
+    encoded = []
     for j, levels in schema.levels.items():
         codes, n_codes = level_codes(table, j), len(levels) + 2
         if len(levels) <= FEW_LEVELS:
             bins = _ranks(_leading_means(codes, n_codes, objective, weights))
         else:
-            assert fitting
             bins = _by_frequency(np.bincount(codes, minlength=n_codes))
-            means, scores = learn_level_means(
-                table, j, objective.y, objective.n_classes, fitting, len(levels) > MAX_LEVELS
-            )
-            if scores.size:
-                encoded.append((j, means.scores, scores))
-        features[j], has_levels[j] = _Feature.of_levels(j, bins), 2 < n_codes <= MISSING
+            for owner, fitting in enumerate(fittings):
+                encoded += [
+                    (owner, *each) for each in _encoded(table, j, objective, fitting, max_bins)
+                ]
+        features[j] = _Feature.of_levels(j, bins)
 
-    width = n_columns + sum(scores.shape[1] for *_, scores in encoded)
-    by_row, by_column = (
-        np.empty((n_rows, width), np.uint8),
-        np.zeros((width, n_rows + 63 & ~63), "u1"),
-    )
-    own = slice(n_columns)
-    Features.of(features).code(table.values, by_column.T[:n_rows, own], by_row[:, own], n_threads)
+    width = n_columns + len(encoded)
+    by_row = np.empty((n_rows, width), np.uint8)
+    by_column = np.zeros((width, n_rows + -n_rows % 64), np.uint8)
+    outputs = by_column.T[:n_rows, :n_columns], by_row[:, :n_columns]
+    Features.of(features).code(table.values, *outputs, n_threads)
     n_bins = [int(f.keys.max()) + 1 if f.is_categorical else len(f.keys) + 1 for f in features]
-    for j, by_level, scores in encoded:
-        own, plain = (
-            slice(len(features), len(features) + scores.shape[1]),
-            np.zeros(scores.shape[1], bool),
-        )
-        cuts = _numeric(scores, plain, plain, max_bins, n_threads)
-        Features.of(cuts).code(scores, by_column.T[:n_rows, own], by_row[:, own], n_threads)
-        for cut, level_scores in zip(cuts, by_level.T, strict=True):
-            features.append(_Feature.of_levels(j, cut.keys.searchsorted(level_scores)))
-            n_bins.append(len(cut.keys) + 1)
-    varies = np.ptp(by_column[:, :n_rows], axis=1) > 0
-    has_levels = np.r_[has_levels, np.zeros(width - n_columns, bool)]
-    return BinnedRows(
-        Features.of(features), by_row, by_column, np.array(n_bins, np.int32) * varies, has_levels
-    )
+    has_levels, owners = np.zeros(width, bool), np.full(width, -1)
+    has_levels[[j for j, levels in schema.levels.items() if len(levels) + 2 <= MISSING]] = True
+    for j, (owner, feature, bins) in enumerate(encoded, n_columns):
+        owners[j], by_row[:, j], by_column[j, :n_rows] = owner, bins, bins
+        features.append(feature)
+        n_bins.append(int(bins.max()) + 1)
+    counts = np.array(n_bins, np.int32) * (np.ptp(by_column[:, :n_rows], axis=1) > 0)
+    return BinnedRows(Features.of(features), by_row, by_column, counts, has_levels, owners)
+
+
+def _encoded(
+    table: Encoded, j: int, objective: Objective, fitting: CrossFitting, max_bins: int
+) -> Iterator[tuple[_Feature, np.ndarray]]:
+    """For each of a column's scores: its feature, and the training rows' cross-fitted bins."""
+    seeks_contrasts = len(table.schema.levels[j]) > MAX_LEVELS
+    y, n_classes = objective.y, objective.n_classes
+    means, scores = learn_level_means(table, j, y, n_classes, fitting, seeks_contrasts)
+    if scores.size:
+        plain, bins = np.zeros(scores.shape[1], bool), np.empty(scores.shape, np.uint8, order="F")
+        cuts = _numeric(scores, plain, plain, max_bins, 1)
+        Features.of(cuts).code(scores, bins, None, 1)
+        for cut, by_level, own in zip(cuts, means.scores.T, bins.T, strict=True):
+            yield _Feature.of_levels(j, cut.keys.searchsorted(by_level)), own
 
 
 def _numeric(

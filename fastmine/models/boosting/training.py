@@ -1,6 +1,6 @@
 """Fitting boosted trees: a given number of them, or as many as held-out rows bear out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from fastmine.data.preprocessing.cross_fitting import N_FOLDS, CrossFitting
 from fastmine.data.schema import Encoded
 from fastmine.models.boosting import settings
 from fastmine.models.boosting.ensemble import Trees
-from fastmine.models.boosting.features import BinnedRows
+from fastmine.models.boosting.features import BinnedRows, has_many_levels
 from fastmine.models.boosting.objective import Objective
 from fastmine.models.boosting.settings import TreeSettings
 from fastmine.parallel import on_threads
@@ -54,7 +54,8 @@ class Trainer:
         side_by_side = n_threads if len(self.rows.by_row) < _ROWS_FOR_OWN_THREADS else 1
 
         def fit(i: int) -> Fitted:
-            return self._fit_member(members[i], splits[i], rate, seed + 2 * i)
+            own = replace(self, rows=self.rows.of_member(i))
+            return own._fit_member(members[i], splits[i], rate, seed + 2 * i)
 
         fits = list(on_threads(fit, range(len(members)), side_by_side))
         trees = Trees.joined(each.trees for each in fits)
@@ -129,16 +130,25 @@ class Trainer:
 
 
 def hold_out(
-    table: Encoded, fitting: CrossFitting, n_splits: int, generator: np.random.Generator
-) -> list[Split]:
-    """A fifth of the rows for each model, or the latest fifth for all if the rows have times.
+    table: Encoded, weights: np.ndarray | None, n_splits: int, generator: np.random.Generator
+) -> tuple[list[Split], list[CrossFitting]]:
+    """A fifth of the rows for each model, or the latest fifth if the rows have times.
 
-    The fifths are whole folds of the target encoding. A tree can tell a row's fold from its score,
-    and the fold's own mean from that, so rows held out from within a fold would flatter it.
+    Each model also gets a cross-fitting of its own, in which its held-out targets enter no score.
+    Trees would otherwise read those targets back from other rows' scores, and never stop. With no
+    split to stop them, the cross-fitting is ordered.
     """
+    if not n_splits and not has_many_levels(table):
+        return [], []
+    fitting = CrossFitting.of(table, np.ones(len(table)) if weights is None else weights, None)
+    if not n_splits:
+        return [], [fitting.ordered()]
     masks = [(fitting.folds - 2 * i) % N_FOLDS < 2 for i in range(n_splits)]
     splits = [Split(~mask, np.flatnonzero(mask & ~mask.all())) for mask in masks]
     if (times := ordering_times(table)) is not None:
         for train, test in forward_folds(times, np.array([0.8]), parting_groups(table), generator):
             splits = [Split(np.bincount(train, minlength=len(table)) > 0, test)] * n_splits
-    return [Split(learnt, rows[:: 1 + len(rows) // _MAX_SCORED_ROWS]) for learnt, rows in splits]
+    fittings = [fitting._replace(validation=~split.learnt) for split in splits]
+    return [
+        Split(own, rows[:: 1 + len(rows) // _MAX_SCORED_ROWS]) for own, rows in splits
+    ], fittings
