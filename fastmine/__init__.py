@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         BootstrapCommittee,
         BootstrapCommitteeRegressor,
         Committee,
+        CommitteeRegressor,
         KClassifier,
     )
     from fastmine.models.fsm import FSMClassifier
@@ -44,6 +45,7 @@ __all__ = [
     "BootstrapCommittee",
     "BootstrapCommitteeRegressor",
     "Committee",
+    "CommitteeRegressor",
     "Comparison",
     "DataError",
     "DataWarning",
@@ -84,6 +86,7 @@ _HOMES = {
     "BootstrapCommittee": "models.committees",
     "BootstrapCommitteeRegressor": "models.committees",
     "Committee": "models.committees",
+    "CommitteeRegressor": "models.committees",
     "KClassifier": "models.committees",
     "Baseline": "models.baselines",
     "BaselineRegressor": "models.baselines",

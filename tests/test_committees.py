@@ -21,6 +21,7 @@ from fastmine import (
     BootstrapCommittee,
     BootstrapCommitteeRegressor,
     Committee,
+    CommitteeRegressor,
     DataWarning,
     KClassifier,
     SSVTreeClassifier,
@@ -34,6 +35,7 @@ TREE = SSVTreeClassifier()
 @parametrize_with_checks(
     [
         Committee(),
+        CommitteeRegressor(),
         Committee([("tree", TREE), ("bayes", GaussianNB())], voting="soft"),
         BootstrapCommittee(n_estimators=20),
         BootstrapCommittee(TREE, 5),
@@ -83,7 +85,7 @@ def test_any_kind_of_member_gets_what_it_can_read(dataset):
         ("declared", SSVTreeClassifier(categorical_features=["existing_credits"])),
         ("inner", Committee([("forest", BootstrapCommittee()), ("k", KClassifier(TREE))])),
     ]
-    committee = Committee([*members, ("frozen", FrozenEstimator(frozen))]).fit(X, y)
+    committee = Committee([*members, ("frozen", FrozenEstimator(frozen))], voting="soft").fit(X, y)
     fitted = pickle.loads(pickle.dumps(committee)).named_estimators_
     assert fitted["frozen"].rules_ == frozen.rules_
     assert X.columns.get_loc("existing_credits") in fitted["declared"].schema_.levels
@@ -105,7 +107,9 @@ def test_members_have_parameters_by_name():
         (Committee([TREE]), r"list of \(name, model\)"),
         (Committee([("a", TREE), ("a", TREE)]), "more than one member is called 'a'"),
         (Committee([("a", LinearRegression())]), "'a' must be a scikit-learn classifier"),
-        (BootstrapCommittee(voting="hard"), "voting must be one of"),
+        (CommitteeRegressor([("a", TREE)]), "'a' must be a scikit-learn regressor"),
+        (CommitteeRegressor(voting="hard"), "voting must be one of 'weighted'"),
+        (BootstrapCommittee(voting="weighted"), "voting must be one of"),
     ],
 )
 def test_bad_committees_are_refused(wine, model, message):

@@ -48,7 +48,7 @@ def test_the_nearest_cases_come_with_their_raw_values(metric):
 
 def test_units_and_members(wine):
     X, y = wine
-    found = fm.explain(fm.Committee().fit(X, y), dict(X.iloc[100]))
+    found = fm.explain(fm.Committee(voting="soft").fit(X, y), dict(X.iloc[100]))
     assert (found.prediction, found.agreement) == (2, 1)
     for name in ("incnet", "fsm"):
         rule, term = found.members[name].units[0]

@@ -120,7 +120,7 @@ def test_it_is_in_a_study_its_report_and_its_committee(registered, tmp_path):
     project = fm.Project.mine(WINE, tmp_path, folds=3)
     assert project.comparison.evaluations["toy"].score > 0.7
     assert "Nearest mean of flavanoids" in (tmp_path / "report.html").read_text("utf-8")
-    assert "toy" in fm.Project(tmp_path).model("committee").named_estimators_
+    assert "toy" in fm.Project(tmp_path).model("committee").weights_
 
 
 def test_it_is_saved_explained_and_varied(registered, wine, tmp_path):
@@ -160,7 +160,7 @@ def test_a_regressor_can_have_any_role(regressor, role, monkeypatch, tmp_path, c
     assert "<th>Right</th>" not in report
 
 
-def test_a_committee_for_numbers_needs_only_its_row(monkeypatch, tmp_path):
+def test_another_kind_of_committee_needs_only_its_row(monkeypatch, tmp_path):
     entries = [
         each._replace(regressor=Step) if each.name == registry.COMMITTEE else each
         for each in registry.ENTRIES

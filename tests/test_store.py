@@ -59,6 +59,8 @@ def assert_same(a, b):
         assert_same(*([each[name] for name in a.dtype.names] for each in (a, b)))
     elif isinstance(a, np.ndarray):
         np.testing.assert_array_equal(a, b, strict=True)
+    elif isinstance(a, pd.Series):
+        assert a.equals(b)
     elif isinstance(a, fm.FuzzyRuleSet):
         assert list(a) == list(b)
     else:

@@ -90,7 +90,11 @@ ENTRIES = [
         roles=Role.STUDY | Role.BASELINE,
         parameters=_CONSTANT,
     ),
-    Entry(COMMITTEE, "fastmine.models.committees:Committee"),
+    Entry(
+        COMMITTEE,
+        "fastmine.models.committees:Committee",
+        "fastmine.models.committees:CommitteeRegressor",
+    ),
     Entry("k_classifier", "fastmine.models.committees:KClassifier", roles=Role.NONE),
     Entry("mds", transformer="fastmine.models.mds:MDS", roles=Role.NONE),
     Entry("scaler", transformer="fastmine.models.scaler:Scaler", roles=Role.NONE),

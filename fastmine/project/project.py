@@ -13,7 +13,7 @@ from fastmine.data.wording import listed
 from fastmine.errors import DataError, DataWarning, ForeignModelError
 from fastmine.evaluation.study import Study
 from fastmine.models import registry
-from fastmine.models.committees import Committee
+from fastmine.models.committees.named import NamedCommittee
 from fastmine.models.common.parameters import is_count
 from fastmine.models.registry import COMMITTEE, Role
 from fastmine.project import provenance, report
@@ -239,8 +239,9 @@ class Project(Findings):
         for name, model in models.items():
             if name not in self.comparison.evaluations:
                 try:
-                    is_joint = isinstance(model, Committee)  # of members that have been tried
-                    self._record(name, self._join() if is_joint else self._trials.run(name, model))
+                    is_joint = isinstance(model, NamedCommittee)  # of members that have been tried
+                    tried = self._join(model, models) if is_joint else self._trials.run(name, model)
+                    self._record(name, tried)
                 except OSError:  # a full disk would fail the others too
                     raise
                 except Exception as error:
@@ -265,16 +266,22 @@ class Project(Findings):
         self.results["notes"] = list(dict.fromkeys(filter(None, notes)))
         self._finish()
 
-    def _join(self) -> Tried:
-        members = reversed(registry.names(Role.MEMBER))
-        names = [name for name in members if name in self.comparison.evaluations]
-        if len(names) < 2:
-            raise DataError("too few of its members are left")
-        for name in names:
-            if name not in self._votes and self._folder:
-                self._votes[name] = Votes(**self._folder.read_arrays(votes_file(name)))
-        fitted = {name: self.model(name) for name in names}
-        return self._trials.join(fitted, [self._votes.pop(name) for name in names])
+    def _join(self, committee: NamedCommittee, models: dict[str, Any]) -> Tried:
+        names = [name for name in committee.named_members() if name in self.comparison.evaluations]
+        if not names:
+            raise DataError("none of its members is left")
+        votes = [self._votes_of(name, models[name]) for name in names]
+        return self._trials.join(committee, {name: self.model(name) for name in names}, votes)
+
+    def _votes_of(self, name: str, model: Any) -> Votes:
+        """From this run, from an interrupted one, or anew if a finished study gains a member."""
+        if name in self._votes:
+            return self._votes.pop(name)
+        if self._folder and (self._folder.path / votes_file(name)).exists():
+            return Votes.restore(self._folder.read_arrays(votes_file(name)))
+        votes = self._trials.run(name, model).votes
+        assert votes
+        return votes
 
     def _record(self, name: str, tried: Tried) -> None:
         evaluation, final, votes = tried

@@ -14,12 +14,12 @@ from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.study import Study, Trial, trials_of
 from fastmine.evaluation.unordered_dates import check_unordered_dates
 from fastmine.models import registry
-from fastmine.models.committees import Committee
+from fastmine.models.committees.named import NamedCommittee
 from fastmine.models.common.sklearn_adapter import takes_encoded
 from fastmine.models.registry import Role
 from fastmine.project.plan import Plan, Settings
 from fastmine.project.problem import Problem
-from fastmine.project.votes import Votes, joint_outcomes
+from fastmine.project.votes import JointStudy, Votes
 
 
 class Tried(NamedTuple):
@@ -56,18 +56,18 @@ class Trials:
             else:
                 outcomes, rows = workers.run(trials, name), self.plan.final_rows(name)
                 final = (whole if rows is None else study).fit(model, rows)[0]
-        votes = Votes.of(outcomes) if name in registry.names(Role.MEMBER) else None
+        votes = Votes.of(outcomes, study.target) if name in registry.names(Role.MEMBER) else None
         return Tried(summarise(study, splitting, outcomes), final, votes)
 
-    def join(self, members: dict[str, Any], votes: list[Votes]) -> Tried:
-        """The committee, from its members' final models and their answers on the folds."""
-        costs, problem, splitting = self.settings.cost_mapping, self.problem, self.plan.splitting
-        committee = Committee.of_fitted(
-            members, problem.table, problem.y, voting="soft", costs=costs
-        )
-        study = self._study(committee, problem.data)
-        outcomes = joint_outcomes(study, splitting, votes)
-        return Tried(summarise(study, splitting, outcomes), committee)
+    def join(self, committee: NamedCommittee, members: dict[str, Any], votes: list[Votes]) -> Tried:
+        """A committee of this kind, from its members' final models and their answers."""
+        problem, splitting = self.problem, self.plan.splitting
+        study = self._study(committee, self._reweighted or problem.data)
+        joint = JointStudy(study, splitting.folds, votes)
+        own = {"costs": study.costs} if study.costs else {}
+        pool = joint.pool(np.flatnonzero(self.plan.sampled))
+        final = committee.of_fitted(members, problem.table, problem.y, pool, **own)
+        return Tried(summarise(study, splitting, joint.outcomes()), final)
 
     def check_unordered_dates(self, model: Any, evaluation: Evaluation) -> str | None:
         return check_unordered_dates(self._study(model, self.problem.data), model, evaluation)

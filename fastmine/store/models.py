@@ -134,7 +134,8 @@ def _read_unfitted(record: Record) -> Any:
         own.count("n_threads", 1, _MAX_THREADS)
     for name in filter(own.has, ("verbose", "simplify")):
         own.get(name, int | np.integer | np.bool_)
-    for name, choices in (("voting", VOTINGS), ("weights", ("uniform", "distance"))):
+    votings = getattr(classes[kind], "votings", VOTINGS)
+    for name, choices in (("voting", votings), ("weights", ("uniform", "distance"))):
         if name in parameters:
             own.choice(name, choices)
     return classes[kind](**parameters)

@@ -25,6 +25,7 @@ MODELS = {
     "fsm_trapezoidal": fm.FSMClassifier(membership="trapezoidal"),
     "fsm_rectangular": fm.FSMClassifier(membership="rectangular"),
     "committee": fm.Committee(),
+    "committee_regressor": fm.CommitteeRegressor(),
     "forest": fm.BootstrapCommittee(),
     "forest_regressor": fm.BootstrapCommitteeRegressor(),
     "bagged": fm.BootstrapCommittee(fm.SSVTreeClassifier(), 5),

@@ -75,6 +75,11 @@ def _members():
     ]
 
 
+def _unequal(baseline, other):
+    """Members of which the first is dropped."""
+    return [("constant", baseline("constant")), ("linear", baseline()), ("other", other)]
+
+
 MODELS = {
     "tree": lambda: fm.SSVTreeClassifier(costs=COSTS),
     "tree_oblique": lambda: fm.SSVTreeClassifier(splits="oblique", pruning=None),
@@ -101,6 +106,10 @@ MODELS = {
     "boosted": lambda: fm.BoostedTreesClassifier(6, max_leaf_nodes=4, costs=COSTS),
     "boosted_regressor": lambda: fm.BoostedTreesRegressor(monotonic={"size": 1}, loss="absolute"),
     "committee": lambda: fm.Committee(_members(), voting="soft"),
+    "committee_weighted": lambda: fm.Committee(_unequal(fm.Baseline, fm.SSVTreeClassifier())),
+    "committee_regressor": lambda: fm.CommitteeRegressor(
+        _unequal(fm.BaselineRegressor, fm.IncNetRegressor(max_units=2))
+    ),
     "bootstrap": lambda: fm.BootstrapCommittee(fm.SSVTreeClassifier(max_depth=2), 2),
     "k_classifier": lambda: fm.KClassifier(fm.Baseline(), costs=COSTS),
     "baseline": fm.Baseline,

@@ -121,9 +121,6 @@ class Bagging(BaseCommittee):
         )
         return members, self._out_of_bag(asked, len(oob_rows))
 
-    def _learn_target(self, y: Any, n_rows: int) -> Target:
-        raise NotImplementedError
-
     def _fit_forest(self, table: Encoded, target: Any, plan: Plan) -> np.ndarray:
         """Set `forest_`, and return its out-of-bag answers."""
         raise NotImplementedError

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fastmine.data.labels import encode_targets
 from fastmine.data.schema import Encoded
-from fastmine.models.base import Estimator
+from fastmine.data.target import Amounts, Target
+from fastmine.models.base import Estimator, Regressor
 from fastmine.models.committees.members import Rows
 from fastmine.models.common.sklearn_adapter import contains_rows, needs_own_table
 
@@ -48,6 +50,9 @@ class BaseCommittee(Estimator):
     def _templates(self) -> list[Any]:
         raise NotImplementedError
 
+    def _learn_target(self, y: Any, n_rows: int) -> Target:
+        raise NotImplementedError
+
     def _rows(self, table: Encoded, X: Any) -> Rows:
         return Rows(table, None if self.takes_encoded() or isinstance(X, Encoded) else X)
 
@@ -60,3 +65,28 @@ class BaseCommittee(Estimator):
             table = replace(table, own_rows=None)
         n_outputs = len(getattr(self, "classes_", [0]))
         yield from (Rows(part, None) for part in table.batches(4 * n_outputs))
+
+
+class NumberCommittee(BaseCommittee, Regressor):
+    """A regressor made of others."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict each row's number.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The members' predictions, combined into one.
+        """
+        return np.concatenate([self._predictions(rows) for rows in self._batches(X)])
+
+    def _learn_target(self, y: Any, n_rows: int) -> Target:
+        return Amounts(encode_targets(y, n_rows))
+
+    def _predictions(self, rows: Rows) -> np.ndarray:
+        raise NotImplementedError

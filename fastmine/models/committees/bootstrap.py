@@ -6,18 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmine.data.labels import encode_targets
 from fastmine.data.schema import Encoded
 from fastmine.data.target import Amounts, Labels, Target
 from fastmine.data.wording import listed
 from fastmine.errors import DataWarning
-from fastmine.models.base import Regressor, decide
+from fastmine.models.base import decide
 from fastmine.models.committees.bagging import Bagging
+from fastmine.models.committees.base import NumberCommittee
 from fastmine.models.committees.forest import ClassForest, NumberForest, Plan
-from fastmine.models.committees.members import Rows, member_answers
+from fastmine.models.committees.members import Rows, member_answers, member_output
 from fastmine.models.committees.voting import VOTINGS, VoteCounts, VotingCommittee
 from fastmine.models.common.parameters import check_choice
-from fastmine.models.common.sklearn_adapter import answers
 
 
 class BootstrapCommittee(Bagging, VotingCommittee):
@@ -167,7 +166,7 @@ class BootstrapCommittee(Bagging, VotingCommittee):
         return counts
 
 
-class BootstrapCommitteeRegressor(Bagging, Regressor):
+class BootstrapCommitteeRegressor(Bagging, NumberCommittee):
     """A random forest for numbers, or any other regressor fitted to many bootstrap samples.
 
     Each member learns from its own sample, which is drawn from the rows with replacement, and the
@@ -255,29 +254,13 @@ class BootstrapCommitteeRegressor(Bagging, Regressor):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict each row's number.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-            Rows with the columns that `fit` saw.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            The mean of the members' predictions.
-        """
-        return np.concatenate([self._mean(rows) for rows in self._batches(X)])
-
-    def _mean(self, rows: Rows) -> np.ndarray:
+    def _predictions(self, rows: Rows) -> np.ndarray:
         if self.forest_:
             return self.forest_.predict(rows.table, self.n_threads)
-        mean: Any = sum(_numbers(member, rows) / len(self.members_) for member in self.members_)
+        mean: Any = sum(
+            member_output(member, rows, None) / len(self.members_) for member in self.members_
+        )
         return mean
-
-    def _learn_target(self, y: Any, n_rows: int) -> Amounts:
-        return Amounts(encode_targets(y, n_rows))
 
     def _fit_forest(self, table: Encoded, target: Amounts, plan: Plan) -> np.ndarray:
         self.forest_, predictions = NumberForest.grow(table, target.values, plan)
@@ -286,7 +269,7 @@ class BootstrapCommitteeRegressor(Bagging, Regressor):
     def _out_of_bag(self, asked: Iterable[tuple[Any, Rows, np.ndarray]], n_rows: int) -> np.ndarray:
         parts, counts = np.zeros((2, n_rows))  # parts of the mean, since a sum could overflow
         for member, rows, places in asked:
-            parts[places] += _numbers(member, rows) / self.n_estimators
+            parts[places] += member_output(member, rows, None) / self.n_estimators
             counts[places] += 1
         return parts * (self.n_estimators / np.where(counts, counts, np.nan))
 
@@ -294,10 +277,6 @@ class BootstrapCommitteeRegressor(Bagging, Regressor):
         unit = abs(target.values).max() or 1  # keeps the squares finite
         r2 = Amounts(target.values / unit).metrics(found / unit, None, weights)["r2"]
         return np.nan if r2 is None else r2
-
-
-def _numbers(member: Any, rows: Rows) -> np.ndarray:
-    return answers(member, rows.of(member), None)[0].astype(np.float64)
 
 
 def _warn_of_single_rows(labels: Labels) -> None:

@@ -6,18 +6,25 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from fastmine.models.committees.forest_codec import read_forest, write_forest
+from fastmine.models.committees.pooling import SHARPNESS_RANGE, Pool
 from fastmine.record import Fields, Record
 
 
 def write_mixed(model: Any) -> Fields:
-    """Return the fields to save: the members' names."""
-    return {"names": model.names_}
+    """Return the fields to save: the names of all members, dropped or not, and their weights."""
+    return {"names": model.candidates_, "pool": model.pool_._asdict()}
 
 
 def read_mixed(model: Any, record: Record) -> None:
-    """Check and restore the members' names."""
-    model.names_ = record.texts("names")
-    _check_members(record, model, len(model.names_), len(model.classes_))
+    """Check and restore the members' names and weights, which are equal if the file has none."""
+    model.candidates_ = names = record.texts("names")
+    record.require(bool(names), "names", "are too few")
+    model.pool_ = Pool.even(len(names))
+    if record.has("pool"):
+        own = record.record("pool")
+        model.pool_ = Pool(own.shares("weights", len(names)), own.number("sharpness"))
+        own.require(SHARPNESS_RANGE[0] <= model.pool_.sharpness <= SHARPNESS_RANGE[1], "sharpness")
+    _check_members(record, model, len(model.names_), len(getattr(model, "classes_", ())))
 
 
 def write_bootstrap(model: Any) -> Fields:
@@ -56,5 +63,7 @@ def _check_members(record: Record, model: Any, n_members: int, n_classes: int) -
     record.require(0 < len(model.members_) == n_members, "members", "are too few or too many")
     for member in model.members_:
         n_own = len(getattr(member, "classes_", ()))
-        fits = n_own > 0 if isinstance(member, FrozenEstimator) else n_own == n_classes
+        may_differ = isinstance(member, FrozenEstimator) and n_classes > 0
+        fits = n_own > 0 if may_differ else n_own == n_classes
         record.require(fits, "members", "have other classes than their committee")
+        record.require(hasattr(member, "predict"), "members", "do not predict")

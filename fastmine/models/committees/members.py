@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 
-from fastmine.data.folds import Grouping
+from fastmine.data.folds import Fold, Grouping
 from fastmine.data.schema import Encoded
 from fastmine.data.tables import take_rows
 from fastmine.data.target import Amounts, Labels, Target
 from fastmine.models.base import Estimator
 from fastmine.models.baselines import Baseline
 from fastmine.models.committees.sampling import Sampling
+from fastmine.models.common.resampling import weights_of
 from fastmine.models.common.sklearn_adapter import (
     Prepared,
     answers,
@@ -45,6 +46,7 @@ class MemberTask(NamedTuple):
     model: Any
     seed: int | None = None  # of a bootstrap sample
     label: int | None = None  # the class to tell from the rest
+    fold: Fold | None = None  # if set, the result is not the model but its output for the test rows
 
 
 def check_member(model: Any, name: str, refits: bool = True, task: str = Labels.task) -> None:
@@ -71,7 +73,7 @@ def fit_members(
     ours = all(takes_encoded(task.model) for task in tasks)
     n_cells = rows.table.values.size if ours else None
     with Workers(_Fitter(rows, target, weights, sampling), n_jobs, n_cells, verbose) as workers:
-        return workers.run(tasks, "Fitting members")
+        return workers.run(tasks, "Weighing members" if tasks[0].fold else "Fitting members")
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,15 @@ class _Fitter:
     sampling: Sampling | None
 
     def __call__(self, task: MemberTask) -> Any:
+        if task.fold is None:
+            return self._fit(task)
+        train, test = task.fold
+        own = _Fitter(
+            self.rows.take(train), self.target.take(train), weights_of(self.weights, train), None
+        )
+        return member_output(own._fit(task), self.rows.take(test), self.target.classes)
+
+    def _fit(self, task: MemberTask) -> Any:
         rows, target, model = self.rows, self.target, clone(task.model)
         if self.sampling and task.seed is not None:
             sample = self.sampling.draw(task.seed)[0]
@@ -116,3 +127,10 @@ def member_probabilities(member: Any, rows: Rows, classes: np.ndarray) -> np.nda
     """Return the probabilities alone, which is half the work for another library's model."""
     probabilities = probabilities_of(member, rows.of(member), classes)
     return member_answers(member, rows, classes)[1] if probabilities is None else probabilities
+
+
+def member_output(member: Any, rows: Rows, classes: np.ndarray | None) -> np.ndarray:
+    """Return what a committee pools: the probabilities of classes, or else the numbers."""
+    if classes is None:
+        return np.asarray(answers(member, rows.of(member), None)[0], dtype=np.float64)
+    return member_probabilities(member, rows, classes)

@@ -95,8 +95,11 @@ class VotingCommittee(ClassCommittee):
             The share of the members that predict the same class as the committee.
         """
         parts = []
-        for counts in map(self._count_votes, self._batches(X)):
-            decisions = decide(counts.probabilities(self.voting), self.cost_matrix_)
+        for rows in self._batches(X):
+            counts = self._count_votes(rows)
+            by_counts = self.voting in VOTINGS
+            shares = counts.probabilities(self.voting) if by_counts else self._probabilities(rows)
+            decisions = decide(shares, self.cost_matrix_)
             parts.append(
                 counts.votes[np.arange(len(decisions)), decisions] / counts.votes.sum(axis=1)
             )
