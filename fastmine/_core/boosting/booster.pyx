@@ -17,6 +17,7 @@ from fastmine._core.boosting.sampling cimport Draw, Sizes, draw_rows, joined, pl
 from fastmine._core.boosting.trees cimport BLOCK, MAX_LEAVES, Node, find_leaves
 from fastmine._core.common.bits cimport scramble
 from fastmine._core.common.memory cimport reserve
+from fastmine._core.common.pacing cimport Pacer, end_step, start_step
 from fastmine._core.common.simd cimport bits_of, float_of
 from fastmine._core.hist.gradients cimport STRIDE, Cell, cumulative_size, gradient_of, hessian_of
 from fastmine._core.hist.rows cimport GradientRow
@@ -65,6 +66,7 @@ cdef class Booster:
     cdef bint leaves_from_sample, has_sizes
     cdef Loss loss
     cdef Step step
+    cdef Pacer pacer
     cdef uint64_t random_state
 
     def __init__(
@@ -117,7 +119,7 @@ cdef class Booster:
         cdef Py_ssize_t i, n_rows, k = self.n_outputs
         cdef Shard* shards = <Shard*>reserve(self.keep, n * sizeof(Shard))
         cdef Worker* w
-        self.grower.shards, self.grower.n_shards = shards, n
+        self.grower.shards, self.grower.n_shards, self.grower.n_threads = shards, n, n
         self.workers = <Worker*>reserve(self.keep, n * sizeof(Worker))
         for i in range(n):
             w = self.workers + i
@@ -147,10 +149,12 @@ cdef class Booster:
                 self._sweep(tree, NULL)
                 self.has_sizes = True
             for i in range(n_trees):
+                self.grower.n_threads = start_step(&self.pacer, self.grower.n_shards)
                 draw = self._plan()
                 self._sweep(tree, &draw)
                 tree = Tree(<Node*>&nodes[used], &values[used * self.n_outputs], 0)
                 self._grow_tree(&tree, draw, &column_gains[0])
+                end_step(&self.pacer)
                 sizes[i], used = tree.n_leaves, used + tree.n_leaves
                 self._hear_interrupt(i)
             self._sweep(tree, NULL)
@@ -160,16 +164,19 @@ cdef class Booster:
         """Add trees that have these splits, and return their new values."""
         cdef float[::1] values = np.empty(nodes.shape[0] * self.n_outputs, np.float32)
         cdef Py_ssize_t i, block, used = 0
-        cdef int n_threads = self.grower.n_shards
+        cdef Grower* g = self.grower
+        cdef Pacer pacer = Pacer(0, 0, 0, 0, False)
         cdef Tree tree
         self.step.rate = rate
         with nogil:
             for i in range(sizes.shape[0]):
                 tree = Tree(<Node*>&nodes[used], &values[used * self.n_outputs], sizes[i])
+                g.n_threads = start_step(&pacer, g.n_shards)
                 self._update_knee()
                 self._fit_values(tree)
-                for block in prange(self.n_blocks, num_threads=n_threads, schedule="static"):
+                for block in prange(self.n_blocks, num_threads=g.n_threads, schedule="static"):
                     self._add_tree(block, tree)
+                end_step(&pacer)
                 used += sizes[i]
                 self._hear_interrupt(i)
         return values.base
@@ -259,7 +266,7 @@ cdef class Booster:
     cdef void _sweep(self, Tree tree, const Draw* draw) noexcept nogil:
         """Add any tree to the scores, and make any draw. With neither, only find the `sizes`."""
         cdef Py_ssize_t i
-        for i in prange(self.grower.n_shards, num_threads=self.grower.n_shards, schedule="static"):
+        for i in prange(self.grower.n_shards, num_threads=self.grower.n_threads, schedule="static"):
             self._sweep_shard(i, tree, draw)
 
     cdef void _sweep_shard(self, Py_ssize_t index, Tree tree, const Draw* draw) noexcept nogil:
@@ -311,7 +318,7 @@ cdef class Booster:
         cdef Sums sums[MAX_LEAVES]
         cdef const int64_t* totals
         cdef Py_ssize_t i, k, leaf, n_leaves = tree.n_leaves
-        for i in prange(self.grower.n_shards, num_threads=self.grower.n_shards, schedule="static"):
+        for i in prange(self.grower.n_shards, num_threads=self.grower.n_threads, schedule="static"):
             self._sum_shard(self.workers + i, tree)
         for k in range(self.n_outputs):
             memset(sums, 0, n_leaves * sizeof(Sums))

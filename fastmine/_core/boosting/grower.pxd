@@ -55,7 +55,7 @@ cdef struct Grower:
     float min_rows, l2      # `l2` is in the units of the rounded hessians
     bint random_cuts
     uint64_t seed
-    int n_shards
+    int n_shards, n_threads
     Shard* shards
     const int32_t* columns  # those that are drawn for this tree
     int64_t* offsets        # of each one's cumulative histogram, and the end
@@ -114,8 +114,8 @@ cdef inline void _split(Grower* g, Py_ssize_t left, Py_ssize_t right, Node* node
         parent.gain, parent.rule.total = 0, left_total
         g.leaves[right].gain, g.leaves[right].rule.total = 0, total - left_total
         return
-    if g.n_shards > 1 and 4 * parent.n_rows > THREAD_CELLS:
-        for i in prange(g.n_shards, num_threads=g.n_shards, schedule="static"):
+    if g.n_threads > 1 and 4 * parent.n_rows > THREAD_CELLS:
+        for i in prange(g.n_shards, num_threads=g.n_threads, schedule="static"):
             _partition(g, g.shards + i, left, right, &split)
     else:
         for i in range(g.n_shards):
@@ -166,10 +166,10 @@ cdef inline void _partition(
 
 cdef inline void _search(Grower* g, Py_ssize_t small, Py_ssize_t large) noexcept nogil:
     """Find the best splits of two siblings, or of the root if `large` is -1."""
-    cdef Py_ssize_t i, n = g.n_columns, n_parts = min(g.n_shards, n)
+    cdef Py_ssize_t i, n = g.n_columns, n_parts = min(g.n_threads, n)
     g.seed = scramble(g.seed)
     if n_parts > 1 and g.leaves[small].n_rows * n + 4 * g.offsets[n] > THREAD_CELLS:
-        for i in prange(n_parts, num_threads=g.n_shards, schedule="static"):
+        for i in prange(n_parts, num_threads=g.n_threads, schedule="static"):
             _search_columns(g, small, large, i * n // n_parts, (i + 1) * n // n_parts)
     else:
         _search_columns(g, small, large, 0, n)

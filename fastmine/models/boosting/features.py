@@ -20,7 +20,7 @@ from fastmine.data.schema import Encoded, Kind
 from fastmine.models.boosting.objective import Objective
 
 FEW_LEVELS = 12
-_SAMPLED_ROWS = 30_000  # from which thresholds are chosen
+_MIN_SAMPLE, _MAX_SAMPLE = 10_000, 50_000  # the bounds of the sample that gives the thresholds
 _PRIOR_ROWS = 5  # of average target, which each level has besides its own
 _BINS_PER_DOUBLING = 4  # of the frequency, where levels are too many for a bin each
 
@@ -157,8 +157,9 @@ def _numeric(
     n_threads: int | None,
 ) -> list[_Feature]:
     """Every column as one of numbers. Where training had no missing value, the median fills one."""
-    if len(values) > _SAMPLED_ROWS:
-        values = values[np.sort(np.random.default_rng(0).integers(len(values), size=_SAMPLED_ROWS))]
+    n_sampled = min(max(len(values) // 8, _MIN_SAMPLE), _MAX_SAMPLE)
+    if len(values) > 2 * n_sampled:
+        values = values[np.sort(np.random.default_rng(0).integers(len(values), size=n_sampled))]
     n_threads = usable_threads(n_threads, 10 * values.size)
     columns = SortedColumns.sort(values, np.zeros(len(values), np.int32), 1, n_threads)
     thresholds, n_cuts = cut_columns(columns, dated, n_threads, max_bins - 1)

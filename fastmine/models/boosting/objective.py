@@ -43,9 +43,10 @@ class Objective(NamedTuple):
         if loss == "absolute":
             centre = float(np.quantile(y, 0.5, weights=shares, method="inverted_cdf"))
             unit = float(np.median(abs(y[y != centre] - centre))) if unit else 0
-        scaled = (y / (unit or 1) - centre / (unit or 1)) * bool(unit)
-        scaled = scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).astype(np.float32)
-        return cls(loss, scaled, np.zeros(1), centre, unit)
+        scaled = y / (unit or np.inf)
+        scaled -= centre / (unit or np.inf)
+        scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scaled)
+        return cls(loss, scaled.astype(np.float32), np.zeros(1), centre, unit)
 
     @property
     def n_classes(self) -> int | None:
