@@ -145,6 +145,41 @@ def test_the_poisson_loss_predicts_positive_means():
     assert abs(predicted - means).mean() < 0.2 * means.mean()
 
 
+def test_the_absolute_loss_reaches_a_far_group():
+    X, rng = normal(5000)
+    X[:, 0] = np.arange(5000) % 50 == 0
+    model = BoostedTreesRegressor(loss="absolute").fit(X, 1e4 * X[:, 0] + rng.normal(size=len(X)))
+    errors = abs(model.predict(X) - 1e4 * X[:, 0])
+    assert errors[X[:, 0] == 1].max() < 200
+    assert np.median(errors) < 0.4
+
+
+def test_two_columns_are_seen_together():
+    X = np.random.default_rng(0).integers(2, size=(2000, 2))
+    y = (X[:, 0] != X[:, 1]) ^ (np.arange(2000) % 10 == 0)
+    p = BoostedTreesClassifier().fit(X, y).predict_proba([[0, 1], [1, 1]])[:, 1]
+    assert_allclose(p, [0.9, 0.1], atol=0.04)
+
+
+@pytest.mark.parametrize("n_estimators", ["auto", 100])
+def test_rare_flags_are_found_in_a_long_table(n_estimators):
+    X, rng = normal(120_000, 7)
+    X[:, 1:] = 0
+    for j in range(1, 7):
+        X[rng.choice(len(X), 22, replace=False), j] = 1
+    y = X[:, 0] + 50 * X[:, 1:].sum(axis=1) + rng.normal(size=len(X))
+    assert_allclose(
+        BoostedTreesRegressor(n_estimators).fit(X, y).predict(np.eye(7)[1:]), 50, atol=5
+    )
+
+
+def test_a_change_among_the_latest_rows_is_learnt():
+    days = np.arange(3000.0)
+    X, y = days[:, None], 3 * (days > 2500) + np.random.default_rng(0).normal(size=3000) / 3
+    model = BoostedTreesRegressor().fit(X, y, groups=Grouping(None, days))
+    assert_allclose(model.predict([[1000], [4000]]), [0, 3], atol=0.4)
+
+
 def test_weights_set_the_shares():
     X, rng = normal(6000)
     y = rng.random(len(X)) < 0.5
@@ -157,8 +192,9 @@ def test_groups_and_times_stop_learning_by_heart():
     groups = np.arange(150).repeat(20)
     X, y = centres[groups] + rng.normal(size=(3000, 4)) / 100, rng.normal(size=150)[groups]
     by_heart = BoostedTreesRegressor().fit(X, y).n_estimators_
-    for given in (groups, Grouping(None, groups.astype(float))):
-        assert BoostedTreesRegressor().fit(X, y, groups=given).n_estimators_ < by_heart / 4
+    assert BoostedTreesRegressor().fit(X, y, groups=groups).n_estimators_ < by_heart / 4
+    in_time = Grouping(None, groups.astype(float))
+    assert BoostedTreesRegressor().fit(X, y, groups=in_time).n_estimators_ < by_heart / 2
 
 
 @pytest.mark.parametrize("model", [BoostedTreesClassifier(), BoostedTreesClassifier(9)], ids=repr)

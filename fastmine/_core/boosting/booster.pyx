@@ -28,6 +28,9 @@ from fastmine._core.threads import allow_interrupt
 
 LOSSES = ("squared", "absolute", "poisson", "logistic", "softmax")
 
+cdef enum:
+    MIN_COLUMNS = 6     # a tree that never sees a few columns together cannot learn their product
+
 cdef struct Tree:
     Node* nodes
     float* values           # by output and leaf
@@ -104,7 +107,8 @@ cdef class Booster:
         cdef int32_t[::1] columns = np.r_[np.flatnonzero(n_bins), 0].astype(np.int32)
         self.keep.append(columns)
         self.columns, self.n_varying = &columns[0], columns.shape[0] - 1
-        g.n_columns = min(max(round(settings.column_share * self.n_varying), 1), self.n_varying)
+        g.n_columns = round(settings.column_share * self.n_varying)
+        g.n_columns = min(max(g.n_columns, <Py_ssize_t>MIN_COLUMNS), self.n_varying)
         g.columns = <int32_t*>reserve(self.keep, g.n_columns * sizeof(int32_t))
         g.max_leaves, g.max_depth = settings.max_leaves, settings.max_depth
         g.min_rows, g.random_cuts = settings.min_rows, settings.random_cuts

@@ -16,6 +16,7 @@ from fastmine._core.table.presort import SortedColumns
 from fastmine._core.threads import usable_threads
 from fastmine.data.preprocessing.cross_fitting import CrossFitting, sum_by
 from fastmine.data.preprocessing.target_encoding import MAX_LEVELS, learn_level_means, level_codes
+from fastmine.data.profile import profile_of
 from fastmine.data.schema import Encoded, Kind
 from fastmine.models.boosting.objective import Objective
 
@@ -109,7 +110,7 @@ def bin_rows(
     for j, levels in schema.levels.items():
         codes, n_codes = level_codes(table, j), len(levels) + 2
         if len(levels) <= FEW_LEVELS:
-            bins = _ranks(_leading_means(codes, n_codes, objective, weights))
+            bins = _by_mean(codes, n_codes, objective, weights)
         else:
             bins = _by_frequency(np.bincount(codes, minlength=n_codes))
             for owner, fitting in enumerate(fittings):
@@ -159,7 +160,10 @@ def _numeric(
     """Every column as one of numbers. Where training had no missing value, the median fills one."""
     n_sampled = min(max(len(values) // 8, _MIN_SAMPLE), _MAX_SAMPLE)
     if len(values) > 2 * n_sampled:
-        values = values[np.sort(np.random.default_rng(0).integers(len(values), size=n_sampled))]
+        # With each column's extremes, a flag that the sample misses still gets its threshold.
+        rows = np.sort(np.random.default_rng(0).integers(len(values), size=n_sampled))
+        profile, values = profile_of(values, n_threads), values[rows]
+        values[0], values[1] = profile.low, profile.high
     n_threads = usable_threads(n_threads, 10 * values.size)
     columns = SortedColumns.sort(values, np.zeros(len(values), np.int32), 1, n_threads)
     thresholds, n_cuts = cut_columns(columns, dated, n_threads, max_bins - 1)
@@ -167,10 +171,13 @@ def _numeric(
     return [_Feature(j, thresholds[j, :n], False, fills[j]) for j, n in enumerate(n_cuts.tolist())]
 
 
-def _leading_means(
+def _by_mean(
     codes: np.ndarray, n_codes: int, objective: Objective, weights: np.ndarray | None
 ) -> np.ndarray:
-    """By level, the shrunk mean of the target, or of the mix of classes that differs most."""
+    """The levels' ranks by the target's mean, or that of the mix of classes that differs most.
+
+    A level without rows joins the one that is nearest to the average.
+    """
     weights = np.ones(len(codes)) if weights is None else weights
     if (n_classes := objective.n_classes or 0) > 2:
         cells = np.bincount(codes * n_classes + objective.y, weights, n_codes * n_classes)
@@ -180,7 +187,9 @@ def _leading_means(
     sizes = np.bincount(codes, weights, n_codes)[:, None]
     sums, sizes = sums - sizes * sums.sum(axis=0) / sizes.sum(), sizes + _PRIOR_ROWS
     axis = np.linalg.svd(sums / np.sqrt(sizes), full_matrices=False)[2][0] if n_classes > 2 else [1]
-    return (sums / sizes * axis).sum(axis=1)
+    means, is_seen = (sums / sizes * axis).sum(axis=1), sizes[:, 0] > _PRIOR_ROWS
+    ranks = _ranks(means)
+    return np.where(is_seen, ranks, ranks[np.where(is_seen, abs(means), np.inf).argmin()])
 
 
 def _by_frequency(sizes: np.ndarray) -> np.ndarray:

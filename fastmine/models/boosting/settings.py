@@ -7,6 +7,7 @@ import numpy as np
 STEP = 10  # trees between two looks at the held-out rows
 MAX_TREES = 900  # for each model, before it learns the held-out rows
 MORE_TREES = 0.2  # after that, as a share of those that were kept
+LATE_RATE = 4  # the most that the rates of trees for the latest rows add up to
 _MIN_PATIENCE, _PATIENCE = 30, 0.3  # in trees, and as a share of the best number so far
 MIN_GAIN = 1e-5  # as a share of the held-out loss, for each tree
 _MAX_RATE = 0.25
@@ -44,12 +45,13 @@ def plain_rate(n_trees: int) -> float:
 
 def plain(n_rows: int, max_leaves: int | None) -> TreeSettings:
     """For a number of trees that the user gives."""
+    row_share = _row_share(n_rows, 25_000) if n_rows > 5000 else 1
     return TreeSettings(
         max_leaves=max_leaves or 31,
         max_depth=256,
-        row_share=_row_share(n_rows, 25_000) if n_rows > 5000 else 1,
+        row_share=row_share,
         column_share=1,
-        min_rows=min(15, 1 + n_rows // 100),
+        min_rows=min(18, 1 + n_rows // 100) * row_share,
         l2=0.3,
         parent_l2=1,
     )

@@ -26,11 +26,29 @@ _ROWS_FOR_OWN_THREADS = 100_000  # below this, models are fitted side by side in
 class Split(NamedTuple):
     learnt: np.ndarray  # a mask
     scored: np.ndarray  # indices
+    late: "Split | None" = None  # where the latest rows are held out: one that learns half of those
+
+    @classmethod
+    def of(cls, learnt: np.ndarray, scored: np.ndarray, late: "Split | None" = None) -> "Split":
+        return cls(learnt, scored[:: 1 + len(scored) // _MAX_SCORED_ROWS], late)
 
 
 class Fitted(NamedTuple):
     trees: Trees
     gains: np.ndarray  # by feature
+
+
+class _Step(NamedTuple):
+    """The trees between two looks at the held-out rows."""
+
+    trees: Trees
+    gains: np.ndarray
+    rate: float
+
+    def refitted(self, booster: Any) -> Trees:
+        """Add the trees to a booster, which gives them new values."""
+        nodes, _, sizes = self.trees
+        return Trees(nodes, booster.refit(nodes, sizes, self.rate), sizes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +73,7 @@ class Trainer:
 
         def fit(i: int) -> Fitted:
             own = replace(self, rows=self.rows.of_member(i))
-            return own._fit_member(members[i], splits[i], rate, seed + 2 * i)
+            return own._fit_member(members[i], splits[i], rate, seed + 3 * i)
 
         fits = list(on_threads(fit, range(len(members)), side_by_side))
         trees = Trees.joined(each.trees for each in fits)
@@ -66,30 +84,41 @@ class Trainer:
         """Find the trees, fit their leaves again to all rows, and grow some more from those."""
         if len(split.scored) < _MIN_SCORED_ROWS:
             return self.fit_plain(own, _TREES_UNCHECKED, rate or _RATE_UNCHECKED, seed)
-        steps = self._grow_until_no_gain(own, split, rate, seed)
+        steps = self._grow_until_no_gain(own, split, rate, seed, [], settings.MAX_TREES)
+        if split.late and len(split.late.scored) >= _MIN_SCORED_ROWS:
+            # No split so far can tell of a change among the latest rows.
+            last_rate = steps[-1].rate
+            n_most = int(settings.LATE_RATE / last_rate) + settings.STEP
+            steps += self._grow_until_no_gain(own, split.late, last_rate, seed + 2, steps, n_most)
         booster, _ = self._booster(own, None, seed + 1)
-        parts = [
-            trees._replace(values=booster.refit(trees.nodes, trees.sizes, its_rate))
-            for (trees, _), its_rate in steps
-        ]
-        gains = np.sum([fitted.gains for fitted, _ in steps], axis=0)
+        parts = [step.refitted(booster) for step in steps]
+        gains = np.sum([step.gains for step in steps], axis=0)
         n_more = int(settings.MORE_TREES * settings.STEP * len(steps))
-        parts.append(Trees(*booster.grow(n_more, steps[-1][1], gains)))
+        parts.append(Trees(*booster.grow(n_more, steps[-1].rate, gains)))
         return Fitted(Trees.joined(parts), gains)
 
     def _grow_until_no_gain(
-        self, own: TreeSettings, split: Split, rate: float | None, seed: int
-    ) -> list[tuple[Fitted, float]]:
-        """The groups of trees up to the least held-out loss, each with its learning rate."""
+        self,
+        own: TreeSettings,
+        split: Split,
+        rate: float | None,
+        seed: int,
+        earlier: list[_Step],
+        max_trees: int,
+    ) -> list[_Step]:
+        """The steps that follow the `earlier` ones, up to the least held-out loss."""
         y = self.objective.y[split.scored]
         weights = np.ones(len(y)) if self.weights is None else self.weights[split.scored]
         booster, scores = self._booster(own, split.learnt, seed)
+        for step in earlier:
+            step.refitted(booster)
         steps, best, least_loss = [], 0, np.inf
-        for n in range(settings.STEP, settings.MAX_TREES + 1, settings.STEP):
+        for n in range(settings.STEP, max_trees + 1, settings.STEP):
             its_rate = rate or settings.learning_rate(len(split.learnt), n)
             gains = np.zeros(len(self.signs))
-            trees = Trees(*booster.grow(settings.STEP, its_rate, gains))
-            steps.append((Fitted(trees, gains), its_rate))
+            steps.append(
+                _Step(Trees(*booster.grow(settings.STEP, its_rate, gains)), gains, its_rate)
+            )
             loss = (self.objective.losses(scores.take(split.scored, axis=1), y) * weights).sum()
             if not best or loss < least_loss * (1 - settings.MIN_GAIN * (n - best)):
                 best, least_loss = n, loss
@@ -109,6 +138,12 @@ class Trainer:
             whole[:n_rows] = values
             return whole
 
+        if (
+            objective.loss == "absolute"
+        ):  # a far leaf has tiny hessians, which a penalty would drown
+            own = own._replace(
+                l2=1e-9, parent_l2=0, min_rows=max(own.min_rows, min(10, n_rows / 50))
+            )
         weights = learnt
         if self.weights is not None:  # the kernel's sums need weights of about 1
             mean = self.weights.mean()
@@ -144,11 +179,11 @@ def hold_out(
     if not n_splits:
         return [], [fitting.ordered()]
     masks = [(fitting.folds - 2 * i) % N_FOLDS < 2 for i in range(n_splits)]
-    splits = [Split(~mask, np.flatnonzero(mask & ~mask.all())) for mask in masks]
+    splits = [Split.of(~mask, np.flatnonzero(mask & ~mask.all())) for mask in masks]
     if (times := ordering_times(table)) is not None:
         for train, test in forward_folds(times, np.array([0.8]), parting_groups(table), generator):
-            splits = [Split(np.bincount(train, minlength=len(table)) > 0, test)] * n_splits
-    fittings = [fitting._replace(validation=~split.learnt) for split in splits]
-    return [
-        Split(own, rows[:: 1 + len(rows) // _MAX_SCORED_ROWS]) for own, rows in splits
-    ], fittings
+            learnt = np.bincount(train, minlength=len(table)) > 0
+            halves = (~learnt & (fitting.folds % 2 == i % 2) for i in range(n_splits))
+            lates = [Split.of(~half, np.flatnonzero(half)) for half in halves]
+            splits = [Split.of(learnt, test, late) for late in lates]
+    return splits, [fitting._replace(validation=~split.learnt) for split in splits]
