@@ -22,11 +22,11 @@ _MAX_ROWS, _MAX_CELLS = 20_000, 200_000  # of one member's output: more say noth
 # The share of a member's probability that is spread evenly, so that it has no veto. The answers of
 # saved models depend on it.
 _FLOOR = 1e-4
-_LEAST_WEIGHT = 0.1  # a member with less is not worth its time
+_LEAST_WEIGHT = 0.08  # a member with less is not worth its time
 # The prior is Gaussian. Its mean gives each member a share in proportion to a power of its loss.
 _PRIOR_POWER = -4
 _SHARE_PRECISION = 20.0
-_SUM_PRECISION = 3.0
+_SUM_PRECISION = 10.0
 _MAX_STEPS = 50
 _TOLERANCE = 1e-3  # of a step, after which the error is about its square
 
