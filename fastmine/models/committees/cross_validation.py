@@ -25,7 +25,7 @@ from fastmine.models.common.resampling import in_canonical_order, weights_of
 from fastmine.models.common.sklearn_adapter import is_frozen
 
 _N_FOLDS = 5
-_ENOUGH_ROWS = 3000  # held out: further folds would hardly change the weights
+_ENOUGH_ROWS = 1500  # held out: further folds would hardly change the weights
 # Once so many rows have been held out, a member with less than this weight leaves the race.
 _RACING_ROWS, _RACING_WEIGHT = 600, 0.02
 _SUSPECT = 0.5  # a frozen member's loss, as a share of the best other member's
