@@ -42,7 +42,7 @@ toc_object_entries_show_parents = "hide"
 SIDEBAR = {
     "Start": "installation walkthrough choosing command-line",
     "Data": "reading tables values levels weights plots",
-    "Models": "tree rules fsm neighbours incnet boosting committees maps",
+    "Models": "tree rules fsm neighbours incnet additive boosting committees maps",
     "Studies": "evaluation projects scoring format",
     "Reference": "api limits performance benchmarks/* ../benchmarks/** architecture ../CHANGELOG",
 }

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fastmine.evaluation.estimate import evaluate
     from fastmine.evaluation.result import Evaluation
     from fastmine.evaluation.tuning import Tuning, tune
+    from fastmine.models.additive import AdditiveClassifier, AdditiveRegressor
     from fastmine.models.baselines import Baseline, BaselineRegressor
     from fastmine.models.boosting import BoostedTreesClassifier, BoostedTreesRegressor
     from fastmine.models.committees import (
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "MDS",
+    "AdditiveClassifier",
+    "AdditiveRegressor",
     "Baseline",
     "BaselineRegressor",
     "BoostedTreesClassifier",
@@ -81,6 +84,8 @@ __all__ = [
 
 # Each name is imported on first use, so that `fastmine --help` does not wait for scikit-learn.
 _HOMES = {
+    "AdditiveClassifier": "models.additive",
+    "AdditiveRegressor": "models.additive",
     "BoostedTreesClassifier": "models.boosting",
     "BoostedTreesRegressor": "models.boosting",
     "BootstrapCommittee": "models.committees",

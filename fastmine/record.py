@@ -136,7 +136,7 @@ class Record:
         own, names = self.record(name), dtype.names or ()
         shape = shape or (own.length(names[0]),)
         columns = [own.array(each, dtype[each].str[1:], *shape) for each in names]
-        table = np.empty(shape, dtype)
+        table = np.zeros(shape, dtype)
         for each, column in zip(names, columns, strict=True):
             table[each] = column
         return table

@@ -59,6 +59,11 @@ ENTRIES = [
         roles=Role.USUAL | Role.BASELINE | Role.SAMPLED,
     ),
     Entry(
+        "additive",
+        "fastmine.models.additive:AdditiveClassifier",
+        "fastmine.models.additive:AdditiveRegressor",
+    ),
+    Entry(
         "knn",
         "fastmine.models.neighbors:WeightedKNNClassifier",
         "fastmine.models.neighbors:WeightedKNNRegressor",

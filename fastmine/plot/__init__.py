@@ -6,6 +6,7 @@ from fastmine.plot.maps import map, shepard
 from fastmine.plot.membership import memberships
 from fastmine.plot.projections import projection, projection_matrix
 from fastmine.plot.scores import comparison, complexity_curve, confusion
+from fastmine.plot.terms import term
 from fastmine.plot.trees import tree
 from fastmine.plot.weights import feature_weights
 
@@ -23,5 +24,6 @@ __all__ = [
     "projection",
     "projection_matrix",
     "shepard",
+    "term",
     "tree",
 ]

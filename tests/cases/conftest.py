@@ -31,6 +31,8 @@ MODELS = {
     "bagged": fm.BootstrapCommittee(fm.SSVTreeClassifier(), 5),
     "bagged_regressor": fm.BootstrapCommitteeRegressor(fm.BootstrapCommitteeRegressor(None, 9), 3),
     "k_classifier": fm.KClassifier(fm.SSVTreeClassifier()),
+    "additive": fm.AdditiveClassifier(),
+    "additive_regressor": fm.AdditiveRegressor(),
     "boosted": fm.BoostedTreesClassifier(),
     "boosted_regressor": fm.BoostedTreesRegressor(),
     "mds": fm.MDS(),

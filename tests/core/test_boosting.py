@@ -30,6 +30,7 @@ def booster(bins, y, loss="squared", own=EXACT, weights=None, n_threads=1, signs
     """The last column is categorical."""
     (n, width), padding = bins.shape, (0, -len(bins) % 64)
     rows = SimpleNamespace(
+        features=SimpleNamespace(sources=np.arange(width)),
         by_row=bins,
         by_column=np.pad(np.ascontiguousarray(bins.T), ((0, 0), padding)),
         n_bins=np.full(width, N_BINS, np.int32),
@@ -75,9 +76,7 @@ def best_gain(bins, gradients, weights, inside):
 def test_each_split_is_the_best_of_any_leaf(seed, n_columns, weighted):
     bins, y = random_bins(seed, 1100, n_columns)
     weights = np.random.default_rng(seed).integers(3, size=len(y)) if weighted else np.ones(len(y))
-    nodes, *_ = booster(bins, y, weights=weights if weighted else None)[0].grow(
-        1, 1, gains := np.zeros(n_columns)
-    )
+    nodes, *_, gains = booster(bins, y, weights=weights if weighted else None)[0].grow(1, 1)
     assert len(nodes) == EXACT.max_leaves
     total = 0
     for i in range(1, len(nodes)):
@@ -105,7 +104,7 @@ def test_leaves_take_newton_steps(loss, refits):
     y = {"poisson": abs(y), "logistic": y > 0.5, "softmax": y.clip(0, 2.5) // 1}.get(loss, y)
     weights = np.arange(len(y)) % 3
     kernel, kept = booster(bins, y, loss, weights=weights)
-    nodes, values, sizes = kernel.grow(4, 0.5, np.zeros(bins.shape[1]))
+    nodes, values, sizes, _ = kernel.grow(4, 0.5)
     if refits:
         weights = np.ones(len(y))
         kernel, kept = booster(bins, y, loss)
@@ -121,18 +120,34 @@ def test_leaves_take_newton_steps(loss, refits):
     assert_allclose(kept, scores, atol=1e-5)
 
 
+def test_each_leaf_rests_on_one_column_or_on_two_partners():
+    bins, y = random_bins(6)
+    partners = np.eye(11, dtype=bool)
+    partners[0, 10] = partners[10, 0] = True
+    found = set()
+    for nodes, _ in each_tree(
+        *booster(bins, y, own=EXACT._replace(partners=partners))[0].grow(9, 0.5)[:3]
+    ):
+        paths = [frozenset()]
+        for node in nodes.view(NODE)[1:]:
+            paths[node["parent"]] |= {int(node["column"])}
+            paths.append(paths[node["parent"]])
+        found |= {path for path in paths if len(path) > 1}
+    assert found == {frozenset({0, 10})}
+
+
 def test_the_absolute_loss_finds_the_median():
     bins, _ = random_bins(2)
     y = np.random.default_rng(2).exponential(size=len(bins)) ** 2
     kernel, scores = booster(0 * bins, y, "absolute")
-    kernel.grow(100, 0.5, np.zeros(bins.shape[1]))
+    kernel.grow(100, 0.5)
     assert np.mean(y < scores[0]) == pytest.approx(0.5, abs=0.04)
 
 
 def test_a_sample_of_rows_gives_the_same_leaves_on_average():
     bins, y = random_bins(3, 60_000)
     sampled = EXACT._replace(row_share=0.2)
-    nodes, values, _ = booster(bins, y, own=sampled)[0].grow(1, 1, np.zeros(bins.shape[1]))
+    nodes, values, *_ = booster(bins, y, own=sampled)[0].grow(1, 1)
     leaves = leaves_of(nodes, bins)
     means = np.bincount(leaves, y) / np.bincount(leaves)
     assert 1e-3 < abs(values - means).max() < 0.04
@@ -143,9 +158,7 @@ def test_a_sample_of_rows_gives_the_same_leaves_on_average():
 def test_threads_change_nothing(loss, random_cuts):
     bins, y = random_bins(4, 20_000)
     own, y = TreeSettings(20, 6, 0.5, 0.7, 3, 1, 2, random_cuts), y.clip(0, 2.5) // 1
-    one, three = (
-        booster(bins, y, loss, own, n_threads=n)[0].grow(5, 0.3, np.zeros(11)) for n in (1, 3)
-    )
+    one, three = (booster(bins, y, loss, own, n_threads=n)[0].grow(5, 0.3) for n in (1, 3))
     for a, b in zip(one, three, strict=True):
         assert_array_equal(a, b)
 
@@ -155,7 +168,8 @@ def test_threads_change_nothing(loss, random_cuts):
 def test_the_predictor_adds_up_the_leaves(loss, n_rows):
     bins, y = random_bins(5)
     kernel, scores = booster(bins, y.clip(0, 2.5) // 1, loss)
-    trees = kernel.grow(7, 0.5, np.zeros(width := bins.shape[1]))
+    trees = kernel.grow(7, 0.5)[:3]
+    width = bins.shape[1]
     features = SimpleNamespace(
         sources=np.arange(width)[::-1].copy(),
         keys=np.tile(np.arange(N_BINS - 1) + 0.5, width),

@@ -103,6 +103,8 @@ MODELS = {
     "forest_calibrated": lambda: fm.BootstrapCommittee(n_estimators=9, costs=COSTS),
     "forest_regressor": lambda: fm.BootstrapCommitteeRegressor(n_estimators=5),
     "bootstrap_regressor": lambda: fm.BootstrapCommitteeRegressor(fm.BaselineRegressor(), 2),
+    "additive": lambda: fm.AdditiveClassifier(1, costs=COSTS),
+    "additive_regressor": lambda: fm.AdditiveRegressor(1),
     "boosted": lambda: fm.BoostedTreesClassifier(6, max_leaf_nodes=4, costs=COSTS),
     "boosted_regressor": lambda: fm.BoostedTreesRegressor(monotonic={"size": 1}, loss="absolute"),
     "committee": lambda: fm.Committee(_members(), voting="soft"),

@@ -79,7 +79,9 @@ cdef class Booster:
         cdef const uint8_t[:, ::1] by_row = rows.by_row, by_column = rows.by_column
         cdef const int32_t[::1] n_bins = rows.n_bins
         cdef const uint8_t[::1] is_categorical = rows.has_levels
-        self.keep = [rows, signs, y, weights, scores]
+        cdef const int64_t[::1] sources = rows.features.sources
+        cdef const uint8_t[:, ::1] partners = settings.partners
+        self.keep = [rows, signs, y, weights, scores, settings]
         self.n_rows, self.n_padded, self.n_outputs = by_row.shape[0], y.shape[0], scores.shape[0]
         self.n_blocks = (self.n_padded + BLOCK - 1) // BLOCK
         self.y, self.scores, self.n_learnt = &y[0], &scores[0, 0], self.n_rows
@@ -97,8 +99,11 @@ cdef class Booster:
         self.grower = <Grower*>reserve(self.keep, sizeof(Grower))
         self.grower.table = BinnedTable(
             &by_row[0, 0], &by_column[0, 0], by_row.shape[1], self.n_padded, &n_bins[0],
-            &is_categorical[0], &signs[0],
+            &is_categorical[0], &signs[0], &sources[0], NULL, 0,
         )
+        if partners is not None:
+            self.grower.table.partners = &partners[0, 0]
+            self.grower.table.n_sources = partners.shape[0]
         self._allocate_grower(np.asarray(n_bins), settings)
         self._allocate_workers(n_threads)
 
@@ -135,15 +140,16 @@ cdef class Booster:
             shards[i].rows = <GradientRow*>reserve(self.keep, n_rows * sizeof(GradientRow))
             shards[i].spare = <GradientRow*>reserve(self.keep, n_rows * sizeof(GradientRow))
 
-    def grow(self, Py_ssize_t n_trees, double rate, double[::1] column_gains):
-        """Add trees, and return their nodes, their values and the number of leaves of each.
+    def grow(self, Py_ssize_t n_trees, double rate):
+        """Add trees, and return their nodes, values, numbers of leaves, and the nodes' gains.
 
-        A tree's values are by output and leaf. The splits' gains are added to `column_gains`.
+        A tree's values are by output and leaf.
         """
         cdef Py_ssize_t i, used = 0, room = n_trees * self.grower.max_leaves
         cdef uint64_t[::1] nodes = np.empty(room, np.uint64)
         cdef float[::1] values = np.empty(room * self.n_outputs, np.float32)
         cdef int64_t[::1] sizes = np.empty(n_trees, np.int64)
+        cdef float[::1] gains = np.empty(room, np.float32)
         cdef Tree tree = Tree(NULL, NULL, 0)
         cdef Draw draw
         self.step.rate = rate
@@ -157,12 +163,13 @@ cdef class Booster:
                 draw = self._plan()
                 self._sweep(tree, &draw)
                 tree = Tree(<Node*>&nodes[used], &values[used * self.n_outputs], 0)
-                self._grow_tree(&tree, draw, &column_gains[0])
+                self._grow_tree(&tree, draw, &gains[used])
                 end_step(&self.pacer)
                 sizes[i], used = tree.n_leaves, used + tree.n_leaves
                 self._hear_interrupt(i)
             self._sweep(tree, NULL)
-        return nodes.base[:used].copy(), values.base[:used * self.n_outputs].copy(), sizes.base
+        kept_values = values.base[:used * self.n_outputs].copy()
+        return nodes.base[:used].copy(), kept_values, sizes.base, gains.base[:used].copy()
 
     def refit(self, const uint64_t[::1] nodes, const int64_t[::1] sizes, double rate):
         """Add trees that have these splits, and return their new values."""
@@ -185,14 +192,13 @@ cdef class Booster:
                 self._hear_interrupt(i)
         return values.base
 
-    cdef void _grow_tree(self, Tree* tree, Draw draw, double* column_gains) noexcept nogil:
+    cdef void _grow_tree(self, Tree* tree, Draw draw, float* gains) noexcept nogil:
         cdef double unit = draw.hessian_scale / draw.gradient_scale / draw.gradient_scale
-        cdef float gains[MAX_LEAVES]
         cdef Py_ssize_t i
         self.grower.l2 = self.step.l2 * draw.hessian_scale + 1e-3
         tree.n_leaves = grow_tree(self.grower, tree.nodes, gains)
         for i in range(1, tree.n_leaves):
-            column_gains[tree.nodes[i].column] += gains[i] * unit
+            gains[i] *= unit
         if self.leaves_from_sample:
             self._sample_values(tree[0], draw)
         else:

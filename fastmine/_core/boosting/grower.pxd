@@ -30,6 +30,10 @@ cdef struct BinnedTable:
     const int32_t* n_bins
     const uint8_t* is_categorical
     const int8_t* signs     # by column: its monotonic constraint
+    # Unless `partners` is NULL, all splits above a leaf must be on one source, or on two partners.
+    const int64_t* sources  # by column
+    const uint8_t* partners     # by source and source
+    Py_ssize_t n_sources
 
 cdef struct Shard:
     GradientRow* rows
@@ -46,6 +50,7 @@ cdef struct Leaf:
     CutRule rule
     Cell* sums              # its cumulative histograms
     Py_ssize_t n_rows, depth
+    int64_t first_source, second_source     # of the splits above it, or -1
     Candidate best
     float gain
 
@@ -75,7 +80,8 @@ cdef inline Py_ssize_t grow_tree(Grower* g, Node* nodes, float* gains) noexcept 
     for j in range(g.n_shards):
         for i in range(g.shards[j].stops[0]):
             total += cell_of(g.shards[j].rows[i])
-    nodes[0], g.leaves[0].sums = Node(0, 0, 0, 0, 0), g.pool
+    nodes[0], gains[0], g.leaves[0].sums = Node(0, 0, 0, 0, 0), 0, g.pool
+    g.leaves[0].first_source = g.leaves[0].second_source = -1
     _open_leaf(g, 0, total, 0)
     _search(g, 0, -1)
     while n_leaves < g.max_leaves:
@@ -120,6 +126,11 @@ cdef inline void _split(Grower* g, Py_ssize_t left, Py_ssize_t right, Node* node
     else:
         for i in range(g.n_shards):
             _partition(g, g.shards + i, left, right, &split)
+    if parent.first_source < 0:
+        parent.first_source = g.table.sources[split.column]
+    elif parent.first_source != g.table.sources[split.column]:
+        parent.second_source = g.table.sources[split.column]
+    g.leaves[right] = parent[0]
     _open_leaf(g, left, left_total, depth)
     _open_leaf(g, right, total - left_total, depth)
     g.leaves[right].sums = g.pool + right * g.offsets[g.n_columns]
@@ -207,12 +218,23 @@ cdef inline void _search_columns(
         g.found[g.n_columns + j] = _scan(g, g.leaves + large, j, g.seed + 2 * j + 1)
 
 
+cdef inline bint _may_split(
+    const BinnedTable* table, const Leaf* leaf, Py_ssize_t column
+) noexcept nogil:
+    cdef int64_t source = table.sources[column]
+    if not table.partners or leaf.first_source < 0:
+        return True
+    if leaf.second_source < 0:
+        return table.partners[leaf.first_source * table.n_sources + source]
+    return source == leaf.first_source or source == leaf.second_source
+
+
 cdef inline Candidate _scan(
     const Grower* g, const Leaf* leaf, Py_ssize_t position, uint64_t seed
 ) noexcept nogil:
     """The best split of one column, or with `random_cuts` the better side for a random one."""
     cdef Candidate best = Candidate(0, position, False, False)
-    if leaf.n_rows < 2 * g.min_rows:
+    if leaf.n_rows < 2 * g.min_rows or not _may_split(&g.table, leaf, g.columns[position]):
         return best
     cdef Py_ssize_t bin = 0, column = g.columns[position], n_bins = g.table.n_bins[column]
     cdef const Cell* sums = leaf.sums + g.offsets[position]

@@ -47,6 +47,7 @@ class Ensemble:
     @classmethod
     def of(cls, features: Features, trees: Trees, offsets: np.ndarray, unit: float) -> "Ensemble":
         """With only the features and thresholds that the trees use, which makes binning quick."""
+        trees = trees._replace(nodes=trees.nodes.copy())
         nodes = trees.nodes.view(NODE)
         columns, sizes = nodes["column"].astype(np.intp), np.diff(features.starts)
         kept = np.bincount(columns, minlength=len(sizes)) > 0

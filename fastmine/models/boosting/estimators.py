@@ -5,34 +5,29 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from fastmine.data.folds import as_generator
 from fastmine.data.labels import encode_targets
-from fastmine.data.lookup import find_column
-from fastmine.data.schema import Encoded, Kind, Schema
-from fastmine.errors import DataError
+from fastmine.data.schema import Encoded
 from fastmine.limits import require_memory
 from fastmine.models.base import (
-    Classifier,
     Estimator,
     Regressor,
-    decide,
     documented_fit,
     geometric_steps,
     heaviest_columns,
 )
 from fastmine.models.boosting import settings
-from fastmine.models.boosting.ensemble import MAX_LEAVES, Ensemble
-from fastmine.models.boosting.features import bin_rows
+from fastmine.models.boosting.ensemble import MAX_LEAVES, NODE, Ensemble
 from fastmine.models.boosting.objective import Objective
-from fastmine.models.boosting.training import Trainer, hold_out
+from fastmine.models.boosting.training import Fitted, Trainer
+from fastmine.models.common.logits import LogitClassifier
+from fastmine.models.common.monotonic import monotonic_signs
 from fastmine.models.common.parameters import check_choice, is_auto, is_count
 from fastmine.models.common.resampling import in_canonical_order
 from fastmine.record import Fields, Record
 
 LOSSES = ("squared", "absolute", "poisson")
-_BOTH_SIGNS = np.array([-1.0, 1.0])
 
 _DESCRIPTION = """
     By default it is the mean of two models, one of shallow trees and one of deep trees with random
@@ -131,36 +126,32 @@ class _BoostedTrees(Estimator):
 
     def _boost(self, table: Encoded, objective: Objective, weights: np.ndarray | None) -> None:
         (n_trees, rate, n_leaves), n_rows = self._sizes(), len(table)
-        signs = _signs(self.monotonic, table.schema)
+        signs = monotonic_signs(self.monotonic, table.schema, objective.n_classes or 0)
         n_outputs, generator = len(objective.origins), as_generator(self.random_state)
         require_memory(8 * n_outputs * (n_rows + (n_trees or 1000) * (n_leaves or 40)), "boosting")
-        members = (
-            [settings.plain(n_rows, n_leaves)] if n_trees else settings.members(n_rows, n_leaves)
+        members = [] if n_trees else settings.members(n_rows, n_leaves)
+        trainer = Trainer.of(
+            table, objective, weights, signs, len(members), generator, self.n_threads
         )
-        splits, fittings = hold_out(table, weights, 0 if n_trees else len(members), generator)
-        max_bins = settings.max_bins(n_rows)
-        rows = bin_rows(table, objective, weights, fittings, max_bins, self.n_threads)
-        sources = rows.features.sources
-        # The month or the weekday of a constrained date would undo its constraint.
-        rows.n_bins[(signs[table.schema.sources] != signs)[sources]] = 0
-        trainer = Trainer(rows, objective, weights, signs[sources], self.n_threads)
-        seed = int(generator.integers(2**62))
+        features, seed = trainer.rows.features, int(generator.integers(2**62))
         if n_trees:
             rate = rate or settings.plain_rate(n_trees)
-            trees, gains = trainer.fit_plain(members[0], n_trees, rate, seed)
+            fits = [trainer.fit_plain(settings.plain(n_rows, n_leaves), n_trees, rate, seed)]
         else:
-            trees, gains = trainer.fit_stopped(members, splits, rate, seed)
-        gains = table.schema.by_input(np.bincount(sources, gains))
+            fits = trainer.fit_members(members, rate, seed)
+        trees, gains = Fitted.joined(fits)
+        trees = trees._replace(values=trees.values / len(fits))
+        columns = features.sources[trees.nodes.view(NODE)["column"]]
+        gains = table.schema.by_input(np.bincount(columns, gains, len(table.schema)))
         self.feature_importances_ = gains / (gains.sum() or 1)
-        offsets = objective.shift + objective.unit * objective.origins
-        self.ensemble_ = Ensemble.of(rows.features, trees, offsets, objective.unit)
+        self.ensemble_ = Ensemble.of(features, trees, objective.offsets, objective.unit)
 
     def _outputs(self, X: Any) -> np.ndarray:
         values = self._encode(X).values
         return self.ensemble_.outputs(values, self.n_threads)
 
 
-class BoostedTreesClassifier(_BoostedTrees, Classifier):
+class BoostedTreesClassifier(LogitClassifier, _BoostedTrees):
     __doc__ = (
         "Gradient-boosted trees for classes, which size themselves.\n"
         + _DESCRIPTION.format(
@@ -211,48 +202,9 @@ class BoostedTreesClassifier(_BoostedTrees, Classifier):
         """Grow the trees that lower the log loss."""
         table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
         codes = self._learn_labels(y, len(table)).codes
-        if len(self.classes_) > 2 and _signs(self.monotonic, table.schema).any():
-            raise DataError(f"monotonic is for two classes, and there are {len(self.classes_)}")
         table, codes, weights = in_canonical_order(table, codes, weights)
         self._boost(table, Objective.of_classes(codes, len(self.classes_), weights), weights)
         return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict each row's class.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-            Rows with the columns that `fit` saw.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            The most probable class, or with `costs` the one with the least expected cost.
-        """
-        decisions = decide(self.predict_proba(X), self.cost_matrix_)
-        return self.classes_[decisions]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Estimate the probability of each class.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-            Rows with the columns that `fit` saw.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            The probabilities, in the order of `classes_`.
-        """
-        outputs = self._outputs(X)
-        if len(self.classes_) == 2:
-            return expit(outputs.T * _BOTH_SIGNS)
-        return softmax(np.ascontiguousarray(outputs.T), axis=1)
-
-    def _n_outputs(self) -> int:
-        return 1 if len(self.classes_) == 2 else len(self.classes_)
 
 
 class BoostedTreesRegressor(_BoostedTrees, Regressor):
@@ -333,21 +285,3 @@ class BoostedTreesRegressor(_BoostedTrees, Regressor):
     def read_fields(self, record: Record) -> None:
         self.is_logarithmic_ = record.flag("logarithmic")
         super().read_fields(record)
-
-
-def _signs(monotonic: Any, schema: Schema) -> np.ndarray:
-    """By column of the schema: 1, -1, or 0 if it has no constraint."""
-    signs = np.zeros(len(schema), np.int8)
-    if not isinstance(monotonic, Mapping | None):
-        raise ValueError(f"monotonic must be a dict from columns to 1 or -1; got {monotonic!r}")
-    for column, sign in (monotonic or {}).items():
-        j = schema.names.index(find_column(column, schema.input_names, "monotonic column"))
-        if not isinstance(sign, Real) or sign not in (1, 0, -1):
-            raise ValueError(f"monotonic must give {column!r} 1 or -1; got {sign!r}")
-        if sign and schema.kinds[j] is Kind.CATEGORICAL:
-            raise DataError(
-                f"monotonic names {column!r}, whose levels have no order: make it a number or an "
-                "ordered categorical"
-            )
-        signs[j] = int(float(sign))
-    return signs

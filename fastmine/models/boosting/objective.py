@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from fastmine.data.preprocessing.scaling import learn_scaling
 from fastmine.errors import DataError
@@ -53,9 +54,20 @@ class Objective(NamedTuple):
         return {"logistic": 2, "softmax": len(self.origins)}.get(self.loss)
 
     @property
+    def offsets(self) -> np.ndarray:
+        """The outputs of a model without trees."""
+        return self.shift + self.unit * self.origins
+
+    @property
     def step_limit(self) -> float:
         """Behind a logarithm, a Newton step from a tiny hessian would overshoot."""
         return {"poisson": 1.5, "logistic": 8.0, "softmax": 8.0}.get(self.loss, np.inf)
+
+    def residuals(self, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """By output and row, the target less its mean, for classes or the squared loss."""
+        if self.loss == "softmax":
+            return (y == np.arange(len(scores))[:, None]) - softmax(scores, axis=0)
+        return y - (expit(scores) if self.loss == "logistic" else scores)
 
     def losses(self, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
         """By row, from scores by output and row."""

@@ -23,6 +23,7 @@ class TreeSettings(NamedTuple):
     l2: float  # hessians that draw a leaf's value towards 0
     parent_l2: float  # and towards its parent's
     random_cuts: bool = False  # one for each column, as in extremely randomised trees
+    partners: np.ndarray | None = None  # by two columns: whether one leaf may rest on both
 
 
 def max_bins(n_rows: int) -> int:

@@ -1,6 +1,6 @@
 """Fitting boosted trees: a given number of them, or as many as held-out rows bear out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from fastmine.data.preprocessing.cross_fitting import N_FOLDS, CrossFitting
 from fastmine.data.schema import Encoded
 from fastmine.models.boosting import settings
 from fastmine.models.boosting.ensemble import Trees
-from fastmine.models.boosting.features import BinnedRows, has_many_levels
+from fastmine.models.boosting.features import BinnedRows, bin_rows, has_many_levels
 from fastmine.models.boosting.objective import Objective
 from fastmine.models.boosting.settings import TreeSettings
 from fastmine.parallel import on_threads
@@ -35,20 +35,29 @@ class Split(NamedTuple):
 
 class Fitted(NamedTuple):
     trees: Trees
-    gains: np.ndarray  # by feature
+    gains: np.ndarray  # by node
+
+    @classmethod
+    def grown(cls, booster: Any, n_trees: int, rate: float) -> "Fitted":
+        *trees, gains = booster.grow(n_trees, rate)
+        return cls(Trees(*trees), gains)
+
+    @classmethod
+    def joined(cls, parts: "list[Fitted]") -> "Fitted":
+        trees, gains = zip(*parts, strict=True)
+        return cls(Trees.joined(trees), np.concatenate(gains))
 
 
-class _Step(NamedTuple):
-    """The trees between two looks at the held-out rows."""
+class Step(NamedTuple):
+    """Some trees that have the same learning rate."""
 
-    trees: Trees
-    gains: np.ndarray
+    fitted: Fitted
     rate: float
 
-    def refitted(self, booster: Any) -> Trees:
+    def refitted(self, booster: Any) -> Fitted:
         """Add the trees to a booster, which gives them new values."""
-        nodes, _, sizes = self.trees
-        return Trees(nodes, booster.refit(nodes, sizes, self.rate), sizes)
+        (nodes, _, sizes), gains = self.fitted
+        return Fitted(Trees(nodes, booster.refit(nodes, sizes, self.rate), sizes), gains)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,68 +66,81 @@ class Trainer:
     objective: Objective
     weights: np.ndarray | None
     signs: np.ndarray  # by feature: its monotonic constraint
+    splits: list[Split]  # by member
     n_threads: int | None
 
-    def fit_plain(self, own: TreeSettings, n_trees: int, rate: float, seed: int) -> Fitted:
-        gains = np.zeros(len(self.signs))
-        booster, _ = self._booster(own, None, seed)
-        return Fitted(Trees(*booster.grow(n_trees, rate, gains)), gains)
+    @classmethod
+    def of(
+        cls,
+        table: Encoded,
+        objective: Objective,
+        weights: np.ndarray | None,
+        signs: np.ndarray,
+        n_members: int,
+        generator: np.random.Generator,
+        n_threads: int | None,
+    ) -> "Trainer":
+        """For so many members that hold rows out, or none. The `signs` are by column."""
+        splits, fittings = hold_out(table, weights, n_members, generator)
+        max_bins = settings.max_bins(len(table))
+        rows = bin_rows(table, objective, weights, fittings, max_bins, n_threads)
+        sources = rows.features.sources
+        # The month or the weekday of a constrained date would undo its constraint.
+        rows.n_bins[(signs[table.schema.sources] != signs)[sources]] = 0
+        return cls(rows, objective, weights, signs[sources], splits, n_threads)
 
-    def fit_stopped(
-        self, members: list[TreeSettings], splits: list[Split], rate: float | None, seed: int
-    ) -> Fitted:
-        """The mean of several models, each of which holds out the rows of its split."""
+    def fit_plain(self, own: TreeSettings, n_trees: int, rate: float, seed: int) -> Fitted:
+        booster, _ = self._booster(0, own, None, seed)
+        return Fitted.grown(booster, n_trees, rate)
+
+    def fit_members(
+        self, members: list[TreeSettings], rate: float | None, seed: int
+    ) -> list[Fitted]:
+        """A model for each split."""
         n_threads = usable_threads(self.n_threads, 100 * self.rows.by_row.size)
         side_by_side = n_threads if len(self.rows.by_row) < _ROWS_FOR_OWN_THREADS else 1
 
         def fit(i: int) -> Fitted:
-            own = replace(self, rows=self.rows.of_member(i))
-            return own._fit_member(members[i], splits[i], rate, seed + 3 * i)
+            return self._fit_member(i, members[i], rate, seed + 1_000_003 * i)
 
-        fits = list(on_threads(fit, range(len(members)), side_by_side))
-        trees = Trees.joined(each.trees for each in fits)
-        gains = np.sum([each.gains for each in fits], axis=0)
-        return Fitted(trees._replace(values=trees.values / len(fits)), gains)
+        return list(on_threads(fit, range(len(members)), side_by_side))
 
-    def _fit_member(self, own: TreeSettings, split: Split, rate: float | None, seed: int) -> Fitted:
+    def _fit_member(self, i: int, own: TreeSettings, rate: float | None, seed: int) -> Fitted:
         """Find the trees, fit their leaves again to all rows, and grow some more from those."""
+        split = self.splits[i]
         if len(split.scored) < _MIN_SCORED_ROWS:
             return self.fit_plain(own, _TREES_UNCHECKED, rate or _RATE_UNCHECKED, seed)
-        steps = self._grow_until_no_gain(own, split, rate, seed, [], settings.MAX_TREES)
+        steps = self._grow_until_no_gain(i, own, split, rate, seed, [], settings.MAX_TREES)
         if split.late and len(split.late.scored) >= _MIN_SCORED_ROWS:
             # No split so far can tell of a change among the latest rows.
-            last_rate = steps[-1].rate
-            n_most = int(settings.LATE_RATE / last_rate) + settings.STEP
-            steps += self._grow_until_no_gain(own, split.late, last_rate, seed + 2, steps, n_most)
-        booster, _ = self._booster(own, None, seed + 1)
+            rate = steps[-1].rate
+            n_most = int(settings.LATE_RATE / rate) + settings.STEP
+            steps += self._grow_until_no_gain(i, own, split.late, rate, seed, steps, n_most)
+        booster, _ = self._booster(i, own, None, seed + len(steps))
         parts = [step.refitted(booster) for step in steps]
-        gains = np.sum([step.gains for step in steps], axis=0)
         n_more = int(settings.MORE_TREES * settings.STEP * len(steps))
-        parts.append(Trees(*booster.grow(n_more, steps[-1].rate, gains)))
-        return Fitted(Trees.joined(parts), gains)
+        return Fitted.joined([*parts, Fitted.grown(booster, n_more, steps[-1].rate)])
 
     def _grow_until_no_gain(
         self,
+        member: int,
         own: TreeSettings,
         split: Split,
         rate: float | None,
         seed: int,
-        earlier: list[_Step],
+        earlier: list[Step],
         max_trees: int,
-    ) -> list[_Step]:
+    ) -> list[Step]:
         """The steps that follow the `earlier` ones, up to the least held-out loss."""
         y = self.objective.y[split.scored]
         weights = np.ones(len(y)) if self.weights is None else self.weights[split.scored]
-        booster, scores = self._booster(own, split.learnt, seed)
+        booster, scores = self._booster(member, own, split.learnt, seed + len(earlier))
         for step in earlier:
             step.refitted(booster)
         steps, best, least_loss = [], 0, np.inf
         for n in range(settings.STEP, max_trees + 1, settings.STEP):
             its_rate = rate or settings.learning_rate(len(split.learnt), n)
-            gains = np.zeros(len(self.signs))
-            steps.append(
-                _Step(Trees(*booster.grow(settings.STEP, its_rate, gains)), gains, its_rate)
-            )
+            steps.append(Step(Fitted.grown(booster, settings.STEP, its_rate), its_rate))
             loss = (self.objective.losses(scores.take(split.scored, axis=1), y) * weights).sum()
             if not best or loss < least_loss * (1 - settings.MIN_GAIN * (n - best)):
                 best, least_loss = n, loss
@@ -127,10 +149,10 @@ class Trainer:
         return steps[: best // settings.STEP]
 
     def _booster(
-        self, own: TreeSettings, learnt: np.ndarray | None, seed: int
+        self, member: int, own: TreeSettings, learnt: np.ndarray | None, seed: int
     ) -> tuple[Any, np.ndarray]:
         """A booster that learns from the masked rows or from all, and the scores that it keeps."""
-        rows, objective = self.rows, self.objective
+        rows, objective = self.rows.of_member(member), self.objective
         n_rows, n_padded = len(rows.by_row), rows.by_column.shape[1]
 
         def padded(values: np.ndarray) -> np.ndarray:
