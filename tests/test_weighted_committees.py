@@ -129,6 +129,13 @@ def test_numbers_may_be_averaged_plainly(voting, combine):
     assert_allclose(committee.weights_, 1 / 3)
 
 
+def test_the_default_boosted_trees_are_repeated():
+    X, y = plane()
+    y = y + 3 * np.sign(X[:, 0] * X[:, 1]) + 5 * (X[:, 2] > 0)
+    kept = fm.CommitteeRegressor().fit(X, y).named_estimators_["boosted"]
+    assert kept.n_estimators_ > 2 * fm.BoostedTreesRegressor().fit(X, y).n_estimators_
+
+
 def test_the_threads_change_nothing(wine):
     one, two = (fm.Committee(n_threads=n).fit(*wine).predict_proba(wine[0]) for n in (1, 2))
     assert_array_equal(one, two)

@@ -23,7 +23,7 @@ from fastmine.models.boosting.objective import Objective
 from fastmine.models.boosting.training import Fitted, Trainer
 from fastmine.models.common.logits import LogitClassifier
 from fastmine.models.common.monotonic import monotonic_signs
-from fastmine.models.common.parameters import check_choice, is_auto, is_count
+from fastmine.models.common.parameters import check_choice, check_count, is_auto, is_count
 from fastmine.models.common.resampling import in_canonical_order
 from fastmine.record import Fields, Record
 
@@ -42,6 +42,9 @@ _DESCRIPTION = """
         of the table, or else a given `n_estimators`.
     max_leaf_nodes : int or "auto", default="auto"
         The most leaves in a tree, from 2 to 256.
+    n_repeats : int, default=1
+        How many such means are averaged, each with its own draws. 3 lowers the loss a little, and
+        triples the time to fit and to predict. It is ignored with a number of trees.
     monotonic : dict, default=None
         By a column's name or position: 1 if {output} may only rise with it, or -1 if it
         may only fall.{own}
@@ -74,6 +77,7 @@ class _BoostedTrees(Estimator):
     n_estimators: int | str
     learning_rate: float | str
     max_leaf_nodes: int | str
+    n_repeats: int
     monotonic: Any
     random_state: Any
 
@@ -126,10 +130,11 @@ class _BoostedTrees(Estimator):
 
     def _boost(self, table: Encoded, objective: Objective, weights: np.ndarray | None) -> None:
         (n_trees, rate, n_leaves), n_rows = self._sizes(), len(table)
+        check_count("n_repeats", self.n_repeats)
         signs = monotonic_signs(self.monotonic, table.schema, objective.n_classes or 0)
         n_outputs, generator = len(objective.origins), as_generator(self.random_state)
         require_memory(8 * n_outputs * (n_rows + (n_trees or 1000) * (n_leaves or 40)), "boosting")
-        members = [] if n_trees else settings.members(n_rows, n_leaves)
+        members = [] if n_trees else settings.members(n_rows, n_leaves) * self.n_repeats
         trainer = Trainer.of(
             table, objective, weights, signs, len(members), generator, self.n_threads
         )
@@ -182,6 +187,7 @@ class BoostedTreesClassifier(LogitClassifier, _BoostedTrees):
         *,
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | str = "auto",
+        n_repeats: int = 1,
         monotonic: Mapping[Any, int] | None = None,
         costs: Any = None,
         categorical_features: Any = "auto",
@@ -191,6 +197,7 @@ class BoostedTreesClassifier(LogitClassifier, _BoostedTrees):
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.max_leaf_nodes = max_leaf_nodes
+        self.n_repeats = n_repeats
         self.monotonic = monotonic
         self.costs = costs
         self.categorical_features = categorical_features
@@ -238,6 +245,7 @@ class BoostedTreesRegressor(_BoostedTrees, Regressor):
         *,
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | str = "auto",
+        n_repeats: int = 1,
         monotonic: Mapping[Any, int] | None = None,
         loss: str = "squared",
         categorical_features: Any = "auto",
@@ -247,6 +255,7 @@ class BoostedTreesRegressor(_BoostedTrees, Regressor):
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.max_leaf_nodes = max_leaf_nodes
+        self.n_repeats = n_repeats
         self.monotonic = monotonic
         self.loss = loss
         self.categorical_features = categorical_features

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 WEIGHTED = "weighted"
+_REPEATS = 3  # of a default member that can average its own draws, in the final fit only
 
 
 class NamedCommittee(BaseCommittee):
@@ -50,6 +51,8 @@ class NamedCommittee(BaseCommittee):
             self.pool_ = weigh_members(
                 named, rows, target, weights, self.random_state, self.n_threads, self.verbose
             )
+        if self.estimators is None:
+            named = self._default_members(n_repeats=_REPEATS)
         tasks = [MemberTask(named[name]) for name in self.names_]
         self.members_ = fit_members(
             tasks, rows, target, self.n_threads or -1, self.verbose, weights=weights
@@ -119,8 +122,7 @@ class NamedCommittee(BaseCommittee):
             The models by name: the default ones if `estimators` is None.
         """
         if self.estimators is None:
-            own = {"random_state": self.random_state, "n_threads": self.n_threads}
-            return dict(reversed(registry.create(Role.MEMBER, task_of(self), **own).items()))
+            return self._default_members()
         pairs = self._pairs()
         if not pairs or len(pairs) != len(self.estimators):
             raise ValueError("estimators must be a list of (name, model), or None")
@@ -176,6 +178,10 @@ class NamedCommittee(BaseCommittee):
         if any(name in parameters for name, _ in self._pairs()):
             self.estimators = [(name, parameters.pop(name, old)) for name, old in self._pairs()]
         return super().set_params(**parameters)
+
+    def _default_members(self, **shared: Any) -> dict[str, Any]:
+        shared |= {"random_state": self.random_state, "n_threads": self.n_threads}
+        return dict(reversed(registry.create(Role.MEMBER, task_of(self), **shared).items()))
 
     def _pairs(self) -> list[tuple[str, Any]]:
         given = self.estimators if isinstance(self.estimators, list | tuple) else ()
