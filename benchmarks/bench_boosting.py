@@ -23,6 +23,10 @@ def committee(numeric):
     return fm.CommitteeRegressor() if numeric else fm.Committee()
 
 
+def additive(numeric):
+    return fm.AdditiveRegressor() if numeric else fm.AdditiveClassifier()
+
+
 def catboost(numeric):
     import catboost
 
@@ -55,6 +59,7 @@ def xgboost(numeric, **own):
 DEFAULTS = [
     Contender("fastmine", boosted),
     Contender("Committee", committee),
+    Contender("additive", additive),
     Contender("CatBoost", catboost, "catboost", ("is told the categories",)),
     Contender("ChimeraBoost", chimeraboost, "chimeraboost", ("is told the categories",)),
     Contender("LightGBM", lightgbm, "lightgbm"),

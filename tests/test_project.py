@@ -26,6 +26,7 @@ NAMES = {
     "incnet",
     "forest",
     "boosted",
+    "additive",
     "committee",
 }
 FOR_NUMBERS = NAMES - {"majority", "ssv", "rules", "fsm"} | {"mean"}
@@ -185,7 +186,7 @@ def test_a_project_of_the_first_format_opens_whole(tmp_path, wine):
     shutil.copytree(ROOT / "tests" / "saved_project", tmp_path / "old")
     X, y = wine
     project = fm.Project(tmp_path / "old", X.iloc[::4, :3].assign(y=y))
-    assert set(project.comparison.evaluations) == NAMES - {"boosted"}
+    assert set(project.comparison.evaluations) == NAMES - {"boosted", "additive"}
     assert project.model("ssv").score(X, y) > 0.6
     project.add("again", fm.Baseline())
     assert project.comparison.p_value("again", "linear") == 1
