@@ -1,11 +1,12 @@
 """The summary in docs/performance.md and the README: which comparisons it makes, and its tables."""
 
+from statistics import geometric_mean
 from typing import NamedTuple
 
 from benchmarks.figures import results
 from benchmarks.figures.compare import WORSE_MARK, Difference, Ratio, Speed, ratios
 from benchmarks.figures.fields import times
-from benchmarks.figures.tables import markdown, scores_worse
+from benchmarks.figures.tables import markdown, relative, scores_worse
 
 FASTEST = "the fastest peer"
 
@@ -31,6 +32,8 @@ def _defaults():
     trees, default = ("tree_fit", "tree_pruning"), {"ours": "fastmine default"}
     sklearn, shown = {"peer": "scikit-learn"}, {"in_readme": True}
     return [
+        _headline("Boosted trees, fit", "CatBoost", "boosting_field", peer="CatBoost", **shown),
+        _headline("Boosted trees, fit", "ChimeraBoost", "boosting_field", peer="ChimeraBoost"),
         _headline("Pruned tree, fit", f"{FASTEST}, unpruned", *trees, **default, **shown),
         _headline(
             "Pruned tree, fit", "scikit-learn, unpruned", *trees, **default, **sklearn, **shown
@@ -40,6 +43,7 @@ def _defaults():
         ),
         _headline("Forest, fit", FASTEST, "forest_fit", **shown),
         _headline("Forest, fit", "scikit-learn", "forest_fit", **sklearn),
+        _headline("Forest on mixed tables, fit", FASTEST, "forest_field"),
         _headline("Forest, predict", FASTEST, "forest_predict"),
         _headline("IncNet, fit", "scikit-learn's MLP", "incnet_accuracy", **shown),
         _headline("IncNet, predict", "scikit-learn's MLP", "incnet_predict"),
@@ -54,6 +58,8 @@ def _defaults():
 
 def _other_settings():
     return [
+        _headline("100 boosted trees, fit", FASTEST, "boosting_fit"),
+        _headline("100 boosted trees, predict", FASTEST, "boosting_predict"),
         _headline("Unpruned tree, fit", FASTEST, "tree_fit"),
         _headline("Unpruned tree, fit", "scikit-learn", "tree_fit", peer="scikit-learn"),
         _headline("Unpruned tree, predict", FASTEST, "tree_predict_one", "tree_predict_million"),
@@ -176,6 +182,26 @@ def accuracy_table(brief=False):
     return markdown(lines)
 
 
+def field_table():
+    """Losses and times on the mixed tables, as geometric means of the ratios to CatBoost's."""
+    rows = results.load("boosting_field").rows
+    losses, seconds = (relative(rows, key, "CatBoost") for key in ("loss", "seconds"))
+    names = {"fastmine": "Boosted trees", "additive": "Additive model"}
+    return markdown(
+        [
+            {
+                "Model": names.get(name, name),
+                "Loss over CatBoost's": f"{geometric_mean(own.values()):.3f}",
+                "Range": f"{min(own.values()):.2f} to {max(own.values()):.2f}",
+                "Speed of a fit, over CatBoost's": times(
+                    1 / geometric_mean(seconds[name].values())
+                ),
+            }
+            for name, own in losses.items()
+        ]
+    )
+
+
 def blocks():
     """The text of each generated part of the summary and the README, by its marker."""
     groups = headlines()
@@ -191,6 +217,7 @@ def blocks():
         "speed_others": speed_table(others),
         "speed_brief": speed_table([each for each in defaults if each.in_readme], brief=True),
         "losses": losses_table(groups),
+        "field": field_table(),
         "accuracy": accuracy_table(),
         "accuracy_brief": accuracy_table(brief=True),
     }
