@@ -62,6 +62,7 @@ ENTRIES = [
         "additive",
         "fastmine.models.additive:AdditiveClassifier",
         "fastmine.models.additive:AdditiveRegressor",
+        roles=Role.USUAL | Role.SAMPLED,
     ),
     Entry(
         "knn",

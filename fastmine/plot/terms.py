@@ -132,4 +132,5 @@ def _draw_pair(ax: Axes, own: Term, effects: np.ndarray, schema: Schema, unit: s
     ax.set_facecolor("#dddddd")
     mesh = ax.pcolormesh(*grid, shown.T, cmap="RdBu_r", vmin=-limit, vmax=limit)
     ax.figure.colorbar(mesh, ax=ax, label=unit)
-    return " ".join([*notes, "Grey cells had no training rows."]).strip()
+    notes.append("Grey cells had no training rows." * bool(np.ma.is_masked(shown)))
+    return " ".join(filter(None, notes))
