@@ -26,7 +26,7 @@ _DESCRIPTION = """
     Parameters
     ----------
     interactions : int or "auto", default="auto"
-        The most pairs of columns that get a table. "auto" is the number of columns, up to 20.
+        The most pairs of columns that get a table. "auto" allows up to 30, by the table's size.
     monotonic : dict, default=None
         By a column's name or position: 1 if its effect may only rise, or -1 if it may only fall.
         Such a column is in no pair.{own}

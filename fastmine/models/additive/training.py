@@ -20,7 +20,7 @@ from fastmine.models.boosting.settings import TreeSettings
 from fastmine.models.boosting.training import Trainer
 
 _N_BAGS = 4
-_MAX_AUTO_PAIRS = 30
+_MAX_AUTO_PAIRS, _ROWS_PER_PAIR = 30, 50
 _LEAVES, _ROUGH_LEAVES = 12, 4
 _RATE_FACTOR = 2.2  # over that of unconstrained trees, which learn more with each
 _ROUGH_TREES, _ROUGH_RATE = 60, 0.4
@@ -44,7 +44,7 @@ def fit_terms(
     features, partners = trainer.rows.features, np.eye(len(schema), dtype=bool)
     if n_pairs is None:
         n_columns = len(np.unique(features.sources[trainer.rows.n_bins > 0]))
-        n_pairs = min(2 * n_columns, _MAX_AUTO_PAIRS)
+        n_pairs = min(2 * n_columns, _MAX_AUTO_PAIRS, len(table) // _ROWS_PER_PAIR)
     rough = settings.members(len(table), _ROUGH_LEAVES)[0]._replace(partners=partners.copy())
     may_pair = (signs == 0) & [len(schema.levels_of(j)) <= MAX_LEVELS for j in range(len(schema))]
     pairs = _choose_pairs(trainer, table, rough, may_pair, n_pairs, seed) if n_pairs else []
