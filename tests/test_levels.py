@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastmine.data.preprocessing.contrasts import find_contrasts
 from fastmine.data.preprocessing.target_encoding import MAX_SCORES, TargetEncoding
 from fastmine.data.schema import Kind, learn_schema
 
@@ -88,3 +89,12 @@ def test_validation_rows_have_no_part_in_the_scores_of_others():
     ]
     assert np.corrcoef([training.values[:, 0] for _, training in encodings])[0, 1] > 0.995
     assert np.corrcoef([own.scores[0][2:, 0] for own, _ in encodings])[0, 1] < 0.995
+
+
+@pytest.mark.parametrize(("n_levels", "n_contrasts"), [(1000, 0), (300, 1)])
+def test_levels_of_a_few_rows_get_no_contrast(n_levels, n_contrasts):
+    rng = np.random.default_rng(0)
+    codes, own = rng.permutation(3000) % n_levels, rng.normal(size=3000)
+    table = learn_schema(pd.DataFrame({"c": pd.Categorical(codes), "own": own}), verbatim=True)
+    opposed = rng.normal(size=n_levels)[codes] * np.sign(own)
+    assert len(find_contrasts(table, 0, codes, opposed[:, None], np.ones(3000))) == n_contrasts

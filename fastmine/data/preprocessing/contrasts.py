@@ -12,6 +12,7 @@ _MAX_ROWS = 8000
 _MAX_COLUMNS = 64
 _MAX_TARGETS = 3
 _LEAST_SHARE = 0.05  # of the residuals' variance
+_LEAST_LEVEL_ROWS = 5  # in the level of an average row
 _CLEAR = 4  # standard errors
 
 
@@ -27,7 +28,9 @@ def find_contrasts(
     rows = rows[:: 1 + len(rows) // (2 * _MAX_ROWS)]
     levels, found = codes[rows], []
     sizes = np.maximum(np.bincount(levels), 1)
-    if not (n_pairs := (sizes - 1).sum()):
+    # A row's target is in the residuals of its level's other rows, by way of their scores. In small
+    # levels, a contrast would give it away.
+    if not (n_pairs := (sizes - 1).sum()) or np.bincount(codes)[codes].mean() < _LEAST_LEVEL_ROWS:
         return []
     others = [k for k, kind in enumerate(table.schema.kinds) if kind is not Kind.IGNORED and k != j]
     sampled, row_shares = residuals[rows, :_MAX_TARGETS].T * weights[rows], 1 / sizes[levels]
