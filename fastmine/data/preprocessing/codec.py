@@ -1,5 +1,8 @@
-"""The record of a target encoding."""
+"""The records of a target encoding and of bins."""
 
+import numpy as np
+
+from fastmine._core.hist.binning import MISSING
 from fastmine.data.preprocessing.contrasts import MAX_CONTRASTS
 from fastmine.data.preprocessing.target_encoding import MAX_SCORES, LevelMeans, TargetEncoding
 from fastmine.data.schema import Schema
@@ -37,3 +40,14 @@ def _read_means(record: Record, schema: Schema, n_targets: int) -> LevelMeans:
         sums=record.weights("sums", n_codes, n_scores),
         counts=record.floats("counts", n_codes, least=0),
     )
+
+
+def read_bin_keys(record: Record, is_categorical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The keys and starts of _core/hist/search.pxd, checked so that each bin fits its byte."""
+    keys = record.array("keys", "f8", None)
+    starts = record.indices("starts", len(is_categorical) + 1, below=len(keys))
+    sizes = np.diff(starts)
+    record.require((sizes >= 0) & (is_categorical | (sizes < MISSING)), "starts")
+    bins = keys[starts[0] : starts[-1]][is_categorical.repeat(sizes)]
+    record.require((bins >= 0) & (bins < MISSING), "keys")
+    return keys, starts

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmine._core import dispatch
-from fastmine._core.hist.binning import MISSING
 from fastmine._core.threads import usable_threads
+from fastmine.data.preprocessing.codec import read_bin_keys
 from fastmine.data.schema import Kind, Schema
 from fastmine.models.boosting.features import Features
 from fastmine.record import Fields, Record, columns_of, fields_of
@@ -98,15 +98,8 @@ class Ensemble:
 
 
 def _read_features(record: Record, schema: Schema) -> Features:
-    sources, keys = (
-        record.indices("sources", None, below=len(schema)),
-        record.array("keys", "f8", None),
-    )
-    starts = record.indices("starts", len(sources) + 1, below=len(keys))
-    sizes, is_categorical = np.diff(starts), schema.mask(Kind.CATEGORICAL)[sources]
-    record.require((sizes >= 0) & (is_categorical | (sizes < MISSING)), "starts")
-    bins = keys[starts[0] : starts[-1]][is_categorical.repeat(sizes)]
-    record.require((bins >= 0) & (bins < MISSING), "keys")
-    return Features(
-        sources, keys, starts, is_categorical, record.array("fills", "f8", len(sources))
-    )
+    sources = record.indices("sources", None, below=len(schema))
+    is_categorical = schema.mask(Kind.CATEGORICAL)[sources]
+    keys, starts = read_bin_keys(record, is_categorical)
+    fills = record.array("fills", "f8", len(sources))
+    return Features(sources, keys, starts, is_categorical, fills)

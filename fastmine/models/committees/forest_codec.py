@@ -3,10 +3,9 @@
 import numpy as np
 
 from fastmine._core.forest.calibration import MAX_SLOPE, MIN_PRIOR, MIN_SLOPE
-from fastmine._core.hist.binning import MISSING
 from fastmine.data.codec import read_cells
 from fastmine.data.preprocessing.bins import Bins
-from fastmine.data.preprocessing.codec import read_encoding, write_encoding
+from fastmine.data.preprocessing.codec import read_bin_keys, read_encoding, write_encoding
 from fastmine.data.schema import Kind, Schema
 from fastmine.models.committees.calibration import Calibration
 from fastmine.models.committees.forest import ClassForest, Forest, NumberForest
@@ -60,12 +59,8 @@ def _read_calibration(forest: Record, n_classes: int) -> Calibration | None:
 
 
 def _read_bins(record: Record, schema: Schema) -> Bins:
-    keys, is_categorical = record.array("keys", "f8", None), schema.mask(Kind.CATEGORICAL)
-    starts = record.indices("starts", len(schema) + 1, below=len(keys))
-    sizes = np.diff(starts)
-    record.require((sizes >= 0) & (is_categorical | (sizes < MISSING)), "starts")
-    bins = keys[starts[0] : starts[-1]][is_categorical.repeat(sizes)]
-    record.require((bins >= 0) & (bins < MISSING), "keys")
+    is_categorical = schema.mask(Kind.CATEGORICAL)
+    keys, starts = read_bin_keys(record, is_categorical)
     fills = read_cells(record, "fills", schema).astype(np.float64)
     return Bins(keys, starts, record.indices("counts", len(schema)), is_categorical, fills)
 
