@@ -3,6 +3,7 @@ import numpy as np
 from fastmine._core.table.presort import SortedColumns
 
 CRITERIA: dict[str, int]
+REGRESSION_CRITERIA: dict[str, int]
 
 class Grower:
     def __init__(
@@ -10,6 +11,7 @@ class Grower:
         columns: SortedColumns,
         categorical: np.ndarray,
         *,
+        amounts: np.ndarray | None = None,
         weights: np.ndarray | None = None,
         costs: np.ndarray | None = None,
         is_date: np.ndarray | None = None,

@@ -13,7 +13,8 @@ from fastmine._core.common.matrix cimport as_matrix
 from fastmine._core.common.memory cimport reserve
 from fastmine._core.table.presort cimport SortKey, SortedColumns
 from fastmine._core.tree.builder cimport (
-    AUTO, GINI_INDEX, SSV, ColumnTest, OpenNode, TreeContext, Worker, new_root, release,
+    AUTO, GINI_INDEX, INFORMATION, SQUARED_ERROR, SSV, ColumnTest, OpenNode, TreeContext, Worker,
+    new_root, release,
 )
 from fastmine._core.tree.criterion cimport BANKS, ClassRun, Level, NodeSample, rounded_x_log_x
 from fastmine._core.tree.nodes cimport Node, Term
@@ -26,7 +27,8 @@ import numpy as np
 from fastmine._core.tree.nodes import NODE, TERM
 from fastmine._core.threads import allow_interrupt
 
-CRITERIA = {"auto": AUTO, "ssv": SSV, "gini": GINI_INDEX}
+CRITERIA = {"auto": AUTO, "ssv": SSV, "gini": GINI_INDEX, "entropy": INFORMATION}
+REGRESSION_CRITERIA = {"auto": AUTO, "variance": SQUARED_ERROR}
 
 cdef enum:
     SUBTREE_CELLS = 1 << 20     # at most, so that it fits in cache and Ctrl-C is prompt
@@ -44,6 +46,9 @@ cdef class Grower:
 
     `weights` are positive row weights, rounded so that their sums are exact. `categorical`,
     `is_date` and `summable` are masks of columns. The last marks those that oblique tests may use.
+
+    `amounts` are finite numeric targets, for `columns` of one class. A node's `cost` and `entropy`
+    are then both its squared error, and its `label` is one of its rows.
     """
 
     cdef TreeContext context
@@ -52,13 +57,16 @@ cdef class Grower:
 
     def __init__(
         self, SortedColumns columns, const uint8_t[::1] categorical, *,
-        const double[::1] weights=None, const double[:, ::1] costs=None,
+        const double[::1] amounts=None, const double[::1] weights=None,
+        const double[:, ::1] costs=None,
         const uint8_t[::1] is_date=None, const uint8_t[::1] summable=None, criterion="auto",
         min_leaf=1, min_share=0, max_depth=None, max_features=None, seed=0, int n_threads=1,
     ):
         cdef const int64_t[::1] n_distinct = columns.n_distinct
         cdef TreeContext* context = &self.context
-        self.arrays = [columns.values, n_distinct, categorical, weights, costs, is_date, summable]
+        self.arrays = [
+            columns.values, n_distinct, categorical, amounts, weights, costs, is_date, summable
+        ]
         context.X, context.n_classes = as_matrix(columns.values), columns.n_classes
         context.n_distinct, context.categorical = &n_distinct[0], &categorical[0]
         if is_date is not None:
@@ -67,13 +75,17 @@ cdef class Grower:
             context.summable = &summable[0]
         if costs is not None:
             context.costs = &costs[0, 0]
-        context.criterion, context.seed = CRITERIA[criterion], seed
+        context.criterion = (CRITERIA if amounts is None else REGRESSION_CRITERIA)[criterion]
+        context.seed = seed
         context.max_depth = context.X.n_rows if max_depth is None else max_depth
         context.max_features = max_features or context.X.n_columns
 
         cdef NodeSample sample
         sample.layout, sample.min_leaf = columns.layout, min_leaf
         sample.weights, sample.max_weight = NULL, 1
+        sample.amounts = NULL
+        if amounts is not None:
+            sample.amounts = &amounts[0]
         sample.x_log_x, sample.table_size = X_LOG_X, TABLE_SIZE
         if weights is not None:
             sample.weights, sample.max_weight = &weights[0], np.max(weights)
@@ -106,6 +118,9 @@ cdef class Grower:
         worker.columns = <int32_t*>self.memory(n_columns * sizeof(int32_t))
         worker.goes_left = <uint8_t*>self.memory(n_rows)
         worker.spare = <SortKey*>self.memory(n_rows * sizeof(SortKey))
+        if sample.amounts:
+            worker.sample.residuals = <int64_t*>self.memory(n_rows * sizeof(int64_t))
+            worker.sides = <SortKey*>self.memory(n_rows * sizeof(SortKey))
         if n_levels:
             worker.state.positions = <double*>self.memory(n_classes * sizeof(double))
             worker.state.levels = <Level*>self.memory(n_levels * sizeof(Level))

@@ -70,6 +70,21 @@ def test_the_root_has_the_best_of_all_tests(criterion, problem, min_leaf, column
     assert found == pytest.approx(best, rel=1e-12)
 
 
+@given(problem=problems(), min_leaf=st.sampled_from([1, 1, 5, 100]))
+def test_entropy_finds_the_most_informative_threshold(problem, min_leaf):
+    X, y, weights, categorical, n_classes = problem
+    options = {"criterion": "entropy", "min_leaf": min_leaf, "max_depth": 1}
+    nodes, terms = grow(X, y, weights, np.zeros_like(categorical), n_classes, **options)
+    tests = [left for x in X.T for left in all_tests(x, False)]
+    tests = [left for left in tests if min_leaf <= left.sum() <= len(y) - min_leaf]
+    if not tests or len(set(y)) == 1:
+        assert len(nodes) == 1
+        return
+    best = max(score("entropy", left, y, weights, n_classes) for left in tests)
+    found = score("entropy", find_leaves(nodes, terms, X, 1) == 1, y, weights, n_classes)
+    assert found == pytest.approx(best, abs=1e-4)
+
+
 @given(problem=problems())
 def test_auto_cuts_a_column_at_least_as_informatively_as_ssv(problem):
     X, y, weights, categorical, n_classes = problem
@@ -87,7 +102,7 @@ def test_auto_finds_a_class_at_both_ends_of_a_column():
     assert sorted(nodes["threshold"][nodes["right"] > 0]) == pytest.approx([-0.8, 0.8], abs=2e-3)
 
 
-@pytest.mark.parametrize("criterion", ["auto", "ssv", "gini"])
+@pytest.mark.parametrize("criterion", ["auto", "ssv", "gini", "entropy"])
 @given(problem=problems(), oblique=st.booleans())
 def test_leaves_describe_their_rows_and_mix_only_identical_ones(criterion, problem, oblique):
     X, y, weights, categorical, n_classes = problem

@@ -1,5 +1,5 @@
 # The state of a growing tree: allocating nodes, writing a chosen test into a node, and summarising
-# the classes of a node's rows.
+# the targets of a node's rows.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
@@ -9,6 +9,7 @@ from libc.string cimport memcpy, memset
 from fastmine._core.common.matrix cimport Matrix, cell
 from fastmine._core.common.rounding cimport date_between, threshold_between
 from fastmine._core.table.presort cimport KeyLayout, SortKey, count_present, row_of
+from fastmine._core.tree.amounts cimport Span, summarise_amounts
 from fastmine._core.tree.criterion cimport (
     Cut, CutSearch, Level, NodeSample, SplitState, count_classes, x_log_x,
 )
@@ -19,6 +20,8 @@ cdef enum Criterion:
     AUTO
     SSV
     GINI_INDEX
+    INFORMATION
+    SQUARED_ERROR
 
 cdef enum:
     HYPERPLANE = -1     # stands for the oblique test where a column index is expected
@@ -33,6 +36,7 @@ cdef struct OpenNode:  # a node of a growing tree, which becomes a `Node` of the
     Py_ssize_t start, n_rows  # its range in each column's keys
     Py_ssize_t key_column     # a column whose keys in that range are its own rows
     Py_ssize_t depth, number
+    Span span                 # of its amounts
     bint splittable           # impure, and within the limits on size and depth
 
 cdef struct ColumnTest:
@@ -49,6 +53,7 @@ cdef struct Worker:  # one thread's memory
     uint8_t* goes_left   # by row
     uint8_t* class_goes_left
     SortKey* spare
+    SortKey* sides       # for amounts: the keys of a node, the left child's first
     double* projections  # by row
     Term hyperplane[MAX_TERMS]
     Py_ssize_t n_terms
@@ -162,22 +167,34 @@ cdef inline OpenNode* new_root(
     if root:
         worker.sample.n_rows = context.n_rows
         count_classes(&worker.sample, &worker.state, context.keys, context.n_classes)
-        init_leaf(context, worker, root, 0, context.n_rows, 0, depth)
+        init_leaf(context, worker, root, context.keys, 0, context.n_rows, 0, depth)
     return root
 
 
 cdef inline void init_leaf(
-    const TreeContext* context, const Worker* worker, OpenNode* node,
+    const TreeContext* context, const Worker* worker, OpenNode* node, const SortKey* keys,
     Py_ssize_t start, Py_ssize_t n_rows, Py_ssize_t key_column, Py_ssize_t depth,
 ) noexcept nogil:
-    """Make the node a leaf, with the label, cost and entropy of the weights in `state.left`."""
+    """Make the node a leaf of the amounts of `keys`, or of the class weights in `state.left`."""
+    memset(node, 0, sizeof(OpenNode))
+    make_leaf(&node.record)
+    node.start, node.n_rows, node.key_column, node.depth = start, n_rows, key_column, depth
+    if worker.sample.amounts:
+        node.span = summarise_amounts(&worker.sample, keys, n_rows, &node.record)
+        node.splittable = node.record.cost > 0
+    else:
+        node.splittable = _summarise_classes(context, worker, &node.record)
+    node.splittable &= depth < context.max_depth and n_rows >= 2 * worker.sample.min_leaf
+
+
+cdef inline bint _summarise_classes(
+    const TreeContext* context, const Worker* worker, Node* record
+) noexcept nogil:
+    """Write the weight, label, cost and entropy. Returns whether there are several classes."""
     cdef const NodeSample* sample = &worker.sample
     cdef const double* counts = worker.state.left
-    cdef Node* record = &node.record
     cdef double most = 0, cost
     cdef Py_ssize_t label, i
-    memset(node, 0, sizeof(OpenNode))
-    make_leaf(record)
     for i in range(sample.n_classes):
         label = sample.classes[i]
         record.weight += counts[label]
@@ -186,11 +203,8 @@ cdef inline void init_leaf(
             most, record.label = counts[label], label
     record.entropy += x_log_x(sample, record.weight)
     record.cost = record.weight - most
-    node.start, node.n_rows, node.key_column, node.depth = start, n_rows, key_column, depth
-    node.splittable = record.cost > 0 and depth < context.max_depth
-    node.splittable &= n_rows >= 2 * sample.min_leaf
     if not context.costs:
-        return
+        return record.weight > most
     record.cost = INFINITY
     for label in range(context.n_classes):
         cost = 0
@@ -201,6 +215,7 @@ cdef inline void init_leaf(
             )
         if cost < record.cost:
             record.cost, record.label = cost, label
+    return record.weight > most
 
 
 cdef inline void* allocate(Worker* worker, size_t size) noexcept nogil:

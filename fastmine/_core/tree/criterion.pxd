@@ -3,9 +3,12 @@
 # With L_c and R_c for the weights of class c on the left and right, and L and R for their totals,
 # SSV maximises the separated pairs of rows from different classes, L R - sum(L_c R_c). Among equal
 # cuts it separates the fewest pairs of the same class, sum(L_c R_c).
+#
+# Numeric targets count as one class. With S for the sum of the weighted residuals on the left, a
+# cut lowers the squared error in proportion to S^2 / (L R).
 
 from libc.math cimport log, rint
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from fastmine._core.common.bits cimport lowest_bit
 from fastmine._core.table.presort cimport KeyLayout, SortKey, class_of, row_of
@@ -18,6 +21,7 @@ cdef enum Objective:
     PAIRS       # the SSV criterion
     GINI
     ENTROPY
+    VARIANCE
 
 # The rows of one node. Weights are rounded so that their sums are exact in any order.
 cdef struct NodeSample:
@@ -33,6 +37,9 @@ cdef struct NodeSample:
     double* totals         # by class
     int32_t* classes       # those with rows in the node
     Py_ssize_t n_classes
+    const double* amounts  # by row; NULL for classes
+    int64_t* residuals     # by row: the amount less the node's mean, weighted and scaled
+    double variance        # on that scale, which is also the score of a perfect cut
 
 cdef struct ClassRun:  # the rows of one class in one level of a categorical column
     Py_ssize_t stop, label
@@ -42,6 +49,9 @@ cdef struct Level:  # one level in a node; the missing values form a level too
     Py_ssize_t start, n_rows
     Py_ssize_t first_run, n_runs
     double weight, position
+    double residual   # summed over its rows
+    double evidence   # the number of equally weighted rows that it is worth
+    double trust      # the share of its distance from the node's mean that shrinkage leaves
     bint left
 
 # One thread's state in the search for a cut. Afterwards it describes the best cut's left side.
@@ -62,6 +72,7 @@ cdef struct CutSearch:
     Py_ssize_t exact_levels  # up to this many levels, every subset is tried
     double step              # least weight between probes, which return only a score; or 0
     Py_ssize_t first, last   # the range of positions for a numeric column
+    bint shrinks             # whether a set of levels must earn its size
 
 cdef struct Cut:
     double score              # -inf if the column allows no cut
@@ -145,6 +156,10 @@ cdef inline bint improves(
     return beats(best, score, same_class)
 
 
+cdef inline double variance_score(double residual, double left, double right) noexcept nogil:
+    return residual * residual * (1 / (left * right))
+
+
 cdef inline bint beats(Cut* best, double score, double same_class) noexcept nogil:
     if score < best.score or (score == best.score and -same_class <= best.tie_break):
         return False
@@ -185,7 +200,9 @@ cdef inline void count_left(
     cdef int32_t* counts = state.counts
     cdef Py_ssize_t i, bank, label, total = 0
     cdef ClassPair pair
-    if sample.n_classes == 2 and not sample.weights:
+    if sample.n_classes == 1 and not sample.weights:
+        state.left[sample.classes[0]] += sign * n
+    elif sample.n_classes == 2 and not sample.weights:
         pair = pair_of(sample)
         total = count_ones(keys, n, pair.shift)
         state.left[pair.zero] += sign * (n - total)

@@ -1,21 +1,23 @@
 """The best subset of the levels of one categorical column in one node."""
 
 from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int64_t
 
 from fastmine._core.common.bits cimport lowest_bit, scramble
 from fastmine._core.table.presort cimport (
     KeyLayout, class_of, end_of_run, row_of, same_value, sort_keys,
 )
 from fastmine._core.tree.criterion cimport (
-    GINI, ClassRun, Level, Objective, empty_left, improves, move_left, weight_of,
+    GINI, ClassRun, Level, Objective, beats, empty_left, improves, move_left, weight_of,
 )
+from fastmine._core.tree.shrinkage cimport level_penalty, shrink_levels, shrunken_score
 
 cdef enum:
     EXACT_LEVELS = 3    # up to this many levels, every search tries every subset
 
 
 cdef void gather_levels(
-    const NodeSample* sample, SplitState* state, const SortKey* keys
+    const NodeSample* sample, SplitState* state, const SortKey* keys, CutSearch search
 ) noexcept nogil:
     """Build the sparse table of levels by classes, and order the levels if there are many."""
     cdef Py_ssize_t n_runs = _find_runs(sample.layout, keys, sample.n_rows, state.runs)
@@ -32,14 +34,30 @@ cdef void gather_levels(
                 run.weight += weight_of(sample, keys[j])
         if not level or not same_value(sample.layout, keys[level.start], keys[start]):
             level = state.levels + state.n_levels
-            level[0] = Level(start, 0, i, 0, 0, 0, False)
+            level[0] = Level(start, 0, i, 0, 0, 0, 0, 0, 1, False)
             state.n_levels += 1
         level.n_rows = run.stop - level.start
         level.n_runs += 1
         level.weight += run.weight
         start = run.stop
-    if state.n_levels > EXACT_LEVELS:
+    if sample.amounts:
+        _sum_residuals(sample, state, keys)
+    if search.shrinks:
+        shrink_levels(sample, state, keys)
+    if sample.amounts or search.shrinks or state.n_levels > EXACT_LEVELS:
         _order_levels(sample, state)
+
+
+cdef void _sum_residuals(
+    const NodeSample* sample, SplitState* state, const SortKey* keys
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef int64_t total
+    for i in range(state.n_levels):
+        total = 0
+        for j in range(state.levels[i].start, state.levels[i].start + state.levels[i].n_rows):
+            total += sample.residuals[row_of(sample.layout, keys[j])]
+        state.levels[i].residual = total
 
 
 cdef Py_ssize_t _find_runs(
@@ -63,6 +81,8 @@ cdef Py_ssize_t _find_runs(
 
 cdef Cut find_subset(const NodeSample* sample, SplitState* state, CutSearch search) noexcept nogil:
     """After `gather_levels`, try every subset of a few levels, or each prefix of their order."""
+    if sample.amounts or search.shrinks:
+        return _find_prefix(sample, state, search.shrinks)
     cdef Objective objective = search.objective
     empty_left(sample, state, objective)
     cdef double squares = state.right_sum
@@ -96,6 +116,41 @@ cdef Cut find_subset(const NodeSample* sample, SplitState* state, CutSearch sear
     return best
 
 
+cdef Cut _find_prefix(const NodeSample* sample, SplitState* state, bint shrinks) noexcept nogil:
+    """The best prefix of the order by the levels' shrunken means, less a penalty for its size."""
+    cdef double* counts = state.positions   # by class, of the trusted weight on the left
+    cdef double penalty = level_penalty(sample, state) if shrinks else 0
+    cdef double left = 0, right, residual = 0, trusted = 0
+    cdef Cut best = Cut(-INFINITY, 0, 0, 0, 0, False)
+    cdef Py_ssize_t n_left = 0, n_listed, step, i
+    cdef Level* level
+    for i in range(sample.n_classes):
+        counts[sample.classes[i]] = 0
+    for step in range(1, state.n_levels):
+        level = state.levels + row_of(sample.layout, state.order[step - 1])
+        n_left += level.n_rows
+        left += level.weight
+        right = sample.weight - left
+        residual += level.trust * level.residual
+        trusted += level.trust * level.weight
+        for i in range(level.first_run, level.first_run + level.n_runs):
+            counts[state.runs[i].label] += level.trust * state.runs[i].weight
+        n_listed = step if left <= right else state.n_levels - step
+        if (
+            sample.min_leaf <= n_left <= sample.n_rows - sample.min_leaf
+            and min(left, right) >= sample.min_weight
+            and beats(
+                &best, shrunken_score(sample, counts, residual, trusted, left) - penalty * n_listed,
+                0,
+            )
+        ):
+            best.position = step
+    empty_left(sample, state, GINI)
+    for i in range(best.position):
+        _switch_side(sample, state, state.levels + row_of(sample.layout, state.order[i]), GINI)
+    return best
+
+
 cdef inline void _switch_side(
     const NodeSample* sample, SplitState* state, Level* level, Objective objective
 ) noexcept nogil:
@@ -108,7 +163,28 @@ cdef inline void _switch_side(
 
 
 cdef void _order_levels(const NodeSample* sample, SplitState* state) noexcept nogil:
-    """Order the levels so that those with similar class distributions are adjacent.
+    """Order the levels by their means, each of which counts as far as it is trusted."""
+    cdef double spread = 1e-300
+    cdef Level* level
+    cdef Py_ssize_t i
+    if sample.amounts:
+        for i in range(state.n_levels):
+            state.levels[i].position = state.levels[i].residual / state.levels[i].weight
+    else:
+        _place_levels(sample, state)
+    for i in range(state.n_levels):
+        level = state.levels + i
+        level.position *= level.trust
+        spread = max(spread, fabs(level.position))
+    if not sample.amounts and state.levels[0].trust == 1:
+        spread = 1
+    for i in range(state.n_levels):
+        state.order[i] = <SortKey>((state.levels[i].position / spread + 2) * 1073741824.0) << 32 | i
+    sort_keys(state.order, state.n_levels)
+
+
+cdef void _place_levels(const NodeSample* sample, SplitState* state) noexcept nogil:
+    """Give levels with similar class distributions similar positions.
 
     This is correspondence analysis by reciprocal averaging (Hill, 1973): a level lies at the mean
     of its classes, and a class at the mean of its levels. For two classes it is the order of their
@@ -146,6 +222,3 @@ cdef void _order_levels(const NodeSample* sample, SplitState* state) noexcept no
             for j in range(level.n_runs):
                 run = state.runs + level.first_run + j
                 positions[run.label] += level.position * run.weight / sample.totals[run.label]
-    for i in range(state.n_levels):
-        state.order[i] = <SortKey>((state.levels[i].position + 2) * 1073741824.0) << 32 | i
-    sort_keys(state.order, state.n_levels)

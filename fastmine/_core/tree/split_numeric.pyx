@@ -4,11 +4,11 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 from fastmine._core.table.presort cimport (
-    KeyLayout, class_of, count_below, count_present, end_of_run, same_value,
+    KeyLayout, class_of, count_below, count_present, end_of_run, row_of, same_value,
 )
 from fastmine._core.tree.criterion cimport (
-    BULK, GINI, PAIRS, ClassPair, Objective, beats, count_left, count_ones, empty_left, improves,
-    move_left, pair_of, update_sums, weight_of,
+    BULK, GINI, PAIRS, VARIANCE, ClassPair, Objective, beats, count_left, count_ones, empty_left,
+    improves, move_left, pair_of, update_sums, variance_score, weight_of,
 )
 
 
@@ -61,6 +61,8 @@ cdef inline Py_ssize_t _scan(
     cdef Py_ssize_t next_skip = 0 if may_skip and n > 2 * bulk else n
     cdef double lead, least, most
     cdef bint improved = False
+    if objective == VARIANCE:
+        return _scan_variance(sample, state, keys, n, first, last, missing_left, best)
     if may_skip and sample.n_classes == 2 and not sample.weights:
         return _scan_pair(sample, state, keys, n, first, last, missing_left, best)
     if objective == GINI and not (sample.weights or sample.min_weight):
@@ -191,6 +193,30 @@ cdef Py_ssize_t _scan_gini(
         label = sample.classes[i]
         state.left[label] = counts[2 * label]
         counts[2 * label] = counts[2 * label + 1] = 0
+    return max(last, 0)
+
+
+cdef Py_ssize_t _scan_variance(
+    const NodeSample* sample, SplitState* state, const SortKey* keys, Py_ssize_t n,
+    Py_ssize_t first, Py_ssize_t last, bint missing_left, Cut* best,
+) noexcept nogil:
+    cdef KeyLayout layout = sample.layout
+    cdef double left = state.weight, right
+    cdef int64_t residual = 0
+    cdef Py_ssize_t position
+    for position in range(n, sample.n_rows if missing_left else n):
+        residual += sample.residuals[row_of(layout, keys[position])]
+    for position in range(1, last + 1):
+        residual += sample.residuals[row_of(layout, keys[position - 1])]
+        left += weight_of(sample, keys[position - 1])
+        right = sample.weight - left
+        if position < first or min(left, right) < sample.min_weight:
+            continue
+        if position < n and same_value(layout, keys[position - 1], keys[position]):
+            continue
+        if beats(best, variance_score(residual, left, right), 0):
+            best.position, best.missing_left = position, missing_left
+    state.left[0] = left
     return max(last, 0)
 
 

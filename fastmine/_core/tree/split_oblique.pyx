@@ -1,4 +1,4 @@
-"""The direction of an oblique test: a sparse Fisher discriminant between two groups of classes."""
+"""The direction of an oblique test: a sparse regression of the amounts, or of a group of classes."""
 
 from libc.math cimport isfinite, log
 from libc.string cimport memset
@@ -8,7 +8,7 @@ from fastmine._core.common.rounding cimport round_to_digits
 from fastmine._core.table.presort cimport class_of, row_of
 
 cdef enum:
-    WIDTH = MAX_CANDIDATES + 1      # the candidates, then the group
+    WIDTH = MAX_CANDIDATES + 1      # the candidates, then the target
     MAX_ROWS = 16384                # enough for the three digits that a weight keeps
 
 ctypedef double[WIDTH] ScatterRow
@@ -20,7 +20,7 @@ cdef Py_ssize_t fit_hyperplane(
 ) noexcept nogil:
     """Write the terms, the first with weight 1, and return their number.
 
-    Regressing the group on the columns gives Fisher's direction. Columns enter by forward
+    Regressing a group on the columns gives Fisher's direction. Columns enter by forward
     selection, and the extended BIC (Chen and Chen, 2008) decides how many stay.
     """
     cdef ScatterRow scatter[WIDTH]
@@ -44,7 +44,7 @@ cdef double _scatter(
     const NodeSample* sample, const Matrix* X, const SortKey* keys, const uint8_t* class_goes_left,
     const int32_t* columns, Py_ssize_t n, ScatterRow* scatter,
 ) noexcept nogil:
-    """Sums of centred products of the columns and the group. Returns the rows' weight."""
+    """Sums of centred products of the columns and the target. Returns the rows' weight."""
     cdef ScatterRow origin, offsets, sums
     cdef Py_ssize_t position = 0, row, i, j
     cdef double total = 0, weight, factor
@@ -57,7 +57,10 @@ cdef double _scatter(
         weight = sample.weights[row] if sample.weights else 1
         for i in range(n):
             offsets[i] = cell(X, row, columns[i]) - origin[i]
-        offsets[n] = class_goes_left[class_of(sample.layout, keys[position])]
+        if sample.amounts:
+            offsets[n] = sample.residuals[row] / weight
+        else:
+            offsets[n] = class_goes_left[class_of(sample.layout, keys[position])]
         for i in range(n + 1):
             factor = weight * offsets[i]
             sums[i] += factor

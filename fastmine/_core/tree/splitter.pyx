@@ -1,19 +1,21 @@
 """Splits one node: chooses among the columns' best tests, and partitions the rows."""
 
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, M_LN2, floor, isfinite, log
+from libc.math cimport INFINITY, M_LN2, expm1, floor, isfinite, log
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from fastmine._core.common.bits cimport scramble
 from fastmine._core.common.matrix cimport Matrix
 from fastmine._core.table.presort cimport KeyLayout, SortKey, row_of, same_value, sort_by
+from fastmine._core.tree.amounts cimport load_residuals
 from fastmine._core.tree.builder cimport (
-    AUTO, GINI_INDEX, HYPERPLANE, allocate, apply_subset, apply_threshold, init_leaf,
+    AUTO, GINI_INDEX, HYPERPLANE, INFORMATION, allocate, apply_subset, apply_threshold, init_leaf,
     projections_of, take_other_side,
 )
 from fastmine._core.tree.criterion cimport (
-    ENTROPY, GINI, PAIRS, Cut, CutSearch, NodeSample, SplitState, count_classes, entropy_after,
+    ENTROPY, GINI, PAIRS, VARIANCE, Cut, CutSearch, NodeSample, SplitState, count_classes,
+    entropy_after,
 )
 from fastmine._core.tree.nodes cimport Term, project
 from fastmine._core.tree.split_categorical cimport find_subset, gather_levels
@@ -87,11 +89,12 @@ cdef Py_ssize_t score_columns(
     """List each column's best test in `worker.candidates`, and return their number."""
     cdef ColumnTest* candidates = worker.candidates
     cdef Py_ssize_t n = _draw_columns(context, worker, node), n_valid = 0, i
+    cdef const SortKey* keys = _column_keys(context, node, node.key_column)
     worker.sample.n_rows = node.n_rows
-    count_classes(
-        &worker.sample, &worker.state, _column_keys(context, node, node.key_column),
-        context.n_classes,
-    )
+    if worker.sample.amounts:
+        load_residuals(&worker.sample, keys, &node.record, node.span)
+    else:
+        count_classes(&worker.sample, &worker.state, keys, context.n_classes)
     if n_threads == 1:
         for i in range(n):
             candidates[i] = _score_column(context, worker, &worker.state, node, worker.columns[i])
@@ -145,7 +148,7 @@ cdef inline Cut _cut(
     cdef const SortKey* keys = _sorted_keys(context, worker, node, column)
     if _is_categorical(context, column):
         if not search.step:     # probes follow a search of the same levels
-            gather_levels(&worker.sample, state, keys)
+            gather_levels(&worker.sample, state, keys, search)
         return find_subset(&worker.sample, state, search)
     return find_threshold(&worker.sample, state, keys, search)
 
@@ -156,15 +159,27 @@ cdef ColumnTest _score_column(
 ) noexcept nogil:
     """Find one column's best test, with a merit that is comparable across columns."""
     cdef const NodeSample* sample = &worker.sample
-    cdef CutSearch search = CutSearch(
-        GINI if context.criterion == GINI_INDEX else PAIRS,
-        0 if context.criterion == AUTO else EXACT_LEVELS, 0, 0, node.n_rows,
-    )
+    cdef CutSearch search = CutSearch(PAIRS, EXACT_LEVELS, 0, 0, node.n_rows, False)
+    if sample.amounts:
+        search.objective, search.shrinks = VARIANCE, context.criterion == AUTO
+    elif context.criterion == INFORMATION:
+        search.objective, search.shrinks = ENTROPY, True
+    elif context.criterion == GINI_INDEX:
+        search.objective = GINI
+    elif context.criterion == AUTO:
+        search.exact_levels = 0
     cdef Cut cut = _cut(context, worker, state, node, column, search)
     cdef ColumnTest candidate
     candidate.merit, candidate.tie_break = cut.score, cut.tie_break
     candidate.search, candidate.column = search, column
-    if context.criterion != AUTO or cut.score == -INFINITY:
+    if search.shrinks and column == HYPERPLANE:
+        if sample.amounts:
+            candidate.merit -= max(sample.variance - cut.score, 1e-9 * sample.variance) * expm1(
+                worker.n_terms * log(max(sample.weight, 2)) / max(sample.weight, 2)
+            )
+        else:
+            candidate.merit -= worker.n_terms * log(sample.weight) / 2
+    if context.criterion != AUTO or sample.amounts or cut.score == -INFINITY:
         return candidate
 
     # Under "auto", SSV chooses the cut and its information gain ranks the column. An SSV cut is
@@ -298,10 +313,21 @@ cdef bint apply_test(
         n_left = apply_threshold(context, worker, node, keys, column, cut)
 
     cdef Py_ssize_t key_column = worker.hyperplane[0].index if column == HYPERPLANE else column
-    init_leaf(context, worker, node.left, node.start, n_left, key_column, node.depth + 1)
+    if worker.sample.amounts and (categorical or cut.missing_left):
+        keys = _sort_by_side(worker, keys, node.n_rows)
+    init_leaf(context, worker, node.left, keys, node.start, n_left, key_column, node.depth + 1)
     take_other_side(worker)
     init_leaf(
-        context, worker, node.right, node.start + n_left, node.n_rows - n_left, key_column,
-        node.depth + 1,
+        context, worker, node.right, keys + n_left, node.start + n_left, node.n_rows - n_left,
+        key_column, node.depth + 1,
     )
     return True
+
+
+cdef const SortKey* _sort_by_side(Worker* worker, const SortKey* keys, Py_ssize_t n) noexcept nogil:
+    """Copy the keys, with those of the rows that go left first."""
+    cdef Py_ssize_t n_left = 0, i
+    for i in range(n):
+        worker.sides[n_left] = worker.sides[n - 1 - i + n_left] = keys[i]
+        n_left += worker.goes_left[row_of(worker.sample.layout, keys[i])]
+    return worker.sides
