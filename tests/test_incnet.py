@@ -44,7 +44,9 @@ def test_every_form_learns_a_raw_table_and_its_rules_are_the_model(form, simd):
     assert_array_equal(classifier.rules_.predict(new[1]), classifier.predict(new[1]))
     assert len(classifier.rules_) == classifier.n_units_.sum() + 2
     assert "constant" not in regressor.rules_.text()
-    assert "day about 20" in regressor.rules_.text()
+    dated = [c for rule in regressor.rules_ for c in rule.conditions if c.column == "day"]
+    assert dated
+    assert all(each.is_flat or " 202" in str(each) for each in dated)
 
 
 def test_a_rule_reads_in_the_datas_own_units():

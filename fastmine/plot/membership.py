@@ -72,7 +72,8 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
             + f"; the rules use {listed(list(mentioned), 10)}" * bool(mentioned)
         )
     n_each = int(np.clip(_MAX_CURVES // len(found), 2, _MAX_RULES))
-    bands = [(label, own[:n_each]) for label, own in found.items()][:_MAX_CLASSES]
+    bands = [(label, sorted(own, key=_is_flat)[:n_each]) for label, own in found.items()]
+    del bands[_MAX_CLASSES:]
     drawn = [pair for _, own in bands for pair in own]
     shown = levels[:MAX_LEVELS]
     coords = np.arange(len(shown)) if levels else _coordinates(model, j, [c for c, _ in drawn])
@@ -107,8 +108,15 @@ def memberships(model: Any, column: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _is_flat(pair: tuple[Any, float]) -> bool:
+    return getattr(pair[0], "is_flat", False)
+
+
 def _coordinates(model: Any, j: int, conditions: list[Any]) -> np.ndarray:
-    """Where to evaluate the curves: within three deviations of the mean, and at all corners."""
+    """Where to evaluate the curves: within three deviations of the mean, and at all corners.
+
+    A fuzzy condition is drawn only over the range of the training values.
+    """
     marks = np.array(
         [x for c in conditions for x in ([c.centre] if isinstance(c, About) else [c.low, c.high])]
     )
@@ -117,9 +125,11 @@ def _coordinates(model: Any, j: int, conditions: list[Any]) -> np.ndarray:
     for i in np.flatnonzero((coder.numbers == j) & (coder.factor > 0)):
         reach = 3 * coder.deviation[i] / coder.factor[i]
         ends = np.r_[marks, coder.centre[i] - reach, coder.centre[i] + reach]
+    low, high, *_ = getattr(conditions[0], "extent", None) or (-np.inf, np.inf)
+    ends = ends.clip(low, high)
     margin = 0.05 * np.ptp(ends) or 1
     even = np.linspace(ends.min() - margin, ends.max() + margin, 300)
-    return np.unique(np.r_[even, marks, np.nextafter(marks, np.inf)])
+    return np.unique(np.r_[even, marks, np.nextafter(marks, np.inf)].clip(low, high))
 
 
 def _grades(condition: Any, coords: np.ndarray, levels: list[Any]) -> np.ndarray:

@@ -2,24 +2,47 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmine.data.columns import as_label_array
 from fastmine.data.schema import Schema
-from fastmine.data.wording import listed
 from fastmine.rules.conditions import last_instant
 from fastmine.rules.rule import Rule, Rules, format_rule
 from fastmine.rules.tokens import format_value
 
 _LEGEND = (
     "# Each rule adds [its weight] times the product of its conditions' grades.\n"
-    '# "about c +- w" has grade 1 at c, and 1/2 at w from it.'
+    '# "about c +- w" has grade 1 at c, and 1/2 at w from it; "(g at v)" is the grade g at v.'
 )
 _USUAL = "# A column that a rule does not mention is graded by its density over all rows."
 KNEE = 1 / 16  # the grade below which straight sides go on as an exponential foot
 STEEPNESS = {"triangular": 1.0, "trapezoidal": 2.0, "rectangular": 16.0}
+_FLAT = 0.9  # a condition hardly varies if its least grade is over this share of its greatest
+_BEST_LEVELS, _WORST_LEVELS = 3, 2  # those that are printed, of many
+
+
+class Extent(NamedTuple):
+    """Where a column's training values lay."""
+
+    low: float
+    high: float
+    mean: float
+    deviation: float
+
+    @property
+    def bulk(self) -> np.ndarray:
+        """The ends without a long tail."""
+        reach = 2 * self.deviation
+        ends = np.clip([self.mean - reach, self.mean + reach], self.low, self.high)
+        return ends if ends[0] < ends[1] else np.array([self.low, self.high])
+
+    @property
+    def has_two_values(self) -> bool:
+        """Only values that all lie at the ends reach the greatest variance for their mean."""
+        most = (self.mean - self.low) * (self.high - self.mean)
+        return abs(self.deviation * self.deviation - most) < 1e-3 * most
 
 
 @dataclass(frozen=True)
@@ -37,6 +60,7 @@ class About:
     missing: float = 1.0  # the grade of a missing value
     dates: bool = False  # if so, the centre is in days since 1970
     order: tuple[Any, ...] = ()  # of an ordered categorical, in which the centre is a position
+    extent: Extent | None = None
 
     def log_grade(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", divide="ignore"):
@@ -50,15 +74,72 @@ class About:
                 logs = np.log(straight.clip(KNEE, 1)) + np.minimum(straight / KNEE - 1, 0)
             return np.where(np.isnan(values), np.log(self.missing), logs)
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the grade hardly varies over the training values."""
+        if self.extent is None:
+            return False
+        logs = self.log_grade(self._landmarks(*self.extent[:2]))
+        return bool(logs.min() > logs.max() + np.log(_FLAT))
+
     def __str__(self) -> str:
-        centre, width = _rounded(self.centre, self.width), _rounded(self.width, self.width)
-        if self.dates and abs(self.centre) < 1e6:
-            centre = format_value(
-                last_instant(float(centre) if self.width < 10 else round(self.centre))
-            )
-        if self.order and -0.5 <= self.centre < len(self.order) - 0.5:
-            centre, width = format_value(self.order[int(self.centre + 0.5)]), f"{width} levels"
-        return f"{format_value(self.column)} about {centre} +- {width}{' days' * self.dates}"
+        name, extent = format_value(self.column), self.extent
+        if extent and self.is_flat:
+            grades = np.exp(self.log_grade(self._landmarks(extent.low, extent.high)))
+            return f"{name} any ({grades.min():.2g} to {grades.max():.2g})"
+        if extent and (reading := self._reading(extent)):
+            word, marks = reading
+            grades = np.exp(self.log_grade(np.array(marks)))
+            pairs = (f"{g:.2g} at {self._format(x)}" for g, x in zip(grades, marks, strict=True))
+            return f"{name} {word} ({', '.join(pairs)})"
+        unit = " days" if self.dates else " levels" * bool(self.order)
+        width = format_value(_rounded(self.width, self.width))
+        return f"{name} about {self._format(self.centre)} +- {width}{unit}"
+
+    def _landmarks(self, low: float, high: float) -> np.ndarray:
+        """The ends of a range, and between them the value of the best grade."""
+        return np.array([low, min(max(self.centre, low), high), high])
+
+    def _reading(self, extent: Extent) -> tuple[str, list[float]] | None:
+        """A word and the values whose grades go with it, unless the centre and width will do."""
+        low, peak, high = self._landmarks(extent.low, extent.high).tolist()
+        if extent.has_two_values:
+            is_small = peak - low < high - peak
+            return ("small", [low, high]) if is_small else ("large", [high, low])
+        falls_below, falls_above = self.centre - self.width >= low, self.centre + self.width <= high
+        if falls_below and falls_above:
+            return None
+        logs = self.log_grade(self._landmarks(*extent.bulk))
+        below, _, above = -np.expm1(logs - max(logs[1], -1e308))
+        if peak == low or (peak < high and not falls_below and below < above / 2):
+            return "small", [peak, self._halved(peak, high)]
+        if peak == high or (not falls_above and above < below / 2):
+            return "large", [peak, self._halved(peak, low)]
+        return f"about {self._format(peak)}", [self._halved(peak, low), self._halved(peak, high)]
+
+    def _halved(self, peak: float, end: float) -> float:
+        """Where the grade is half of that at the `peak`, or the `end` if that comes first."""
+        shares = np.linspace(0, 1, 200) ** 4
+        values = peak * (1 - shares) + end * shares
+        falls = -self.log_grade(values).clip(-1e308)
+        found = float(np.interp(np.log(2), falls - falls[0], values))
+        return float(np.ceil(found) if end > peak else np.floor(found)) if self.order else found
+
+    def _format(self, value: float) -> str:
+        """A value of the column, rounded no further than to its ends."""
+        if self.order and -0.5 <= value < len(self.order) - 0.5:
+            return format_value(self.order[int(value + 0.5)])
+        low, high = self.extent[:2] if self.extent else (-np.inf, np.inf)
+        scale = min(self.width, high - low)
+        if self.dates and abs(value) < 1e6:
+            value = _rounded(value, scale) if scale < 10 else round(value)
+            return format_value(last_instant(min(max(value, low), high)))
+        if value in (low, high) and float(f"{value:.6g}") == value:
+            return format_value(value)
+        # An end of many digits is rounded inwards.
+        nearby = value, *(value + scale * step for step in (0.01, -0.01, 0.05, -0.05))
+        tries = (_rounded(each, scale) for each in nearby)
+        return format_value(next((each for each in tries if low <= each <= high), value))
 
 
 @dataclass(frozen=True)
@@ -74,7 +155,8 @@ class Along:
             for weight, name, origin in self.terms[:3]
         )
         rest = " ..." * (len(self.terms) > 3)
-        return f"{' '.join(parts)}{rest} about 0 +- {_rounded(self.width, self.width)}"
+        width = format_value(_rounded(self.width, self.width))
+        return f"{' '.join(parts)}{rest} about 0 +- {width}"
 
 
 @dataclass(frozen=True)
@@ -87,13 +169,23 @@ class Graded:
     other: float
     shows_missing: bool = True  # whether training had such values
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the grade hardly varies over the training values."""
+        grades = [grade for _, grade in self._ranked()]
+        return bool(grades) and grades[-1] > _FLAT * grades[0]
+
     def __str__(self) -> str:
+        parts = [f"{name} {grade:.2g}" for name, grade in self._ranked()]
+        if len(between := parts[_BEST_LEVELS:-_WORST_LEVELS]) > 1:
+            parts[_BEST_LEVELS:-_WORST_LEVELS] = [f"{len(between):,} more"]
+        return f"{format_value(self.column)} is {{{', '.join(parts)}}}"
+
+    def _ranked(self) -> list[tuple[str, float]]:
         pairs = [(format_value(level), grade) for level, grade in self.grades.items()]
         if self.shows_missing:
             pairs += [("missing", self.missing)] + [("not missing", self.other)] * (not pairs)
-        pairs.sort(key=lambda pair: -pair[1])
-        grades = listed(pairs, 4, lambda pair: f"{pair[0]} {pair[1]:.2g}")
-        return f"{format_value(self.column)} is {{{grades}}}"
+        return sorted(pairs, key=lambda pair: -pair[1])
 
 
 Fuzzy = About | Along | Graded
@@ -193,7 +285,8 @@ class FuzzyRuleSet(Rules):
         Parameters
         ----------
         max_conditions : int, optional
-            How many conditions of each rule are shown. By default all are.
+            How many conditions of each rule are shown. By default all are, but for those that
+            hardly vary over the training values.
         rules : iterable of Rule, optional
             The rules to show. By default all are.
 
@@ -236,7 +329,7 @@ class FuzzyRuleSet(Rules):
             return np.log(np.where(missing, condition.missing, np.array(grades)[codes]))
 
 
-def _rounded(value: float, width: float) -> str:
+def _rounded(value: float, width: float) -> float:
     """To the width's second digit."""
     digits = 1 - int(np.floor(np.log10(width))) if 0 < width < np.inf else 0
-    return format_value(round(value, digits) if abs(value) < 1e308 else value)
+    return round(value, digits) if abs(value) < 1e308 else value

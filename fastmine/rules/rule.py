@@ -82,9 +82,10 @@ class Rules(Sequence[Rule]):
 
 
 def format_rule(rule: Rule, default: str = "else", max_conditions: int | None = None) -> str:
-    shown = list(map(str, rule.conditions[:max_conditions]))
+    telling = [each for each in rule.conditions if not getattr(each, "is_flat", False)]
+    shown = list(map(str, telling[:max_conditions]))
     hidden = len(rule.conditions) - len(shown)
-    premises = " and ".join(shown + [f"{hidden} weaker"] * (hidden > 0))
+    premises = " and ".join(shown + [f"{hidden} {'weaker' if shown else 'weak'}"] * (hidden > 0))
     return f"{f'if {premises} then' if premises else default} {format_outcome(rule)}"
 
 

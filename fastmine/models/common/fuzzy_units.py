@@ -8,10 +8,9 @@ import numpy as np
 
 from fastmine._core.common.arrays import TILE
 from fastmine.data.preprocessing.coder import Coder
-from fastmine.data.preprocessing.scaling import Limits
 from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Kind, Schema
-from fastmine.rules.fuzzy import STEEPNESS, About, Fuzzy, FuzzyRuleSet, Graded
+from fastmine.rules.fuzzy import STEEPNESS, About, Extent, Fuzzy, FuzzyRuleSet, Graded
 from fastmine.rules.rule import Rule
 from fastmine.rules.tokens import format_value
 
@@ -23,14 +22,19 @@ class UnitRules(FuzzyRuleSet):
         self,
         rules: Iterable[Rule],
         encoding: TargetEncoding,
-        limits: Limits,
+        coder: Coder,
         usual: Iterable[About | Graded] = (),
     ) -> None:
-        usual, self._limits = tuple(usual), limits
-        if encoding.means:
-            rules = [replace(r, conditions=_by_level(r.conditions, usual, encoding)) for r in rules]
-            usual = _by_level(usual, (), encoding)
-        super().__init__(rules, encoding.source, usual)
+        usual, extents, self._limits = tuple(usual), _extents(coder, encoding), coder.limits
+
+        def in_users_terms(conditions: tuple[Fuzzy, ...], others: Any) -> tuple[Any, ...]:
+            return tuple(
+                replace(each, extent=extents.get(each.column)) if isinstance(each, About) else each
+                for each in _by_level(conditions, others, encoding)
+            )
+
+        rules = [replace(r, conditions=in_users_terms(r.conditions, usual)) for r in rules]
+        super().__init__(rules, encoding.source, in_users_terms(usual, ()))
 
     def text(self, max_conditions: int | None = None, rules: Iterable[Rule] | None = None) -> str:
         lines = [super().text(max_conditions, rules)]
@@ -45,6 +49,21 @@ class UnitRules(FuzzyRuleSet):
 
     def _log_degrees(self, X: Any) -> np.ndarray:
         return super()._log_degrees(self._limits.apply(self._schema.encode(X)))
+
+
+def _extents(coder: Coder, encoding: TargetEncoding) -> dict[str, Extent]:
+    """By numeric column, without its wild values. A saved model may lack the ranges."""
+    source, found = encoding.source, {}
+    if (profile := source.profile) is None:
+        return {}
+    lows, highs, limits = profile.low.copy(), profile.high.copy(), coder.limits
+    lows[limits.columns] = np.maximum(lows[limits.columns], limits.low)
+    highs[limits.columns] = np.minimum(highs[limits.columns], limits.high)
+    for i, j in enumerate(coder.numbers.tolist()):
+        if not encoding.is_score[j] and coder.factor[i] and lows[j] <= highs[j]:
+            moments = coder.centre.item(i), coder.deviation.item(i) / coder.factor.item(i)
+            found[source.names[j]] = Extent(lows.item(j), highs.item(j), *moments)
+    return found
 
 
 def _by_level(

@@ -45,7 +45,7 @@ def read_nodes(
         Rule(premises[i], labels[i], counts.item(i, 0), counts.item(i, 1), weights[i])
         for i in order
     ]
-    return UnitRules(rules, encoding, coder.limits, usual)
+    return UnitRules(rules, encoding, coder, usual)
 
 
 def _read(

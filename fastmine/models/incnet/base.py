@@ -101,7 +101,7 @@ class BaseIncNet(RuleModel):
                 weight = float(weights[1 + u] * np.exp(log_peak) * unit)
                 rules.append(Rule(tuple(found), label, weight=weight))
             rules.append(Rule((), label, weight=weights.item(0) * unit + origin))
-        return UnitRules(rules, self.encoding_, coder.limits)
+        return UnitRules(rules, self.encoding_, coder)
 
     def size(self) -> tuple[int, str]:
         return int(self.learner_.networks.states["n_units"].sum()), "units"
