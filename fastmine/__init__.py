@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from fastmine.models.mds import MDS, stress
     from fastmine.models.neighbors import WeightedKNNClassifier, WeightedKNNRegressor
     from fastmine.models.scaler import Scaler
-    from fastmine.models.tree import SSVTreeClassifier
+    from fastmine.models.tree import SSVTreeClassifier, SSVTreeRegressor
     from fastmine.project.explanation import Explanation, explain
     from fastmine.project.project import Project
     from fastmine.rules.fuzzy import FuzzyRuleSet
@@ -64,6 +64,7 @@ __all__ = [
     "Rule",
     "RuleSet",
     "SSVTreeClassifier",
+    "SSVTreeRegressor",
     "Scaler",
     "Tuning",
     "WeightedKNNClassifier",
@@ -120,6 +121,7 @@ _HOMES = {
     "to_sql": "rules.sql",
     "Scaler": "models.scaler",
     "SSVTreeClassifier": "models.tree",
+    "SSVTreeRegressor": "models.tree",
     "WeightedKNNClassifier": "models.neighbors",
     "WeightedKNNRegressor": "models.neighbors",
     "evaluate": "evaluation.estimate",

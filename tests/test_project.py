@@ -29,7 +29,7 @@ NAMES = {
     "additive",
     "committee",
 }
-FOR_NUMBERS = NAMES - {"majority", "ssv", "rules", "fsm"} | {"mean"}
+FOR_NUMBERS = NAMES - {"majority", "rules", "fsm"} | {"mean"}
 
 
 @pytest.fixture(scope="module")

@@ -116,7 +116,7 @@ def test_what_parses_serves_as_prior_rules_or_is_refused(membership, tmp_path):
         ("if x >= -1.7976931348623157e308 then a", "too small for a bound"),
         ("if x > 2020-13-01 then a", "'2020-13-01' is not a valid date"),
         ("if x = 0000-01-01 then a", "not in the years 1 to 9999"),
-        ("else a (0.5/2)", "0.5 of 2 rows"),
+        ("else a (0.5/2)", "0.5 is not a number of rows"),
         pytest.param("else " + '"\\' * 10**6, "^.{,100} is not a valid text$", id="open quotes"),
         pytest.param("else " + "9" * 10**6, "^.{,100} is not a valid number$", id="digits"),
     ],

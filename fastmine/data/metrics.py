@@ -1,5 +1,7 @@
 """Scores of predictions, by row weights if there are any."""
 
+from statistics import NormalDist
+
 import numpy as np
 
 
@@ -36,3 +38,11 @@ def _area(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None) 
     low, high = negatives.searchsorted(positives), negatives.searchsorted(positives, "right")
     beaten = (below[low] + below[high]) / (2 * below[-1])
     return mean(beaten, None if weights is None else weights[positive])
+
+
+def wilson_interval(share: float, n: float, level: float) -> tuple[float, float]:
+    """The score interval of Wilson (1927) for a proportion."""
+    spread = NormalDist().inv_cdf((1 + level) / 2) ** 2 / n
+    centre = (share + spread / 2) / (1 + spread)
+    margin = (spread * share * (1 - share) + spread**2 / 4) ** 0.5 / (1 + spread)
+    return max(centre - margin, 0.0), min(centre + margin, 1.0)

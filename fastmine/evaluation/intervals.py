@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, ndtri, stdtr, stdtrit
+from scipy.special import betainc, stdtr, stdtrit
 
 
 def standard_error(scores: np.ndarray, test_to_train: float, weights: Any = None) -> float:
@@ -31,14 +31,6 @@ def effective_count(weights: np.ndarray) -> float:
     """Kish's effective sample size: how many equal weights would give as certain a mean."""
     shares = weights / weights.sum()
     return float(1 / (shares * shares).sum())
-
-
-def wilson_interval(share: float, n: int, level: float) -> tuple[float, float]:
-    """The score interval of Wilson (1927) for a proportion."""
-    spread = float(ndtri((1 + level) / 2)) ** 2 / n
-    centre = (share + spread / 2) / (1 + spread)
-    margin = (spread * share * (1 - share) + spread**2 / 4) ** 0.5 / (1 + spread)
-    return centre - margin, centre + margin
 
 
 def serial_variance(scores: np.ndarray) -> float:

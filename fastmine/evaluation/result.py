@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fastmine.data.metrics import wilson_interval
 from fastmine.data.target import Amounts, Labels
 from fastmine.data.wording import amount
 from fastmine.evaluation.display import aligned, class_name, html_table, rounded_count
-from fastmine.evaluation.intervals import serial_variance, t_interval, wilson_interval
+from fastmine.evaluation.intervals import serial_variance, t_interval
 from fastmine.evaluation.stability import StableRule, shares_of, stable_rules
 from fastmine.rules.rule import Rule
 

@@ -45,7 +45,12 @@ _FSM = "fastmine.models.fsm:FSMClassifier"
 
 # In the order in which a study tries them: the readable and the simple ones first.
 ENTRIES = [
-    Entry("ssv", "fastmine.models.tree:SSVTreeClassifier", roles=Role.USUAL | Role.RULES),
+    Entry(
+        "ssv",
+        "fastmine.models.tree:SSVTreeClassifier",
+        "fastmine.models.tree:SSVTreeRegressor",
+        roles=Role.USUAL | Role.RULES,
+    ),
     Entry(
         "rules",
         _FSM,

@@ -83,7 +83,7 @@ class Plane:
 
         if partition is not None:
             parts = self._evaluate(model.apply, xs.ravel(), ys.ravel()).reshape(xs.shape)
-            predictions = partition.decisions[parts]
+            predictions = partition.outcomes.decisions[parts]
         else:
             predictions = parts = self._trace(classify, xs, ys)
         n_stripes = max(np.count_nonzero(np.diff(parts, axis=k), axis=k).max() for k in (0, 1))

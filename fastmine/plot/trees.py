@@ -114,10 +114,10 @@ def _branches(fitted: Tree, max_depth: int | None) -> tuple[dict[int, int], dict
 
 def _end(fitted: Tree, leaves: slice) -> tuple[str, dict[str, Any]]:
     """The text and mark of a leaf, or of a subtree."""
-    counts = f"{fitted.correct[leaves].sum():,}/{fitted.covered[leaves].sum():,}"
-    if len(decisions := fitted.decisions[leaves]) > 1:
+    counts = f"{fitted.outcomes.correct[leaves].sum():,}/{fitted.outcomes.covered[leaves].sum():,}"
+    if len(decisions := fitted.outcomes.decisions[leaves]) > 1:
         return f"{len(decisions):,} leaves\n{counts}", {"color": _LINE, "marker": ">"}
-    (label,) = style.labels_of(fitted.labels[leaves].tolist(), 20)
+    (label,) = style.labels_of(fitted.outcomes.predictions[leaves].tolist(), 20)
     return f"{label}\n{counts}", style.class_style(int(decisions[0]))
 
 

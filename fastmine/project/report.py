@@ -42,7 +42,7 @@ def model_record(model: Any, evaluation: Evaluation) -> dict[str, Any]:
             "first": [
                 {
                     "conditions": list(map(str, rule.conditions)),
-                    "label": class_name(rule.label),
+                    "label": class_name(rule.prediction),
                     "covered": rule.covered,
                     "correct": rule.correct,
                     "stability": share,

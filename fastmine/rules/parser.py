@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastmine.data.columns import days_of, match
+from fastmine.data.columns import days_of, is_number, match
 from fastmine.data.values.cycles import PARTS
 from fastmine.data.values.notation import Notation
 from fastmine.errors import DataError
 from fastmine.rules.conditions import Condition, Interval, Levels, Missing, Sum, merge
-from fastmine.rules.rule import Rule
+from fastmine.rules.rule import Risk, Rule
 from fastmine.rules.tokens import KEYWORDS, WORD
 
 MAX_CHARACTERS = 50_000_000
@@ -141,16 +141,61 @@ class _Line:
             self._expect("then")
         rule = Rule(conditions, self._value())
         if self._accept("("):
-            correct = self._expect("number").value
-            self._expect("/")
-            covered = self._expect("number").value
-            if not 0 <= correct <= covered < 2**53 or correct % 1 or covered % 1:
-                raise ValueError(f"{correct} of {covered} rows cannot be correct")
-            if self._accept(","):
-                self._expect("number")
+            has_classes = self._second.kind == "/"
+            rule = self._class_figures(rule) if has_classes else self._value_figures(rule)
             self._expect(")")
-            rule = replace(rule, covered=int(covered), correct=int(correct))
         return rule
+
+    def _class_figures(self, rule: Rule) -> Rule:
+        correct, _, covered = self._count(), self._take(), self._count()
+        if correct > covered:
+            raise ValueError(f"{correct} of {covered} rows cannot be correct")
+        rule = replace(rule, covered=covered, correct=correct)
+        if not self._accept(",") or self._accept("number"):
+            return rule
+        label, rate = self._probability()
+        _, low = self._expect("["), self._percent()
+        _, high = self._expect(","), self._percent()
+        self._expect("]")
+        self._expect(",")
+        self._word("lift")
+        risk = Risk(label, rate, low, high, float(self._expect("number").value))
+        others = self._series(self._probability, ",") if self._accept(",") else []
+        if not others and rule.label != label:
+            others = [(rule.label, 1 - rate)]
+        return replace(rule, risk=risk, probabilities=dict([(label, rate), *others]))
+
+    def _value_figures(self, rule: Rule) -> Rule:
+        covered = self._count()
+        self._word("rows", "row")
+        if not is_number(rule.label):
+            raise ValueError("only a rule that predicts a number has rows and an sd")
+        self._expect(",")
+        self._word("sd")
+        deviation = float(self._expect("number").value)
+        return Rule(rule.conditions, None, covered, value=float(rule.label), deviation=deviation)
+
+    def _probability(self) -> tuple[Any, float]:
+        self._word("P")
+        _, label, _, _ = self._expect("("), self._value(), self._expect(")"), self._expect("=")
+        share = self._percent()
+        self._expect("%")
+        return label, share
+
+    def _percent(self) -> float:
+        if not 0 <= (percent := self._expect("number").value) <= 100:
+            raise ValueError(f"{percent}% is not a probability")
+        return percent / 100
+
+    def _count(self) -> int:
+        if not 0 <= (count := self._expect("number").value) < 2**53 or count % 1:
+            raise ValueError(f"{count} is not a number of rows")
+        return int(count)
+
+    def _word(self, *words: str) -> None:
+        if self._next.source not in words:
+            raise self._unexpected(repr(words[0]))
+        self._take()
 
     def _properties(self) -> None:
         name, _ = self._take().value, self._take()
@@ -249,9 +294,11 @@ class _Line:
     def _expect(self, *kinds: str) -> _Token:
         if token := self._accept(*kinds):
             return token
-        expected = " or ".join(_SPOKEN.get(kind, repr(kind)) for kind in kinds)
+        raise self._unexpected(" or ".join(_SPOKEN.get(kind, repr(kind)) for kind in kinds))
+
+    def _unexpected(self, expected: str) -> ValueError:
         found = _SPOKEN["end"] if self._next.kind == "end" else repr(self._next.source)
-        raise ValueError(f"expected {expected}, found {found:.60}")
+        return ValueError(f"expected {expected}, found {found:.60}")
 
 
 def _ranks(name: str, relation: str, level: Any, order: tuple[Any, ...]) -> Interval:

@@ -29,6 +29,19 @@ class Router(NamedTuple):
     def leaves(self) -> np.ndarray:
         return np.flatnonzero(self.nodes["right"] == 0)
 
+    @property
+    def leaf_numbers(self) -> np.ndarray:
+        """By node: for a leaf, how many leaves come before it."""
+        return (self.nodes["right"] == 0).cumsum(dtype=np.int32) - 1
+
+    @property
+    def parents(self) -> np.ndarray:
+        """By node of a tree, the index of its parent. The root is its own."""
+        right = self.nodes["right"]
+        parents, splits = np.zeros(len(right), np.int64), np.flatnonzero(right)
+        parents[splits + 1] = parents[splits + right[splits]] = splits
+        return parents
+
 
 def fill_missing(table: Encoded, fills: np.ndarray) -> np.ndarray:
     """The matrix, with missing values replaced in the columns whose fill is not NaN."""

@@ -121,7 +121,7 @@ class RuleSet(Rules):
         return fired
 
     def predict(self, X: Any) -> np.ndarray:
-        """Give each row the label of the first rule that holds.
+        """Give each row the label or value of the first rule that holds.
 
         Parameters
         ----------
@@ -132,7 +132,9 @@ class RuleSet(Rules):
         -------
         ndarray of shape (n_rows,)
         """
-        return as_label_array([rule.label for rule in self]).take(self.apply(X))
+        predictions = [rule.prediction for rule in self]
+        is_numeric = all(rule.value is not None for rule in self)
+        return (np.array if is_numeric else as_label_array)(predictions).take(self.apply(X))
 
     def to_sql(self, dialect: str | None = None) -> str:
         """One `CASE` expression that gives the answers of `predict`.

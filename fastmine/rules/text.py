@@ -7,7 +7,14 @@ from fastmine.rules.conditions import Levels
 from fastmine.rules.rule import Rule, format_rule
 from fastmine.rules.tokens import format_set, format_value
 
-LEGEND = "# In brackets: correct/covered and quality, on the training rows."
+
+def legend(rule: Rule) -> str:
+    """A comment that explains the figures of rules like this one."""
+    if rule.value is not None:
+        return "# In brackets: the training rows, and the standard deviation of their target."
+    if rule.risk:
+        return "# In brackets: correct/covered training rows, probability [95% interval] and lift."
+    return "# In brackets: correct/covered and quality, on the training rows."
 
 
 def format_rules(
@@ -17,7 +24,7 @@ def format_rules(
     properties: Mapping[str, Mapping[str, Any]],
 ) -> str:
     """`properties` has, by column, what its values cannot be read without."""
-    lines = [LEGEND] if any(rule.covered for rule in rules) else []
+    lines = [legend(rules[0])] if any(rule.covered for rule in rules) else []
     lines += [format_rule(rule, "else" if len(rules) > 1 else "always") for rule in rules]
     if fills:
         lines.append(format_fills(fills))

@@ -45,7 +45,9 @@ def test_weakest_links_give_the_cheapest_subtree_at_any_alpha(seed, alpha):
 @given(seed=seeds)
 def test_degrees(seed):
     nodes = noisy_tree(seed)[2]
-    assert pruning.degrees(nodes).tolist() == [highest_degree(nodes, i) for i in range(len(nodes))]
+    assert pruning.degrees(nodes, nodes["cost"]).tolist() == [
+        highest_degree(nodes, i) for i in range(len(nodes))
+    ]
 
 
 @given(seed=seeds, degree=st.integers(0, 3))
@@ -55,7 +57,7 @@ def test_held_out_gains_add_up_to_the_cost_of_any_subtree(seed, degree):
     at_root, gains = pruning.held_out_gains(
         nodes, find_leaves(nodes, terms, X, 1), y, weights, costs
     )
-    keep = pruning.degrees(nodes) > degree
+    keep = pruning.degrees(nodes, nodes["cost"]) > degree
     pruned = pruning.collapse(nodes, keep)
     decisions = pruned["label"][find_leaves(pruned, terms, X, 1)]
     assert at_root - gains[keep].sum() == pytest.approx(weights @ costs[y, decisions])
@@ -75,6 +77,6 @@ def test_a_sweep_reports_the_cost_of_its_list_and_never_raises_it(seed):
         return [np.sum(np.select([*holds, y >= 0], [*labels, other]) != y) for other in range(3)]
 
     rules = [(rng.integers(-len(tests), len(tests), 3).tolist(), i % 3) for i in range(6)]
-    shorter, _, cost = ListSearch(passed, y, 3, np.ones(len(y)), None).sweep(rules, 0, 0)
+    shorter, _, cost = ListSearch(passed, y, np.ones(len(y))).sweep(rules, 1 - np.eye(3), 0, 0)
     assert cost in errors(shorter)
     assert cost <= min(errors(rules))

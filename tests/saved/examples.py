@@ -85,6 +85,8 @@ MODELS = {
     "tree_oblique": lambda: fm.SSVTreeClassifier(splits="oblique", pruning=None),
     "tree_beam": lambda: fm.SSVTreeClassifier(search="beam", beam_width=3),
     "tree_simplified": lambda: fm.SSVTreeClassifier(simplify=True, splits="oblique", pruning=None),
+    "tree_risks": lambda: fm.SSVTreeClassifier(objective="probability", max_rules=3),
+    "tree_regressor": lambda: fm.SSVTreeRegressor(simplify=True),
     "knn": lambda: fm.WeightedKNNClassifier(costs=COSTS),
     "knn_cosine": lambda: fm.WeightedKNNClassifier(3, metric="cosine", weights="distance"),
     "knn_regressor": lambda: fm.WeightedKNNRegressor(p=1.5, feature_weights={"size": 2}),

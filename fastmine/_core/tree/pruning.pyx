@@ -15,7 +15,7 @@ cdef struct Block:      # splits that are pruned at the same alpha; also a node 
     int32_t owner           # the node whose block absorbed this one; -1 for none
 
 
-def weakest_links(const Node[::1] nodes, const double[::1] risk):
+def weakest_links(const Node[::1] nodes, const double[:] risk):
     """For each node, the alpha at which cost-complexity pruning on `risk` removes its split.
 
     This is the weakest-link pruning of Breiman et al. (1984), in O(n log n). From the leaves up, a
@@ -65,17 +65,15 @@ cdef int32_t _merge(Block* blocks, int32_t a, int32_t b) noexcept nogil:
     return root
 
 
-def degrees(const Node[::1] nodes):
-    """The greatest cost that any single split removes, at or below each node."""
+def degrees(const Node[::1] nodes, const double[:] loss):
+    """The greatest loss that any single split removes, at or below each node."""
     strengths = np.full(nodes.shape[0], -np.inf)
     cdef double[::1] out = strengths
     cdef Py_ssize_t i, right
     for i in range(nodes.shape[0] - 1, -1, -1):
         if nodes[i].right:
             right = i + nodes[i].right
-            out[i] = max(
-                nodes[i].cost - nodes[i + 1].cost - nodes[right].cost, out[i + 1], out[right]
-            )
+            out[i] = max(loss[i] - loss[i + 1] - loss[right], out[i + 1], out[right])
     return strengths
 
 

@@ -9,13 +9,15 @@ class ListSearch:
         self,
         passed: np.ndarray,
         labels: np.ndarray,
-        n_classes: int,
         weights: np.ndarray,
-        costs: np.ndarray | None,
+        amounts: np.ndarray | None = None,
+        n_offered: int = 0,
     ) -> None: ...
     def sweep(
         self,
         rules: list[tuple[list[int], int]],
+        costs: np.ndarray,
         rule_penalty: float,
         premise_penalty: float,
     ) -> tuple[list[tuple[list[int], int]], list[float], float]: ...
+    def apply(self, rules: list[tuple[list[int], int]]) -> np.ndarray: ...

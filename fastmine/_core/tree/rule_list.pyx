@@ -3,7 +3,8 @@
 cimport cython
 from cython.parallel cimport prange
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
 
 from fastmine._core.common.bits cimport lowest_bit
 from fastmine._core.common.matrix cimport Matrix, as_matrix
@@ -14,7 +15,9 @@ import numpy as np
 
 from fastmine._core.threads import allow_interrupt
 
-cdef Py_ssize_t RULES_AT_ONCE = 256     # between two checks for Ctrl-C
+cdef enum:
+    RULES_AT_ONCE = 256     # between two checks for Ctrl-C
+    NO_PREMISE = -1
 
 
 def pass_bits(
@@ -39,7 +42,7 @@ def pass_bits(
 cdef struct Draft:
     Py_ssize_t* premises
     Py_ssize_t n_premises
-    int32_t label
+    int32_t decision
     Py_ssize_t first_claim
     double saving
 
@@ -52,20 +55,38 @@ cdef struct Match:  # of a word in which some row fails no more than one premise
     uint64_t failed, failed_twice
 
 
+cdef Draft* _drafts(list keep, list rules) except NULL:
+    """The rules and one draft that marks their end. Each has room for one more premise."""
+    cdef Py_ssize_t[::1] pool = np.array([p for own, _ in rules for p in (*own, 0)], np.intp)
+    cdef Draft* drafts = <Draft*>reserve(keep, (len(rules) + 1) * sizeof(Draft))
+    cdef Py_ssize_t used = 0, i
+    keep.append(pool)
+    for i, (premises, decision) in enumerate(rules):
+        drafts[i] = Draft(&pool[used], len(premises), decision, 0, 0)
+        used += len(premises) + 1
+    return drafts
+
+
 @cython.final
 cdef class ListSearch:
     """Shortens lists of rules on labelled rows. It is fastest if a rule's rows are adjacent.
 
-    A rule is a list of premises and a label. A premise is the index i of a test in `passed` that a
-    row must pass, or ~i for one that it must fail. A word holds the bits of 64 rows.
+    A rule is a list of premises and a decision. A premise is the index i of a test in `passed` that
+    a row must pass, or ~i for one that it must fail. A word holds the bits of 64 rows. With
+    `amounts`, the rows have those numbers in place of labels. The first `n_offered` tests may be
+    added to any rule.
     """
 
     cdef const uint64_t[:, ::1] passed
     cdef const uint64_t[:, :, ::1] uniform  # [all 0 or all 1, test]: a bit for each such word
     cdef const int32_t[::1] labels
-    cdef Py_ssize_t n_classes, n_words, n_matches
+    cdef const uint8_t[:, ::1] offered      # by row: a bit for each offered test that it passes
+    cdef Py_ssize_t n_decisions, n_words, n_matches, n_offered
     cdef const double[::1] weights
-    cdef const double* costs  # [true, predicted]
+    cdef const double* amounts
+    cdef const double* costs  # [label, decision]; or with amounts, each decision's number
+    cdef double* by_byte      # [byte of `offered`, its value]: the saving of such rows
+    cdef double* by_test      # twice over the offered tests: the saving of the rows that pass
     cdef uint64_t* padding    # by word: the bits beyond the last row
     cdef uint64_t* unclaimed
     cdef Match* matches       # of the present rule
@@ -73,11 +94,17 @@ cdef class ListSearch:
     cdef int32_t* fallback    # by row: what the rules below the present one decide
     cdef list keep
 
-    def __init__(self, passed, labels, n_classes, weights, costs):
-        cdef const double[:, ::1] matrix = 1 - np.eye(n_classes) if costs is None else costs
-        cdef Py_ssize_t n = len(labels), n_words = passed.shape[1]
-        self.passed, self.labels, self.weights, self.keep = passed, labels, weights, [matrix]
-        self.n_classes, self.n_words, self.costs = n_classes, n_words, &matrix[0, 0]
+    def __init__(self, passed, labels, weights, const double[::1] amounts=None, n_offered=0):
+        cdef Py_ssize_t n = len(labels), n_words = passed.shape[1], n_bytes = (n_offered + 7) // 8
+        self.passed, self.labels, self.weights, self.keep = passed, labels, weights, [amounts]
+        self.n_words, self.n_offered = n_words, n_offered
+        if amounts is not None:
+            self.amounts = &amounts[0]
+        if n_offered:
+            bits = np.unpackbits(passed[:n_offered].view("u1"), axis=1, bitorder="little")
+            self.offered = np.ascontiguousarray(np.packbits(bits, axis=0, bitorder="little").T)
+            self.by_byte = <double*>reserve(self.keep, n_bytes * 256 * sizeof(double))
+            self.by_test = <double*>reserve(self.keep, 2 * n_offered * sizeof(double))
         uniform = np.zeros((2, len(passed), (n_words + 63) // 64 * 64), dtype=bool)
         uniform[0, :, :n_words], uniform[1, :, :n_words] = passed == 0, passed == ~np.uint64(0)
         self.uniform = np.packbits(uniform, axis=2, bitorder="little").view("<u8")
@@ -88,20 +115,21 @@ cdef class ListSearch:
         self.claims = <RowBits*>reserve(self.keep, n * sizeof(RowBits))
         self.fallback = <int32_t*>reserve(self.keep, n * sizeof(int32_t))
 
-    def sweep(self, list rules, double rule_penalty, double premise_penalty):
+    def sweep(
+        self, list rules, const double[:, ::1] costs, double rule_penalty, double premise_penalty
+    ):
         """From the last rule up, drop each premise and rule that saves no more than its penalty.
 
-        The default is the cheapest class for the rows that no rule covers. Returns the rules that
-        are left, the cost that each saves, and the cost of the list.
+        A rule may also gain one offered test, beside its premises or in place of one. `costs` has a
+        row for each label, or one row of the numbers that the decisions stand for. The default is
+        the cheapest decision for the rows that no rule covers. Returns the rules that are left,
+        the cost that each saves, and the cost of the list.
         """
-        cdef Py_ssize_t[::1] pool = np.array([p for own, _ in rules for p in own] + [0], np.intp)
         cdef list keep = []
-        cdef Draft* drafts = <Draft*>reserve(keep, (len(rules) + 1) * sizeof(Draft))
-        cdef Py_ssize_t n = len(rules), used = 0, last, i, row
+        cdef Draft* drafts = _drafts(keep, rules)
+        cdef Py_ssize_t n = len(rules), last, i, row
         cdef double cost = 0
-        for i, (premises, label) in enumerate(rules):
-            drafts[i] = Draft(&pool[used], len(premises), label, 0, 0)
-            used += len(premises)
+        self.costs, self.n_decisions = &costs[0, 0], costs.shape[1]
         with nogil:
             self.claim(drafts, n)
             self.choose_default()
@@ -114,9 +142,28 @@ cdef class ListSearch:
             cost += self.weights[row] * self.cost(row, self.fallback[row])
         kept = [i for i in range(n) if drafts[i].saving > rule_penalty]
         rules = [
-            ([p for p in drafts[i].premises[:drafts[i].n_premises]], drafts[i].label) for i in kept
+            ([p for p in drafts[i].premises[:drafts[i].n_premises]], drafts[i].decision)
+            for i in kept
         ]
         return rules, [drafts[i].saving for i in kept], cost
+
+    def apply(self, list rules):
+        """By row, the position of the first rule that holds, or the number of rules."""
+        cdef list keep = []
+        cdef Draft* drafts = _drafts(keep, rules)
+        cdef Py_ssize_t n = len(rules), i, k
+        cdef uint64_t rows
+        fired = np.full(self.labels.shape[0], n, dtype=np.int32)
+        cdef int32_t[::1] out = fired
+        with nogil:
+            self.claim(drafts, n)
+            for i in range(n):
+                for k in range(drafts[i].first_claim, drafts[i + 1].first_claim):
+                    rows = self.claims[k].rows
+                    while rows:
+                        out[64 * self.claims[k].word + lowest_bit(rows)] = i
+                        rows &= rows - 1
+        return fired
 
     cdef void claim(self, Draft* drafts, Py_ssize_t n) noexcept nogil:
         """Record the rows for which each rule is the first to hold. Draft n marks the end."""
@@ -137,16 +184,16 @@ cdef class ListSearch:
 
     cdef void choose_default(self) noexcept nogil:
         cdef Py_ssize_t word, row
-        cdef int32_t label, default = 0
+        cdef int32_t decision, default = 0
         cdef double saving, best = -INFINITY
         for row in range(self.labels.shape[0]):
             self.fallback[row] = 0
-        for label in range(self.n_classes):
+        for decision in range(self.n_decisions):
             saving = 0
             for word in range(self.n_words):
-                saving += self.saving(word, self.unclaimed[word], label)
+                saving += self.saving(word, self.unclaimed[word], decision)
             if saving > best:
-                default, best = label, saving
+                default, best = decision, saving
         for row in range(self.labels.shape[0]):
             self.fallback[row] = default
 
@@ -159,13 +206,15 @@ cdef class ListSearch:
         for k in range(draft.first_claim, draft[1].first_claim):
             self.unclaimed[self.claims[k].word] |= self.claims[k].rows
         self.shorten(draft, premise_penalty)
+        if self.n_offered and self.exchange(draft, premise_penalty):
+            self.shorten(draft, premise_penalty)
         for k in range(self.n_matches):
             word, rows = self.matches[k].word, ~self.matches[k].failed
-            draft.saving += self.saving(word, rows & self.unclaimed[word], draft.label)
+            draft.saving += self.saving(word, rows & self.unclaimed[word], draft.decision)
         for k in range(self.n_matches if draft.saving > rule_penalty else 0):
             word, rows = self.matches[k].word, ~self.matches[k].failed
             while rows:
-                self.fallback[64 * word + lowest_bit(rows)] = draft.label
+                self.fallback[64 * word + lowest_bit(rows)] = draft.decision
                 rows &= rows - 1
 
     cdef void shorten(self, Draft* draft, double penalty) noexcept nogil:
@@ -183,7 +232,7 @@ cdef class ListSearch:
                     word = self.matches[k].word
                     near = self.unclaimed[word] & ~self.matches[k].failed_twice
                     near &= self.failing(draft.premises[i], word)
-                    saving += self.saving(word, near, draft.label)
+                    saving += self.saving(word, near, draft.decision)
                 if saving > best:
                     weakest, best = i, saving
             if best < -penalty:
@@ -191,6 +240,56 @@ cdef class ListSearch:
             draft.n_premises -= 1
             for i in range(weakest, draft.n_premises):
                 draft.premises[i] = draft.premises[i + 1]
+
+    cdef bint exchange(self, Draft* draft, double penalty) noexcept nogil:
+        """Add the offered test that saves most, beside the premises or in place of one."""
+        cdef double* covered = self.by_test
+        cdef double* near = self.by_test + self.n_offered
+        cdef double present = self.savings_by_test(draft, NO_PREMISE, covered)
+        cdef double best = present + penalty / 4, total, passing, price
+        cdef Py_ssize_t place = NO_PREMISE, premise = 0, i, test
+        for i in range(draft.n_premises + 1):
+            total, price = present, penalty
+            memset(near, 0, self.n_offered * sizeof(double))
+            if i < draft.n_premises:
+                total, price = present + self.savings_by_test(draft, i, near), 0
+            for test in range(self.n_offered):
+                passing = covered[test] + near[test]
+                if max(passing, total - passing) - price > best:
+                    best = max(passing, total - passing) - price
+                    place, premise = i, test if passing >= total - passing else ~test
+        if place != NO_PREMISE:
+            draft.premises[place] = premise
+            draft.n_premises += place == draft.n_premises
+        return place != NO_PREMISE
+
+    cdef double savings_by_test(self, Draft* draft, Py_ssize_t failed, double* out) noexcept nogil:
+        """What the rule would save on the rows that fail just that premise, or that fail none.
+
+        `out` gets the part of it that is on the rows which pass each offered test.
+        """
+        cdef Py_ssize_t n_bytes = self.offered.shape[1], k, word, row, byte, test, value
+        cdef double total = 0, saving
+        cdef uint64_t rows
+        memset(self.by_byte, 0, n_bytes * 256 * sizeof(double))
+        for k in range(self.n_matches):
+            word, rows = self.matches[k].word, ~self.matches[k].failed
+            if failed != NO_PREMISE:
+                rows = ~self.matches[k].failed_twice & self.failing(draft.premises[failed], word)
+            rows &= self.unclaimed[word]
+            while rows:
+                row = 64 * word + lowest_bit(rows)
+                saving = self.row_saving(row, draft.decision)
+                total += saving
+                for byte in range(n_bytes):
+                    self.by_byte[256 * byte + self.offered[row, byte]] += saving
+                rows &= rows - 1
+        for test in range(self.n_offered):
+            saving = 0
+            for value in range(256):
+                saving += self.by_byte[256 * (test >> 3) + value] * (value >> (test & 7) & 1)
+            out[test] = saving
+        return total
 
     cdef void match(self, const Draft* draft) noexcept nogil:
         """List the words in which some row fails at most one premise.
@@ -228,16 +327,19 @@ cdef class ListSearch:
         return ~self.passed[premise, word] if premise >= 0 else self.passed[~premise, word]
 
     cdef inline double cost(self, Py_ssize_t row, int32_t decision) noexcept nogil:
-        return self.costs[self.labels[row] * self.n_classes + decision]
+        if self.amounts:
+            return (self.amounts[row] - self.costs[decision]) ** 2
+        return self.costs[self.labels[row] * self.n_decisions + decision]
 
-    cdef inline double saving(self, Py_ssize_t word, uint64_t rows, int32_t label) noexcept nogil:
-        """The cost that predicting `label` saves on some rows, compared with their fallback."""
+    cdef inline double row_saving(self, Py_ssize_t row, int32_t decision) noexcept nogil:
+        return self.weights[row] * (self.cost(row, self.fallback[row]) - self.cost(row, decision))
+
+    cdef inline double saving(
+        self, Py_ssize_t word, uint64_t rows, int32_t decision
+    ) noexcept nogil:
+        """The cost that a decision saves on some rows, compared with their fallback."""
         cdef double total = 0
-        cdef Py_ssize_t row
         while rows:
-            row = 64 * word + lowest_bit(rows)
-            total += self.weights[row] * (
-                self.cost(row, self.fallback[row]) - self.cost(row, label)
-            )
+            total += self.row_saving(64 * word + lowest_bit(rows), decision)
             rows &= rows - 1
         return total

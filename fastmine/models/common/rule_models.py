@@ -13,7 +13,7 @@ from fastmine.models.base import Estimator, Evidence, used_columns
 from fastmine.rules.conditions import names_in
 from fastmine.rules.fuzzy import FuzzyRuleSet
 from fastmine.rules.ruleset import RuleSet
-from fastmine.rules.text import LEGEND
+from fastmine.rules.text import legend
 
 MAX_RULES = 25
 _MAX_FUZZY_RULES = 8
@@ -45,7 +45,7 @@ def _abridged(rules: RuleSet) -> str:
     shown, hidden = rules[:MAX_RULES], rules[MAX_RULES:]
     n_rows = sum(rule.covered for rule in hidden)
     rest = f"... and {count(len(hidden), 'more rule')} for {count(n_rows, 'row')}."
-    return "\n".join([LEGEND, *map(str, shown), rest])
+    return "\n".join([legend(rules[0]), *map(str, shown), rest])
 
 
 def _leading(rules: FuzzyRuleSet) -> str:

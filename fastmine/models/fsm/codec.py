@@ -9,7 +9,6 @@ from fastmine.data.codec import read_coder, write_coder
 from fastmine.data.preprocessing.codec import read_encoding, write_encoding
 from fastmine.data.preprocessing.coder import CodedRows, Coder
 from fastmine.models.fsm.nodes import MEMBERSHIPS, MixtureSpec, Nodes, slot_arrays
-from fastmine.models.fsm.rectangles import Rectangles
 from fastmine.models.tree.codec import read_list, write_list
 from fastmine.record import Fields, Record, fields_of
 
@@ -45,7 +44,7 @@ def read(model: Any, record: Record) -> None:
     dispatch.density.derive_tiles(model.tiled_, no_rows)
     own.require(np.isfinite(model.tiled_.tiles), "parameters")
     if spec.membership == "rectangular":
-        model.partition_ = read_list(record.record("rule_list"), Rectangles, model)
+        model.partition_ = read_list(record.record("rule_list"), model)
     else:
         model.counts_ = record.indices("counts", len(labels), 2)
     model.rotation_ = spec.rotated

@@ -192,7 +192,7 @@ class FSMClassifier(Classifier, RuleModel):
         """
         table = self._encode(X)
         if self.partition_:
-            return self.partition_.probabilities.take(self.apply(table), axis=0)
+            return self.partition_.outcomes.probabilities.take(self.apply(table), axis=0)
         return np.concatenate([part.probabilities for part in self._evaluate(table)])
 
     def apply(self, X: Any) -> np.ndarray:

@@ -136,7 +136,7 @@ class FSMFit:
         rows = shuffled(np.arange(len(self.table)), self.labels, self.generator)[:MAX_SAMPLE]
         fired = rectangles.find_leaves(self.table.take(rows), self.n_threads)
         inputs = self.inputs.take(rows)
-        spec, labels = self._spec("rectangular", False), rectangles.decisions[fired]
+        spec, labels = self._spec("rectangular", False), rectangles.outcomes.decisions[fired]
         weights = weights_of(self.relative_weights, rows)
         nodes = nodes_of(spec, inputs, labels, fired, settings.DEFAULTS, weights)
         tiled = nodes.tiled()

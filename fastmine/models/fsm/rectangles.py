@@ -19,12 +19,13 @@ from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded
 from fastmine.models.base import decide
 from fastmine.models.common.holdout import HoldOut
-from fastmine.models.tree.fitted import Partition
+from fastmine.models.tree.fitted import RuleList
+from fastmine.models.tree.outcomes import Classes
 from fastmine.models.tree.training import Training
 from fastmine.parallel import on_threads
 from fastmine.progress import track
 from fastmine.rules.conditions import Condition, interval_of, levels_of, merge
-from fastmine.rules.routing import compile_rules
+from fastmine.rules.routing import Router
 from fastmine.rules.rule import Rule
 
 ROWS_FOR_ONE_CLUSTER = 25
@@ -38,7 +39,7 @@ _RUN_ROWS = 8  # the rows that may be alike because they are close in time
 _FIRST_BOUNDS = 8
 
 
-class Rectangles(Partition):
+class Rectangles(RuleList[Classes]):
     """The rules, of which the first that holds decides. The last is a default."""
 
     def __init__(
@@ -67,19 +68,18 @@ class Rectangles(Partition):
             pseudocount
         )
         del premises[premises.index(()) + 1 :]
-        router = compile_rules([Rule(each, None) for each in premises], schema)
         # A level's own rows decided which boxes it is in, so only cross-fitted shares are unbiased.
         self._shares = search.totals(boxes[: len(premises) - 1]) if encoding.means else None
-        super().__init__(router, search.training._replace(table=table), classes, fills)
-        self.rules = self.rule_set([self.rule(i, each) for i, each in enumerate(premises)])
+        training = search.training._replace(table=table)
+        super().__init__(premises, schema, fills, partial(self._outcomes, training, classes))
 
-    def _count(self, training: Training, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        counts, weights = super()._count(training, leaves)
+    def _outcomes(self, training: Training, classes: np.ndarray, router: Router) -> Classes:
+        counts, weights = training.counts(training.leaves_in(router), len(router.leaves))
         if self._shares is not None:
             # A rule must not name a class that the rows which it covers speak against.
             agree = decide(self._shares, training.costs) == decide(weights, training.costs)
             weights = np.where(agree[:, None], self._shares, weights)
-        return counts, weights + self._pseudocounts[: len(leaves)]
+        return Classes.learn(counts, weights + self._pseudocounts[: len(counts)], training, classes)
 
 
 class Examples(NamedTuple):
@@ -164,7 +164,7 @@ class Search:
     def _list(
         self, learnt: np.ndarray, held_out: np.ndarray, more: Examples | None, n_threads: int
     ) -> BoxList:
-        table, labels, n_classes, weights, costs, _ = self.training
+        table, labels, n_classes, weights, costs, *_ = self.training
         rows = np.concatenate([np.sort(learnt), held_out])
         codes, labels = self.codes.take(rows, axis=0), labels[rows]
         if more:

@@ -1,5 +1,5 @@
 """The SSV decision tree: growing, searching, pruning, and reading it as rules."""
 
-from fastmine.models.tree.estimator import SSVTreeClassifier
+from fastmine.models.tree.estimators import SSVTreeClassifier, SSVTreeRegressor
 
-__all__ = ["SSVTreeClassifier"]
+__all__ = ["SSVTreeClassifier", "SSVTreeRegressor"]

@@ -9,6 +9,7 @@ import numpy as np
 from fastmine._core.ssv import Grower
 from fastmine._core.table.presort import SortedColumns
 from fastmine._core.tree.nodes import NODE, TERM
+from fastmine.data.folds import Fold
 from fastmine.models.tree.pruning import PruningPath, held_out_gains
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router
@@ -21,7 +22,7 @@ class BeamPath(PruningPath):
     """The beam's best tree of each size, and above `HORIZON` leaves the nested subtrees."""
 
     def __init__(self, beam: "Beam", method: str | None) -> None:
-        super().__init__(beam.complete(), method)
+        super().__init__(beam.complete(), method, beam.objective)
         self._steps = beam.steps
 
     def tree(self, n_leaves: int) -> Router:
@@ -38,10 +39,10 @@ class BeamPath(PruningPath):
         costs[1 : len(self._steps)] = costs[0] + np.array([s[0].cost for s in self._steps[1:]])
         return costs
 
-    def held_out_costs(self, training: Training, rows: np.ndarray) -> np.ndarray:
-        costs = super().held_out_costs(training, rows)
+    def held_out_costs(self, training: Training, fold: Fold) -> np.ndarray:
+        costs = super().held_out_costs(training, fold)
         for i in range(1, len(self._steps)):
-            at_root, gains = held_out_gains(self.tree(i + 1), training, rows)
+            at_root, gains = held_out_gains(self.tree(i + 1), training, fold)
             costs[i] = at_root - gains.sum()
         return costs
 
@@ -58,7 +59,7 @@ class Beam:
         width: int,
         max_leaves: int,
     ) -> None:
-        self._grower, self._width = grower, width
+        self._grower, self._width, self.objective = grower, width, training.objective
         row_keys = np.random.default_rng(0).integers(2**31, size=len(training.labels))
         root = _Region(_BeamContext(grower, columns, training, width, row_keys), rows, 0)
         # At the greatest depth the grower gives a bare leaf.
@@ -72,7 +73,7 @@ class Beam:
 
     def pruning_path(self, method: str | None) -> PruningPath:
         if method == "degree":
-            return PruningPath(self.complete(), method)
+            return PruningPath(self.complete(), method, self.objective)
         return BeamPath(self, method)
 
     def complete(self) -> Router:

@@ -1,6 +1,6 @@
 """Writes trees and lists of rules to a saved file, and reads and checks them."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -8,25 +8,19 @@ from fastmine._core.tree.nodes import NODE, TERM
 from fastmine._core.tree.nodes import Kind as Test
 from fastmine.data.codec import MAX_DAYS, count_levels, read_cells
 from fastmine.data.schema import Kind, Schema
-from fastmine.models.tree.fitted import Partition, Tree
+from fastmine.models.tree.fitted import Partition, RuleList, Tree
+from fastmine.models.tree.outcomes import Classes, Outcomes, Values
 from fastmine.models.tree.pruning import PruningCurve
-from fastmine.models.tree.simplify import RuleList
 from fastmine.record import Fields, Record, columns_of, fields_of
 from fastmine.rules.codec import check_kinds, read_conditions, write_conditions
-from fastmine.rules.routing import Router, compile_rules
-from fastmine.rules.rule import Rule
-
-_Partition = TypeVar("_Partition", bound=Partition)
-_LEAVES = "fills covered correct probabilities decisions"
+from fastmine.rules.routing import Router
 
 
 def write(model: Any) -> Fields:
     curve, own = model.pruning_curve_, model.partition_
     return {
         "trees": [_write_tree(tree) for tree in (model.tree_, *model._alternatives)],
-        "rule_list": write_list(own) | {"splits": own.splits}
-        if isinstance(own, RuleList)
-        else None,
+        "rule_list": None if own is model.tree_ else write_list(own) | {"splits": model._splits},
         "pruning_curve": curve and fields_of(curve, "n_leaves level train_error cv_error"),
     }
 
@@ -36,11 +30,12 @@ def read(model: Any, record: Record) -> None:
         _read_tree(each, model) for each in record.records("trees")
     )
     model.n_leaves_, model.partition_, model.pruning_curve_ = len(model.tree_), model.tree_, None
+    model._splits = None
     if record.has("rule_list"):
         own, nodes = record.record("rule_list"), model.tree_.router.nodes
-        model.partition_ = rules = read_list(own, RuleList, model)
-        rules.splits = own.indices("splits", own.length("splits"), below=len(nodes))
-        own.require(nodes["right"][rules.splits] > 0, "splits")
+        model.partition_ = read_list(own, model)
+        model._splits = own.indices("splits", own.length("splits"), below=len(nodes))
+        own.require(nodes["right"][model._splits] > 0, "splits")
     if record.has("pruning_curve"):
         own = record.record("pruning_curve")
         sizes = own.indices("n_leaves", None)
@@ -50,42 +45,41 @@ def read(model: Any, record: Record) -> None:
         model.pruning_curve_ = PruningCurve(sizes, *errors)
 
 
-def write_list(partition: Any) -> Fields:
+def write_list(partition: RuleList) -> Fields:
     rules = [write_conditions(rule.conditions) for rule in partition.rules]
-    return {"rules": rules, **fields_of(partition, _LEAVES)}
+    return {"rules": rules, **_write_leaves(partition)}
 
 
-def read_list(record: Record, kind: type, model: Any) -> Any:
+def read_list(record: Record, model: Any) -> RuleList:
     """The nodes are compiled from the rules again, so that what prints is what predicts."""
     premises = [read_conditions(each) for each in record.records("rules")]
     record.require(premises[-1:] == [()], "rules", "do not end in a default")
     check_kinds(record, premises, model.schema_)
-    router = compile_rules([Rule(each, None) for each in premises], model.schema_)
-    partition: Any = _read_leaves(record, kind, router, model)
-    partition.rules = partition.rule_set([partition.rule(*each) for each in enumerate(premises)])
-    return partition
+    fills, outcomes = _read_leaves(record, len(premises), model)
+    return RuleList(premises, model.schema_, fills, lambda _: outcomes)
 
 
 def _write_tree(tree: Tree) -> Fields:
     nodes, terms = tree.router
-    return {"nodes": columns_of(nodes), "terms": columns_of(terms), **fields_of(tree, _LEAVES)}
+    return {"nodes": columns_of(nodes), "terms": columns_of(terms), **_write_leaves(tree)}
 
 
 def _read_tree(record: Record, model: Any) -> Tree:
     router = Router(record.table("nodes", NODE), record.table("terms", TERM))
     _check_nodes(record, router.nodes, model.schema_)
     _check_terms(record, router, model.schema_)
-    return _read_leaves(record, Tree, router, model)
+    return Tree(router, model.schema_, *_read_leaves(record, len(router.leaves), model))
 
 
-def _read_leaves(record: Record, kind: type[_Partition], router: Router, model: Any) -> _Partition:
-    own, n_leaves, n_classes = kind.__new__(kind), len(router.leaves), len(model.classes_)
-    own.router, own.classes, own.schema = router, model.classes_, model.schema_
-    own.fills = read_cells(record, "fills", model.schema_)
-    own.covered, own.correct = (record.indices(name, n_leaves) for name in ("covered", "correct"))
-    own.probabilities = record.shares("probabilities", n_leaves, n_classes)
-    own.decisions = record.indices("decisions", n_leaves, below=n_classes)
-    return own
+def _write_leaves(partition: Partition) -> Fields:
+    return {"fills": partition.fills, **partition.outcomes.write()}
+
+
+def _read_leaves(record: Record, n_leaves: int, model: Any) -> tuple[np.ndarray, Outcomes]:
+    fills = read_cells(record, "fills", model.schema_)
+    if hasattr(model, "classes_"):
+        return fills, Classes.read(record, n_leaves, model.classes_)
+    return fills, Values.read(record, n_leaves)
 
 
 def _check_nodes(record: Record, nodes: np.ndarray, schema: Schema) -> None:

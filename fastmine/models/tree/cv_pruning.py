@@ -61,7 +61,7 @@ class PathGrower:
 
     def _validate(self, fold: Fold) -> FoldCosts:
         path = self._grow_path(fold.train)
-        return path.strengths, path.held_out_costs(self._training, fold.test)
+        return path.strengths, path.held_out_costs(self._training, fold)
 
     def _grow_path(self, rows: np.ndarray | None = None) -> PruningPath:
         training, columns = self._training, self._columns
@@ -73,6 +73,6 @@ class PathGrower:
                 return Beam(grower, columns, training, rows, *self._beam).pruning_path(self._method)
             if not is_last:
                 columns = columns.subset(training.mask(rows), training.n_threads, buffer)
-            return PruningPath(Router(*grower.grow(columns)), self._method)
+            return PruningPath(Router(*grower.grow(columns)), self._method, training.objective)
         finally:
             self._idle.put(tools)

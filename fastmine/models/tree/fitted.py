@@ -1,17 +1,15 @@
 """A fitted tree or list of rules with its training counts, and its conversion to rules and text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from math import inf
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from fastmine._core.tree.nodes import Kind as Test
-from fastmine.data.schema import Encoded, Kind
-from fastmine.limits import require_memory
-from fastmine.models.base import decide
-from fastmine.models.tree.training import Training
+from fastmine.data.schema import Encoded, Kind, Schema
+from fastmine.models.tree.outcomes import Outcomes
 from fastmine.rules import text
 from fastmine.rules.conditions import (
     Condition,
@@ -21,67 +19,38 @@ from fastmine.rules.conditions import (
     levels_of,
     merge,
 )
-from fastmine.rules.routing import Router, fill_missing
+from fastmine.rules.routing import Router, compile_rules, fill_missing
 from fastmine.rules.rule import Rule, format_outcome, format_rule
 from fastmine.rules.ruleset import RuleSet
 
+_Outcomes = TypeVar("_Outcomes", bound=Outcomes)
 
-class Partition:
-    """A router, with the class frequencies of the training rows in each of its leaves.
+
+class Partition(Generic[_Outcomes]):
+    """A router, with what each of its leaves predicts.
 
     `fills` replaces missing values in the columns that had none in training. It is NaN for the
     other columns.
     """
 
     def __init__(
-        self, router: Router, training: Training, classes: np.ndarray, fills: np.ndarray
+        self, router: Router, schema: Schema, fills: np.ndarray, outcomes: _Outcomes
     ) -> None:
-        self.router, self.classes, self.fills = router, classes, fills.copy()
-        self.schema = training.table.schema
-        for j, notation in self.schema.notations.items():
+        self.router, self.schema, self.outcomes, self.fills = router, schema, outcomes, fills.copy()
+        for j, notation in schema.notations.items():
             if notation.order:  # a median may lie between two levels
                 self.fills[j] = np.floor(fills[j])
-        counts, weights = self._count(training, router.nodes[router.leaves])
-        self.covered = counts.sum(axis=1)
-        self.probabilities = weights / weights.sum(axis=1, keepdims=True)
-        self.decisions = decide(self.probabilities, training.costs)
-        self.correct = counts[np.arange(len(counts)), self.decisions]
-
-    @cached_property
-    def labels(self) -> np.ndarray:
-        return self.classes[self.decisions]
 
     @cached_property
     def _leaf_of_node(self) -> np.ndarray:
-        return (self.router.nodes["right"] == 0).cumsum(dtype=np.int32) - 1
+        return self.router.leaf_numbers
 
     @cached_property
-    def _label_of_node(self) -> np.ndarray:
-        return self.labels[self._leaf_of_node]
-
-    def _count(self, training: Training, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The training rows of each leaf and class, and their weight."""
-        shape = (len(leaves), training.n_classes)
-        require_memory(
-            24 * shape[0] * shape[1],
-            f"a tree of {shape[0]:,} leaves for {shape[1]:,} classes",
-            "set max_leaf_nodes",
-        )
-        plain = training.weights is None and training.costs is None
-        if plain and leaves["weight"].all() and not leaves["cost"].any():
-            counts = np.zeros(shape, dtype=np.intp)  # pure leaves, which the grower has counted
-            counts[np.arange(len(leaves)), leaves["label"]] = leaves["weight"]
-            return counts, counts
-        reached = self.router.find_leaves(training.table.values, training.n_threads)
-        cells = np.multiply(self._leaf_of_node[reached], shape[1], dtype=np.intp)
-        cells += training.labels
-        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-        if training.weights is None:
-            return counts, counts
-        return counts, np.bincount(cells, training.weights, counts.size).reshape(shape)
+    def _prediction_of_node(self) -> np.ndarray:
+        return self.outcomes.predictions[self._leaf_of_node]
 
     def __len__(self) -> int:
-        return len(self.covered)
+        return len(self.outcomes.covered)
 
     @property
     def columns(self) -> list[str]:
@@ -98,14 +67,10 @@ class Partition:
         return self._leaf_of_node[self._descend(table, n_threads)]
 
     def predict(self, table: Encoded, n_threads: int | None) -> np.ndarray:
-        return self._label_of_node[self._descend(table, n_threads)]
+        return self._prediction_of_node[self._descend(table, n_threads)]
 
     def _descend(self, table: Encoded, n_threads: int | None) -> np.ndarray:
         return self.router.find_leaves(fill_missing(table, self.fills), n_threads)
-
-    def rule(self, leaf: int, conditions: tuple[Condition, ...]) -> Rule:
-        label = self.labels[leaf, ...].item()
-        return Rule(conditions, label, int(self.covered[leaf]), int(self.correct[leaf]))
 
     def rule_set(self, rules: list[Rule]) -> RuleSet:
         schema = self.schema
@@ -120,19 +85,36 @@ class Partition:
         return RuleSet(rules, fills, schema)
 
 
-class Tree(Partition):
+class RuleList(Partition[_Outcomes]):
+    """Overlapping rules, of which the first that holds decides. The last is a default."""
+
+    def __init__(
+        self,
+        premises: list[tuple[Condition, ...]],
+        schema: Schema,
+        fills: np.ndarray,
+        outcomes: Callable[[Router], _Outcomes],
+    ) -> None:
+        """`outcomes` is given the compiled rules, and tells what each predicts."""
+        router = compile_rules([Rule(each, None) for each in premises], schema)
+        super().__init__(router, schema, fills, outcomes(router))
+        self.rules = self.rule_set([self.outcomes.rule(*each) for each in enumerate(premises)])
+
+
+class Tree(Partition[_Outcomes]):
     """A fitted tree. It prints as indented text."""
 
     @cached_property
     def rules(self) -> RuleSet:
-        """One rule for each leaf, the largest first. They do not overlap."""
+        """One rule for each leaf. They do not overlap."""
         paths: list[tuple[Condition, ...]] = [()]
-        rules = [self.rule(0, ())] if len(self) == 1 else []
+        premises = paths[: len(self) == 1]
         for depth, condition, leaf in self._branches():
             paths[depth + 1 :] = [merge((*paths[depth], condition))]
             if leaf is not None:
-                rules.append(self.rule(leaf, paths[-1]))
-        return self.rule_set(sorted(rules, key=lambda rule: -rule.covered))
+                premises.append(paths[-1])
+        order = self.outcomes.order.tolist()
+        return self.rule_set([self.outcomes.rule(leaf, premises[leaf]) for leaf in order])
 
     def condition(self, index: int, left: bool) -> Condition:
         """What holds on one side of a node."""
@@ -148,12 +130,16 @@ class Tree(Partition):
             return Interval(tuple((weight, schema.names[k]) for k, weight in terms), low, high)
         return interval_of(schema, j, low, high, or_missing)
 
+    def gains(self, splits: np.ndarray) -> np.ndarray:
+        """The entropy or squared error that each of these nodes removes from its training rows."""
+        entropy, right = self.router.nodes["entropy"], self.router.nodes["right"][splits]
+        return (entropy[splits] - entropy[splits + 1] - entropy[splits + right]).clip(0)
+
     def importances(self, splits: np.ndarray | None = None) -> np.ndarray:
-        """Each input's share of the information that all splits, or `splits`, gain."""
+        """Each input's share of what all splits, or `splits`, gain in entropy or squared error."""
         nodes, terms = self.router
         splits = np.flatnonzero(nodes["right"]) if splits is None else splits
-        entropy, tests = nodes["entropy"], nodes[splits]
-        gains = (entropy[splits] - entropy[splits + 1] - entropy[splits + tests["right"]]).clip(0)
+        gains, tests = self.gains(splits), nodes[splits]
         oblique = tests["kind"] == Test.OBLIQUE
         shares = np.bincount(tests["column"], gains * ~oblique, len(self.schema)).astype(float)
         for test, gain in zip(tests[oblique], gains[oblique], strict=True):
@@ -163,9 +149,10 @@ class Tree(Partition):
         return self.schema.by_input(shares) / (shares.sum() or 1)
 
     def __str__(self) -> str:
-        lines = [text.LEGEND, *[format_rule(self.rule(0, ()), "always")] * (len(self) == 1)]
+        rule = self.outcomes.rule
+        lines = [text.legend(rule(0, ())), *[format_rule(rule(0, ()), "always")] * (len(self) == 1)]
         for depth, condition, leaf in self._branches():
-            outcome = "" if leaf is None else f": {format_outcome(self.rule(leaf, ()))}"
+            outcome = "" if leaf is None else f": {format_outcome(rule(leaf, ()))}"
             lines.append(f"{'|  ' * depth}{condition}{outcome}")
         fills = self.rules.fills
         return "\n".join(lines + [text.format_fills(fills)] * bool(fills))

@@ -1,8 +1,8 @@
 """The pruning path of a grown tree, and the choice of a size on it by cross-validation.
 
 This is cost-complexity pruning (Breiman et al., 1984), where alpha is the penalty for each leaf,
-counted in errors. A split's strength is the alpha at which it is pruned, or with `pruning="degree"`
-its degree.
+counted in errors, log loss or squared error. A split's strength is the alpha at which it is pruned,
+or with `pruning="degree"` its degree.
 """
 
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmine._core.tree import pruning
+from fastmine.data.folds import Fold
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router
 
@@ -23,13 +24,20 @@ _ENTROPY_SHARE = 0.02
 # evidence outweighs the penalty, and accuracy hardly depends on either constant.
 _PRIOR_ALPHA = 2.0
 _PRIOR_WEIGHT = 1.5
+# Log loss and squared error go on falling slowly over thousands of leaves. So that the tree can be
+# read, a leaf must lower the held-out loss by this share of it, and by this many nats.
+_LEAF_SHARE = 5e-4
+_LEAF_NATS = 0.4
 
 
 class PruningCurve(NamedTuple):
-    """Error, or mean cost, against size. Fold trees are pruned to the same `level`."""
+    """Mean error, cost, log loss or squared error against size.
+
+    Fold trees are pruned to the same `level`.
+    """
 
     n_leaves: np.ndarray
-    level: np.ndarray  # alpha, or the degree, in errors
+    level: np.ndarray  # alpha, or the degree, as a sum of losses
     train_error: np.ndarray
     cv_error: np.ndarray
 
@@ -37,13 +45,14 @@ class PruningCurve(NamedTuple):
 class PruningPath:
     """The nested subtrees of a grown tree: the one with k leaves has the k - 1 strongest splits."""
 
-    def __init__(self, tree: Router, method: str | None) -> None:
-        self._tree, nodes = tree, tree.nodes
-        self.prior_weight = _PRIOR_WEIGHT if method == "leaves" else 0
+    def __init__(self, tree: Router, method: str | None, objective: str = "errors") -> None:
+        self._tree, nodes, self.method = tree, tree.nodes, method
+        self._losses = losses = nodes["cost" if objective == "errors" else "entropy"]
         if method == "degree":
-            strengths = pruning.degrees(nodes)
+            strengths = pruning.degrees(nodes, losses)
         else:
-            strengths = pruning.weakest_links(nodes, _risk(nodes, pessimistic=bool(method)))
+            risk = _risk(nodes, pessimistic=bool(method)) if objective == "errors" else losses
+            strengths = pruning.weakest_links(nodes, risk)
         # No split is stronger than its parent, and a stable sort keeps the parent first.
         self._order = (-strengths).argsort(kind="stable")[: len(nodes) // 2]
         self.strengths: np.ndarray = strengths[self._order]
@@ -60,17 +69,21 @@ class PruningPath:
         return []
 
     def training_costs(self) -> np.ndarray:
-        cost, splits = self._tree.nodes["cost"], self._order
-        gains = cost[splits] - cost[splits + 1] - cost[splits + self._tree.nodes["right"][splits]]
-        return _running_cost(cost[0], gains)
+        return _running_cost(self._losses[0], _gains(self._tree, self._losses)[self._order])
 
-    def held_out_costs(self, training: Training, rows: np.ndarray) -> np.ndarray:
-        """The cost of `rows` for each size."""
-        at_root, gains = held_out_gains(self._tree, training, rows)
+    def held_out_costs(self, training: Training, fold: Fold) -> np.ndarray:
+        """For each size, the loss on the test rows of the fold that the tree was grown on."""
+        at_root, gains = held_out_gains(self._tree, training, fold)
         return _running_cost(at_root, gains[self._order])
 
 
-def held_out_gains(tree: Router, training: Training, rows: np.ndarray) -> tuple[float, np.ndarray]:
+def held_out_gains(tree: Router, training: Training, fold: Fold) -> tuple[float, np.ndarray]:
+    """The loss of a fold's test rows at the root, and by node what its split takes off it."""
+    rows = fold.test
+    if training.objective != "errors":
+        estimates = training.estimates(training.tree_totals(tree, fold.train), tree.parents)
+        losses = training.losses(training.tree_totals(tree, rows), estimates)
+        return losses[0], _gains(tree, losses)
     leaves = tree.find_leaves(training.table.values, training.n_threads, rows)
     weights = None if training.weights is None else training.weights[rows]
     return pruning.held_out_gains(
@@ -91,22 +104,18 @@ def collapse(tree: Router, keep: np.ndarray) -> Router:
 
 def without_idle_splits(tree: Router) -> Router:
     """Collapse the subtrees that remove no error."""
-    return collapse(tree, pruning.degrees(tree.nodes) > 0)
+    return collapse(tree, pruning.degrees(tree.nodes, tree.nodes["cost"]) > 0)
 
 
 def choose_size(
     path: PruningPath,
     folds: Iterable[tuple[np.ndarray, np.ndarray]],
     max_leaves: int,
-    training_weight: float,
+    training: Training,
     tested_weight: float,
-    unit: float,
+    keep_small: bool,
 ) -> tuple[int, PruningCurve]:
-    """Choose the number of leaves, given each fold's strengths and held-out costs.
-
-    `unit` is the weight of one independent row. The prior's alpha and the standard error are
-    measured in it.
-    """
+    """Choose the number of leaves, given each fold's strengths and held-out costs."""
     # The tree of k leaves is the best at any alpha from edges[k] up to edges[k - 1].
     edges = np.concatenate([[np.inf], path.strengths[path.strengths > 0], [0]])
     edges = edges[: max_leaves + 1]
@@ -116,14 +125,20 @@ def choose_size(
     for fold_strengths, fold_costs in folds:
         costs += fold_costs[(-fold_strengths).searchsorted(-levels)]
 
-    nearest = np.clip(_PRIOR_ALPHA, lower / unit, upper / unit)
-    distance = np.abs(np.log((nearest + 0.3) / (_PRIOR_ALPHA + 0.3)))
-    score = costs + path.prior_weight * np.sqrt(max(costs.min(), 0) * unit) * distance
+    sizes, least = np.arange(1, len(levels) + 1), max(costs.min(), 0)
+    score, unit = costs.copy(), training.unit
+    if training.objective != "errors":
+        nat = training.nat(least / tested_weight)
+        score += sizes * max(_LEAF_NATS * nat, keep_small * _LEAF_SHARE * least)
+    elif path.method == "leaves":
+        nearest = np.clip(_PRIOR_ALPHA, lower / unit, upper / unit)
+        distance = np.abs(np.log((nearest + 0.3) / (_PRIOR_ALPHA + 0.3)))
+        score += _PRIOR_WEIGHT * np.sqrt(least * unit) * distance
     # Splits of equal strength are pruned together, so the sizes between them are not allowed.
     score[:-1][(upper == lower)[:-1]] = np.inf
-    best = int((score <= score.min() + 1e-9).argmax())
-    sizes = np.arange(1, len(levels) + 1)
-    train_error = path.training_costs()[: len(sizes)] / training_weight
+    tolerance = 1e-9 if training.amounts is None else 1e-12 * costs[0]
+    best = int((score <= score.min() + tolerance).argmax())
+    train_error = path.training_costs()[: len(sizes)] / training.weight_of().sum()
     return best + 1, PruningCurve(sizes, levels, train_error, costs / tested_weight)
 
 
@@ -132,6 +147,12 @@ def _risk(nodes: np.ndarray, pessimistic: bool) -> np.ndarray:
     if not pessimistic:
         return cost + _ENTROPY_SHARE * nodes["entropy"]
     return cost + _PESSIMISM * np.sqrt((cost + 0.5) * np.maximum(1 - cost / nodes["weight"], 0.25))
+
+
+def _gains(tree: Router, losses: np.ndarray) -> np.ndarray:
+    """By node, its loss less those of its children. A leaf's entry has no meaning."""
+    here, right = np.arange(len(losses)), tree.nodes["right"]
+    return losses - losses[here + (right > 0)] - losses[here + right]
 
 
 def _running_cost(at_root: float, gains: np.ndarray) -> np.ndarray:

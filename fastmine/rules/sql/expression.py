@@ -26,7 +26,7 @@ def to_sql(model: Any, dialect: str | None = None) -> str:
     Parameters
     ----------
     model : fitted estimator or RuleSet
-        An `SSVTreeClassifier`, an `FSMClassifier` with rectangular membership, or their rules.
+        An SSV tree, an `FSMClassifier` with rectangular membership, or their rules.
     dialect : {"sqlite", "duckdb", "postgres", "mysql"} or None
         The engine that will run it. None gives SQL for both SQLite and DuckDB, which for most
         columns also runs on PostgreSQL, and on MariaDB in ANSI mode.
@@ -57,7 +57,7 @@ def to_sql(model: Any, dialect: str | None = None) -> str:
     if not (hasattr(rules, "fills") and hasattr(rules, "to_sql")):
         raise DataError(
             f"this {type(model).__name__} has no crisp rules, and so no SQL: fit an "
-            "SSVTreeClassifier, or an FSMClassifier with membership='rectangular'"
+            "SSV tree, or an FSMClassifier with membership='rectangular'"
         )
     return rules.to_sql(dialect)
 
@@ -77,7 +77,7 @@ def rules_to_sql(
     for rule in rules:
         premises = " AND ".join(map(writer.condition, rule.conditions))
         start = f"WHEN {premises or '1 = 1'} THEN" if premises or not lines else "ELSE"
-        lines.append(f"{start} {writer.dialect.literal(rule.label)}")
+        lines.append(f"{start} {writer.dialect.literal(rule.prediction)}")
         if not premises:
             break
     expression = "\n  ".join(["CASE", *writer.checks(), *lines]) + "\nEND"
