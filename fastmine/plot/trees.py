@@ -6,24 +6,29 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from fastmine.data.wording import amount, count, sized
 from fastmine.models.common.parameters import check_count
 from fastmine.models.tree.fitted import Tree
+from fastmine.models.tree.outcomes import Outcomes, Risks, Values
 from fastmine.plot import style
+from fastmine.rules.rule import format_percent
 
 _MAX_DEPTH = 5
 _MAX_ENDS = 16
 _LETTERS = 85  # that fit across the branches of a figure of the usual size
 _LINE = "#888888"
+_SHADES = "YlOrRd"
 
 
 def tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = None) -> Axes:
-    """Draw a decision tree, with conditions on its branches and classes at its leaves.
+    """Draw a decision tree, with conditions on its branches and predictions at its leaves.
 
     Parameters
     ----------
-    model : SSVTreeClassifier
+    model : SSVTreeClassifier or SSVTreeRegressor
         A fitted tree.
     max_depth : int, default=None
         The depth below which subtrees are drawn as arrows. None takes the greatest that fits,
@@ -46,7 +51,7 @@ def tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = None) ->
     'Tree of 4 leaves'
     """
     if not isinstance(fitted := getattr(model, "tree_", None), Tree):
-        raise TypeError("plot.tree takes a fitted SSVTreeClassifier")
+        raise TypeError("plot.tree takes a fitted SSVTreeClassifier or SSVTreeRegressor")
     check_count("max_depth", max_depth, optional=True)
     right = fitted.router.nodes["right"]
     depths, texts = _branches(fitted, max_depth)
@@ -57,7 +62,7 @@ def tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = None) ->
     letters = style.width_in_points(ax) / size / 0.53  # across the axes
 
     firsts = np.r_[0, np.cumsum(right == 0)][[*ends, len(right)]]  # subtrees' leaves are in a row
-    marks = [_end(fitted, slice(*pair)) for pair in pairwise(firsts)]
+    marks = [_end(fitted.outcomes, slice(*pair)) for pair in pairwise(firsts)]
     widest = max(len(line) for text, _ in marks for line in text.split("\n"))
     end = max(1 - (widest + 2) / letters, 0.5) if right[0] else 0.4
     for i, (text, look) in enumerate(marks):
@@ -79,12 +84,12 @@ def tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = None) ->
             ax.annotate(text, place, (3, 1.5), textcoords="offset points", va="bottom", size=size)
     ax.set(xlim=(-0.01, 1), ylim=(len(ends) - 0.5, -0.9))
     ax.set_axis_off()
-    notes = ["Counts are correct/covered training rows."]
+    notes = [_legend(fitted.outcomes)]
     if len(ends) < len(fitted):
         notes.append(f"Cut at depth {depth}: an arrow stands for a subtree.")
     if model.partition_ is not fitted:
         notes.append("The model predicts by the shorter rules_ that were made from this tree.")
-    title = f"Tree of {len(fitted):,} {'leaves' if len(fitted) > 1 else 'leaf'}"
+    title = f"Tree of {sized(len(fitted), 'leaves')}"
     style.add_title(ax, title, *notes)
     return ax
 
@@ -112,13 +117,32 @@ def _branches(fitted: Tree, max_depth: int | None) -> tuple[dict[int, int], dict
     return depths, texts
 
 
-def _end(fitted: Tree, leaves: slice) -> tuple[str, dict[str, Any]]:
+def _end(outcomes: Outcomes, leaves: slice) -> tuple[str, dict[str, Any]]:
     """The text and mark of a leaf, or of a subtree."""
-    counts = f"{fitted.outcomes.correct[leaves].sum():,}/{fitted.outcomes.covered[leaves].sum():,}"
-    if len(decisions := fitted.outcomes.decisions[leaves]) > 1:
-        return f"{len(decisions):,} leaves\n{counts}", {"color": _LINE, "marker": ">"}
-    (label,) = style.labels_of(fitted.outcomes.predictions[leaves].tolist(), 20)
-    return f"{label}\n{counts}", style.class_style(int(decisions[0]))
+    covered = outcomes.covered[leaves]
+    if isinstance(outcomes, Risks | Values):
+        scores, counts = outcomes.scores, count(int(covered.sum()), "row")
+        ends = dict.fromkeys([scores[leaves].min(), scores[leaves].max()])
+        spell = amount if isinstance(outcomes, Values) else lambda p: f"{format_percent(p)}%"
+        text = " to ".join(map(spell, ends))
+        rank = np.average(np.sort(scores).searchsorted(scores[leaves]), weights=covered + 1)
+        look = {"color": colormaps[_SHADES](0.3 + 0.7 * rank / len(scores)), "marker": "o"}
+    else:
+        counts = f"{outcomes.correct[leaves].sum():,}/{covered.sum():,}"
+        (text,) = style.labels_of(outcomes.predictions[leaves][:1].tolist(), 20)
+        look = style.class_style(int(outcomes.decisions[leaves.start]))
+        if len(covered) > 1:
+            text, look = sized(len(covered), "leaves"), {"color": _LINE}
+    return f"{text}\n{counts}", look | ({"marker": ">"} if len(covered) > 1 else {})
+
+
+def _legend(outcomes: Outcomes) -> str:
+    if risk := outcomes.rule(0, ()).risk:
+        (label,) = style.labels_of([risk.label], 20)
+        return f"Each end has the probability of class {label}, and its training rows."
+    if isinstance(outcomes, Values):
+        return "Each end has the predicted value, and its training rows."
+    return "Counts are correct/covered training rows."
 
 
 def _wrapped(text: str, letters: float, n_lines: float) -> str:

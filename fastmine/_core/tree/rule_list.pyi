@@ -12,6 +12,7 @@ class ListSearch:
         weights: np.ndarray,
         amounts: np.ndarray | None = None,
         n_offered: int = 0,
+        sizes: np.ndarray | None = None,
     ) -> None: ...
     def sweep(
         self,

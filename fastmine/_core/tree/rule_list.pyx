@@ -74,7 +74,7 @@ cdef class ListSearch:
     A rule is a list of premises and a decision. A premise is the index i of a test in `passed` that
     a row must pass, or ~i for one that it must fail. A word holds the bits of 64 rows. With
     `amounts`, the rows have those numbers in place of labels. The first `n_offered` tests may be
-    added to any rule.
+    added to any rule. A premise's penalty is multiplied by its test's entry in `sizes`.
     """
 
     cdef const uint64_t[:, ::1] passed
@@ -82,7 +82,7 @@ cdef class ListSearch:
     cdef const int32_t[::1] labels
     cdef const uint8_t[:, ::1] offered      # by row: a bit for each offered test that it passes
     cdef Py_ssize_t n_decisions, n_words, n_matches, n_offered
-    cdef const double[::1] weights
+    cdef const double[::1] weights, sizes
     cdef const double* amounts
     cdef const double* costs  # [label, decision]; or with amounts, each decision's number
     cdef double* by_byte      # [byte of `offered`, its value]: the saving of such rows
@@ -94,10 +94,13 @@ cdef class ListSearch:
     cdef int32_t* fallback    # by row: what the rules below the present one decide
     cdef list keep
 
-    def __init__(self, passed, labels, weights, const double[::1] amounts=None, n_offered=0):
+    def __init__(
+        self, passed, labels, weights, const double[::1] amounts=None, n_offered=0, sizes=None
+    ):
         cdef Py_ssize_t n = len(labels), n_words = passed.shape[1], n_bytes = (n_offered + 7) // 8
         self.passed, self.labels, self.weights, self.keep = passed, labels, weights, [amounts]
         self.n_words, self.n_offered = n_words, n_offered
+        self.sizes = np.ones(len(passed)) if sizes is None else sizes
         if amounts is not None:
             self.amounts = &amounts[0]
         if n_offered:
@@ -233,9 +236,10 @@ cdef class ListSearch:
                     near = self.unclaimed[word] & ~self.matches[k].failed_twice
                     near &= self.failing(draft.premises[i], word)
                     saving += self.saving(word, near, draft.decision)
+                saving += penalty * self.size(draft.premises[i])
                 if saving > best:
                     weakest, best = i, saving
-            if best < -penalty:
+            if best < 0:
                 return
             draft.n_premises -= 1
             for i in range(weakest, draft.n_premises):
@@ -246,17 +250,19 @@ cdef class ListSearch:
         cdef double* covered = self.by_test
         cdef double* near = self.by_test + self.n_offered
         cdef double present = self.savings_by_test(draft, NO_PREMISE, covered)
-        cdef double best = present + penalty / 4, total, passing, price
+        cdef double best = present + penalty / 4, total, passing, refund, gain
         cdef Py_ssize_t place = NO_PREMISE, premise = 0, i, test
         for i in range(draft.n_premises + 1):
-            total, price = present, penalty
+            total, refund = present, 0
             memset(near, 0, self.n_offered * sizeof(double))
             if i < draft.n_premises:
-                total, price = present + self.savings_by_test(draft, i, near), 0
+                total += self.savings_by_test(draft, i, near)
+                refund = self.size(draft.premises[i])
             for test in range(self.n_offered):
                 passing = covered[test] + near[test]
-                if max(passing, total - passing) - price > best:
-                    best = max(passing, total - passing) - price
+                gain = max(passing, total - passing) - penalty * (self.sizes[test] - refund)
+                if gain > best:
+                    best = gain
                     place, premise = i, test if passing >= total - passing else ~test
         if place != NO_PREMISE:
             draft.premises[place] = premise
@@ -325,6 +331,9 @@ cdef class ListSearch:
 
     cdef inline uint64_t failing(self, Py_ssize_t premise, Py_ssize_t word) noexcept nogil:
         return ~self.passed[premise, word] if premise >= 0 else self.passed[~premise, word]
+
+    cdef inline double size(self, Py_ssize_t premise) noexcept nogil:
+        return self.sizes[max(premise, ~premise)]
 
     cdef inline double cost(self, Py_ssize_t row, int32_t decision) noexcept nogil:
         if self.amounts:

@@ -171,7 +171,7 @@ class BaseTree(RuleModel):
         n_rows = len(training.labels)
         max_leaves = min(self.max_leaf_nodes or n_rows, n_rows)
         if self._simplifies:
-            max_leaves = min(max_leaves, simplify.MAX_LEAVES)
+            max_leaves = min(max_leaves, simplify.most_leaves(training.objective, self.max_rules))
         self.pruning_curve_ = None
         draws = self.max_features is not None
         seed = int(as_generator(self.random_state).integers(2**63)) if draws else 0

@@ -113,8 +113,12 @@ class Tree(Partition[_Outcomes]):
             paths[depth + 1 :] = [merge((*paths[depth], condition))]
             if leaf is not None:
                 premises.append(paths[-1])
-        order = self.outcomes.order.tolist()
-        return self.rule_set([self.outcomes.rule(leaf, premises[leaf]) for leaf in order])
+        return self.rule_set([self.outcomes.rule(leaf, premises[leaf]) for leaf in self.order])
+
+    @property
+    def order(self) -> list[int]:
+        """The leaves by falling risk or value, or else by falling size."""
+        return np.argsort(-self.outcomes.scores, kind="stable").tolist()
 
     def condition(self, index: int, left: bool) -> Condition:
         """What holds on one side of a node."""

@@ -16,6 +16,7 @@ _PILOT_LEAVES = 24  # at most, so that each has enough rows to be judged by
 _MIN_PILOT_ROWS = 200
 # Errors are counted unless decisions lose this share of the information, and this many nats of it.
 _UNUSED_SHARE, _UNUSED_NATS = 0.25, 8.0
+_FEW_CLASSES, _UNUSED_SHARE_IF_IGNORED = 6, 0.15  # less will do if one of few is never predicted
 _BELIEVABLE_ROWS = 5, 20
 _MAX_RULES_OF_LEAST_ROWS = 2000
 
@@ -46,9 +47,10 @@ def choose_objective(objective: str, training: Training) -> str:
     by_decision = np.zeros((training.n_classes, training.n_classes))
     np.add.at(by_decision, decide(by_leaf, training.costs), by_leaf)
     signal, used = (_information(each / training.unit) for each in (by_leaf, by_decision))
-    decides = np.count_nonzero(by_decision.any(axis=1)) > 1
-    enough = _UNUSED_NATS if decides else _UNUSED_NATS / 4
-    return "probability" if signal - used > max(_UNUSED_SHARE * signal, enough) else "errors"
+    enough = max(_UNUSED_SHARE * signal, _UNUSED_NATS)
+    if training.n_classes <= _FEW_CLASSES and not by_decision.any(axis=1).all():
+        enough = max(_UNUSED_SHARE_IF_IGNORED * signal, _UNUSED_NATS / 4)
+    return "probability" if signal - used > enough else "errors"
 
 
 def class_of_interest(training: Training) -> int:

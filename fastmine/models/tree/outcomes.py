@@ -53,9 +53,9 @@ class Classes:
         return self.classes[self.decisions]
 
     @property
-    def order(self) -> np.ndarray:
-        """The leaves in the order in which their rules are best read: the largest first."""
-        return np.argsort(-self.covered, kind="stable")
+    def scores(self) -> np.ndarray:
+        """A tree prints the rules with the highest of these first."""
+        return self.covered
 
     def rule(self, leaf: int, conditions: tuple[Condition, ...]) -> Rule:
         shares = self.probabilities[leaf]
@@ -99,9 +99,8 @@ class Risks(Classes):
     worth: float  # how many independent rows a training row counts for
 
     @property
-    def order(self) -> np.ndarray:
-        """The highest risk first."""
-        return np.argsort(-self.probabilities[:, self.interest], kind="stable")
+    def scores(self) -> np.ndarray:
+        return self.probabilities[:, self.interest]
 
     def rule(self, leaf: int, conditions: tuple[Condition, ...]) -> Rule:
         rate, label = self.probabilities.item(leaf, self.interest), self.classes[self.interest, ...]
@@ -149,9 +148,8 @@ class Values:
             round_to_powers(self.predictions, np.floor(np.log10(steps)))
 
     @property
-    def order(self) -> np.ndarray:
-        """The highest value first."""
-        return np.argsort(-self.predictions, kind="stable")
+    def scores(self) -> np.ndarray:
+        return self.predictions
 
     def rule(self, leaf: int, conditions: tuple[Condition, ...]) -> Rule:
         value, deviation = self.predictions.item(leaf), self.deviations.item(leaf)
@@ -184,6 +182,11 @@ def classes_in(training: Training, classes: np.ndarray, router: Router, is_tree:
     counts, shares = training.counts(training.leaves_in(router), len(leaves))
     if training.objective == "probability":
         shares = _shrunk(training, shares, router, is_tree)
+        if not is_tree and len(classes) == 2:
+            # The list was sorted by slightly different estimates, and its risks must not rise.
+            interest = class_of_interest(training)
+            shares[:, interest] = np.minimum.accumulate(shares[:, interest])
+            shares[:, 1 - interest] = 1 - shares[:, interest]
     return Classes.learn(counts, shares, training, classes)
 
 
@@ -191,18 +194,27 @@ def values_in(
     training: Training, y: np.ndarray, scale: Scale | None, router: Router, is_tree: bool
 ) -> Values:
     """The same for a numeric target `y`. Given the `scale` of its amounts, values are shrunk."""
-    leaves, n_leaves = training.leaves_in(router), len(router.leaves)
+    is_leaf = router.nodes["right"] == 0
+    n_leaves = np.count_nonzero(is_leaf)
+    if is_tree and training.weights is None and not router.nodes["cost"][is_leaf].any():
+        # Each leaf has one value, and the grower has noted a row of it.
+        covered, rows = router.nodes["weight"][is_leaf], router.nodes["label"][is_leaf]
+        return Values(covered.astype(np.intp), y[rows], np.zeros(n_leaves))
+    leaves = training.leaves_in(router)
     values = Values.of_means(leaves, n_leaves, y, training.weights)
     if scale:
         totals = training.totals(leaves, n_leaves)
         values.shrink_to(scale.decode(_shrunk(training, totals, router, is_tree)))
+        if not is_tree:  # as for risks
+            values.predictions = np.minimum.accumulate(values.predictions)
     return values
 
 
 def _shrunk(training: Training, by_leaf: np.ndarray, router: Router, is_tree: bool) -> np.ndarray:
     if not is_tree:
-        return training.list_estimates(by_leaf)
-    totals, parents = np.zeros((len(router.nodes), by_leaf.shape[1])), router.parents
+        tests = router.nodes["n_terms"].clip(1) * (router.nodes["right"] > 0)
+        return training.list_estimates(by_leaf, np.diff(tests.cumsum()[router.leaves], prepend=0))
+    totals = np.zeros((len(router.nodes), by_leaf.shape[1]))
     totals[router.leaves] = by_leaf
-    sum_upwards(parents, totals)
-    return training.estimates(totals, parents)[router.leaves]
+    sum_upwards(router.parents, totals)
+    return training.estimates(totals, router)[router.leaves]

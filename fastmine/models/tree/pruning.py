@@ -81,7 +81,7 @@ def held_out_gains(tree: Router, training: Training, fold: Fold) -> tuple[float,
     """The loss of a fold's test rows at the root, and by node what its split takes off it."""
     rows = fold.test
     if training.objective != "errors":
-        estimates = training.estimates(training.tree_totals(tree, fold.train), tree.parents)
+        estimates = training.estimates(training.tree_totals(tree, fold.train), tree)
         losses = training.losses(training.tree_totals(tree, rows), estimates)
         return losses[0], _gains(tree, losses)
     leaves = tree.find_leaves(training.table.values, training.n_threads, rows)

@@ -1,6 +1,7 @@
 """From a tree to a short ordered list of rules."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +15,18 @@ from fastmine.parallel import on_threads
 from fastmine.rules.conditions import Condition, merge
 
 # The search holds a bit for each split and row: at most 256 MB.
-MAX_LEAVES = 4096
+_MAX_LEAVES = 4096
 _MAX_BITS = 2**31
-# The cost that a rule and a premise must save, in alphas. A rule replaces about two leaves.
-_RULE_PENALTY = 2.0
-_PREMISE_PENALTY = 0.3
-# For probabilities and numbers: the same in nats, and how many tests any rule may borrow.
-_RULE_NATS, _PREMISE_NATS = 3.0, 2.0
-_OFFERED_TESTS = 64
+# For errors: the cost that a rule must save, in alphas, since it replaces about two leaves.
+_RULE_ALPHAS = 2.0
+_PREMISE_ALPHAS = 0.3
+# For probabilities and numbers a rule must save an alpha and this many nats, and a premise a third
+# of that. Each further level or column in its test counts as half a premise.
+_RULE_NATS = 3.0
+_PREMISE_SHARE, _SIZE_OF_TERM = 1 / 3, 0.5
+_OFFERED_TESTS = 64  # the tree's most informative, which any rule may take
+_LEAVES_FOR_RULE = 4
+_MAX_SEARCHED_ROWS = 50_000
 _MAX_SWEEPS = 4  # at one length of the list
 
 _Draft = tuple[list[int], int]  # premises and a decision, as ListSearch has them
@@ -30,15 +35,23 @@ _Draft = tuple[list[int], int]  # premises and a decision, as ListSearch has the
 class _List(NamedTuple):
     loss: float  # on the training rows, plus the penalties for its rules and premises
     drafts: list[_Draft]
+    costs: np.ndarray  # of the decisions, as a sweep takes them
+
+
+def most_leaves(objective: str, max_rules: int | None) -> int:
+    """The size of the largest tree that a list is made from."""
+    if objective == "errors" or max_rules is None:
+        return _MAX_LEAVES
+    return min(max(_LEAVES_FOR_RULE * max_rules, _OFFERED_TESTS), _MAX_LEAVES)
 
 
 def shorten(
     tree: Tree, training: Training, alpha: float, max_rules: int | None
 ) -> tuple[list[tuple[Condition, ...]], np.ndarray]:
     """The conditions of each rule, down to the default, and the nodes that they come from."""
-    kind = _ErrorList if training.objective == "errors" else _RiskList
+    kind = _ErrorList if training.objective == "errors" else _FallingList
     search = kind(tree, training, alpha, (max_rules or len(tree)) - 1)
-    drafts, splits = search.best(), search.splits
+    drafts, splits = search.best().drafts, search.splits
     premises = [
         merge(tree.condition(splits[max(p, ~p)], left=p >= 0) for p in draft) for draft, _ in drafts
     ]
@@ -46,21 +59,25 @@ def shorten(
 
 
 class _Simplifier:
-    """The tree's tests, the most informative first, as bits for each training row."""
+    """The tree's tests, the most informative first, as bits for a sample of the training rows."""
 
     def __init__(self, tree: Tree, training: Training, alpha: float, max_drafts: int) -> None:
-        (nodes, terms), n_rows = tree.router, len(training.labels)
+        self._tree, self._alpha, self._max_drafts = tree, alpha, max_drafts
+        nodes, terms = tree.router
         splits = np.flatnonzero(nodes["right"])
         self.splits = splits[np.argsort(-tree.gains(splits), kind="stable")]
-        step = -(-n_rows * max(len(splits), 1) // _MAX_BITS)
-        leaves = tree.find_leaves(training.table, training.n_threads)
-        self._rows = rows = np.lexsort((training.labels, leaves))[::step]
-        self._passed = pass_bits(
-            nodes[self.splits], terms, training.table.values, rows, training.n_threads
+        n_rows = _MAX_BITS // max(len(splits), 1)
+        if training.objective != "errors":
+            n_rows = min(n_rows, _MAX_SEARCHED_ROWS)
+        rows, self._copies = _sample(training, training.leaves_in(tree.router), n_rows)
+        values, amounts = training.table.values, training.amounts
+        self._passed = pass_bits(nodes[self.splits], terms, values, rows, training.n_threads)
+        self._training = training
+        self._sample = training._replace(
+            labels=training.labels[rows],
+            weights=training.weight_of(rows) * self._copies,
+            amounts=None if amounts is None else amounts[rows],
         )
-        self._sample = training.labels[rows], training.weight_of(rows) * step
-        self._tree, self._training = tree, training
-        self._alpha, self._max_drafts = alpha, max_drafts
 
     def _paths(self) -> Iterator[list[int]]:
         """The premises of each leaf."""
@@ -79,7 +96,7 @@ class _Simplifier:
 class _ErrorList(_Simplifier):
     """Starts from the tree's own rules in a few orders, and keeps the cheapest list it reaches."""
 
-    def best(self) -> list[_Draft]:
+    def best(self) -> _List:
         leaves = self._tree.outcomes
         decisions = leaves.decisions
         drafts = list(zip(self._paths(), decisions.tolist(), strict=True))
@@ -90,16 +107,20 @@ class _ErrorList(_Simplifier):
             np.lexsort((-quality, decisions, key)) for key in (class_size, -class_size, class_rules)
         ]
         orders.append(np.argsort(-quality, kind="stable"))
+        if self._training.costs is not None:  # the costly class must come first
+            others = decisions != class_of_interest(self._training)
+            orders = [order[others[order].argsort(kind="stable")] for order in orders]
         distinct = dict.fromkeys(tuple(order.tolist()) for order in orders)
         starts = [[drafts[i] for i in order] for order in distinct]
         n_threads = usable_threads(self._training.n_threads, self._passed.size)
-        return min(on_threads(self._shorten, starts, n_threads), key=lambda each: each.loss).drafts
+        return min(on_threads(self._shorten, starts, n_threads), key=attrgetter("loss", "drafts"))
 
     def _shorten(self, drafts: list[_Draft]) -> _List:
         drafts.pop()  # its rows fall to the default
-        search, costs = ListSearch(self._passed, *self._sample), self._training.costs
-        costs = 1 - np.eye(self._training.n_classes) if costs is None else costs
-        for_rule, for_premise = _RULE_PENALTY * self._alpha, _PREMISE_PENALTY * self._alpha
+        sample = self._sample
+        search = ListSearch(self._passed, sample.labels, sample.weight_of())
+        costs = 1 - np.eye(sample.n_classes) if sample.costs is None else sample.costs
+        for_rule, for_premise = _RULE_ALPHAS * self._alpha, _PREMISE_ALPHAS * self._alpha
         while True:
             shorter, savings, cost = search.sweep(drafts, costs, for_rule, for_premise)
             if len(reachable := _reachable(shorter)) < len(shorter):
@@ -110,76 +131,93 @@ class _ErrorList(_Simplifier):
                 shorter = _without_weakest(drafts, savings, len(drafts) - self._max_drafts)
             drafts = shorter
         # Size breaks ties even where alpha is 0.
-        return _List(cost + _penalty(drafts, for_rule + 1e-3, for_premise + 1e-6), drafts)
+        n_premises = sum(len(premises) for premises, _ in drafts)
+        penalty = (for_rule + 1e-3) * len(drafts) + (for_premise + 1e-6) * n_premises
+        return _List(cost + penalty, drafts, costs)
 
 
-class _RiskList(_Simplifier):
+class _FallingList(_Simplifier):
     """A list whose risks or values fall from the first rule to the last (Wang and Rudin, 2015).
 
     It alternates between two steps. With the rules' estimates held fixed, a sweep changes their
     premises. Then the rules are estimated again, and sorted.
     """
 
-    def best(self) -> list[_Draft]:
-        training, paths = self._training, list(self._paths())
-        amounts = None if training.amounts is None else training.amounts[self._rows]
+    def __init__(self, tree: Tree, training: Training, alpha: float, max_drafts: int) -> None:
+        super().__init__(tree, training, alpha, max_drafts)
+        nodes, sample = tree.router.nodes, self._sample
+        self._sizes = 1 + _SIZE_OF_TERM * (nodes["n_terms"][self.splits] - 1).clip(0)
         n_offered = min(len(self.splits), _OFFERED_TESTS)
-        self._search = ListSearch(self._passed, *self._sample, amounts, n_offered)
-        self._risk = class_of_interest(training)
-        leaves = self._tree.router.nodes[self._tree.router.leaves]
+        self._search = ListSearch(
+            self._passed, sample.labels, sample.weight_of(), sample.amounts, n_offered, self._sizes
+        )
+        self._interest, leaves = class_of_interest(training), nodes[tree.router.leaves]
         nat = training.nat(leaves["entropy"].sum() / leaves["weight"].sum())
-        penalties = max(_RULE_NATS * nat, self._alpha), max(_PREMISE_NATS * nat, self._alpha / 4)
-        drafts = [(paths[leaf], 0) for leaf in self._tree.outcomes.order[:-1].tolist()]
-        while True:
-            drafts, savings = self._converge(drafts, penalties)
-            if len(drafts) <= self._max_drafts:
-                return drafts
-            drafts = _without_weakest(drafts, savings, len(drafts) - self._max_drafts)
+        self._for_rule = max(_RULE_NATS * nat, alpha)
+        self._for_premise = _PREMISE_SHARE * self._for_rule
 
-    def _converge(
-        self, drafts: list[_Draft], penalties: tuple[float, float]
-    ) -> tuple[list[_Draft], list[float]]:
-        """The best list that a few sweeps reach, and what each of its rules saves."""
-        found = []
-        for _ in range(_MAX_SWEEPS + 1):
-            drafts, costs, loss = self._falling(drafts)
-            found.append((loss + _penalty(drafts, *penalties), drafts, costs))
-            changed = _reachable(self._search.sweep(drafts, costs, *penalties)[0])
-            if changed == drafts:
+    def best(self) -> _List:
+        paths = list(self._paths())
+        found = self._converge([(paths[i], 0) for i in self._tree.order[:-1]])
+        while (excess := len(found.drafts) - self._max_drafts) > 0:
+            _, savings, _ = self._search.sweep(*found[1:], -np.inf, self._for_premise)
+            found = self._converge(_without_weakest(found.drafts, savings, excess))
+        return found
+
+    def _converge(self, drafts: list[_Draft]) -> _List:
+        """The best list that a few sweeps reach."""
+        found = [self._sorted(drafts)]
+        for _ in range(_MAX_SWEEPS):
+            drafts, _, _ = self._search.sweep(*found[-1][1:], self._for_rule, self._for_premise)
+            if drafts == found[-1].drafts:
                 break
-            drafts = changed
-        _, drafts, costs = min(found, key=lambda each: each[0])
-        return drafts, self._search.sweep(drafts, costs, -np.inf, penalties[1])[1]
+            found.append(self._sorted(_reachable(drafts)))
+        return min(found, key=attrgetter("loss"))
 
-    def _falling(self, drafts: list[_Draft]) -> tuple[list[_Draft], np.ndarray, float]:
-        """Sort the rules, and drop those with too few rows or no more risk than the default.
-
-        Returns them with their positions as decisions, the costs of those, and the loss.
-        """
-        training, n_sorts = self._training, 0
-        least = believable_rows(len(training.labels)) * len(self._rows) / len(training.labels)
+    def _sorted(self, drafts: list[_Draft]) -> _List:
+        """Sort the rules, and drop those with too few rows or less risk than the default."""
+        sample, least, n_sorts = self._sample, believable_rows(len(self._training.labels)), 0
         while True:
             fired = self._search.apply(drafts)
-            totals = training.totals(fired, len(drafts) + 1, self._rows)
-            estimates = training.list_estimates(totals)
-            risks = estimates if estimates.ndim == 1 else estimates[:, self._risk]
-            sizes = np.bincount(fired, minlength=len(risks))
-            order = np.argsort(-risks[:-1], kind="stable")
-            faulty = np.flatnonzero((sizes[:-1] < least) | (risks[:-1] <= risks[-1]))
-            if drafts and sizes[-1] < least:
+            totals = sample.totals(fired, len(drafts) + 1)
+            lengths = [sum(self._sizes.item(max(p, ~p)) for p in own) for own, _ in drafts]
+            estimates = sample.list_estimates(totals, np.array([*lengths, 0]))
+            risks = estimates if estimates.ndim == 1 else estimates[:, self._interest]
+            if sample.n_classes > 2:  # below the base rate, rules tell the other classes apart
+                risks = risks.clip(totals[:, self._interest].sum() / totals.sum())
+            n_rows = np.bincount(fired, self._copies, len(risks))
+            faulty = np.flatnonzero((n_rows[:-1] < least) | (risks[:-1] < risks[-1]))
+            rising = np.flatnonzero(np.diff(risks) > 0)
+            if drafts and n_rows[-1] < least:
                 del drafts[-1]
             elif len(faulty):
-                del drafts[faulty[sizes[faulty].argmin()]]
-            elif (order == np.arange(len(order))).all():
+                del drafts[faulty[n_rows[faulty].argmin()]]
+            elif not len(rising):
                 break
             elif (n_sorts := n_sorts + 1) % _MAX_SWEEPS:
-                drafts = [drafts[i] for i in order]
+                drafts = [drafts[i] for i in np.argsort(-risks[:-1], kind="stable")]
             else:  # rules that overlap can change places for ever
-                del drafts[(np.diff(risks) > 0).argmax() + 1]
-        loss = training.losses(totals, estimates).sum() * len(training.labels) / len(self._rows)
-        costs = estimates[None] if estimates.ndim == 1 else -np.log(estimates.T.clip(1e-12))
-        drafts = [(premises, i) for i, (premises, _) in enumerate(drafts)]
-        return drafts, np.ascontiguousarray(costs), loss
+                del drafts[rising[0] + 1]
+        penalty = self._for_rule * len(drafts) + self._for_premise * sum(lengths)
+        return _List(
+            sample.losses(totals, estimates).sum() + penalty,
+            [(premises, i) for i, (premises, _) in enumerate(drafts)],
+            np.ascontiguousarray(sample.costs_of(estimates)),
+        )
+
+
+def _sample(training: Training, leaves: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most about `n_rows` rows in order of their leaves, and how many each stands for.
+
+    Only the common classes are thinned out.
+    """
+    labels = training.labels
+    sizes = np.bincount(labels)
+    steps = -(-sizes * len(sizes) // n_rows) if len(labels) > n_rows else np.ones_like(sizes)
+    rows = np.lexsort((leaves, labels))
+    rows = rows[np.arange(len(rows)) % steps[labels[rows]] == 0]
+    rows = rows[leaves[rows].argsort(kind="stable")]
+    return rows, steps[labels[rows]].astype(float)
 
 
 def _reachable(drafts: list[_Draft]) -> list[_Draft]:
@@ -191,7 +229,3 @@ def _without_weakest(drafts: list[_Draft], savings: list[float], excess: int) ->
     """Drop a few rules at a time, so that the others can widen to take their rows."""
     weakest = set(np.argsort(savings, kind="stable")[: 1 + excess // 4].tolist())
     return [draft for i, draft in enumerate(drafts) if i not in weakest]
-
-
-def _penalty(drafts: list[_Draft], for_rule: float, for_premise: float) -> float:
-    return for_rule * len(drafts) + for_premise * sum(len(premises) for premises, _ in drafts)

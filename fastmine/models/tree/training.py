@@ -1,6 +1,6 @@
 """The rows that a tree or a list of rules learns from, and the loss of its predictions for them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from fastmine.rules.routing import Router
 ALL = slice(None)
 _LEAST_PROBABILITY = 1e-12
 # A node gets halfway from its parent's estimate to its own where its chi-squared statistic is this.
-_DOUBT = 3.0
+_DOUBT = 12.0
+_DOUBT_OF_TERM = 2.0  # more for each level or column that its test was free to choose
 
 
 class Scale(NamedTuple):
@@ -88,22 +89,36 @@ class Training(NamedTuple):
         cells = np.multiply(nodes, width, dtype=np.intp) + self.labels[rows]
         return np.bincount(cells, weights, n_nodes * width).reshape(-1, width).astype(float)
 
-    def estimates(self, totals: np.ndarray, parents: np.ndarray) -> np.ndarray:
-        """Each node's probabilities or value, shrunk towards its parent's. Node 0 is the root."""
-        shrink = shrunk_shares if self.amounts is None else shrunk_means
-        return shrink(parents, totals, np.full(len(totals), _DOUBT * self.unit))
+    def estimates(self, totals: np.ndarray, tree: Router) -> np.ndarray:
+        """Each node's probabilities or value, shrunk towards its parent's."""
+        parents = tree.parents
+        return self._shrunk(totals, parents, tree.nodes["n_terms"][parents])
 
-    def list_estimates(self, totals: np.ndarray) -> np.ndarray:
-        """Each rule's probabilities or value, shrunk towards those of all rows."""
+    def list_estimates(self, totals: np.ndarray, n_terms: Any = 0) -> np.ndarray:
+        """Each rule's probabilities or value, shrunk towards those of all rows.
+
+        `n_terms` counts the levels and columns that each rule names.
+        """
         with_root = np.vstack([totals.sum(axis=0), totals])
-        return self.estimates(with_root, np.zeros(len(with_root), np.int64))[1:]
+        parents = np.zeros(len(with_root), np.int64)
+        return self._shrunk(with_root, parents, np.r_[0, parents[1:] + n_terms])[1:]
+
+    def _shrunk(self, totals: np.ndarray, parents: np.ndarray, n_terms: np.ndarray) -> np.ndarray:
+        shrink = shrunk_shares if self.amounts is None else shrunk_means
+        return shrink(parents, totals, (_DOUBT + _DOUBT_OF_TERM * n_terms) * self.unit)
 
     def losses(self, totals: np.ndarray, estimates: np.ndarray) -> np.ndarray:
         """By node, the log loss or squared error of its estimate on the rows in `totals`."""
         if self.amounts is None:
-            return -(totals * np.log(estimates.clip(_LEAST_PROBABILITY))).sum(axis=1)
+            return (totals * self.costs_of(estimates).T).sum(axis=1)
         weight, first, second = totals.T
         return second - estimates * (2 * first - estimates * weight)
+
+    def costs_of(self, estimates: np.ndarray) -> np.ndarray:
+        """By class and node, the log loss of one row; or for amounts, one row of the estimates."""
+        if self.amounts is None:
+            return -np.log(estimates.T.clip(_LEAST_PROBABILITY))
+        return estimates[None]
 
     def nat(self, mean_loss: float) -> float:
         """The loss that is worth one unit of log likelihood, at this mean loss of a row."""
