@@ -7,19 +7,23 @@ criterion is from Grabczewski and Duch (2000), "The separability of split value 
 cimport cython
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
-from libc.string cimport memcpy
 
 from fastmine._core.common.matrix cimport as_matrix
 from fastmine._core.common.memory cimport reserve
 from fastmine._core.table.presort cimport SortKey, SortedColumns
+from fastmine._core.tree.arena cimport allocate, release, rewind
 from fastmine._core.tree.builder cimport (
-    AUTO, GINI_INDEX, INFORMATION, SQUARED_ERROR, SSV, ColumnTest, OpenNode, TreeContext, Worker,
-    new_root, release,
+    AUTO, GINI_INDEX, INFORMATION, SQUARED_ERROR, SSV, ColumnTest, FlatTree, OpenNode, TreeContext,
+    Worker, finished_record, new_root,
 )
+from fastmine._core.tree.checkpoints cimport CLASSES
 from fastmine._core.tree.criterion cimport BANKS, ClassRun, Level, NodeSample, rounded_x_log_x
 from fastmine._core.tree.nodes cimport Node, Term
+from fastmine._core.tree.preorder cimport copy_nodes, number_nodes
+from fastmine._core.tree.renumber cimport renumber_rows
 from fastmine._core.tree.splitter cimport apply_test, score_columns, split
 
+import math
 from operator import itemgetter
 
 import numpy as np
@@ -83,7 +87,7 @@ cdef class Grower:
         cdef NodeSample sample
         sample.layout, sample.min_leaf = columns.layout, min_leaf
         sample.weights, sample.max_weight = NULL, 1
-        sample.amounts = NULL
+        sample.amounts = sample.rows = NULL
         if amounts is not None:
             sample.amounts = &amounts[0]
         sample.x_log_x, sample.table_size = X_LOG_X, TABLE_SIZE
@@ -92,6 +96,8 @@ cdef class Grower:
             if not np.array_equal(np.floor(weights), weights):
                 sample.table_size = 0
         sample.min_weight = min_share * (context.X.n_rows if weights is None else np.sum(weights))
+        if amounts is not None and weights is None:     # that scan counts only rows
+            sample.min_leaf = max(min_leaf, math.ceil(sample.min_weight))
 
         cdef Py_ssize_t n_levels = 0, i
         for i in range(context.X.n_columns):
@@ -114,12 +120,21 @@ cdef class Grower:
         worker.sample.classes = <int32_t*>self.memory(n_classes * sizeof(int32_t))
         worker.state.left = <double*>self.memory(n_classes * sizeof(double))
         worker.state.counts = <int32_t*>self.memory(n_classes * BANKS * sizeof(int32_t))
+        worker.state.checkpoints = <double*>self.memory(
+            (n_rows + 2 * (CLASSES + n_classes)) * sizeof(double)
+        )
         worker.candidates = <ColumnTest*>self.memory((n_columns + 1) * sizeof(ColumnTest))
         worker.columns = <int32_t*>self.memory(n_columns * sizeof(int32_t))
         worker.goes_left = <uint8_t*>self.memory(n_rows)
         worker.spare = <SortKey*>self.memory(n_rows * sizeof(SortKey))
+        worker.renumbering.numbers = <int32_t*>self.memory(n_rows * sizeof(int32_t))
+        worker.renumbering.rows = <int32_t*>self.memory(n_rows * sizeof(int32_t))
+        if sample.weights:
+            worker.renumbering.weights = <double*>self.memory(n_rows * sizeof(double))
         if sample.amounts:
+            worker.renumbering.amounts = <double*>self.memory(n_rows * sizeof(double))
             worker.sample.residuals = <int64_t*>self.memory(n_rows * sizeof(int64_t))
+            worker.sample.factors = <double*>self.memory(n_rows * sizeof(double))
             worker.sides = <SortKey*>self.memory(n_rows * sizeof(SortKey))
         if n_levels:
             worker.state.positions = <double*>self.memory(n_classes * sizeof(double))
@@ -196,7 +211,7 @@ cdef class Grower:
         cdef Py_ssize_t n = 0, i
         if root.splittable:
             with nogil:
-                n = score_columns(&self.context, worker, root, self.n_threads)
+                n = score_columns(&self.context, worker, root, self.n_threads, False)
         ranking = sorted([
             (-worker.candidates[i].merit, -worker.candidates[i].tie_break, i) for i in range(n)
         ])
@@ -210,7 +225,8 @@ cdef class Grower:
         for node in open_nodes[:chosen.shape[0]]:
             if not node.left:
                 raise MemoryError
-            nodes[0], nodes[1], nodes[2] = node.record, node.left.record, node.right.record
+            nodes[0] = finished_record(&self.context, &node)
+            nodes[1], nodes[2] = node.left.record, node.right.record
             nodes[0].right = 2
             nodes[1].first_term = nodes[2].first_term = node.record.n_terms
             found.append((
@@ -232,40 +248,45 @@ cdef class Grower:
 
     cdef void free_nodes(self) noexcept:
         for i in range(self.n_threads):
-            release(self.context.workers[i])
+            release(&self.context.workers[i].arena)
+            release(&self.context.workers[i].scratch)
 
     cdef tuple flatten(self, OpenNode* root):
         """Copy the linked nodes into an array of nodes in preorder and an array of terms."""
-        cdef Py_ssize_t n_nodes = 0, n_terms = 0, i
         for i in range(self.n_threads):
-            if self.context.workers[i].out_of_memory:
+            if self.context.workers[i].arena.failed or self.context.workers[i].scratch.failed:
                 raise MemoryError("no memory left for the tree's nodes")
-        # Link the nodes in preorder through `next`, and number them on the way.
-        cdef OpenNode* node = root
-        root.next = NULL
-        while node:
-            node.number, node.record.first_term = n_nodes, n_terms
-            n_nodes += 1
-            n_terms += node.record.n_terms
-            if node.left:
-                node.next, node.left.next, node.right.next = node.left, node.right, node.next
-            node = node.next
-
-        node_array, term_array = np.empty(n_nodes, NODE), np.empty(n_terms + 1, TERM)
+        cdef FlatTree tree = number_nodes(root)
+        node_array, term_array = np.empty(tree.n_nodes, NODE), np.empty(tree.n_terms + 1, TERM)
         cdef Node[::1] nodes = node_array
         cdef Term[::1] terms = term_array
-        node = root
-        for i in range(n_nodes):
-            nodes[i] = node.record
-            if node.left:
-                nodes[i].right = node.right.number - i
-                memcpy(&terms[nodes[i].first_term], node.terms, nodes[i].n_terms * sizeof(Term))
-            node = node.next
-        return node_array, term_array[:n_terms]
+        tree.nodes, tree.terms = &nodes[0], &terms[0]
+        copy_nodes(&self.context, root, tree)
+        return node_array, term_array[:tree.n_terms]
 
 
-cdef void _grow_subtree(const TreeContext* context, Worker* worker, OpenNode* node) noexcept nogil:
+cdef void _grow_subtree(const TreeContext* context, Worker* worker, OpenNode* root) noexcept nogil:
+    """Grow it in scratch memory, which stays in cache, and keep only a flat copy."""
+    cdef OpenNode* node = root
+    cdef NodeSample sample = worker.sample
+    if not context.summable and (sample.amounts or sample.weights):
+        renumber_rows(context, worker, root)
+    worker.arena, worker.scratch = worker.scratch, worker.arena
     while node:
         if node.splittable and split(context, worker, node, 1):
             node.next, node.left.next, node.right.next = node.left, node.right, node.next
         node = node.next
+    worker.arena, worker.scratch = worker.scratch, worker.arena
+    worker.sample = sample
+
+    cdef FlatTree tree = number_nodes(root)
+    cdef FlatTree* kept = <FlatTree*>allocate(
+        &worker.arena, sizeof(FlatTree) + tree.n_nodes * sizeof(Node) + tree.n_terms * sizeof(Term)
+    )
+    if kept:
+        tree.nodes = <Node*>(kept + 1)
+        tree.terms = <Term*>(tree.nodes + tree.n_nodes)
+        kept[0] = tree
+        copy_nodes(context, root, tree)
+    root.subtree, root.left = kept, NULL
+    rewind(&worker.scratch)

@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from fastmine._core.common.bits cimport bits_of
 from fastmine._core.table.presort cimport SortKey, row_of
-from fastmine._core.tree.criterion cimport NodeSample, weight_of
+from fastmine._core.tree.criterion cimport NodeSample, table_row, variance_score, weight_of
 from fastmine._core.tree.nodes cimport Node
 
 cdef struct Span:
@@ -20,9 +20,9 @@ cdef inline Span summarise_amounts(
     const NodeSample* sample, const SortKey* keys, Py_ssize_t n, Node* record
 ) noexcept nogil:
     """Write the weight and the squared error of n rows into `record`, and one row as its label."""
-    record.label = row_of(sample.layout, keys[n // 2])
-    cdef double origin = sample.amounts[record.label], total = 0, squares = 0, weight = 0
-    cdef double amount, own
+    record.label = table_row(sample, keys[n // 2])
+    cdef double origin = sample.amounts[row_of(sample.layout, keys[n // 2])]
+    cdef double total = 0, squares = 0, weight = 0, amount, own
     cdef Span span = Span(origin, origin)
     cdef Py_ssize_t i
     for i in range(n):
@@ -57,6 +57,11 @@ cdef inline void load_residuals(
         sample.residuals[row] = _weighted(
             sample, row, (sample.amounts[row] - span.low) * scale - mean, whole
         )
+    if not sample.weights:
+        for i in range(1, sample.n_rows):
+            sample.factors[i] = variance_score(
+                min(i, sample.n_rows - i) >= sample.min_leaf, i, sample.n_rows - i
+            )
     sample.weight = sample.totals[0] = record.weight
     sample.variance = record.cost * scale / record.weight * scale
     sample.n_classes = 1

@@ -1,17 +1,18 @@
-# The state of a growing tree: allocating nodes, writing a chosen test into a node, and summarising
-# the targets of a node's rows.
+# The state of a growing tree: writing a chosen test into a node, and summarising the targets of
+# a node's rows.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
+from fastmine._core.common.bits cimport prefetch
 from fastmine._core.common.matrix cimport Matrix, cell
 from fastmine._core.common.rounding cimport date_between, threshold_between
-from fastmine._core.table.presort cimport KeyLayout, SortKey, count_present, row_of
+from fastmine._core.table.presort cimport KeyLayout, SortKey, count_present, row_of, same_value
 from fastmine._core.tree.amounts cimport Span, summarise_amounts
+from fastmine._core.tree.arena cimport Arena, allocate
 from fastmine._core.tree.criterion cimport (
-    Cut, CutSearch, Level, NodeSample, SplitState, count_classes, x_log_x,
+    Cut, CutSearch, Level, NodeSample, SplitState, count_classes, table_row, x_log_x,
 )
 from fastmine._core.tree.nodes cimport CATEGORICAL, NUMBER, OBLIQUE, Node, Term, make_leaf
 from fastmine._core.tree.split_oblique cimport MAX_TERMS
@@ -25,17 +26,23 @@ cdef enum Criterion:
 
 cdef enum:
     HYPERPLANE = -1     # stands for the oblique test where a column index is expected
-    CHUNK = 1 << 16     # bytes
+
+cdef struct FlatTree:
+    Node* nodes
+    Term* terms
+    Py_ssize_t n_nodes, n_terms
 
 cdef struct OpenNode:  # a node of a growing tree, which becomes a `Node` of the result
     Node record
     Term* terms
     OpenNode* left
     OpenNode* right
+    FlatTree* subtree         # once finished, it takes the place of the node and its children
     OpenNode* next            # in a stack of work
     Py_ssize_t start, n_rows  # its range in each column's keys
     Py_ssize_t key_column     # a column whose keys in that range are its own rows
     Py_ssize_t depth, number
+    Py_ssize_t neighbours[2]  # the rows on either side of its threshold
     Span span                 # of its amounts
     bint splittable           # impure, and within the limits on size and depth
 
@@ -45,9 +52,16 @@ cdef struct ColumnTest:
     CutSearch search  # finds the test again
     Py_ssize_t column
 
+cdef struct Renumbering:  # the rows of one subtree
+    int32_t* numbers  # by row of the table
+    int32_t* rows     # these three by number
+    double* amounts
+    double* weights
+
 cdef struct Worker:  # one thread's memory
     NodeSample sample
     SplitState state
+    Renumbering renumbering
     ColumnTest* candidates
     int32_t* columns
     uint8_t* goes_left   # by row
@@ -57,9 +71,9 @@ cdef struct Worker:  # one thread's memory
     double* projections  # by row
     Term hyperplane[MAX_TERMS]
     Py_ssize_t n_terms
-    char* chunk          # the newest chunk; each starts with a pointer to the last
-    size_t used, capacity
-    bint out_of_memory
+    bint prunes          # whether only the best column's score is needed
+    Arena arena          # for open nodes and finished subtrees
+    Arena scratch        # for the nodes of one subtree while it grows
 
 cdef struct TreeContext:
     Matrix X
@@ -76,6 +90,16 @@ cdef struct TreeContext:
     Worker** workers
 
 
+cdef inline SortKey* column_keys(
+    const TreeContext* context, const OpenNode* node, Py_ssize_t column
+) noexcept nogil:
+    return context.keys + column * context.n_rows + node.start
+
+
+cdef inline bint is_constant(KeyLayout layout, const SortKey* keys, Py_ssize_t n) noexcept nogil:
+    return same_value(layout, keys[0], keys[n - 1])
+
+
 cdef inline Matrix projections_of(const TreeContext* context, const Worker* worker) noexcept nogil:
     return Matrix(<const char*>worker.projections, context.X.n_rows, 1, sizeof(double), 0, False)
 
@@ -84,23 +108,23 @@ cdef inline Py_ssize_t apply_threshold(
     const TreeContext* context, Worker* worker, OpenNode* node, const SortKey* keys,
     Py_ssize_t column, Cut cut,
 ) noexcept nogil:
-    """Write a threshold into the node, and mark the rows that go left. Returns their number."""
+    """Write a threshold into the node, and mark the rows that go left. Returns their number.
+
+    The values around it are rarely in cache, so the threshold stays NaN until `finished_record`.
+    """
     cdef KeyLayout layout = worker.sample.layout
     cdef Py_ssize_t n = count_present(layout, keys, node.n_rows)
-    cdef Matrix X = context.X
-    cdef double low, high
     node.record.kind, node.record.threshold = NUMBER, INFINITY
+    if cut.position < n:
+        node.record.threshold = NAN
+        node.neighbours[0] = table_row(&worker.sample, keys[cut.position - 1])
+        node.neighbours[1] = table_row(&worker.sample, keys[cut.position])
     if column == HYPERPLANE:
-        X = projections_of(context, worker)
         node.record.kind, node.record.n_terms = OBLIQUE, worker.n_terms
         memcpy(node.terms, worker.hyperplane, worker.n_terms * sizeof(Term))
-    if cut.position < n:
-        low = cell(&X, row_of(layout, keys[cut.position - 1]), node.record.column)
-        high = cell(&X, row_of(layout, keys[cut.position]), node.record.column)
-        if column != HYPERPLANE and context.is_date and context.is_date[column]:
-            node.record.threshold = date_between(low, high)
-        else:
-            node.record.threshold = threshold_between(low, high)
+        node.record.threshold = threshold_between(
+            worker.projections[node.neighbours[0]], worker.projections[node.neighbours[1]]
+        )
     node.record.missing_left = (
         cut.missing_left if n < node.n_rows else 2 * worker.state.weight > worker.sample.weight
     )
@@ -110,6 +134,27 @@ cdef inline Py_ssize_t apply_threshold(
     return cut.position + (node.n_rows - n) * cut.missing_left
 
 
+cdef inline void prefetch_neighbours(
+    const TreeContext* context, const OpenNode* node
+) noexcept nogil:
+    cdef const char* column = context.X.data + node.record.column * context.X.column_stride
+    prefetch(column + node.neighbours[0] * context.X.row_stride)
+    prefetch(column + node.neighbours[1] * context.X.row_stride)
+
+
+cdef inline Node finished_record(const TreeContext* context, const OpenNode* node) noexcept nogil:
+    cdef Node record = node.record
+    if not isnan(record.threshold):
+        return record
+    cdef double low = cell(&context.X, node.neighbours[0], record.column)
+    cdef double high = cell(&context.X, node.neighbours[1], record.column)
+    if context.is_date and context.is_date[record.column]:
+        record.threshold = date_between(low, high)
+    else:
+        record.threshold = threshold_between(low, high)
+    return record
+
+
 cdef inline Py_ssize_t apply_subset(
     const TreeContext* context, Worker* worker, OpenNode* node, const SortKey* keys
 ) noexcept nogil:
@@ -117,7 +162,7 @@ cdef inline Py_ssize_t apply_subset(
     # The test lists the lighter side, so that a level which the node never saw takes the heavier
     # one. The exception is "is missing", which lists no level, whatever the weights.
     cdef KeyLayout layout = worker.sample.layout
-    cdef Py_ssize_t n = count_present(layout, keys, node.n_rows), n_left = 0, i
+    cdef Py_ssize_t n = count_present(layout, keys, node.n_rows), n_left = 0, row, i
     cdef Level* level
     cdef bint any_listed = False, any_other = False
     for i in range(worker.state.n_levels):
@@ -137,8 +182,9 @@ cdef inline Py_ssize_t apply_subset(
         if level.start == n:
             node.record.missing_left = True
         else:
+            row = table_row(&worker.sample, keys[level.start])
             node.terms[node.record.n_terms] = Term(
-                <int64_t>cell(&context.X, row_of(layout, keys[level.start]), node.record.column), 0
+                <int64_t>cell(&context.X, row, node.record.column), 0
             )
             node.record.n_terms += 1
     return n_left
@@ -163,7 +209,7 @@ cdef inline void take_other_side(Worker* worker) noexcept nogil:
 cdef inline OpenNode* new_root(
     const TreeContext* context, Worker* worker, Py_ssize_t depth
 ) noexcept nogil:
-    cdef OpenNode* root = <OpenNode*>allocate(worker, sizeof(OpenNode))
+    cdef OpenNode* root = <OpenNode*>allocate(&worker.arena, sizeof(OpenNode))
     if root:
         worker.sample.n_rows = context.n_rows
         count_classes(&worker.sample, &worker.state, context.keys, context.n_classes)
@@ -176,7 +222,8 @@ cdef inline void init_leaf(
     Py_ssize_t start, Py_ssize_t n_rows, Py_ssize_t key_column, Py_ssize_t depth,
 ) noexcept nogil:
     """Make the node a leaf of the amounts of `keys`, or of the class weights in `state.left`."""
-    memset(node, 0, sizeof(OpenNode))
+    node.left = node.right = node.next = node.subtree = node.terms = NULL
+    node.neighbours[0] = node.neighbours[1] = 0
     make_leaf(&node.record)
     node.start, node.n_rows, node.key_column, node.depth = start, n_rows, key_column, depth
     if worker.sample.amounts:
@@ -195,6 +242,7 @@ cdef inline bint _summarise_classes(
     cdef const double* counts = worker.state.left
     cdef double most = 0, cost
     cdef Py_ssize_t label, i
+    record.weight = record.entropy = record.label = 0
     for i in range(sample.n_classes):
         label = sample.classes[i]
         record.weight += counts[label]
@@ -216,27 +264,3 @@ cdef inline bint _summarise_classes(
         if cost < record.cost:
             record.cost, record.label = cost, label
     return record.weight > most
-
-
-cdef inline void* allocate(Worker* worker, size_t size) noexcept nogil:
-    """Take memory from the worker's arena. It lasts until `release`, and is NULL on failure."""
-    cdef size_t capacity = max(<size_t>CHUNK, size + sizeof(char*))
-    cdef char* chunk
-    if worker.used + size > worker.capacity:
-        chunk = <char*>malloc(capacity)
-        if not chunk:
-            worker.out_of_memory = True
-            return NULL
-        (<char**>chunk)[0] = worker.chunk
-        worker.chunk, worker.used, worker.capacity = chunk, sizeof(char*), capacity
-    worker.used += size
-    return worker.chunk + worker.used - size
-
-
-cdef inline void release(Worker* worker) noexcept nogil:
-    cdef char* earlier
-    while worker.chunk:
-        earlier = (<char**>worker.chunk)[0]
-        free(worker.chunk)
-        worker.chunk = earlier
-    worker.used = worker.capacity = 0

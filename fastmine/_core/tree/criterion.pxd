@@ -26,6 +26,7 @@ cdef enum Objective:
 # The rows of one node. Weights are rounded so that their sums are exact in any order.
 cdef struct NodeSample:
     KeyLayout layout
+    const int32_t* rows    # of the table, by their numbers in the keys; NULL if those are the same
     const double* weights  # by row; NULL if all are 1
     double max_weight
     const double* x_log_x  # a table for whole numbers
@@ -39,6 +40,7 @@ cdef struct NodeSample:
     Py_ssize_t n_classes
     const double* amounts  # by row; NULL for classes
     int64_t* residuals     # by row: the amount less the node's mean, weighted and scaled
+    double* factors        # 1 / (L R) by L, or 0 where a side is too small; unused with weights
     double variance        # on that scale, which is also the score of a perfect cut
 
 cdef struct ClassRun:  # the rows of one class in one level of a categorical column
@@ -59,7 +61,9 @@ cdef struct SplitState:
     double* left                # by class
     double weight
     double left_sum, right_sum  # over classes, of weight^2 or of weight * log(weight)
+    double floor                # a score that a column must beat to be of interest
     int32_t* counts             # by class, in several banks; all 0 between uses
+    double* checkpoints
     double* positions           # by class
     Level* levels
     Py_ssize_t n_levels
@@ -73,6 +77,7 @@ cdef struct CutSearch:
     double step              # least weight between probes, which return only a score; or 0
     Py_ssize_t first, last   # the range of positions for a numeric column
     bint shrinks             # whether a set of levels must earn its size
+    double floor             # thresholds that score less by entropy or variance may be skipped
 
 cdef struct Cut:
     double score              # -inf if the column allows no cut
@@ -97,6 +102,10 @@ cdef inline double x_log_x(const NodeSample* sample, double x) noexcept nogil:
 
 cdef inline double _term(const NodeSample* sample, double x, Objective objective) noexcept nogil:
     return x_log_x(sample, x) if objective == ENTROPY else x * x
+
+
+cdef inline Py_ssize_t table_row(const NodeSample* sample, SortKey key) noexcept nogil:
+    return sample.rows[row_of(sample.layout, key)] if sample.rows else row_of(sample.layout, key)
 
 
 cdef inline double weight_of(const NodeSample* sample, SortKey key) noexcept nogil:

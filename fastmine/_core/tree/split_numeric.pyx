@@ -4,12 +4,23 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 from fastmine._core.table.presort cimport (
-    KeyLayout, class_of, count_below, count_present, end_of_run, row_of, same_value,
+    KeyLayout, class_of, count_below, count_present, end_of_run, same_value,
+)
+from fastmine._core.tree.checkpoints cimport (
+    POSITION, checkpoint, gain_bound, go_to, place_checkpoints,
 )
 from fastmine._core.tree.criterion cimport (
-    BULK, GINI, PAIRS, VARIANCE, ClassPair, Objective, beats, count_left, count_ones, empty_left,
-    improves, move_left, pair_of, update_sums, variance_score, weight_of,
+    BULK, ENTROPY, GINI, PAIRS, ClassPair, Objective, beats, count_left, count_ones, empty_left,
+    improves, move_left, pair_of, update_sums, weight_of, x_log_x,
 )
+
+cdef struct EntropyScan:
+    const SortKey* keys
+    Py_ssize_t n
+    CutSearch search
+    bint missing_left
+    double unsplit      # the score of no gain, with a margin for rounding
+    Cut* best
 
 
 cdef Cut find_threshold(
@@ -45,7 +56,26 @@ cdef inline Py_ssize_t _scan(
     const NodeSample* sample, SplitState* state, const SortKey* keys, Py_ssize_t n,
     bint missing_left, CutSearch search, double squares, Cut* best,
 ) noexcept nogil:
-    """Try the cuts among n present values. Returns how many of them `state` then has on its left.
+    """Try the cuts among n present values. Returns how many of them `state` has on its left."""
+    cdef Py_ssize_t n_fixed = sample.n_rows - n if missing_left else 0
+    cdef Py_ssize_t first = max(1, search.first, sample.min_leaf - n_fixed)
+    cdef Py_ssize_t last = min(n, search.last, sample.n_rows - sample.min_leaf - n_fixed)
+    if not (sample.weights or sample.min_weight):
+        if search.objective == PAIRS and sample.n_classes == 2:
+            return _scan_pair(sample, state, keys, n, first, last, missing_left, best)
+        if search.objective == GINI:
+            return _scan_gini(sample, state, keys, n, first, last, missing_left, best)
+    search.first, search.last = first, last
+    if search.objective == ENTROPY and not search.step:
+        return _scan_entropy(sample, state, EntropyScan(keys, n, search, missing_left, 0, best))
+    return _scan_rows(sample, state, keys, n, 0, missing_left, search, squares, best)
+
+
+cdef inline Py_ssize_t _scan_rows(
+    const NodeSample* sample, SplitState* state, const SortKey* keys, Py_ssize_t n,
+    Py_ssize_t position, bint missing_left, CutSearch search, double squares, Cut* best,
+) noexcept nogil:
+    """The scan for any criterion and weights, from the `position` that `state` is at.
 
     Moving a row left raises the SSV score exactly while most of the other classes' weight is still
     on the right. So the score rises until that fails for one class, and falls once it fails for
@@ -53,20 +83,12 @@ cdef inline Py_ssize_t _scan(
     """
     cdef KeyLayout layout = sample.layout
     cdef Objective objective = search.objective
-    cdef Py_ssize_t n_fixed = sample.n_rows - n if missing_left else 0
-    cdef Py_ssize_t first = max(1, search.first, sample.min_leaf - n_fixed)
-    cdef Py_ssize_t last = min(n, search.last, sample.n_rows - sample.min_leaf - n_fixed)
-    cdef Py_ssize_t bulk = BULK + sample.n_classes, position = 0, stop, ahead, label, i
+    cdef Py_ssize_t first = search.first, last = search.last
+    cdef Py_ssize_t bulk = BULK + sample.n_classes, stop, ahead, label, i
     cdef bint may_skip = objective == PAIRS and not sample.min_weight
     cdef Py_ssize_t next_skip = 0 if may_skip and n > 2 * bulk else n
     cdef double lead, least, most
     cdef bint improved = False
-    if objective == VARIANCE:
-        return _scan_variance(sample, state, keys, n, first, last, missing_left, best)
-    if may_skip and sample.n_classes == 2 and not sample.weights:
-        return _scan_pair(sample, state, keys, n, first, last, missing_left, best)
-    if objective == GINI and not (sample.weights or sample.min_weight):
-        return _scan_gini(sample, state, keys, n, first, last, missing_left, best)
     while position < last:
         stop = position
         if position >= next_skip:
@@ -104,6 +126,57 @@ cdef inline Py_ssize_t _scan(
             best.missing_left = missing_left
         position = stop
     return position
+
+
+cdef Py_ssize_t _scan_entropy(
+    const NodeSample* sample, SplitState* state, EntropyScan scan
+) noexcept nogil:
+    """The entropy scan, by branch and bound. It scores few rows, and none in most columns."""
+    cdef Py_ssize_t index = place_checkpoints(
+        sample, state, scan.keys, scan.n, scan.search.first, scan.search.last
+    )
+    cdef Py_ssize_t i
+    scan.unsplit = 4e-6 * sample.n_classes + 1e-12 * sample.weight - x_log_x(sample, sample.weight)
+    for i in range(sample.n_classes):
+        scan.unsplit += x_log_x(sample, sample.totals[sample.classes[i]])
+    if index:
+        _bisect(sample, state, &scan, 0, index)
+    while checkpoint(sample, state, index)[POSITION] > scan.best.position:
+        index -= 1
+    return go_to(sample, state, checkpoint(sample, state, index))
+
+
+cdef void _bisect(
+    const NodeSample* sample, SplitState* state, EntropyScan* scan, Py_ssize_t low, Py_ssize_t high
+) noexcept nogil:
+    """Try the cuts after one checkpoint and up to another, from left to right."""
+    cdef const double* start = checkpoint(sample, state, low)
+    cdef const double* stop = checkpoint(sample, state, high)
+    cdef const double* middle = checkpoint(sample, state, (low + high) // 2)
+    cdef double needed = max(scan.search.floor, scan.best.score) - scan.unsplit
+    cdef CutSearch search
+    cdef Cut probe
+    if gain_bound(sample, start, stop) < needed:
+        return
+    if high == low + 1:
+        search = scan.search
+        search.objective, search.step = ENTROPY, 0
+        search.last = min(search.last, <Py_ssize_t>stop[POSITION])
+        go_to(sample, state, start)
+        update_sums(sample, state, ENTROPY)
+        _scan_rows(
+            sample, state, scan.keys, scan.n, <Py_ssize_t>start[POSITION], scan.missing_left,
+            search, 0, scan.best,
+        )
+        return
+    if gain_bound(sample, middle, middle) > needed:     # it may raise the floor
+        go_to(sample, state, middle)
+        update_sums(sample, state, ENTROPY)
+        probe.score, probe.tie_break = scan.search.floor, 0
+        improves(sample, state, ENTROPY, 0, &probe)
+        scan.search.floor = probe.score
+    _bisect(sample, state, scan, low, (low + high) // 2)
+    _bisect(sample, state, scan, (low + high) // 2, high)
 
 
 cdef Py_ssize_t _scan_pair(
@@ -193,30 +266,6 @@ cdef Py_ssize_t _scan_gini(
         label = sample.classes[i]
         state.left[label] = counts[2 * label]
         counts[2 * label] = counts[2 * label + 1] = 0
-    return max(last, 0)
-
-
-cdef Py_ssize_t _scan_variance(
-    const NodeSample* sample, SplitState* state, const SortKey* keys, Py_ssize_t n,
-    Py_ssize_t first, Py_ssize_t last, bint missing_left, Cut* best,
-) noexcept nogil:
-    cdef KeyLayout layout = sample.layout
-    cdef double left = state.weight, right
-    cdef int64_t residual = 0
-    cdef Py_ssize_t position
-    for position in range(n, sample.n_rows if missing_left else n):
-        residual += sample.residuals[row_of(layout, keys[position])]
-    for position in range(1, last + 1):
-        residual += sample.residuals[row_of(layout, keys[position - 1])]
-        left += weight_of(sample, keys[position - 1])
-        right = sample.weight - left
-        if position < first or min(left, right) < sample.min_weight:
-            continue
-        if position < n and same_value(layout, keys[position - 1], keys[position]):
-            continue
-        if beats(best, variance_score(residual, left, right), 0):
-            best.position, best.missing_left = position, missing_left
-    state.left[0] = left
     return max(last, 0)
 
 

@@ -1,4 +1,4 @@
-"""The direction of an oblique test: a sparse regression of the amounts, or of a group of classes."""
+"""The direction of an oblique test: a sparse regression of amounts, or of a group of classes."""
 
 from libc.math cimport isfinite, log
 from libc.string cimport memset

@@ -2,7 +2,7 @@ from fastmine._core.tree.builder cimport ColumnTest, OpenNode, TreeContext, Work
 
 
 cdef Py_ssize_t score_columns(
-    const TreeContext* context, Worker* worker, const OpenNode* node, int n_threads
+    const TreeContext* context, Worker* worker, const OpenNode* node, int n_threads, bint only_best
 ) noexcept nogil
 cdef bint apply_test(
     const TreeContext* context, Worker* worker, OpenNode* node, const ColumnTest* candidate

@@ -1,17 +1,18 @@
 """Splits one node: chooses among the columns' best tests, and partitions the rows."""
 
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, M_LN2, expm1, floor, isfinite, log
+from libc.math cimport INFINITY, M_LN2, expm1, fabs, floor, isfinite, log
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from fastmine._core.common.bits cimport scramble
 from fastmine._core.common.matrix cimport Matrix
-from fastmine._core.table.presort cimport KeyLayout, SortKey, row_of, same_value, sort_by
+from fastmine._core.table.presort cimport KeyLayout, SortKey, row_of, sort_by
 from fastmine._core.tree.amounts cimport load_residuals
+from fastmine._core.tree.arena cimport allocate
 from fastmine._core.tree.builder cimport (
-    AUTO, GINI_INDEX, HYPERPLANE, INFORMATION, allocate, apply_subset, apply_threshold, init_leaf,
-    projections_of, take_other_side,
+    AUTO, GINI_INDEX, HYPERPLANE, INFORMATION, apply_subset, apply_threshold, column_keys,
+    init_leaf, is_constant, projections_of, take_other_side,
 )
 from fastmine._core.tree.criterion cimport (
     ENTROPY, GINI, PAIRS, VARIANCE, Cut, CutSearch, NodeSample, SplitState, count_classes,
@@ -21,6 +22,7 @@ from fastmine._core.tree.nodes cimport Term, project
 from fastmine._core.tree.split_categorical cimport find_subset, gather_levels
 from fastmine._core.tree.split_numeric cimport find_threshold
 from fastmine._core.tree.split_oblique cimport MAX_CANDIDATES, fit_hyperplane
+from fastmine._core.tree.split_variance cimport best_variance_score, find_variance_cut
 
 cdef enum:
     # Accuracy is flat from 8 to 32 probes and from 2 to 4 nats.
@@ -36,8 +38,8 @@ cdef bint split(
     const TreeContext* context, Worker* worker, OpenNode* node, int n_threads
 ) noexcept nogil:
     """Give the node its best test and two children. Returns False if it has no valid test."""
-    cdef Py_ssize_t n = score_columns(context, worker, node, n_threads), column
-    if not n or not apply_test(context, worker, node, _best(worker.candidates, n)):
+    cdef Py_ssize_t n = score_columns(context, worker, node, n_threads, True), column
+    if not n or not apply_test(context, worker, node, _best(worker, n)):
         return False
     if not (node.left.splittable or node.right.splittable):
         return True
@@ -50,64 +52,69 @@ cdef bint split(
     return True
 
 
-cdef inline SortKey* _column_keys(
-    const TreeContext* context, const OpenNode* node, Py_ssize_t column
-) noexcept nogil:
-    return context.keys + column * context.n_rows + node.start
-
-
-cdef inline bint _is_constant(KeyLayout layout, const SortKey* keys, Py_ssize_t n) noexcept nogil:
-    return same_value(layout, keys[0], keys[n - 1])
-
-
 cdef void _partition(
     const TreeContext* context, const Worker* worker, const OpenNode* node, Py_ssize_t column,
     SortKey* spare,
 ) noexcept nogil:
     """Partition one column's keys stably and without branches, the left child's first."""
-    cdef SortKey* keys = _column_keys(context, node, column)
-    cdef SortKey* left = keys
+    cdef SortKey* keys = column_keys(context, node, column)
     cdef const uint8_t* goes_left = worker.goes_left
     cdef KeyLayout layout = worker.sample.layout
-    cdef Py_ssize_t n = node.n_rows, n_right = 0, i, side
-    cdef SortKey key
+    cdef Py_ssize_t n = node.n_rows, n_left = 0, i, j
+    cdef Py_ssize_t side[4]
+    cdef SortKey key[4]
     # A constant column stays constant in all descendants, so its keys need no partition.
-    if _is_constant(layout, keys, n):
+    if is_constant(layout, keys, n):
         return
-    for i in range(n):
-        key = keys[i]
-        side = goes_left[row_of(layout, key)]
-        left[0] = spare[n_right] = key
-        left += side
-        n_right += 1 - side
-    memcpy(left, spare, n_right * sizeof(SortKey))
+    for i in range(n // 4):
+        for j in range(4):
+            key[j] = keys[4 * i + j]
+            side[j] = goes_left[row_of(layout, key[j])]
+        for j in range(4):
+            keys[n_left] = spare[4 * i + j - n_left] = key[j]
+            n_left += side[j]
+    for i in range(n - n % 4, n):
+        key[0] = keys[i]
+        side[0] = goes_left[row_of(layout, key[0])]
+        keys[n_left] = spare[i - n_left] = key[0]
+        n_left += side[0]
+    memcpy(keys + n_left, spare, (n - n_left) * sizeof(SortKey))
 
 
 cdef Py_ssize_t score_columns(
-    const TreeContext* context, Worker* worker, const OpenNode* node, int n_threads
+    const TreeContext* context, Worker* worker, const OpenNode* node, int n_threads, bint only_best
 ) noexcept nogil:
     """List each column's best test in `worker.candidates`, and return their number."""
     cdef ColumnTest* candidates = worker.candidates
     cdef Py_ssize_t n = _draw_columns(context, worker, node), n_valid = 0, i
-    cdef const SortKey* keys = _column_keys(context, node, node.key_column)
+    cdef const SortKey* keys = column_keys(context, node, node.key_column)
     worker.sample.n_rows = node.n_rows
     if worker.sample.amounts:
         load_residuals(&worker.sample, keys, &node.record, node.span)
+        if only_best and node.n_rows == 2:      # all tests are equal
+            n = min(n, 1)
     else:
         count_classes(&worker.sample, &worker.state, keys, context.n_classes)
+    worker.prunes = only_best and not context.summable
     if n_threads == 1:
+        worker.state.floor = -INFINITY
         for i in range(n):
-            candidates[i] = _score_column(context, worker, &worker.state, node, worker.columns[i])
+            _score_column(context, worker, &worker.state, node, worker.columns[i], candidates + i)
     else:
-        for i in prange(n, num_threads=n_threads, schedule="static"):
-            candidates[i] = _score_column(
-                context, worker, &context.workers[threadid()].state, node, worker.columns[i]
+        for i in range(n_threads):
+            context.workers[i].state.floor = -INFINITY
+        for i in prange(n, num_threads=n_threads, schedule="static", chunksize=1):
+            _score_column(
+                context, worker, &context.workers[threadid()].state, node, worker.columns[i],
+                candidates + i,
             )
     for i in range(n):
-        candidates[n_valid] = candidates[i]
-        n_valid += candidates[i].merit > -INFINITY
+        if candidates[i].merit > -INFINITY:
+            if n_valid < i:
+                candidates[n_valid] = candidates[i]
+            n_valid += 1
     if n_valid and context.summable and _find_hyperplane(context, worker, node, n_valid):
-        candidates[n_valid] = _score_column(context, worker, &worker.state, node, HYPERPLANE)
+        _score_column(context, worker, &worker.state, node, HYPERPLANE, candidates + n_valid)
         n_valid += candidates[n_valid].merit > -INFINITY
     return n_valid
 
@@ -121,7 +128,7 @@ cdef Py_ssize_t _draw_columns(
     cdef uint64_t random = context.seed ^ scramble(<uint64_t>node.start << 32 | node.n_rows)
     for i in range(context.X.n_columns):
         columns[n] = i
-        n += not _is_constant(worker.sample.layout, _column_keys(context, node, i), node.n_rows)
+        n += not is_constant(worker.sample.layout, column_keys(context, node, i), node.n_rows)
     if n <= context.max_features:
         return n
     for i in range(context.max_features):
@@ -134,7 +141,7 @@ cdef Py_ssize_t _draw_columns(
 cdef inline const SortKey* _sorted_keys(
     const TreeContext* context, const Worker* worker, const OpenNode* node, Py_ssize_t column
 ) noexcept nogil:
-    return worker.spare if column == HYPERPLANE else _column_keys(context, node, column)
+    return worker.spare if column == HYPERPLANE else column_keys(context, node, column)
 
 
 cdef inline bint _is_categorical(const TreeContext* context, Py_ssize_t column) noexcept nogil:
@@ -150,37 +157,64 @@ cdef inline Cut _cut(
         if not search.step:     # probes follow a search of the same levels
             gather_levels(&worker.sample, state, keys, search)
         return find_subset(&worker.sample, state, search)
+    if search.objective == VARIANCE:
+        return find_variance_cut(&worker.sample, keys, search.floor, &state.weight)
     return find_threshold(&worker.sample, state, keys, search)
 
 
-cdef ColumnTest _score_column(
+cdef inline void _score_column(
     const TreeContext* context, const Worker* worker, SplitState* state, const OpenNode* node,
-    Py_ssize_t column,
+    Py_ssize_t column, ColumnTest* candidate,
 ) noexcept nogil:
     """Find one column's best test, with a merit that is comparable across columns."""
+    candidate.tie_break, candidate.column = 0, column
+    if worker.sample.amounts:
+        _score_for_amounts(context, worker, state, node, column, candidate)
+    else:
+        _score_for_classes(context, worker, state, node, column, candidate)
+    if worker.prunes:
+        state.floor = max(state.floor, candidate.merit)
+
+
+cdef inline void _score_for_amounts(
+    const TreeContext* context, const Worker* worker, SplitState* state, const OpenNode* node,
+    Py_ssize_t column, ColumnTest* candidate,
+) noexcept nogil:
     cdef const NodeSample* sample = &worker.sample
-    cdef CutSearch search = CutSearch(PAIRS, EXACT_LEVELS, 0, 0, node.n_rows, False)
-    if sample.amounts:
-        search.objective, search.shrinks = VARIANCE, context.criterion == AUTO
-    elif context.criterion == INFORMATION:
-        search.objective, search.shrinks = ENTROPY, True
+    candidate.search.objective, candidate.search.step = VARIANCE, 0
+    candidate.search.shrinks = context.criterion == AUTO
+    if _is_categorical(context, column):
+        candidate.merit = _cut(context, worker, state, node, column, candidate.search).score
+    else:
+        candidate.merit = candidate.search.floor = best_variance_score(
+            sample, _sorted_keys(context, worker, node, column), state.floor
+        )
+    if column == HYPERPLANE and context.criterion == AUTO:      # by the BIC
+        candidate.merit -= max(sample.variance - candidate.merit, 1e-9 * sample.variance) * expm1(
+            worker.n_terms * log(sample.weight) / sample.weight
+        )
+
+
+cdef void _score_for_classes(
+    const TreeContext* context, const Worker* worker, SplitState* state, const OpenNode* node,
+    Py_ssize_t column, ColumnTest* candidate,
+) noexcept nogil:
+    cdef const NodeSample* sample = &worker.sample
+    cdef CutSearch search = CutSearch(PAIRS, EXACT_LEVELS, 0, 0, node.n_rows, False, -INFINITY)
+    if context.criterion == INFORMATION:
+        search.objective, search.shrinks, search.floor = ENTROPY, True, state.floor
     elif context.criterion == GINI_INDEX:
         search.objective = GINI
     elif context.criterion == AUTO:
         search.exact_levels = 0
     cdef Cut cut = _cut(context, worker, state, node, column, search)
-    cdef ColumnTest candidate
-    candidate.merit, candidate.tie_break = cut.score, cut.tie_break
-    candidate.search, candidate.column = search, column
-    if search.shrinks and column == HYPERPLANE:
-        if sample.amounts:
-            candidate.merit -= max(sample.variance - cut.score, 1e-9 * sample.variance) * expm1(
-                worker.n_terms * log(max(sample.weight, 2)) / max(sample.weight, 2)
-            )
-        else:
-            candidate.merit -= worker.n_terms * log(sample.weight) / 2
-    if context.criterion != AUTO or sample.amounts or cut.score == -INFINITY:
-        return candidate
+    candidate.merit, candidate.tie_break, candidate.search = cut.score, cut.tie_break, search
+    if context.criterion == INFORMATION:
+        candidate.search.floor = cut.score
+    if context.criterion == INFORMATION and column == HYPERPLANE:
+        candidate.merit -= worker.n_terms * log(sample.weight) / 2
+    if context.criterion != AUTO or cut.score == -INFINITY:
+        return
 
     # Under "auto", SSV chooses the cut and its information gain ranks the column. An SSV cut is
     # never far from the median, so it misses a class that lies at both ends. The entropy is
@@ -217,7 +251,6 @@ cdef ColumnTest _score_column(
         gap = (keys[cut.position] >> shift) - (keys[cut.position - 1] >> shift)
         gap /= context.n_distinct[column]
     candidate.merit, candidate.tie_break, candidate.search = -entropy, gap, search
-    return candidate
 
 
 cdef inline Py_ssize_t _count_single_rows(const SplitState* state) noexcept nogil:
@@ -232,11 +265,14 @@ cdef inline Py_ssize_t _count_single_rows(const SplitState* state) noexcept nogi
     return n
 
 
-cdef const ColumnTest* _best(const ColumnTest* candidates, Py_ssize_t n) noexcept nogil:
+cdef const ColumnTest* _best(const Worker* worker, Py_ssize_t n) noexcept nogil:
+    cdef const ColumnTest* candidates = worker.candidates
     cdef const ColumnTest* best = candidates
     cdef Py_ssize_t i
+    # Rounded residuals do not quite sum to 0, so a cut and its mirror image score a little apart.
+    cdef double margin = 1e-9 if worker.sample.amounts else 0
     for i in range(1, n):
-        if candidates[i].merit > best.merit or (
+        if candidates[i].merit > best.merit + margin * fabs(best.merit) or (
             candidates[i].merit == best.merit and candidates[i].tie_break > best.tie_break
         ):
             best = candidates + i
@@ -248,7 +284,7 @@ cdef bint _find_hyperplane(
 ) noexcept nogil:
     """Fit `worker.hyperplane`, and sort the node's keys by their projections in `worker.spare`."""
     cdef const NodeSample* sample = &worker.sample
-    cdef const SortKey* keys = _column_keys(context, node, node.key_column)
+    cdef const SortKey* keys = column_keys(context, node, node.key_column)
     cdef ColumnTest top[MAX_CANDIDATES + 1]
     cdef int32_t columns[MAX_CANDIDATES]
     cdef Py_ssize_t n = 0, i, j, row
@@ -299,7 +335,7 @@ cdef bint apply_test(
         worker.state.n_levels if categorical else worker.n_terms if column == HYPERPLANE else 0
     )
     cdef OpenNode* children = <OpenNode*>allocate(
-        worker, 2 * sizeof(OpenNode) + max_terms * sizeof(Term)
+        &worker.arena, 2 * sizeof(OpenNode) + max_terms * sizeof(Term)
     )
     if not children:
         return False
