@@ -41,10 +41,10 @@ _DESCRIPTION = """
     ----------
     terms_ : dict
         By a column's name, or a pair of names, a pandas frame with a row for each level or
-        interval: its `effect`, the `spread` of that among four bags, and its `share` of the
+        interval: its `effect`, the standard error of that as `spread`, and its `share` of the
         training rows. The most important term comes first.
     intercept_ : float or ndarray of shape (n_classes,)
-        What the effects are added to. Each term's mean over the training rows is about 0.
+        What the effects are added to. Each term's mean over the training rows is 0.
     feature_importances_ : ndarray of shape (n_columns,)
         Each column's share of the terms' mean absolute effects. A pair's is split between the two.
     n_features_in_ : int

@@ -21,24 +21,27 @@ def best_pairs(
     the products of different rows' residuals, so for noise its mean is 0.
     """
     coarse = {j: _coarse(own) for j, own in bins.items()}
-    residuals, prior = residuals.copy(order="F"), _PRIOR_ROWS * weights.mean()
+    prior = _PRIOR_ROWS * weights.mean()
+    terms = np.asfortranarray(residuals * weights[:, None])
+    squares = (terms * terms).sum(axis=1)
 
-    def fit(a: int, b: int) -> tuple[float, np.ndarray]:
-        """The pair's score, and for each row its cell's mean residual."""
-        cells, terms = coarse[a] * (_COARSE_BINS + 1) + coarse[b], residuals * weights[:, None]
+    def fit(a: int, b: int) -> tuple[float, np.ndarray, np.ndarray]:
+        """The pair's score, each row's cell, and each cell's mean residual."""
+        cells = (coarse[a] * (_COARSE_BINS + 1) + coarse[b]).astype(np.intp)
         sums, sizes = sum_by(cells, terms, 0), np.bincount(cells, weights) + prior
-        excess = (sums * sums).sum(axis=1) - np.bincount(cells, (terms * terms).sum(axis=1))
-        return float((excess / sizes).sum()), (sums / sizes[:, None])[cells]
+        excess = (sums * sums).sum(axis=1) - np.bincount(cells, squares)
+        return float((excess / sizes).sum()), cells, sums / sizes[:, None]
 
     queue = sorted((-fit(*pair)[0], pair) for pair in combinations(sorted(coarse), 2))
     chosen: list[tuple[int, int]] = []
     # What a chosen pair explains is taken out, so the next is scored again before it is believed.
     while queue and queue[0][0] < 0 and len(chosen) < n_pairs:
         pair = heappop(queue)[1]
-        score, means = fit(*pair)
+        score, cells, means = fit(*pair)
         if score > 0 and (not queue or score >= -queue[0][0]):
             chosen.append(pair)
-            residuals -= means
+            terms -= (means.T.take(cells, axis=1) * weights).T
+            squares = (terms * terms).sum(axis=1)
         else:
             heappush(queue, (-score, pair))
     return chosen
@@ -49,4 +52,4 @@ def _coarse(bins: np.ndarray) -> np.ndarray:
     sizes = np.bincount(bins, minlength=MISSING + 1)[:MISSING]
     steps = sizes if np.count_nonzero(sizes) > _COARSE_BINS else sizes > 0
     groups = (steps.cumsum() - steps) * _COARSE_BINS // (steps.sum() or 1)
-    return np.r_[groups, _COARSE_BINS][bins]
+    return np.r_[groups, _COARSE_BINS].astype(np.uint8)[bins]

@@ -38,11 +38,23 @@ class Axis(NamedTuple):
             return np.r_[np.nan, -1 : len(schema.levels[self.column])]
         return np.r_[np.nan, self.cuts, np.inf]
 
+    def edges(self, schema: Schema) -> np.ndarray:
+        """Those of a number's cells, from the least value in training to the greatest."""
+        assert self.cuts is not None
+        known = self.cuts if len(self.cuts) else np.zeros(1)
+        low, high = known[0], known[-1]
+        if profile := schema.profile:
+            known = np.r_[self.cuts, profile.low[self.column], profile.high[self.column]]
+            low, high = np.nan_to_num([np.fmin.reduce(known), np.fmax.reduce(known)])
+        return np.r_[low, self.cuts, high]
+
     def labels(self, schema: Schema) -> list[Any]:
         """For each cell a level, a pandas interval, or some levels of an ordered categorical."""
         import pandas as pd
 
         levels = schema.levels_of(self.column)
+        # A level that is spelt like one of the two special cells is told from it by quotes.
+        levels = [f'"{each}"' if each in (MISSING, NEW_LEVEL) else each for each in levels]
         if self.cuts is None:
             return [MISSING, NEW_LEVEL, *levels]
         edges: Any = np.r_[-np.inf, self.cuts, np.inf]
@@ -60,7 +72,7 @@ _FIRST_DAY, _LAST_DAY = np.array(["0001-01-01", "9999-12-31"], "datetime64[ms]")
 class Term(NamedTuple):
     axes: tuple[Axis, ...]
     effects: np.ndarray  # by the cells of each axis, and by output
-    spreads: np.ndarray  # likewise: the standard deviation among the bags
+    spreads: np.ndarray  # likewise: the standard errors
     shares: np.ndarray  # by cell: its share of the training rows
 
     def name(self, schema: Schema) -> Any:
@@ -70,6 +82,14 @@ class Term(NamedTuple):
     def of_rows(self, values: np.ndarray) -> np.ndarray:
         """By row and output."""
         return self.effects[tuple(axis.cells(values) for axis in self.axes)]
+
+    def scaled(self, unit: float) -> "Term":
+        return self._replace(effects=unit * self.effects, spreads=unit * self.spreads)
+
+    @property
+    def mean(self) -> np.ndarray:
+        """By output, over the training rows."""
+        return (self.effects * self.shares[..., None]).sum(axis=(0, 1)[: len(self.axes)])
 
     @property
     def importance(self) -> float:

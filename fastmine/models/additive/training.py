@@ -4,17 +4,19 @@ This follows Lou, Caruana, Gehrke and Hooker (2013), "Accurate intelligible mode
 interactions", but lets each tree choose its columns, and does not go round them in turn.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from fastmine._core.threads import serial_blas
+from fastmine.data.folds import parting_groups
 from fastmine.data.preprocessing.target_encoding import MAX_LEVELS
-from fastmine.data.schema import Encoded, Schema
+from fastmine.data.schema import Encoded
+from fastmine.models.additive.noise import Noise
 from fastmine.models.additive.pairs import best_pairs
-from fastmine.models.additive.terms import Axis, Term
+from fastmine.models.additive.smoothing import monotone, smooth
+from fastmine.models.additive.tables import Pair, Tables, tabulate
+from fastmine.models.additive.terms import Term
 from fastmine.models.boosting import settings
-from fastmine.models.boosting.ensemble import NODE, Ensemble, Trees
-from fastmine.models.boosting.features import Features
+from fastmine.models.boosting.ensemble import NODE, Ensemble
 from fastmine.models.boosting.objective import Objective
 from fastmine.models.boosting.settings import TreeSettings
 from fastmine.models.boosting.training import Trainer
@@ -26,7 +28,6 @@ _RATE_FACTOR = 2.2  # over that of unconstrained trees, which learn more with ea
 _ROUGH_TREES, _ROUGH_RATE = 60, 0.4
 _NEGLIGIBLE = 1e-9  # deviations of the target
 _MAX_SCREENED_ROWS, _MAX_SCREENED_COLUMNS = 20_000, 32
-Pair = tuple[int, int]
 
 
 def fit_terms(
@@ -54,7 +55,15 @@ def fit_terms(
     members = [own._replace(random_cuts=i % 2 == 1) for i in range(_N_BAGS)]
     rate = _RATE_FACTOR * settings.learning_rate(len(table), 0)
     bags = [fitted.trees for fitted in trainer.fit_members(members, rate, seed)]
-    return _tabulate(table, weights, objective, features, bags, pairs, n_threads)
+
+    weights, unit = np.ones(len(table)) if weights is None else weights, objective.unit
+    tables = tabulate(table, weights, features, objective.origins, bags, pairs, n_threads)
+    noise = Noise.of(objective, tables.scores, weights, parting_groups(table))
+    with serial_blas():
+        terms = [_refined(term, tables, noise, signs) for term in tables.terms]
+    terms = [term.scaled(unit) for term in terms if abs(term.effects).max() > _NEGLIGIBLE]
+    terms.sort(key=lambda term: -term.importance)
+    return objective.shift + unit * tables.intercepts, terms
 
 
 def _choose_pairs(
@@ -75,78 +84,17 @@ def _choose_pairs(
     return best_pairs(bins, objective.residuals(scores, objective.y[rows]).T, weights, n)
 
 
-def _tabulate(
-    table: Encoded,
-    weights: np.ndarray | None,
-    objective: Objective,
-    features: Features,
-    bags: list[Trees],
-    pairs: list[Pair],
-    n_threads: int | None,
-) -> tuple[np.ndarray, list[Term]]:
-    """Read the terms off the trees, by varying one or two cells of a blank row."""
-    schema = table.schema
-    axes = {axis.column: axis for axis in _axes(schema, features, Trees.joined(bags))}
-    models = [Ensemble.of(features, trees, objective.origins, 1) for trees in bags]
-
-    def outputs(*own: Axis) -> np.ndarray:
-        """By bag, by the cells of each axis, and by output."""
-        grids = np.meshgrid(*(axis.examples(schema) for axis in own), indexing="ij")
-        shape = grids[0].shape if grids else ()
-        rows = np.full((int(np.prod(shape)), len(schema)), np.nan, order="F")
-        for axis, grid in zip(own, grids, strict=True):
-            rows[:, axis.column] = grid.ravel()
-        return np.array([each.outputs(rows, n_threads).T.reshape(*shape, -1) for each in models])
-
-    def shares(*own: Axis) -> np.ndarray:
-        shape = [axis.size(schema) for axis in own]
-        cells = np.ravel_multi_index([axis.cells(table.values) for axis in own], shape)
-        sizes = np.bincount(cells, weights, np.prod(shape))
-        return (sizes / sizes.sum()).reshape(shape)
-
-    intercepts = outputs()
-    mains = {j: outputs(axis) - intercepts[:, None] for j, axis in axes.items()}
-    margins = {j: shares(axis) for j, axis in axes.items()}
-    found: list[tuple[tuple[Axis, ...], np.ndarray, np.ndarray]] = []
-    for a, b in (pair for pair in pairs if set(pair) <= set(axes)):
-        own = outputs(axes[a], axes[b])
-        own = own - own[:, :1] - own[:, :, :1] + own[:, :1, :1]
-        joint = shares(axes[a], axes[b])
-        _purify(own, joint, mains[a], mains[b])
-        found.append(((axes[a], axes[b]), own, joint))
-    for j, own in mains.items():
-        centre = np.einsum("bco,c->bo", own, margins[j])
-        intercepts += centre
-        found.append(((axes[j],), own - centre[:, None], margins[j]))
-    unit = objective.unit
-    terms = [
-        Term(own, unit * by_bag.mean(axis=0), unit * by_bag.std(axis=0, ddof=1), sizes)
-        for own, by_bag, sizes in found
-        if abs(by_bag).max() > _NEGLIGIBLE
-    ]
-    terms.sort(key=lambda term: -term.importance)
-    return objective.shift + unit * intercepts.mean(axis=0), terms
-
-
-def _axes(schema: Schema, features: Features, trees: Trees) -> Iterator[Axis]:
-    """Those of the columns that the trees split, with the thresholds that they use."""
-    used = Ensemble.of(features, trees, np.zeros(1), 1).features
-    for j, source in enumerate(used.sources.tolist()):
-        keys = used.keys[used.starts[j] : used.starts[j + 1]]
-        yield Axis(source, None if used.is_categorical[j] else keys)
-
-
-def _purify(pair: np.ndarray, shares: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
-    """Move from a pair's table to the columns' own whatever one column alone accounts for.
-
-    See Lengerich and others (2020), "Purifying interaction effects with the functional ANOVA". A
-    little weight is spread as if the columns were independent, so that the result is unique.
-    """
-    margins = (shares.sum(axis=k) + 1e-9 for k in (1, 0))
-    weights = shares + 0.05 * np.outer(*margins)
-    by_row, by_column = (weights / weights.sum(axis=k, keepdims=True) for k in (1, 0))
-    for _ in range(5):
-        first += (means := np.einsum("brco,rc->bro", pair, by_row))
-        pair -= means[:, :, None]
-        second += (means := np.einsum("brco,rc->bco", pair, by_column))
-        pair -= means[:, None]
+def _refined(term: Term, tables: Tables, noise: Noise, signs: np.ndarray) -> Term:
+    """A column's term with any curve smoothed, and with the sampling error in its spreads."""
+    if len(term.axes) > 1:
+        return term
+    (column, cuts), effects, shares = term.axes[0], term.effects.copy(), term.shares
+    variances = noise.by_cell(tables.cells[column], shares)
+    # A cell of few rows is drawn to 0, so it errs by no more than the effects differ.
+    prior = shares @ (effects**2 + variances)
+    if cuts is not None:
+        curve, variances[1:] = smooth(effects[1:], shares[1:], variances[1:])
+        effects[1:] = monotone(curve, signs[column]) if signs[column] else curve
+        effects -= shares @ effects
+    variances = variances * prior / (variances + prior)
+    return term._replace(effects=effects, spreads=np.sqrt(variances + term.spreads**2))
