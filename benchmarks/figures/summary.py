@@ -21,7 +21,7 @@ class Headline(NamedTuple):
 
 def _headline(task, against, *jobs, ours="fastmine", peer="", case="", in_readme=False):
     """The ratios of `ours` to `peer`, on the cases of the jobs whose names contain `case`."""
-    runs = [results.load(job) for job in jobs]
+    runs = [results.load(job) for job in jobs if job in results.jobs()]
     rows = [row for run in runs for row in run.rows if case in row["case"]]
     caveat = next((run.caveat for run in runs if run.caveat), None)
     return Headline(task, against, Speed(ratios(rows, ours, peer)), caveat, in_readme)
@@ -34,6 +34,7 @@ def _defaults():
     return [
         _headline("Boosted trees, fit", "CatBoost", "boosting_field", peer="CatBoost", **shown),
         _headline("Boosted trees, fit", "ChimeraBoost", "boosting_field", peer="ChimeraBoost"),
+        _headline("Additive model, fit", "EBM with two bags", "additive_field"),
         _headline("Pruned tree, fit", f"{FASTEST}, unpruned", *trees, **default, **shown),
         _headline(
             "Pruned tree, fit", "scikit-learn, unpruned", *trees, **default, **sklearn, **shown
@@ -89,12 +90,13 @@ def _awkward():
 
 
 def headlines():
-    """The comparisons of speed, by the title of their group."""
-    return {
+    """The comparisons of speed, by the title of their group. Those not yet run are left out."""
+    groups = {
         "Default settings": _defaults(),
         "Default settings, awkward tables": _awkward(),
         "Other settings": _other_settings(),
     }
+    return {title: [each for each in own if each.speed.ratios] for title, own in groups.items()}
 
 
 def _range(values):

@@ -80,16 +80,16 @@ def relative(rows, key, reference):
     }
 
 
-def field_tables(rows):
-    """Each loss over CatBoost's, and then the times."""
-    losses = relative(rows, "loss", "CatBoost")
+def field_tables(rows, reference="CatBoost"):
+    """Each loss over the reference's, and then the times."""
+    losses = relative(rows, "loss", reference)
     lines = [
         {"Table": case} | {name: f"{own[case]:.3f}" for name, own in losses.items()}
         for case in group(rows, "case")
     ]
     means = {name: f"{geometric_mean(own.values()):.3f}" for name, own in losses.items()}
     return [
-        markdown([*lines, {"Table": "geometric mean"} | means], "Loss over CatBoost's"),
+        markdown([*lines, {"Table": "geometric mean"} | means], f"Loss over {reference}'s"),
         f"Time to fit:\n\n{crossed(rows, 'seconds')[0]}",
         f"Time to predict the test rows:\n\n{crossed(rows, 'predict_seconds')[0]}",
     ]
@@ -115,6 +115,7 @@ def awkward(rows):
 
 # The jobs that are not laid out by a plain `listing`.
 LAYOUTS = {
+    "additive_field": partial(field_tables, reference="EBM"),
     "boosting_field": field_tables,
     "committee_accuracy": partial(by_set, peers=("forest", "mlp", "svc")),
     "fsm_crisp": partial(by_set, peers=("jrip", "j48")),
