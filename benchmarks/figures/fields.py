@@ -45,6 +45,7 @@ FIELDS = {
     "exact": Field("Exact neighbours", _PERCENT, 1),
     "mse": Field("Mean squared error", "{:.4g}".format, -1),
     "loss": Field("Loss", "{:.4g}".format, -1),
+    "auc": Field("AUC", "{:.3f}".format),
     "stress": Field("Stress", "{:.6f}".format, -1),
     "excess_stress": Field("Excess stress", "{:+.2f}%".format),
     "log_loss": Field("Log loss", "{:.3f}".format),

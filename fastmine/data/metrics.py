@@ -1,6 +1,7 @@
 """Scores of predictions, by row weights if there are any."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -40,9 +41,9 @@ def _area(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None) 
     return mean(beaten, None if weights is None else weights[positive])
 
 
-def wilson_interval(share: float, n: float, level: float) -> tuple[float, float]:
-    """The score interval of Wilson (1927) for a proportion."""
+def wilson_interval(share: Any, n: Any, level: float) -> tuple[Any, Any]:
+    """The score interval of Wilson (1927) for a proportion, or for arrays of them."""
     spread = NormalDist().inv_cdf((1 + level) / 2) ** 2 / n
     centre = (share + spread / 2) / (1 + spread)
     margin = (spread * share * (1 - share) + spread**2 / 4) ** 0.5 / (1 + spread)
-    return max(centre - margin, 0.0), min(centre + margin, 1.0)
+    return np.maximum(centre - margin, 0), np.minimum(centre + margin, 1)

@@ -227,7 +227,7 @@ class Evaluation:
             best = 0.0 if self.scoring.startswith("neg_") else 1.0
             return low, high if self.scoring == "score" else min(high, best)
         if corrected:
-            floor, ceiling = wilson_interval(self.score, self.n_tested, level)
+            floor, ceiling = map(float, wilson_interval(self.score, self.n_tested, level))
             low, high = float(np.fmin(low, floor)), float(np.fmax(high, ceiling))
         return max(low, 0.0), min(high, 1.0)
 

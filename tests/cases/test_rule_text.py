@@ -35,6 +35,7 @@ def test_rows_on_and_around_a_threshold_go_the_same_way_everywhere(crisp, pair):
 
 
 def test_a_hole_gets_a_test_of_its_own(crisp):
+    crisp.set_params(objective="errors")  # five rows are too few for two probabilities
     X = pd.DataFrame({"x": [0, 0, 0, np.nan, np.nan]})
     assert crisp.fit(X, list("aaabb")).predict(X).tolist() == list("aaabb")
     assert "missing" in str(crisp.rules_)

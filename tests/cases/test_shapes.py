@@ -51,8 +51,11 @@ def test_200_classes_of_two_rows(roomy_classifier):
     model, y = roomy_classifier, np.arange(400) // 2
     X = np.c_[y // 15, y % 15] + np.random.default_rng(0).random((400, 2)) / 100
     assert_sound(model.fit(X, y), model.predict_proba(X))
-    # Two rows do not pay for a box, nor for the tests that part them from all the rest.
-    if not isinstance(model, fm.KClassifier) and vars(model).get("membership") != "rectangular":
+    # Two rows do not pay for a box, a probability, or the tests that part them from all the rest.
+    needs_rows = {"rectangular", "probability"} & {
+        vars(model).get(k) for k in ("membership", "objective")
+    }
+    if not isinstance(model, fm.KClassifier) and not needs_rows:
         assert model.score(X, y) > 0.5
 
 

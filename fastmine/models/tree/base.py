@@ -212,20 +212,24 @@ class BaseTree(RuleModel):
             is_date=schema.mask(Kind.DATE),
             summable=summable,
             criterion="entropy" if by_entropy else self.criterion,
-            min_leaf=min(self._least_rows(training), n_rows),
-            min_share=self.min_weight_fraction_leaf,
+            **self._least_leaf(training),
             max_depth=min(self.max_depth or n_rows, n_rows),
             max_features=count_features(self.max_features, len(schema)),
             seed=seed,
             n_threads=training.n_threads,
         )
 
-    def _least_rows(self, training: Training) -> int:
-        """A leaf that estimates a probability or a value needs enough rows to be believed."""
-        estimates = training.objective == "probability" or (
-            training.objective == "squared" and self.pruning is not None
-        )
-        return max(self.min_samples_leaf, believable_rows(len(training.labels)) * estimates)
+    def _least_leaf(self, training: Training) -> dict[str, Any]:
+        """The grower's limits. A leaf that estimates something needs enough rows to be believed."""
+        n_rows, weights = len(training.labels), training.weights
+        rows, share = self.min_samples_leaf, self.min_weight_fraction_leaf
+        if training.objective == "probability" or (training.amounts is not None and self.pruning):
+            least = believable_rows(n_rows)
+            if weights is not None and (weights % 1 == 0).all():  # which are copies of rows
+                share = max(share, (believable_rows(int(weights.sum())) - 0.5) / weights.sum())
+                least //= 4
+            rows = max(rows, least)
+        return {"min_leaf": min(rows, n_rows), "min_share": share}
 
 
 def _indices(rows: Any) -> np.ndarray:

@@ -6,7 +6,6 @@ from scipy.special import xlogy
 from fastmine._core.ssv import Grower
 from fastmine._core.table.presort import SortedColumns
 from fastmine.data.schema import Kind
-from fastmine.models.base import decide
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router
 
@@ -25,7 +24,7 @@ def choose_objective(objective: str, training: Training) -> str:
     """Settle "auto": probabilities, if decisions would leave much of the signal unused.
 
     A small tree is grown on half of a sample. The other half measures what its leaves tell about
-    the class, and how much of that is left if only their decisions are known.
+    the class, and how much of that is left if only their commonest classes are known.
     """
     if objective != "auto":
         return objective
@@ -45,7 +44,7 @@ def choose_objective(objective: str, training: Training) -> str:
     tree = Router(*grower.grow(columns))
     by_leaf = training.totals(tree.find_leaves(table.values, 1, tested), len(tree.nodes), tested)
     by_decision = np.zeros((training.n_classes, training.n_classes))
-    np.add.at(by_decision, decide(by_leaf, training.costs), by_leaf)
+    np.add.at(by_decision, by_leaf.argmax(axis=1), by_leaf)
     signal, used = (_information(each / training.unit) for each in (by_leaf, by_decision))
     enough = max(_UNUSED_SHARE * signal, _UNUSED_NATS)
     if training.n_classes <= _FEW_CLASSES and not by_decision.any(axis=1).all():

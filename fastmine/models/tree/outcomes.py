@@ -33,19 +33,27 @@ class Classes:
 
     @staticmethod
     def learn(
-        counts: np.ndarray, shares: np.ndarray, training: Training, classes: np.ndarray
+        counts: np.ndarray,
+        shares: np.ndarray,
+        training: Training,
+        classes: np.ndarray,
+        weights: np.ndarray | None = None,
     ) -> "Classes":
-        """`counts` has each leaf's rows by class, and `shares` is proportional to its estimate."""
+        """By leaf and class: its rows, what its estimate is proportional to, and its weight."""
         probabilities = shares / shares.sum(axis=1, keepdims=True)
         decisions, covered = decide(probabilities, training.costs), counts.sum(axis=1)
-        correct = counts[np.arange(len(counts)), decisions]
+        own = classes, covered, counts[np.arange(len(counts)), decisions], probabilities, decisions
         if training.objective == "errors":
-            return Classes(classes, covered, correct, probabilities, decisions)
-        interest, weights = class_of_interest(training), training.weight_of()
-        base_rate = float(weights[training.labels == interest].sum() / weights.sum())
-        worth = float(weights.mean() / training.unit)
+            return Classes(*own)
+        interest, weights = class_of_interest(training), counts if weights is None else weights
+        # The rows' own rate is too extreme, since they chose the rule, and the shrunk one may be
+        # too tame. The interval spans those of both.
+        sizes = weights.sum(axis=1).clip(1e-9)
+        rates = np.array([probabilities[:, interest], weights[:, interest] / sizes])
+        low, high = wilson_interval(rates, sizes / training.unit, 0.95)
+        intervals = np.column_stack([low.min(axis=0), high.max(axis=0)])
         return Risks(
-            classes, covered, correct, probabilities, decisions, interest, base_rate, worth
+            *own, interest, max(weights[:, interest].sum() / sizes.sum(), 1e-99), intervals
         )
 
     @cached_property
@@ -84,10 +92,10 @@ class Classes:
         )
         if not record.has("interest"):
             return Classes(*own)
-        base_rate, worth = record.number("base_rate"), record.number("worth")
-        record.require(1e-300 < base_rate <= 1, "base_rate")
-        record.require(1e-100 < worth < 1e100, "worth")
-        return Risks(*own, record.count("interest", most=len(classes) - 1), base_rate, worth)
+        interest = record.count("interest", most=len(classes) - 1)
+        intervals = record.floats("intervals", n_leaves, 2, least=0)
+        record.require(intervals <= 1, "intervals")
+        return Risks(*own, interest, record.number("base_rate", 1e-99), intervals)
 
 
 @dataclass
@@ -96,7 +104,7 @@ class Risks(Classes):
 
     interest: int
     base_rate: float  # its share of all training weight
-    worth: float  # how many independent rows a training row counts for
+    intervals: np.ndarray  # by leaf, the ends of its probability's 95% interval
 
     @property
     def scores(self) -> np.ndarray:
@@ -104,12 +112,12 @@ class Risks(Classes):
 
     def rule(self, leaf: int, conditions: tuple[Condition, ...]) -> Rule:
         rate, label = self.probabilities.item(leaf, self.interest), self.classes[self.interest, ...]
-        low, high = wilson_interval(rate, max(self.covered.item(leaf), 1) * self.worth, 0.95)
+        low, high = self.intervals[leaf].tolist()
         risk = Risk(label.item(), rate, low, high, rate / self.base_rate)
         return replace(super().rule(leaf, conditions), risk=risk)
 
     def write(self) -> Fields:
-        return super().write() | fields_of(self, "interest base_rate worth")
+        return super().write() | fields_of(self, "interest base_rate intervals")
 
 
 @dataclass
@@ -179,15 +187,16 @@ def classes_in(training: Training, classes: np.ndarray, router: Router, is_tree:
         counts = np.zeros((len(leaves), len(classes)), dtype=np.intp)
         counts[np.arange(len(leaves)), leaves["label"]] = leaves["weight"]
         return Classes.learn(counts, counts, training, classes)
-    counts, shares = training.counts(training.leaves_in(router), len(leaves))
+    counts, weights = training.counts(training.leaves_in(router), len(leaves))
+    shares = weights
     if training.objective == "probability":
-        shares = _shrunk(training, shares, router, is_tree)
+        shares = _shrunk(training, weights, router, is_tree)
         if not is_tree and len(classes) == 2:
             # The list was sorted by slightly different estimates, and its risks must not rise.
             interest = class_of_interest(training)
             shares[:, interest] = np.minimum.accumulate(shares[:, interest])
             shares[:, 1 - interest] = 1 - shares[:, interest]
-    return Classes.learn(counts, shares, training, classes)
+    return Classes.learn(counts, shares, training, classes, weights)
 
 
 def values_in(
@@ -195,7 +204,7 @@ def values_in(
 ) -> Values:
     """The same for a numeric target `y`. Given the `scale` of its amounts, values are shrunk."""
     is_leaf = router.nodes["right"] == 0
-    n_leaves = np.count_nonzero(is_leaf)
+    n_leaves = int(is_leaf.sum())
     if is_tree and training.weights is None and not router.nodes["cost"][is_leaf].any():
         # Each leaf has one value, and the grower has noted a row of it.
         covered, rows = router.nodes["weight"][is_leaf], router.nodes["label"][is_leaf]

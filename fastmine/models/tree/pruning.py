@@ -27,7 +27,7 @@ _PRIOR_WEIGHT = 1.5
 # Log loss and squared error go on falling slowly over thousands of leaves. So that the tree can be
 # read, a leaf must lower the held-out loss by this share of it, and by this many nats.
 _LEAF_SHARE = 5e-4
-_LEAF_NATS = 0.4
+_LEAF_NATS = 1.0
 
 
 class PruningCurve(NamedTuple):

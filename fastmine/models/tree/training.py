@@ -12,7 +12,7 @@ from fastmine.rules.routing import Router
 ALL = slice(None)
 _LEAST_PROBABILITY = 1e-12
 # A node gets halfway from its parent's estimate to its own where its chi-squared statistic is this.
-_DOUBT = 12.0
+_DOUBT = 8.0
 _DOUBT_OF_TERM = 2.0  # more for each level or column that its test was free to choose
 
 
