@@ -34,7 +34,7 @@ from fastmine.rules.routing import Router
 from fastmine.rules.ruleset import RuleSet
 
 # Tells what the leaves of a router predict, given whether it is a tree or a list.
-Describe = Callable[[Router, bool], Outcomes]
+Describe = Callable[[Training, Router, bool], Outcomes]
 
 
 class BaseTree(RuleModel):
@@ -146,7 +146,10 @@ class BaseTree(RuleModel):
         return inner_folds(sample.table, labels, cv, self.random_state, self.n_threads)
 
     def _grow(self, training: Training, folds: list[Fold], describe: Describe) -> None:
-        table = training.table
+        table, weights = training.table, training.weights
+        if training.objective != "errors" and weights is not None and _are_copies(weights):
+            by_weights = design_effect(training.labels, weights)
+            training = training._replace(unit=max(training.unit / by_weights, 1))
         folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
         columns = SortedColumns.sort(
             table.values, training.labels, training.n_classes, training.n_threads
@@ -155,13 +158,16 @@ class BaseTree(RuleModel):
         router, others, alpha = self._search(columns, training, folds)
         del columns
         self.tree_, *self._alternatives = (
-            Tree(each, table.schema, fills, describe(each, True)) for each in (router, *others)
+            Tree(each, table.schema, fills, describe(training, each, True))
+            for each in (router, *others)
         )
         self.n_leaves_, self._splits = len(self.tree_), None
         partition: Tree | RuleList = self.tree_
         if self._simplifies:
             premises, self._splits = simplify.shorten(self.tree_, training, alpha, self.max_rules)
-            partition = RuleList(premises, table.schema, fills, lambda own: describe(own, False))
+            partition = RuleList(
+                premises, table.schema, fills, lambda own: describe(training, own, False)
+            )
         self.partition_ = partition
 
     def _search(
@@ -225,11 +231,16 @@ class BaseTree(RuleModel):
         rows, share = self.min_samples_leaf, self.min_weight_fraction_leaf
         if training.objective == "probability" or (training.amounts is not None and self.pruning):
             least = believable_rows(n_rows)
-            if weights is not None and (weights % 1 == 0).all():  # which are copies of rows
+            if weights is not None and _are_copies(weights):
                 share = max(share, (believable_rows(int(weights.sum())) - 0.5) / weights.sum())
                 least //= 4
             rows = max(rows, least)
         return {"min_leaf": min(rows, n_rows), "min_share": share}
+
+
+def _are_copies(weights: np.ndarray) -> bool:
+    """Whether the weights are whole, and so count for as many rows."""
+    return bool((weights % 1 == 0).all())
 
 
 def _indices(rows: Any) -> np.ndarray:

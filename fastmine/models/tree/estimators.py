@@ -187,7 +187,7 @@ class SSVTreeClassifier(Classifier, BaseTree):
         training, folds = _without_weightless_rows(training, self._folds(sample, labels.codes))
         if self.objective != "auto" or (self.pruning == "leaves" and self.class_weight is None):
             training = training._replace(objective=choose_objective(self.objective, training))
-        self._grow(training, folds, partial(classes_in, training, self.classes_))
+        self._grow(training, folds, partial(classes_in, self.classes_))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -311,7 +311,7 @@ class SSVTreeRegressor(Regressor, BaseTree):
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
     >>> tree = SSVTreeRegressor(max_leaf_nodes=2).fit(X, y)
     >>> print(tree.rules_[0])
-    if s5 > 4.6001 then 193   (224 rows, sd 72.4)
+    if s5 > 4.6002 then 189.1   (224 rows, sd 71.7)
     """
 
     saved_as = "ssv_tree_regressor"
@@ -373,7 +373,7 @@ class SSVTreeRegressor(Regressor, BaseTree):
             objective="squared",
             amounts=scale.encode(y),
         )
-        describe = partial(values_in, training, y, scale if self.pruning else None)
+        describe = partial(values_in, y, scale if self.pruning else None)
         self._grow(training, self._folds(sample, one_class), describe)
         if curve := self.pruning_curve_:
             with np.errstate(over="ignore"):

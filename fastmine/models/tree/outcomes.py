@@ -178,7 +178,7 @@ class Values:
 Outcomes = Classes | Values
 
 
-def classes_in(training: Training, classes: np.ndarray, router: Router, is_tree: bool) -> Classes:
+def classes_in(classes: np.ndarray, training: Training, router: Router, is_tree: bool) -> Classes:
     """What the leaves of a tree or of a compiled list predict."""
     leaves = router.nodes[router.leaves]
     plain = training.weights is None and training.costs is None and training.objective == "errors"
@@ -200,7 +200,7 @@ def classes_in(training: Training, classes: np.ndarray, router: Router, is_tree:
 
 
 def values_in(
-    training: Training, y: np.ndarray, scale: Scale | None, router: Router, is_tree: bool
+    y: np.ndarray, scale: Scale | None, training: Training, router: Router, is_tree: bool
 ) -> Values:
     """The same for a numeric target `y`. Given the `scale` of its amounts, values are shrunk."""
     is_leaf = router.nodes["right"] == 0
