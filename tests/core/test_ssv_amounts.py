@@ -10,6 +10,7 @@ from fastmine._core.ssv import Grower
 from fastmine._core.table.presort import SortedColumns
 from fastmine._core.tree.nodes import NODE, Kind, find_leaves
 from tests.core.test_ssv import all_tests, problems
+from tests.core.test_ssv import grow as grow_classes
 
 CRITERIA = ["auto", "variance"]
 
@@ -144,3 +145,33 @@ def test_an_oblique_test_follows_the_regression():
     X = np.random.default_rng(0).normal(size=(2000, 3))
     _, terms = grow(X, X @ [2, -1, 0], summable=np.ones(3, bool), max_depth=1)
     assert terms.tolist() == [(0, 1), (1, -0.5)]
+
+
+def grow_guarded(X, y, categorical, for_classes, **options):
+    if not for_classes:
+        return grow(X, y, None, categorical, **options)
+    labels = (y > 0.5).astype(np.int32)
+    return grow_classes(X, labels, None, categorical, 2, criterion="entropy", **options)
+
+
+@pytest.mark.parametrize("for_classes", [False, True])
+def test_many_levels_win_by_their_signal_and_not_by_luck(for_classes):
+    rng = np.random.default_rng(0)
+    levels = rng.zipf(1.3, 20000) % 3000
+    X, categorical = np.column_stack([levels, rng.normal(size=20000)]), np.array([True, False])
+    y = 0.1 * X[:, 1] + rng.normal(size=20000)
+    assert grow_guarded(X, y, categorical, for_classes, max_depth=1)[0]["column"][0] == 1
+
+    effects = rng.choice([-0.5, 0.5], 3000)
+    nodes, terms = grow_guarded(X, y + effects[levels], categorical, for_classes, max_depth=1)
+    left = find_leaves(nodes, terms, X, 1) == 1
+    assert abs(np.corrcoef(left, effects[levels])[0, 1]) > 0.7
+    assert len(terms) < len(set(levels)) / 4
+
+
+@pytest.mark.parametrize("for_classes", [False, True])
+def test_levels_without_signal_are_fitted_by_a_shallow_tree(for_classes):
+    X, y = np.arange(4000.0)[:, None], np.random.default_rng(0).normal(size=4000)
+    nodes, _ = grow_guarded(X, y, np.ones(1, bool), for_classes)
+    assert not nodes["cost"][nodes["right"] == 0].any()
+    assert nodes["weight"].sum() < 40 * len(y)

@@ -35,6 +35,8 @@ cdef struct FlatTree:
 cdef struct OpenNode:  # a node of a growing tree, which becomes a `Node` of the result
     Node record
     Term* terms
+    OpenNode* set_above       # the nearest ancestor that tests a set of levels
+    double correlation        # as that test estimated it
     OpenNode* left
     OpenNode* right
     FlatTree* subtree         # once finished, it takes the place of the node and its children
@@ -222,7 +224,7 @@ cdef inline void init_leaf(
     Py_ssize_t start, Py_ssize_t n_rows, Py_ssize_t key_column, Py_ssize_t depth,
 ) noexcept nogil:
     """Make the node a leaf of the amounts of `keys`, or of the class weights in `state.left`."""
-    node.left = node.right = node.next = node.subtree = node.terms = NULL
+    node.set_above = node.left = node.right = node.next = node.subtree = node.terms = NULL
     node.neighbours[0] = node.neighbours[1] = 0
     make_leaf(&node.record)
     node.start, node.n_rows, node.key_column, node.depth = start, n_rows, key_column, depth

@@ -16,6 +16,7 @@ from fastmine._core.table.presort cimport KeyLayout, SortKey, class_of, row_of
 cdef enum:
     BULK = 12       # from this many rows, plus one per class, recounting beats `move_left`
     BANKS = 4
+    MANY_LEVELS = 32
 
 cdef enum Objective:
     PAIRS       # the SSV criterion
@@ -67,6 +68,7 @@ cdef struct SplitState:
     double* positions           # by class
     Level* levels
     Py_ssize_t n_levels
+    double correlation          # of the targets within a level
     ClassRun* runs
     SortKey* order
 

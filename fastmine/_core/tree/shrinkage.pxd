@@ -4,18 +4,29 @@
 # of levels is then scored on their posterior means, which luck does not inflate, however many
 # levels there are to choose from. Each level that the test lists pays a penalty on top.
 
-from libc.math cimport log
+from libc.math cimport log, sqrt
 
 from fastmine._core.table.presort cimport SortKey
 from fastmine._core.tree.criterion cimport (
     ClassRun, Level, NodeSample, SplitState, variance_score, weight_of,
 )
 
+cdef struct ShrunkenSide:  # sums over some levels, in which each counts as far as it is trusted
+    double weight       # in full
+    double trusted, residual
+    double* counts      # by class
+    # Uneven trust moves the node's own mean, or each class's share, by this much:
+    double mean
+    double* drift
+
 
 cdef inline void shrink_levels(
     const NodeSample* sample, SplitState* state, const SortKey* keys
 ) noexcept nogil:
-    """Set each level's `evidence` and `trust`, by the moment estimate of intraclass correlation."""
+    """Set each level's `evidence` and `trust`, by the moment estimate of intraclass correlation.
+
+    `state.correlation` holds a lower limit for that, and receives it.
+    """
     cdef double chi_square = 0, total = 0, squares = 0, n_free = state.n_levels - 1
     cdef double room, correlation = 0
     cdef Level* level
@@ -29,9 +40,9 @@ cdef inline void shrink_levels(
     if state.n_levels == 2:     # there is no set to choose
         return
     room = total - squares / total - n_free
-    if room > 0.5:
-        correlation = (chi_square - n_free) / room
-    correlation = min(max(correlation, 1e-6), 1 - 1e-6)
+    if room > 0.5:      # with 1.5 standard errors taken off
+        correlation = (chi_square - n_free - 1.5 * sqrt(2 * n_free)) / room
+    correlation = state.correlation = min(max(correlation, state.correlation, 1e-6), 1 - 1e-6)
     for i in range(state.n_levels):
         level = state.levels + i
         level.trust = level.evidence * correlation / (1 + (level.evidence - 1) * correlation)
@@ -67,7 +78,10 @@ cdef inline double _distance(
 
 
 cdef inline double level_penalty(const NodeSample* sample, const SplitState* state) noexcept nogil:
-    """What listing one level takes from a score."""
+    """What listing one level takes from a score: a quarter of a nat.
+
+    Held-out loss is flat from 0.1 to 1, where sets are a quarter shorter.
+    """
     cdef double evidence = 0
     cdef Py_ssize_t i
     if state.n_levels == 2:
@@ -77,21 +91,69 @@ cdef inline double level_penalty(const NodeSample* sample, const SplitState* sta
     return 0.25 / evidence * (2 * sample.variance if sample.amounts else sample.weight)
 
 
-cdef inline double shrunken_score(
-    const NodeSample* sample, const double* counts, double residual, double trusted, double left
+cdef inline void start_side(
+    const NodeSample* sample, const SplitState* state, ShrunkenSide* side
 ) noexcept nogil:
-    """The score of a side of weight `left`, of which all but `trusted` is like the whole node.
-
-    `counts`, by class, and `residual` are sums over the trusted part.
-    """
-    cdef double right = sample.weight - left, score = 0, total, own
-    cdef Py_ssize_t i
-    if sample.amounts:
-        return variance_score(residual, left, right)
+    """Make the side empty, given memory in its two pointers."""
+    cdef Py_ssize_t label, i
+    _empty(sample, side)
+    for i in range(state.n_levels):
+        add_level(state, side, state.levels + i)
+    side.mean = side.residual / sample.weight
     for i in range(sample.n_classes):
-        total = sample.totals[sample.classes[i]]
-        own = counts[sample.classes[i]] + (left - trusted) * total / sample.weight
+        label = sample.classes[i]
+        side.drift[label] = _excess(sample, side, label) / sample.weight
+    _empty(sample, side)
+
+
+cdef inline void _empty(const NodeSample* sample, ShrunkenSide* side) noexcept nogil:
+    cdef Py_ssize_t i
+    side.weight = side.trusted = side.residual = 0
+    for i in range(sample.n_classes):
+        side.counts[sample.classes[i]] = 0
+
+
+cdef inline void add_level(
+    const SplitState* state, ShrunkenSide* side, const Level* level
+) noexcept nogil:
+    cdef Py_ssize_t i
+    side.weight += level.weight
+    side.trusted += level.trust * level.weight
+    side.residual += level.trust * level.residual
+    for i in range(level.first_run, level.first_run + level.n_runs):
+        side.counts[state.runs[i].label] += level.trust * state.runs[i].weight
+
+
+cdef inline double _excess(
+    const NodeSample* sample, const ShrunkenSide* side, Py_ssize_t label
+) noexcept nogil:
+    """How far a class's trusted weight is above its share."""
+    return side.counts[label] - side.trusted / sample.weight * sample.totals[label]
+
+
+cdef inline double shrunken_score(
+    const NodeSample* sample, const ShrunkenSide* side
+) noexcept nogil:
+    """The score by variance or entropy, if the levels' means were their shrunken ones."""
+    cdef double left = side.weight, right = sample.weight - left, score = 0, total, own
+    cdef Py_ssize_t label, i
+    if sample.amounts:
+        return variance_score(side.residual - left * side.mean, left, right)
+    for i in range(sample.n_classes):
+        label = sample.classes[i]
+        total = sample.totals[label]
+        own = left * (total / sample.weight - side.drift[label]) + _excess(sample, side, label)
+        own = min(max(own, 0), total)
         score += _log_likelihood(own, left) + _log_likelihood(total - own, right)
+    return score
+
+
+cdef inline double unsplit_score(const NodeSample* sample) noexcept nogil:
+    """The shrunken score of a test that gains nothing."""
+    cdef double score = 0
+    cdef Py_ssize_t i
+    for i in range(sample.n_classes):
+        score += _log_likelihood(sample.totals[sample.classes[i]], sample.weight)
     return score
 
 

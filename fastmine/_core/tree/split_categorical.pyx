@@ -8,9 +8,13 @@ from fastmine._core.table.presort cimport (
     KeyLayout, class_of, end_of_run, row_of, same_value, sort_keys,
 )
 from fastmine._core.tree.criterion cimport (
-    GINI, ClassRun, Level, Objective, beats, empty_left, improves, move_left, weight_of,
+    GINI, MANY_LEVELS, ClassRun, Level, Objective, beats, empty_left, improves, move_left,
+    weight_of,
 )
-from fastmine._core.tree.shrinkage cimport level_penalty, shrink_levels, shrunken_score
+from fastmine._core.tree.shrinkage cimport (
+    ShrunkenSide, add_level, level_penalty, shrink_levels, shrunken_score, start_side,
+    unsplit_score,
+)
 
 cdef enum:
     EXACT_LEVELS = 3    # up to this many levels, every search tries every subset
@@ -82,7 +86,7 @@ cdef Py_ssize_t _find_runs(
 cdef Cut find_subset(const NodeSample* sample, SplitState* state, CutSearch search) noexcept nogil:
     """After `gather_levels`, try every subset of a few levels, or each prefix of their order."""
     if sample.amounts or search.shrinks:
-        return _find_prefix(sample, state, search.shrinks)
+        return _find_shrunken(sample, state, search.shrinks)
     cdef Objective objective = search.objective
     empty_left(sample, state, objective)
     cdef double squares = state.right_sum
@@ -116,39 +120,60 @@ cdef Cut find_subset(const NodeSample* sample, SplitState* state, CutSearch sear
     return best
 
 
-cdef Cut _find_prefix(const NodeSample* sample, SplitState* state, bint shrinks) noexcept nogil:
+cdef Cut _find_shrunken(const NodeSample* sample, SplitState* state, bint shrinks) noexcept nogil:
     """The best prefix of the order by the levels' shrunken means, less a penalty for its size."""
-    cdef double* counts = state.positions   # by class, of the trusted weight on the left
-    cdef double penalty = level_penalty(sample, state) if shrinks else 0
-    cdef double left = 0, right, residual = 0, trusted = 0
-    cdef Cut best = Cut(-INFINITY, 0, 0, 0, 0, False)
-    cdef Py_ssize_t n_left = 0, n_listed, step, i
-    cdef Level* level
-    for i in range(sample.n_classes):
-        counts[sample.classes[i]] = 0
-    for step in range(1, state.n_levels):
-        level = state.levels + row_of(sample.layout, state.order[step - 1])
-        n_left += level.n_rows
-        left += level.weight
-        right = sample.weight - left
-        residual += level.trust * level.residual
-        trusted += level.trust * level.weight
-        for i in range(level.first_run, level.first_run + level.n_runs):
-            counts[state.runs[i].label] += level.trust * state.runs[i].weight
-        n_listed = step if left <= right else state.n_levels - step
-        if (
-            sample.min_leaf <= n_left <= sample.n_rows - sample.min_leaf
-            and min(left, right) >= sample.min_weight
-            and beats(
-                &best, shrunken_score(sample, counts, residual, trusted, left) - penalty * n_listed,
-                0,
-            )
-        ):
-            best.position = step
+    cdef Cut best = _best_prefix(sample, state, level_penalty(sample, state) if shrinks else 0)
+    cdef Py_ssize_t i
+    if shrinks and state.n_levels > MANY_LEVELS and -INFINITY < best.score < unsplit_score(sample):
+        best.position = _halve_blindly(sample, state) or best.position
     empty_left(sample, state, GINI)
     for i in range(best.position):
         _switch_side(sample, state, state.levels + row_of(sample.layout, state.order[i]), GINI)
     return best
+
+
+cdef Cut _best_prefix(const NodeSample* sample, SplitState* state, double penalty) noexcept nogil:
+    cdef Cut best = Cut(-INFINITY, 0, 0, 0, 0, False)
+    cdef Py_ssize_t n_left = 0, n_listed, step
+    cdef const Level* level
+    cdef ShrunkenSide left
+    left.counts, left.drift = state.left, state.positions
+    start_side(sample, state, &left)
+    for step in range(1, state.n_levels):
+        level = state.levels + row_of(sample.layout, state.order[step - 1])
+        add_level(state, &left, level)
+        n_left += level.n_rows
+        n_listed = step if 2 * left.weight <= sample.weight else state.n_levels - step
+        if _is_allowed(sample, n_left, left.weight) and beats(
+            &best, shrunken_score(sample, &left) - penalty * n_listed, 0
+        ):
+            best.position = step
+    return best
+
+
+cdef Py_ssize_t _halve_blindly(const NodeSample* sample, SplitState* state) noexcept nogil:
+    """Put the first half of the levels first in the order, and count them; or return 0.
+
+    If no set earns its size, the best is the smallest. A tree that has no other test would peel
+    the levels off one by one, in quadratic time. This cut is even, and learns nothing by luck.
+    """
+    cdef Py_ssize_t n = state.n_levels // 2, i
+    cdef double weight = 0
+    for i in range(n):
+        weight += state.levels[i].weight
+    if not _is_allowed(sample, state.levels[n].start, weight):
+        return 0
+    for i in range(n):
+        state.order[i] = i
+    return n
+
+
+cdef inline bint _is_allowed(const NodeSample* sample, Py_ssize_t n, double weight) noexcept nogil:
+    """Whether a side of n rows and this weight keeps the limits on both sides."""
+    return (
+        sample.min_leaf <= n <= sample.n_rows - sample.min_leaf
+        and min(weight, sample.weight - weight) >= sample.min_weight
+    )
 
 
 cdef inline void _switch_side(
@@ -164,26 +189,29 @@ cdef inline void _switch_side(
 
 cdef void _order_levels(const NodeSample* sample, SplitState* state) noexcept nogil:
     """Order the levels by their means, each of which counts as far as it is trusted."""
-    cdef double spread = 1e-300
-    cdef Level* level
     cdef Py_ssize_t i
     if sample.amounts:
-        for i in range(state.n_levels):
-            state.levels[i].position = state.levels[i].residual / state.levels[i].weight
+        _place_by_amounts(state)
     else:
-        _place_levels(sample, state)
+        _place_by_classes(sample, state)
     for i in range(state.n_levels):
-        level = state.levels + i
-        level.position *= level.trust
-        spread = max(spread, fabs(level.position))
-    if not sample.amounts and state.levels[0].trust == 1:
-        spread = 1
-    for i in range(state.n_levels):
-        state.order[i] = <SortKey>((state.levels[i].position / spread + 2) * 1073741824.0) << 32 | i
+        state.order[i] = i | <SortKey>(
+            (state.levels[i].position * state.levels[i].trust + 2) * 1073741824.0
+        ) << 32
     sort_keys(state.order, state.n_levels)
 
 
-cdef void _place_levels(const NodeSample* sample, SplitState* state) noexcept nogil:
+cdef void _place_by_amounts(SplitState* state) noexcept nogil:
+    cdef double spread = 1e-300
+    cdef Py_ssize_t i
+    for i in range(state.n_levels):
+        state.levels[i].position = state.levels[i].residual / state.levels[i].weight
+        spread = max(spread, fabs(state.levels[i].position))
+    for i in range(state.n_levels):
+        state.levels[i].position /= spread
+
+
+cdef void _place_by_classes(const NodeSample* sample, SplitState* state) noexcept nogil:
     """Give levels with similar class distributions similar positions.
 
     This is correspondence analysis by reciprocal averaging (Hill, 1973): a level lies at the mean

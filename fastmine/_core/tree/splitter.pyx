@@ -15,8 +15,8 @@ from fastmine._core.tree.builder cimport (
     init_leaf, is_constant, projections_of, take_other_side,
 )
 from fastmine._core.tree.criterion cimport (
-    ENTROPY, GINI, PAIRS, VARIANCE, Cut, CutSearch, NodeSample, SplitState, count_classes,
-    entropy_after,
+    ENTROPY, GINI, MANY_LEVELS, PAIRS, VARIANCE, Cut, CutSearch, NodeSample, SplitState,
+    count_classes, entropy_after,
 )
 from fastmine._core.tree.nodes cimport Term, project
 from fastmine._core.tree.split_categorical cimport find_subset, gather_levels
@@ -31,7 +31,6 @@ cdef enum:
     STEP_PER_CLASS = 4
     # For "ssv" and "gini". Trying every subset makes "auto" no more accurate.
     EXACT_LEVELS = 10
-    MANY_LEVELS = 32
 
 
 cdef bint split(
@@ -148,6 +147,17 @@ cdef inline bint _is_categorical(const TreeContext* context, Py_ssize_t column) 
     return column != HYPERPLANE and context.categorical[column]
 
 
+cdef inline double _inherited_correlation(const OpenNode* node, Py_ssize_t column) noexcept nogil:
+    """That of the nearest test above on the same column, or 0.
+
+    Such a test kept only levels with similar means, so that the node's own estimate is too low.
+    """
+    node = node.set_above
+    while node and node.record.column != column:
+        node = node.set_above
+    return node.correlation if node else 0
+
+
 cdef inline Cut _cut(
     const TreeContext* context, const Worker* worker, SplitState* state, const OpenNode* node,
     Py_ssize_t column, CutSearch search,
@@ -155,6 +165,7 @@ cdef inline Cut _cut(
     cdef const SortKey* keys = _sorted_keys(context, worker, node, column)
     if _is_categorical(context, column):
         if not search.step:     # probes follow a search of the same levels
+            state.correlation = _inherited_correlation(node, column) if search.shrinks else 0
             gather_levels(&worker.sample, state, keys, search)
         return find_subset(&worker.sample, state, search)
     if search.objective == VARIANCE:
@@ -357,6 +368,8 @@ cdef bint apply_test(
         context, worker, node.right, keys + n_left, node.start + n_left, node.n_rows - n_left,
         key_column, node.depth + 1,
     )
+    node.correlation = worker.state.correlation
+    node.left.set_above = node.right.set_above = node if categorical else node.set_above
     return True
 
 
