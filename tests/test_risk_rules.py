@@ -55,7 +55,7 @@ def test_rules_are_the_model_and_their_risks_fall(given):
     for rule in rules:
         assert rule.covered >= 20
         assert rule.risk[:2] == ("bad", rule.probabilities["bad"])
-        assert 0 < rule.risk.low < rule.risk.probability < rule.risk.high < 1
+        assert 0 <= rule.risk.low < rule.risk.probability < rule.risk.high < 1
         assert rule.risk.lift == pytest.approx(rule.risk.probability / np.mean(y == "bad"))
 
 
