@@ -6,6 +6,7 @@ from benchmarks.harness.contender import Contender, grid
 from benchmarks.tree_peers import PEERS, takes
 
 UNPRUNED = Contender("fastmine", lambda X, y: fm.SSVTreeClassifier(pruning=None))
+REGRESSOR = Contender("fastmine", lambda X, y: fm.SSVTreeRegressor(pruning=None))
 DEFAULT = Contender("fastmine default", lambda X, y: fm.SSVTreeClassifier())
 
 WINE = cases.real("wine")
@@ -20,6 +21,7 @@ SHAPES = [
     cases.synthetic("100 classes", 30_000, n_classes=100),
     cases.synthetic("categorical", 100_000, recode=cases.categorical),
 ]
+REGRESSIONS = [cases.regression(name, 200_000) for name in ("Friedman", "linear")]
 MILLION = cases.synthetic("trained on", 200_000, n_test=1_000_000)
 
 
@@ -39,6 +41,13 @@ def measure_predict(measure, case, contender, rows):
 @grid(SHAPES, [UNPRUNED, *PEERS], takes)
 def bench_tree_fit(measure, case, contender):
     measure_fit(measure, case, contender)
+
+
+@grid(REGRESSIONS, [REGRESSOR, *PEERS], takes)
+def bench_tree_regression(measure, case, contender):
+    split = cases.load(case)
+    model = contender.make(split.X, split.y)
+    measure(lambda: model.fit(split.X, split.y), split.squared_error)
 
 
 @grid(SHAPES, [UNPRUNED, DEFAULT])

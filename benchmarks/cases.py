@@ -1,4 +1,4 @@
-"""Inputs of timed jobs: training rows and held-out rows, with classes numbered from 0."""
+"""Inputs of timed jobs: training rows and held-out rows, with classes from 0 or with floats."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_classification, make_friedman1, make_regression
 
 from benchmarks import datasets
 
@@ -22,11 +22,14 @@ class Split(NamedTuple):
         """A fitted model's held-out accuracy, as a figure to record."""
         return {"accuracy": 100 * float(np.mean(model.predict(self.X_test) == self.y_test))}
 
+    def squared_error(self, model):
+        return {"mse": float(np.mean((model.predict(self.X_test) - self.y_test) ** 2))}
+
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    n_classes: int
+    n_classes: int  # 0 for a numeric target
     make: Callable[[], Split]
 
     def __str__(self):
@@ -62,6 +65,21 @@ def synthetic(name, n_rows, n_features=20, n_classes=2, n_test=20_000, recode=No
         return Split(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
 
     return Case(f"{name} {n_rows:,} x {n_features:,}", n_classes, make)
+
+
+def regression(name, n_rows, n_features=20, n_test=20_000):
+    """Friedman's first function, or a noisy linear function of all features."""
+    generate = {
+        "Friedman": partial(make_friedman1, noise=1),
+        "linear": partial(make_regression, n_informative=n_features, noise=200),
+    }[name]
+
+    def make():
+        X, y = generate(n_rows + n_test, n_features, random_state=0)
+        X = np.ascontiguousarray(X)
+        return Split(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
+
+    return Case(f"{name} {n_rows:,} x {n_features:,}", 0, make)
 
 
 def few_values(X):

@@ -13,19 +13,24 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.harness.contender import Contender
 
 
+def _is_regression(y):
+    return y.dtype.kind == "f"
+
+
 def scikit_learn(X, y):
-    return _on_codes(DecisionTreeClassifier(random_state=0), X)
+    tree = DecisionTreeRegressor if _is_regression(y) else DecisionTreeClassifier
+    return _on_codes(tree(random_state=0), X)
 
 
 def intelex(X, y, exact):
-    from sklearnex.ensemble import RandomForestClassifier
+    from sklearnex.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    forest = RandomForestClassifier(
+    forest = (RandomForestRegressor if _is_regression(y) else RandomForestClassifier)(
         n_estimators=1,
         bootstrap=False,
         max_features=None,
@@ -38,14 +43,16 @@ def intelex(X, y, exact):
 
 def xgboost_exact(X, y):
     # This method refuses an unlimited depth.
-    return _on_codes(_xgboost(tree_method="exact", max_depth=1000), X)
+    return _on_codes(_xgboost(y, tree_method="exact", max_depth=1000), X)
 
 
 def xgboost_hist(X, y):
+    many_classes = not _is_regression(y) and y.max() > 1
     return _xgboost(
+        y,
         tree_method="hist",
         max_depth=0,
-        multi_strategy="multi_output_tree" if y.max() > 1 else "one_output_per_tree",
+        multi_strategy="multi_output_tree" if many_classes else "one_output_per_tree",
         enable_categorical=True,
         max_cached_hist_node=16,  # 0.74 s, against 2.2 s with the default cache
     )
@@ -82,6 +89,7 @@ class YDFTree:
 
         self.learner = ydf.RandomForestLearner(
             label="label",
+            task=ydf.Task.REGRESSION if _is_regression(y) else ydf.Task.CLASSIFICATION,
             num_trees=1,
             bootstrap_training_dataset=False,
             num_candidate_attributes=-1,
@@ -94,12 +102,16 @@ class YDFTree:
 
     def fit(self, X, y):
         self.model = self.learner.train(self._columns(X) | {"label": y}, verbose=0)
-        self.classes = np.array(self.model.label_classes()).astype(y.dtype)
+        self.classes = None
+        if not _is_regression(y):
+            self.classes = np.array(self.model.label_classes()).astype(y.dtype)
         return self
 
     def predict(self, X):
         # `predict_class` would spend its time on making strings.
         proba = self.model.predict(self._columns(X))
+        if self.classes is None:
+            return proba
         return self.classes[proba.argmax(axis=1) if proba.ndim == 2 else (proba > 0.5).astype(int)]
 
     @staticmethod
@@ -113,10 +125,10 @@ class YDFTree:
         }
 
 
-def _xgboost(**params):
-    from xgboost import XGBClassifier
+def _xgboost(y, **params):
+    from xgboost import XGBClassifier, XGBRegressor
 
-    return XGBClassifier(
+    return (XGBRegressor if _is_regression(y) else XGBClassifier)(
         n_estimators=1, learning_rate=1, base_score=0.5, reg_lambda=0, min_child_weight=0, **params
     )
 
@@ -134,6 +146,8 @@ def _codes(X):
 
 def takes(case, contender):
     """Whether the contender can do the case with one tree."""
+    if not case.n_classes:  # LightGBM allows 131,072 leaves, and the tree needs one for each row.
+        return contender.name != "LightGBM"
     most_classes = {
         "XGBoost exact": 2,
         "LightGBM": 2,

@@ -63,6 +63,10 @@ def _other_settings():
         _headline("100 boosted trees, predict", FASTEST, "boosting_predict"),
         _headline("Unpruned tree, fit", FASTEST, "tree_fit"),
         _headline("Unpruned tree, fit", "scikit-learn", "tree_fit", peer="scikit-learn"),
+        _headline("Unpruned regression tree, fit", FASTEST, "tree_regression"),
+        _headline(
+            "Unpruned regression tree, fit", "scikit-learn", "tree_regression", peer="scikit-learn"
+        ),
         _headline("Unpruned tree, predict", FASTEST, "tree_predict_one", "tree_predict_million"),
         _headline("Five exact neighbours", FASTEST, "knn_query"),
         _headline("Five exact neighbours", "scikit-learn", "knn_query", peer="scikit-learn"),
