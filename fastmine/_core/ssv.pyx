@@ -19,7 +19,7 @@ from fastmine._core.tree.builder cimport (
 from fastmine._core.tree.checkpoints cimport CLASSES
 from fastmine._core.tree.criterion cimport BANKS, ClassRun, Level, NodeSample, rounded_x_log_x
 from fastmine._core.tree.nodes cimport Node, Term
-from fastmine._core.tree.preorder cimport copy_nodes, number_nodes
+from fastmine._core.tree.preorder cimport copy_nodes, copy_subtree, number_nodes
 from fastmine._core.tree.renumber cimport renumber_rows
 from fastmine._core.tree.splitter cimport apply_test, score_columns, split
 
@@ -178,14 +178,14 @@ cdef class Grower:
                 large += [<uintptr_t>node.right, <uintptr_t>node.left]
             allow_interrupt()
         subtrees.sort(reverse=True)
-        self.grow_subtrees([address for _, address in subtrees])
-        return self.flatten(root)
+        addresses = np.array([address for _, address in subtrees], dtype=np.uintp)
+        self.grow_subtrees(addresses)
+        return self.flatten(root, addresses)
 
-    cdef grow_subtrees(self, list addresses):
+    cdef grow_subtrees(self, const uintptr_t[::1] open_nodes):
         """Give each subtree to one thread, in batches between which Ctrl-C is checked."""
         cdef const TreeContext* context = &self.context
-        cdef Py_ssize_t n = len(addresses), first = 0, stop, n_cells, i
-        cdef uintptr_t[::1] open_nodes = np.array(addresses, dtype=np.uintp)
+        cdef Py_ssize_t n = open_nodes.shape[0], first = 0, stop, n_cells, i
         while first < n:
             stop, n_cells = first, 0
             while stop < n and n_cells < 4 * SUBTREE_CELLS * self.n_threads:
@@ -251,8 +251,9 @@ cdef class Grower:
             release(&self.context.workers[i].arena)
             release(&self.context.workers[i].scratch)
 
-    cdef tuple flatten(self, OpenNode* root):
+    cdef tuple flatten(self, OpenNode* root, const uintptr_t[::1] subtrees):
         """Copy the linked nodes into an array of nodes in preorder and an array of terms."""
+        cdef Py_ssize_t i
         for i in range(self.n_threads):
             if self.context.workers[i].arena.failed or self.context.workers[i].scratch.failed:
                 raise MemoryError("no memory left for the tree's nodes")
@@ -262,6 +263,10 @@ cdef class Grower:
         cdef Term[::1] terms = term_array
         tree.nodes, tree.terms = &nodes[0], &terms[0]
         copy_nodes(&self.context, root, tree)
+        for i in prange(
+            subtrees.shape[0], nogil=True, num_threads=self.n_threads, schedule="dynamic"
+        ):
+            copy_subtree(<OpenNode*>subtrees[i], tree)
         return node_array, term_array[:tree.n_terms]
 
 

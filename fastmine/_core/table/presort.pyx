@@ -153,6 +153,9 @@ cdef Py_ssize_t _rank(
     """Rank keys that are sorted by their values' first bits, from `rank` up. Returns the next."""
     cdef Py_ssize_t start = 0, stop, i
     while start < n:
+        while start + 1 < n and not same_value(layout, keys[start], keys[start + 1]):
+            keys[start] = keys[start] & layout.low_mask | <SortKey>rank << layout.rank_shift
+            start, rank = start + 1, rank + 1
         stop = end_of_run(layout, keys, start, n)
         if (
             stop - start > 1

@@ -63,7 +63,8 @@ cdef inline void load_residuals(
                 min(i, sample.n_rows - i) >= sample.min_leaf, i, sample.n_rows - i
             )
     sample.weight = sample.totals[0] = record.weight
-    sample.variance = record.cost * scale / record.weight * scale
+    cdef double width = (span.high - span.low) * scale      # bounds a cost that has underflowed
+    sample.variance = min(record.cost * scale / record.weight * scale, width * width)
     sample.n_classes = 1
 
 

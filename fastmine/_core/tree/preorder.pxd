@@ -26,23 +26,27 @@ cdef inline FlatTree number_nodes(OpenNode* root) noexcept nogil:
 cdef inline void copy_nodes(
     const TreeContext* context, const OpenNode* node, FlatTree tree
 ) noexcept nogil:
-    """After `number_nodes`, fill the arrays, starting from the root."""
-    cdef Node* nodes
-    cdef Term* terms
+    """After `number_nodes`, fill the arrays from the root on, but for finished subtrees."""
     cdef const OpenNode* ahead = node
-    cdef Py_ssize_t i
     while node:
         while ahead and ahead.number < node.number + 16:
             prefetch_neighbours(context, ahead)
             ahead = ahead.next
-        nodes, terms = tree.nodes + node.number, tree.terms + node.record.first_term
-        nodes[0] = finished_record(context, node)
-        if node.subtree:
-            for i in range(node.subtree.n_nodes):
-                nodes[i] = node.subtree.nodes[i]
-                nodes[i].first_term += node.record.first_term
-            memcpy(terms, node.subtree.terms, node.subtree.n_terms * sizeof(Term))
-        elif node.left:
-            nodes[0].right = node.right.number - node.number
-            memcpy(terms, node.terms, node.record.n_terms * sizeof(Term))
+        tree.nodes[node.number] = finished_record(context, node)
+        if node.left:
+            tree.nodes[node.number].right = node.right.number - node.number
+            memcpy(
+                tree.terms + node.record.first_term, node.terms, node.record.n_terms * sizeof(Term)
+            )
         node = node.next
+
+
+cdef inline void copy_subtree(const OpenNode* node, FlatTree tree) noexcept nogil:
+    """After `copy_nodes`, put a finished subtree in its place."""
+    cdef const FlatTree* subtree = node.subtree
+    cdef Node* nodes = tree.nodes + node.number
+    cdef Py_ssize_t i
+    for i in range(subtree.n_nodes):
+        nodes[i] = subtree.nodes[i]
+        nodes[i].first_term += node.record.first_term
+    memcpy(tree.terms + node.record.first_term, subtree.terms, subtree.n_terms * sizeof(Term))

@@ -11,7 +11,7 @@ from fastmine._core.tree.criterion cimport Cut, NodeSample, variance_score, weig
 
 cdef enum:
     BLOCK = 16      # rows
-    SMALL = 48      # up to this many rows, too few blocks are skipped to pay for the attempt
+    SMALL = 48      # up to this many rows, too few blocks are skipped to pay for trying
 
 cdef struct Scan:  # the rows on the left of a cut
     int64_t residual
@@ -43,21 +43,30 @@ cdef inline Cut find_variance_cut(
     """The first cut that reaches `score`, and its weight on the left."""
     cdef Py_ssize_t n = count_present(sample.layout, keys, sample.n_rows), first, last, position
     cdef int missing_left
-    cdef double right
     cdef Scan scan
     for missing_left in range(1 + (n < sample.n_rows)):
         first, last = _start(sample, keys, n, missing_left, &scan)
-        for position in range(first, last + 1):
-            _advance(sample, &scan, keys[position - 1])
-            right = sample.weight - scan.weight
-            if (
-                variance_score(scan.residual, scan.weight, right) >= score
-                and min(scan.weight, right) >= sample.min_weight
-                and not same_value(sample.layout, keys[position - 1], keys[position])
-            ):
-                weight[0] = scan.weight
-                return Cut(score, 0, position, 0, 0, missing_left)
+        while first <= last:
+            if last + 1 - first < BLOCK or not _skip_block(sample, keys + first - 1, &scan, score):
+                for position in range(first, min(first + BLOCK, last + 1)):
+                    if _reaches(sample, keys + position - 1, &scan, score):
+                        weight[0] = scan.weight
+                        return Cut(score, 0, position, 0, 0, missing_left)
+            first += BLOCK
     return Cut(-INFINITY, 0, 0, 0, 0, False)
+
+
+cdef inline bint _reaches(
+    const NodeSample* sample, const SortKey* keys, Scan* scan, double score
+) noexcept nogil:
+    """Advance by a row, and tell whether a cut after it is allowed and has this score."""
+    _advance(sample, scan, keys[0])
+    cdef double right = sample.weight - scan.weight
+    return (
+        variance_score(scan.residual, scan.weight, right) >= score
+        and min(scan.weight, right) >= sample.min_weight
+        and not same_value(sample.layout, keys[0], keys[1])
+    )
 
 
 cdef inline (Py_ssize_t, Py_ssize_t) _start(
@@ -96,7 +105,7 @@ cdef inline double _best_score(
 cdef inline bint _skip_block(
     const NodeSample* sample, const SortKey* keys, Scan* scan, double best
 ) noexcept nogil:
-    """Advance by a block, unless a sum of residuals in it is large enough that it may beat `best`.
+    """Advance by a block, unless a sum of residuals in it is so large that it may reach `best`.
 
     L R is least at one of the block's ends. This costs an addition and a comparison for a row.
     """
@@ -107,7 +116,8 @@ cdef inline bint _skip_block(
         for i in range(BLOCK):
             last += weight_of(sample, keys[i])
     cdef double least = min(first * (sample.weight - first), last * (sample.weight - last))
-    cdef int64_t limit = <int64_t>sqrt(best * least), shifted = scan.residual + limit
+    cdef int64_t limit = <int64_t>sqrt(best * (1 - 1e-9) * least)
+    cdef int64_t shifted = scan.residual + limit
     for i in range(BLOCK):
         shifted += sample.residuals[row_of(sample.layout, keys[i])]
         if <uint64_t>shifted >= <uint64_t>(2 * limit):
