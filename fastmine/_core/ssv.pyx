@@ -1,6 +1,6 @@
-"""Grows decision trees on presorted columns, by the separability of split values (SSV).
+"""Grows classification and regression trees on presorted columns.
 
-Threads share the columns of a large node, and each takes whole subtrees below such nodes. The
+Threads share the columns of a large node, and each takes whole subtrees below such nodes. The SSV
 criterion is from Grabczewski and Duch (2000), "The separability of split value criterion".
 """
 
@@ -62,9 +62,9 @@ cdef class Grower:
     def __init__(
         self, SortedColumns columns, const uint8_t[::1] categorical, *,
         const double[::1] amounts=None, const double[::1] weights=None,
-        const double[:, ::1] costs=None,
-        const uint8_t[::1] is_date=None, const uint8_t[::1] summable=None, criterion="auto",
-        min_leaf=1, min_share=0, max_depth=None, max_features=None, seed=0, int n_threads=1,
+        const double[:, ::1] costs=None, const uint8_t[::1] is_date=None,
+        const uint8_t[::1] summable=None, criterion="auto", min_leaf=1, min_share=0,
+        max_depth=None, max_features=None, seed=0, int n_threads=1,
     ):
         cdef const int64_t[::1] n_distinct = columns.n_distinct
         cdef TreeContext* context = &self.context
@@ -274,6 +274,7 @@ cdef void _grow_subtree(const TreeContext* context, Worker* worker, OpenNode* ro
     """Grow it in scratch memory, which stays in cache, and keep only a flat copy."""
     cdef OpenNode* node = root
     cdef NodeSample sample = worker.sample
+    # Oblique tests read the table by row. Unweighted classes look up too little to gain.
     if not context.summable and (sample.amounts or sample.weights):
         renumber_rows(context, worker, root)
     worker.arena, worker.scratch = worker.scratch, worker.arena

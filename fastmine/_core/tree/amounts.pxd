@@ -45,6 +45,7 @@ cdef inline void load_residuals(
     """Fill in the sample of a node, given the results of `summarise_amounts`."""
     cdef Py_ssize_t exponent = 60 - _exponent(span.high - span.low) - _exponent(record.weight)
     cdef double scale = _power_of_two(min(exponent, 1023)), mean
+    # Whole weights are applied after rounding, while that leaves enough bits.
     cdef bint whole = sample.table_size and record.weight < 1 << 24
     cdef int64_t total = 0
     cdef Py_ssize_t row, i

@@ -83,7 +83,10 @@ cdef void _partition(
 cdef Py_ssize_t score_columns(
     const TreeContext* context, Worker* worker, const OpenNode* node, int n_threads, bint only_best
 ) noexcept nogil:
-    """List each column's best test in `worker.candidates`, and return their number."""
+    """List each column's best test in `worker.candidates`, and return their number.
+
+    With `only_best`, the entries of columns that lose to an earlier one may be wrong or left out.
+    """
     cdef ColumnTest* candidates = worker.candidates
     cdef Py_ssize_t n = _draw_columns(context, worker, node), n_valid = 0, i
     cdef const SortKey* keys = column_keys(context, node, node.key_column)
