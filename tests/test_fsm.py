@@ -20,6 +20,7 @@ from fastmine import (
 )
 
 CRISP = {"membership": "rectangular"}
+RISKS = {**CRISP, "objective": "probability"}
 FUZZY = [{}, {"rotation": True}, {"membership": "triangular"}, {"membership": "trapezoidal"}]
 every_form = pytest.mark.parametrize("form", [*FUZZY, CRISP], ids=str)
 WINE_RULES = """
@@ -29,7 +30,7 @@ else 2
 """
 
 
-@parametrize_with_checks([FSMClassifier(**form) for form in (*FUZZY[:3], CRISP)])
+@parametrize_with_checks([FSMClassifier(**form) for form in (*FUZZY[:3], CRISP, RISKS)])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -171,6 +172,10 @@ def test_rows_overrule_false_prior_rules_and_keep_true_ones(wine, form):
         ({"prior_rules": 3}, "text or a RuleSet"),
         ({"target_accuracy": 95}, "from 0 to 1"),
         ({"rotation": True, **CRISP}, "only Gaussians rotate"),
+        ({"objective": "auc"}, "objective must be one of"),
+        ({"max_rules": 0, **CRISP}, "max_rules must be None or a whole number"),
+        ({"max_rules": 5}, "max_rules needs membership='rectangular'"),
+        ({"target_accuracy": 0.9, **RISKS}, "target_accuracy counts errors"),
     ],
 )
 def test_bad_parameters_are_refused(wine, parameters, message):

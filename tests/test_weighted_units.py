@@ -15,8 +15,9 @@ from fastmine.data.schema import learn_schema
 from fastmine.models.common.resampling import resample
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*contains training rows")
-CRISP = fm.FSMClassifier(membership="rectangular")
-CLASSIFIERS = [fm.FSMClassifier(), CRISP, fm.IncNetClassifier(), fm.WeightedKNNClassifier()]
+CRISP = fm.FSMClassifier(membership="rectangular", objective="errors")
+RISKS = fm.FSMClassifier(membership="rectangular", objective="probability")
+CLASSIFIERS = [fm.FSMClassifier(), CRISP, RISKS, fm.IncNetClassifier(), fm.WeightedKNNClassifier()]
 REGRESSORS = [fm.IncNetRegressor(), fm.WeightedKNNRegressor()]
 
 

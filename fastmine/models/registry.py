@@ -75,7 +75,7 @@ ENTRIES = [
         "fastmine.models.neighbors:WeightedKNNRegressor",
         roles=Role.USUAL | Role.MEMBER | Role.SAMPLED,
     ),
-    Entry("fsm", _FSM, roles=Role.USUAL | Role.MEMBER),
+    Entry("fsm", _FSM, roles=Role.USUAL | Role.MEMBER, parameters={"max_rules": None}),
     Entry(
         "incnet",
         "fastmine.models.incnet:IncNetClassifier",
@@ -127,14 +127,15 @@ def names(role: Role) -> list[str]:
 def create(role: Role, task: str, **shared: Any) -> dict[str, Any]:
     """By name, new estimators with this role for "classification" or "regression".
 
-    Each gets those of the `shared` parameters that it has.
+    Each gets those of the `shared` parameters that it has, unless its entry sets them.
     """
     models = {}
     for entry in ENTRIES:
         estimator = entry.regressor if task == "regression" else entry.classifier
         if estimator and role in entry.roles:
             models[entry.name] = model = _resolved(estimator)(**entry.parameters)
-            if own := {name: value for name, value in shared.items() if hasattr(model, name)}:
+            free = shared.keys() - entry.parameters.keys()
+            if own := {name: shared[name] for name in free if hasattr(model, name)}:
                 model.set_params(**own)
     return models
 

@@ -27,6 +27,7 @@ MODELS = {
     "fsm_triangular": fm.FSMClassifier(membership="triangular"),
     "fsm_trapezoidal": fm.FSMClassifier(membership="trapezoidal"),
     "fsm_rectangular": fm.FSMClassifier(membership="rectangular"),
+    "fsm_risks": fm.FSMClassifier(membership="rectangular", objective="probability"),
     "committee": fm.Committee(),
     "committee_regressor": fm.CommitteeRegressor(),
     "forest": fm.BootstrapCommittee(),

@@ -62,7 +62,7 @@ def test_200_classes_of_two_rows(roomy_classifier):
 def test_5000_columns_of_20_rows(roomy, answers):
     y = np.arange(20) % 2
     X, new = np.random.default_rng(0).normal(size=(2, 20, 5000)) + 8 * y[:, None]
-    if isinstance(roomy, fm.FSMClassifier):
+    if isinstance(roomy, fm.FSMClassifier) and roomy.objective == "auto":
         roomy.set_params(target_accuracy=1.0)  # which spares most of its steps
     assert_sound(roomy, answers(roomy.fit(X, y), new))
     assert not hasattr(roomy, "predict") or roomy.score(new, y) > 0.8

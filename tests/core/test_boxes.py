@@ -1,10 +1,12 @@
 from itertools import combinations_with_replacement, product
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from fastmine._core.fsm.box_risks import RiskList
 from fastmine._core.fsm.box_search import BOX, BoxList
 
 
@@ -12,12 +14,16 @@ def passes(bound, bins):
     return np.unpackbits(bound["bins"].view("u1"), bitorder="little")[bins[:, bound["column"]]] > 0
 
 
-def decide(boxes, default, bins):
-    decisions = np.full(len(bins), default)
-    for box in boxes[::-1]:
+def route(boxes, bins):
+    owners = np.full(len(bins), len(boxes))
+    for k, box in reversed(list(enumerate(boxes))):
         bounds = [passes(bound, bins) for bound in box["bounds"][: box["n_bounds"]]]
-        decisions[np.all([*bounds, np.ones(len(bins), bool)], axis=0)] = box["label"]
-    return decisions
+        owners[np.all([*bounds, np.ones(len(bins), bool)], axis=0)] = k
+    return owners
+
+
+def decide(boxes, default, bins):
+    return np.r_[boxes["label"], default][route(boxes, bins)]
 
 
 def search(bins, labels, n_training, costs, alpha):
@@ -103,3 +109,61 @@ def test_a_weight_counts_as_so_many_copies():
     rows = np.arange(400).repeat(copies)
     repeated = search(bins[rows], labels[rows], copies[:300].sum(), 1 - np.eye(2), 8)
     assert own.errors() == repeated.errors()
+
+
+def test_synthetic_rows_do_not_make_a_box_believable():
+    bins = np.array([[0]] * 30 + [[1]] * 60, np.uint8)
+    rest = 1 - bins[:, 0].astype(np.int32), 90, [2], [False], [False], 1 - np.eye(2), bins.T[:0]
+    for n_synthetic, n_boxes in (25, 1), (26, 0):
+        own = BoxList(bins, *rest, min_rows=5, n_synthetic=n_synthetic)
+        own.start(np.zeros(0, BOX))
+        own.improve(1, 0.25)
+        assert own.n_boxes == n_boxes
+
+
+def risk_list(bins, labels, n_training, pseudocounts, falls, **more):
+    n_columns = bins.shape[1]
+    own = RiskList(
+        pseudocounts,
+        1,
+        falls,
+        bins=bins,
+        labels=labels,
+        n_training=n_training,
+        n_bins=[5] * n_columns,
+        is_categorical=[j == 2 for j in range(n_columns)],
+        has_missing=(bins == 255).any(axis=0).tolist(),
+        outside=bins.T[:0],
+        **more,
+    )
+    own.start(np.zeros(0, BOX))
+    for alpha in (4, 1, 0.25):
+        own.improve(alpha, alpha)
+    return own
+
+
+@given(st.integers(0, 2**32), st.integers(1, 400), st.sampled_from([2, 3]))
+def test_a_list_of_risks_has_the_log_loss_of_its_smoothed_shares(seed, n, n_classes):
+    rng = np.random.default_rng(seed)
+    bins = np.where(rng.random((n + 9, 3)) < 0.1, 255, rng.integers(5, size=(n + 9, 3)))
+    labels = rng.binomial(n_classes - 1, (bins % 5).sum(axis=1) / 12).astype(np.int32)
+    weights, pseudocounts = rng.uniform(0.5, 2, n + 9), rng.uniform(0.5, 2, n_classes)
+    own = risk_list(bins.astype("u1"), labels, n, pseudocounts, n_classes == 2, weights=weights)
+    owners, shares = route(own.to_array(), bins), np.tile(pseudocounts, (own.n_boxes + 1, 1))
+    np.add.at(shares, (owners[:n], labels[:n]), weights[:n])
+    shares /= shares.sum(axis=1, keepdims=True)
+    losses = -weights * np.log(shares[owners, labels])
+    assert_allclose(own.errors()[:2], (losses[:n].sum(), losses[n:].sum()), 1e-4)
+    assert n_classes > 2 or (np.diff(shares[:, 1]) < 0).all()
+    assert own.route(own.to_array()).tolist() == owners[:n].tolist()
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_nested_risks_are_found_in_falling_order(n_threads):
+    rng = np.random.default_rng(0)
+    bins = rng.integers(5, size=(17_000, 32), dtype=np.uint8)
+    tiers = np.select([(bins[:, 0] > 2) & (bins[:, 9] < 2), bins[:, 0] > 2], [0, 1], 2)
+    labels = (rng.random(17_000) < np.array([0.4, 0.15, 0.02])[tiers]).astype(np.int32)
+    premiums = np.full(32, 40)
+    own = risk_list(bins, labels, 17_000, np.ones(2), True, n_threads=n_threads, premiums=premiums)
+    assert (route(own.to_array(), bins) == tiers).all()

@@ -101,6 +101,9 @@ MODELS = {
     "fsm_rectangular": lambda: fm.FSMClassifier(
         membership="rectangular", prior_rules=fm.RuleSet.parse(PRIOR)
     ),
+    "fsm_risks": lambda: fm.FSMClassifier(
+        membership="rectangular", objective="probability", max_rules=4, costs=COSTS
+    ),
     "forest": lambda: fm.BootstrapCommittee(n_estimators=5),
     "forest_calibrated": lambda: fm.BootstrapCommittee(n_estimators=9, costs=COSTS),
     "forest_regressor": lambda: fm.BootstrapCommitteeRegressor(n_estimators=5),

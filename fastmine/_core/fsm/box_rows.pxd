@@ -24,9 +24,10 @@ cdef enum:
     DEFAULT = MAX_BOXES     # the owner of a row that is in no box
 
 cdef struct Box:
-    int32_t label
+    int32_t label           # its decision, which is a line of the cost matrix
     int32_t prior           # the prior rule that it narrows, or -1
     int32_t n_bounds
+    float worth             # what it saved in the last sweep, less its penalty
     Bound bounds[MAX_BOUNDS]
 
 cdef struct RowBlock:
@@ -37,6 +38,7 @@ cdef struct RowBlock:
     const uint8_t* by_column    # these two have lines of `stride` rows
     const uint8_t* outside      # by prior rule: 1 where it does not hold
     Py_ssize_t stride
+    Py_ssize_t first_real       # the rows before this one are synthetic
     # By row:
     const int32_t* labels
     const float* weights        # NULL if all are 1
@@ -56,9 +58,10 @@ cdef struct RowBlock:
 cdef struct StepArgs:           # each step reads only those that it needs
     const Box* box
     const Bound* bound
-    int32_t label               # a class
+    int32_t label               # a decision
     int32_t position            # in the list
     int32_t stride              # of a sample
+    int32_t n_boxes
 
 ctypedef void (*Step)(RowBlock*, StepArgs) noexcept nogil
 
@@ -68,7 +71,7 @@ cdef inline float weight_of(const RowBlock* b, Py_ssize_t row) noexcept nogil:
 
 
 cdef inline void clear(RowBlock* b, StepArgs args) noexcept nogil:
-    """Drop all claims, and give every row the class `label`."""
+    """Drop all claims, and give every row the decision `label`."""
     cdef int32_t* claims = b.claims
     cdef int32_t* decisions = b.decisions
     cdef Py_ssize_t row
@@ -130,6 +133,18 @@ cdef inline void sum_by_owner(RowBlock* b, StepArgs args) noexcept nogil:
         b.sums[min(b.owners[row], args.position)] += _gain(b, row, args.box.label, 0)
 
 
+cdef inline void count_classes(RowBlock* b, StepArgs args) noexcept nogil:
+    """Sum the rows with no owner before `position`: by claim, outside or inside, and class."""
+    cdef Py_ssize_t row, line
+    memset(b.sums, 0, 2 * (args.n_boxes + 1) * b.n_classes * sizeof(float))
+    _count_fails(b, args.box)
+    for row in range(b.n):
+        line = 2 * min(b.claims[row], args.n_boxes) + (b.fails[row] == 0)
+        b.sums[line * b.n_classes + b.labels[row]] += (
+            weight_of(b, row) * <float>(b.owners[row] >= args.position)
+        )
+
+
 cdef inline void list_inside(RowBlock* b, StepArgs args) noexcept nogil:
     """List the box's rows. A row that fails just one bound goes into that column's histogram."""
     cdef const Box* box = args.box
@@ -149,6 +164,15 @@ cdef inline void list_inside(RowBlock* b, StepArgs args) noexcept nogil:
         else:
             b.listed[count], count = row, count + 1
     _sum_up(b, count)
+
+
+cdef inline void count_covered(RowBlock* b, StepArgs args) noexcept nogil:
+    """Count the real rows that the box at `position` decides."""
+    cdef Py_ssize_t row, count = 0
+    _count_fails(b, args.box)
+    for row in range(max(b.first_real, 0), b.n):
+        count += (b.fails[row] == 0) & (b.owners[row] >= args.position)
+    b.count = count
 
 
 cdef inline void list_all(RowBlock* b, StepArgs args) noexcept nogil:
@@ -198,7 +222,7 @@ cdef inline ColumnBins _column(const RowBlock* b, Py_ssize_t j) noexcept nogil:
 cdef inline float _gain(
     const RowBlock* b, Py_ssize_t row, int32_t label, int32_t position
 ) noexcept nogil:
-    """The cost that a box of class `label` at `position` saves on a row that it contains."""
+    """The cost that a box that decides `label` at `position` saves on a row that it contains."""
     cdef const float* costs = b.costs + b.labels[row]
     cdef int32_t decision = b.decisions[row]
     label = label if b.owners[row] >= position else decision

@@ -3,7 +3,6 @@
 The search minimises the cost of the list's errors plus a penalty, alpha, for each box and premise.
 """
 
-cimport cython
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memmove, memset
@@ -32,39 +31,30 @@ BOUND = np.dtype(
     align=True,
 )
 BOX = np.dtype(
-    [("label", "i4"), ("prior", "i4"), ("n_bounds", "i4"), ("bounds", BOUND, MAX_BOUNDS)],
+    [("label", "i4"), ("prior", "i4"), ("n_bounds", "i4"), ("worth", "f4")]
+    + [("bounds", BOUND, MAX_BOUNDS)],
     align=True,
 )
 
 
-@cython.final
-@cython.no_gc
 cdef class BoxList:
     """A list of boxes that is fitted to the first `n_training` rows, and scored on the others.
 
     `bins` is by row and column. `outside` has a line for each prior rule: 1 where it does not hold.
-    The cost of an error on a row is multiplied by the row's weight.
+    `costs` is by class and decision, and is multiplied by the row's weight. `premiums` multiply the
+    penalty for each column's premises. A box must decide `min_rows` rows, of which the first
+    `n_synthetic` do not count, unless it is a prior rule.
     """
-
-    cdef Py_ssize_t n, n_columns, n_bins, n_classes, max_boxes, n_blocks
-    cdef const float[:, ::1] costs      # by decision and true class
-    cdef BinnedColumn* columns
-    cdef RowBlock* blocks               # those of the training rows, then one of all other rows
-    cdef Box* boxes
-    cdef readonly Py_ssize_t n_boxes
-    cdef readonly int32_t default
-    cdef float box_alpha, premise_alpha
-    cdef uint8_t* exhausted             # by class and end of the list: no box was found to add
-    cdef int n_threads
-    cdef list keep
 
     def __init__(
         self, bins, labels, Py_ssize_t n_training, n_bins, is_categorical, has_missing, costs,
-        outside, int n_threads=1, weights=None,
+        outside, int n_threads=1, weights=None, premiums=None, min_rows=0, n_synthetic=0,
     ):
         cdef Py_ssize_t j
-        self.costs = np.ascontiguousarray(costs.T, "f4")
+        self.costs = np.array(costs.T, "f4", order="C")
         self.n, self.n_columns, self.n_classes, self.keep = n_training, len(n_bins), len(costs), []
+        self.premiums = np.ones(len(n_bins), "f4") if premiums is None else premiums.astype("f4")
+        self.min_rows = min_rows
         self.columns = <BinnedColumn*>reserve(self.keep, self.n_columns * sizeof(BinnedColumn))
         for j in range(self.n_columns):
             self.columns[j] = BinnedColumn(
@@ -90,6 +80,7 @@ cdef class BoxList:
         ends = [self.n * j // self.n_blocks for j in range(self.n_blocks + 1)] + [len(bins)]
         for j in range(self.n_blocks + 1):
             self.allocate_block(self.blocks + j, ends[j], ends[j + 1], tables)
+            self.blocks[j].first_real = n_synthetic - ends[j]
 
     cdef allocate_block(self, RowBlock* b, Py_ssize_t start, Py_ssize_t stop, list tables):
         cdef const uint8_t[:, ::1] by_row = tables[0], by_column = tables[1], outside = tables[2]
@@ -108,7 +99,7 @@ cdef class BoxList:
         b.sampled = <GainRow*>reserve(self.keep, n * sizeof(GainRow))
         b.fails = <uint8_t*>reserve(self.keep, n + 64)
         b.sums = <float*>reserve(
-            self.keep, max(2 * self.n_bins, self.n_classes, MAX_BOXES + 1) * sizeof(float)
+            self.keep, max(2 * self.n_bins, 2 * self.costs.size, MAX_BOXES + 1) * sizeof(float)
         )
 
     def start(self, boxes):
@@ -121,11 +112,19 @@ cdef class BoxList:
         for k in range(self.n_boxes):
             for i in range(self.boxes[k].n_bounds):
                 set_size(&self.boxes[k].bounds[i], self.columns + self.boxes[k].bounds[i].column)
-        for i in range(self.n_blocks):
-            self.assign(self.blocks + i)
+        self.assign_all()
 
     def to_array(self):
         return np.frombuffer((<char*>self.boxes)[:self.n_boxes * sizeof(Box)], BOX)
+
+    def route(self, boxes):
+        """Start from these boxes. Return each training row's first box, or `n_boxes` for none."""
+        cdef Py_ssize_t i
+        self.start(boxes)
+        parts = []
+        for i in range(self.n_blocks):
+            parts.append((<char*>self.blocks[i].owners)[:self.blocks[i].n * sizeof(int32_t)])
+        return np.frombuffer(b"".join(parts), "i4").clip(max=self.n_boxes)
 
     def errors(self):
         """Return the cost on the training rows, that on the others, and the training errors."""
@@ -143,24 +142,40 @@ cdef class BoxList:
                 n_errors += weight * (i < self.n_blocks and b.decisions[row] != b.labels[row])
         return costs[0], costs[1], n_errors
 
-    def improve(self, float box_alpha, float premise_alpha):
-        """Adapt and drop boxes, and then add a few. Returns whether it added any.
+    def improve(self, float box_alpha, float premise_alpha, Py_ssize_t room=MAX_BOXES):
+        """Adapt and drop boxes, then add a few while there is `room`. Returns whether it added any.
 
         Boxes merge as a side effect: one widens over another's rows, and that one is dropped.
         """
-        cdef Py_ssize_t n_added = 0, before = -1, i
+        cdef Py_ssize_t n_added
         if box_alpha != self.box_alpha:
             memset(self.exhausted, 0, 2 * self.n_classes)
         self.box_alpha, self.premise_alpha = box_alpha, premise_alpha
         with nogil:
             self.sweep()
-            while before < n_added < ADDED_AT_ONCE:
-                before = n_added
-                for i in range(2 * self.n_classes):
-                    self.check_interrupt()
-                    self.exhausted[i] = self.exhausted[i] or not self.add(i // 2, i % 2)
-                    n_added += not self.exhausted[i]
+            n_added = self.grow(min(room, self.max_boxes))
         return n_added > 0
+
+    cdef Py_ssize_t grow(self, Py_ssize_t room) except -1 nogil:
+        """Draft boxes on each class's rows that the default gets wrong, or that any box does."""
+        cdef Py_ssize_t n_added = 0, before = -1, i
+        cdef int32_t position
+        cdef Box box
+        while before < n_added < ADDED_AT_ONCE:
+            before = n_added
+            for i in range(2 * self.n_classes):
+                self.check_interrupt()
+                if self.exhausted[i] or self.n_boxes >= room:
+                    continue
+                position = 0 if i % 2 else DEFAULT
+                box = self.draft(i // 2, position)
+                self.place(&box, &position)
+                if box.worth > 0:
+                    self.insert(&box, position)
+                    n_added += 1
+                else:
+                    self.exhausted[i] = True
+        return n_added
 
     cdef int check_interrupt(self) except -1 nogil:
         if self.n_blocks > 1:
@@ -204,7 +219,13 @@ cdef class BoxList:
             box_rows.claim(b, _on_box(&self.boxes[k], k))
         box_rows.confirm(b, _on_rows(position=0, label=0))
 
-    cdef void choose_default(self) noexcept nogil:
+    cdef void assign_all(self) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.n_blocks):
+            self.assign(self.blocks + i)
+
+    cdef void refit(self) noexcept nogil:
+        """Choose the default's decision."""
         cdef float cost, least = 3e38
         cdef Py_ssize_t label, truth
         self.run(box_rows.count_unowned, _on_rows(position=0, label=0), self.n)
@@ -222,7 +243,7 @@ cdef class BoxList:
         cdef float total = self.box_alpha if box.prior < 0 else -self.box_alpha * (not box.n_bounds)
         cdef Py_ssize_t k
         for k in range(box.n_bounds):
-            total += self.premise_alpha * box.bounds[k].size
+            total += self.premise_alpha * self.premiums[box.bounds[k].column] * box.bounds[k].size
         return total
 
     cdef float adapt(self, Box* box, int32_t position) noexcept nogil:
@@ -230,7 +251,7 @@ cdef class BoxList:
 
         Returns what the box then saves on them.
         """
-        cdef float inside = 0, now, best, value
+        cdef float inside = 0, now, best, value, alpha
         cdef bint narrows
         cdef Bound bound, chosen = Bound(BinSet([0, 0, 0, 0]), -1, 0, 0, 0)
         cdef Py_ssize_t j, k
@@ -241,10 +262,11 @@ cdef class BoxList:
                 k = _bound_on(box, j)
                 if k == box.n_bounds and (k == MAX_BOUNDS or not narrows):
                     continue
-                now = inside - (self.premise_alpha * box.bounds[k].size if k < box.n_bounds else 0)
+                alpha = self.premise_alpha * self.premiums[j]
+                now = inside - (alpha * box.bounds[k].size if k < box.n_bounds else 0)
                 value = best_net_bound(
-                    self.columns, j, self.blocks.sums + self.columns[j].start, self.premise_alpha,
-                    now + best, &bound,
+                    self.columns, j, self.blocks.sums + self.columns[j].start, alpha, now + best,
+                    &bound,
                 )
                 if value > now + best:
                     best, chosen = value - now, bound
@@ -252,6 +274,14 @@ cdef class BoxList:
                 break
             _set_bound(box, &chosen)
         return inside
+
+    cdef bint is_thin(self, const Box* box, int32_t position) noexcept nogil:
+        """Whether the box decides too few real rows to be believed."""
+        cdef double good, bad
+        if box.prior >= 0:
+            return False
+        self.run(box_rows.count_covered, _on_box(box, position), self.n)
+        return self.count_listed(&good, &bad) < self.min_rows
 
     cdef bint gather(self, const Box* box, int32_t position, float* inside) noexcept nogil:
         """Fill each column's histogram from the rows that pass the bounds on all other columns.
@@ -274,26 +304,27 @@ cdef class BoxList:
         """From the last box up, adapt each one, and drop it unless it saves over its penalty."""
         cdef Py_ssize_t k, first = self.n_boxes
         cdef Box* box
-        self.choose_default()
+        self.refit()
         self.run(box_rows.clear, _on_rows(position=0, label=self.default), self.n)
         for k in range(self.n_boxes - 1, -1, -1):
             self.check_interrupt()
             box = self.boxes + k
-            if self.adapt(box, k) > self.penalty(box):
+            box.worth = self.adapt(box, k)
+            box.worth -= self.penalty(box)
+            if box.worth > 0 and not self.is_thin(box, k):
                 first -= 1
                 self.boxes[first] = box[0]
                 self.run(box_rows.claim, _on_box(box, first), self.n)
         self.n_boxes -= first
         memmove(self.boxes, self.boxes + first, self.n_boxes * sizeof(Box))
         self.run(box_rows.confirm, _on_rows(position=first, label=0), self.n)
-        self.choose_default()
+        self.refit()
         return 0
 
-    cdef bint add(self, int32_t label, bint front) noexcept nogil:
-        """Grow a box on the class's rows that the default, or with `front` any box, gets wrong.
+    cdef Box draft(self, int32_t label, int32_t position) noexcept nogil:
+        """Grow a box with this decision, on the rows that have no owner before `position`.
 
-        Bounds are added greedily by FOIL gain, and the best prefix of them is then adapted.
-        Returns whether the box was worth its penalty, and so joined the list.
+        Bounds are added greedily by FOIL gain, and the best prefix of them is returned.
         """
         cdef Box box, best
         cdef float* counts
@@ -301,10 +332,7 @@ cdef class BoxList:
         cdef float information, value, best_value = -3e38
         cdef Bound bound, chosen
         cdef Py_ssize_t j, before, stride
-        cdef int32_t position = 0 if front else DEFAULT
-        if self.n_boxes == self.max_boxes:
-            return False
-        box.label, box.prior, box.n_bounds = label, -1, 0
+        box.label, box.prior, box.n_bounds, box.worth = label, -1, 0, 0
         self.run(box_rows.list_all, _on_rows(position=position, label=label), self.n)
         cdef Py_ssize_t count = self.count_listed(&good, &bad)
         best = box
@@ -331,18 +359,24 @@ cdef class BoxList:
                 best, best_value = box, good - bad - self.penalty(&box)
             if bad == 0:
                 break
-        if not best.n_bounds:
-            return False
-        self.best_position(&best, &position)
-        self.adapt(&best, position)
-        if self.best_position(&best, &position) <= self.penalty(&best):
-            return False
+        return best
+
+    cdef void place(self, Box* box, int32_t* position) noexcept nogil:
+        """Adapt a draft, and find the position where it saves most and its worth there."""
+        box.worth = 0
+        if box.n_bounds:
+            self.best_position(box, position)
+            self.adapt(box, position[0])
+            box.worth = self.best_position(box, position) - self.penalty(box)
+        if box.worth > 0 and self.is_thin(box, position[0]):
+            box.worth = 0
+
+    cdef void insert(self, const Box* box, int32_t position) noexcept nogil:
         cdef Box* slot = self.boxes + position
         memmove(slot + 1, slot, (self.n_boxes - position) * sizeof(Box))
-        slot[0] = best
+        slot[0] = box[0]
         self.n_boxes += 1
-        self.run(box_rows.insert, _on_box(&best, position), self.n)
-        return True
+        self.run(box_rows.insert, _on_box(box, position), self.n)
 
     cdef void narrow(self, Box* box, Bound* bound) noexcept nogil:
         cdef Py_ssize_t word, k = _bound_on(box, bound.column)
@@ -386,16 +420,16 @@ cdef inline void _set_bound(Box* box, const Bound* bound) noexcept nogil:
 
 
 cdef inline StepArgs _on_box(const Box* box, int32_t position) noexcept nogil:
-    return StepArgs(box, NULL, 0, position, 1)
+    return StepArgs(box, NULL, 0, position, 1, 0)
 
 
 cdef inline StepArgs _on_bound(const Bound* bound) noexcept nogil:
-    return StepArgs(NULL, bound, 0, 0, 1)
+    return StepArgs(NULL, bound, 0, 0, 1, 0)
 
 
 cdef inline StepArgs _on_rows(int32_t position, int32_t label) noexcept nogil:
-    return StepArgs(NULL, NULL, label, position, 1)
+    return StepArgs(NULL, NULL, label, position, 1, 0)
 
 
 cdef inline StepArgs _sampled(int32_t stride) noexcept nogil:
-    return StepArgs(NULL, NULL, 0, 0, stride)
+    return StepArgs(NULL, NULL, 0, 0, stride, 0)

@@ -45,6 +45,8 @@ def read(model: Any, record: Record) -> None:
     own.require(np.isfinite(model.tiled_.tiles), "parameters")
     if spec.membership == "rectangular":
         model.partition_ = read_list(record.record("rule_list"), model)
+        if not record.record("parameters").has("objective"):
+            model.objective = "errors"  # as all lists were, before there was a choice
     else:
         model.counts_ = record.indices("counts", len(labels), 2)
     model.rotation_ = spec.rotated

@@ -11,14 +11,16 @@ from fastmine.data.folds import as_generator
 from fastmine.data.schema import Encoded
 from fastmine.errors import DataWarning
 from fastmine.models.base import Classifier, decide, documented_fit
-from fastmine.models.common.parameters import check_choice, check_share, is_auto
+from fastmine.models.common.parameters import check_choice, check_count, check_share, is_auto
 from fastmine.models.common.resampling import in_canonical_order
 from fastmine.models.common.rule_models import RuleModel
 from fastmine.models.fsm import codec, priors
 from fastmine.models.fsm.fit import FSMFit
 from fastmine.models.fsm.fuzzy_rules import read_nodes
 from fastmine.models.fsm.nodes import MEMBERSHIPS, Densities
-from fastmine.models.fsm.rectangles import Rectangles
+from fastmine.models.tree.fitted import RuleList
+from fastmine.models.tree.objective import OBJECTIVES
+from fastmine.models.tree.outcomes import Classes, Risks
 from fastmine.rules.conditions import names_in
 from fastmine.rules.fuzzy import FuzzyRuleSet
 from fastmine.rules.ruleset import RuleSet
@@ -34,6 +36,12 @@ class FSMClassifier(Classifier, RuleModel):
     ----------
     membership : {"gaussian", "triangular", "trapezoidal", "rectangular"}, default="gaussian"
         The shape of the nodes. Rectangles are crisp rules, and the others fuzzy ones.
+    objective : {"auto", "errors", "probability"}, default="auto"
+        What rectangles are searched for: the fewest or cheapest errors, or the least log loss.
+        "auto" takes probabilities where counting errors would leave the signal unused. Fuzzy nodes
+        are always fitted for their probabilities.
+    max_rules : int or None, default=None
+        The most rectangles, of which the default rule is one. Fuzzy nodes take no limit.
     rotation : bool or "auto", default=False
         Whether Gaussians may rotate away from the axes. "auto" fits both, and keeps the better.
     prior_rules : str, RuleSet or None, default=None
@@ -62,6 +70,8 @@ class FSMClassifier(Classifier, RuleModel):
         A rule for each node: crisp for rectangles, and otherwise fuzzy.
     n_nodes_ : int
         The number of nodes.
+    objective_ : {"errors", "probability"}
+        What the nodes were fitted for.
     rotation_ : bool
         Whether the nodes are rotated.
     feature_importances_ : ndarray of shape (n_columns,)
@@ -100,6 +110,8 @@ class FSMClassifier(Classifier, RuleModel):
         self,
         *,
         membership: str = "gaussian",
+        objective: str = "auto",
+        max_rules: int | None = None,
         rotation: bool | str = False,
         prior_rules: Any = None,
         target_accuracy: float | str = "auto",
@@ -110,6 +122,8 @@ class FSMClassifier(Classifier, RuleModel):
         n_threads: int | None = None,
     ) -> None:
         self.membership = membership
+        self.objective = objective
+        self.max_rules = max_rules
         self.rotation = rotation
         self.prior_rules = prior_rules
         self.target_accuracy = target_accuracy
@@ -141,9 +155,9 @@ class FSMClassifier(Classifier, RuleModel):
             self.verbose,
         )
         self.encoding_, self.coder_ = fit.encoding, fit.coder
-        self.partition_: Rectangles | None = None
+        self.partition_: RuleList[Classes] | None = None
         if self.membership == "rectangular":
-            self.partition_ = fit.rectangles(self.classes_)
+            self.partition_ = fit.rectangles(self.classes_, self.objective, self.max_rules)
             self.nodes_, self.tiled_ = fit.boxes_around(self.partition_)
         else:
             rotations = (False, True) if is_auto(self.rotation) else (bool(self.rotation),)
@@ -267,6 +281,13 @@ class FSMClassifier(Classifier, RuleModel):
         self._check_fitted()
         return len(self.partition_ or self.nodes_.labels)
 
+    @property
+    def objective_(self) -> str:
+        """What the nodes were fitted for."""
+        self._check_fitted()
+        counted = self.partition_ and not isinstance(self.partition_.outcomes, Risks)
+        return "errors" if counted else "probability"
+
     @cached_property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of what the nodes say."""
@@ -286,6 +307,8 @@ class FSMClassifier(Classifier, RuleModel):
         return self.n_nodes_, "rules"
 
     def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
+        if (self.membership, self.objective) == ("rectangular", "probability"):
+            return {}, "max_rules", [1, 2, 3, 4, 6, 8, 12, 16]
         return {}, "target_accuracy", [0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 1.0]
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -298,6 +321,17 @@ class FSMClassifier(Classifier, RuleModel):
             raise ValueError(f"only Gaussians rotate, but membership is {self.membership!r}")
         if not is_auto(self.target_accuracy):
             check_share("target_accuracy", self.target_accuracy)
+        check_choice("objective", self.objective, OBJECTIVES)
+        check_count("max_rules", self.max_rules, optional=True)
+        if self.membership != "rectangular":
+            if self.max_rules is not None:
+                raise ValueError(
+                    f"max_rules needs membership='rectangular', but it is {self.membership!r}"
+                )
+        elif self.objective == "probability" and not is_auto(self.target_accuracy):
+            raise ValueError(
+                "target_accuracy counts errors, but objective is 'probability': set max_rules"
+            )
 
     def _accuracy(self, table: Encoded, labels: np.ndarray, weights: np.ndarray | None) -> float:
         return float(np.average(self.predict(table) == self.classes_[labels], weights=weights))
