@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastmine._core.common.cpu import LEVELS
 
-_PACKAGES = {"adam": "fsm.", "density": "fsm.", "pairwise": "mds."}
+_PACKAGES = {"adam": "fsm.", "climber": "beam.", "density": "fsm.", "pairwise": "mds."}
 _PACKAGES |= {"booster": "boosting.", "predictor": "boosting.", "builder": "forest."}
 
 level = os.environ.get("FASTMINE_SIMD") or LEVELS[-1]
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fastmine._core import kalman as kalman
     from fastmine._core import knn as knn
     from fastmine._core import stress as stress
+    from fastmine._core.beam import climber as climber
     from fastmine._core.boosting import booster as booster
     from fastmine._core.boosting import predictor as predictor
     from fastmine._core.forest import builder as builder

@@ -14,18 +14,16 @@ from fastmine._core.table.presort cimport SortKey, SortedColumns
 from fastmine._core.tree.arena cimport allocate, release, rewind
 from fastmine._core.tree.builder cimport (
     AUTO, GINI_INDEX, INFORMATION, SQUARED_ERROR, SSV, ColumnTest, FlatTree, OpenNode, TreeContext,
-    Worker, finished_record, new_root,
+    Worker, new_root,
 )
 from fastmine._core.tree.checkpoints cimport CLASSES
 from fastmine._core.tree.criterion cimport BANKS, ClassRun, Level, NodeSample, rounded_x_log_x
 from fastmine._core.tree.nodes cimport Node, Term
 from fastmine._core.tree.preorder cimport copy_nodes, copy_subtree, number_nodes
 from fastmine._core.tree.renumber cimport renumber_rows
-from fastmine._core.tree.splitter cimport apply_test, score_columns, split
+from fastmine._core.tree.splitter cimport split
 
 import math
-from operator import itemgetter
-
 import numpy as np
 
 from fastmine._core.tree.nodes import NODE, TERM
@@ -197,45 +195,6 @@ cdef class Grower:
                 _grow_subtree(context, context.workers[threadid()], <OpenNode*>open_nodes[i])
             first = stop
             allow_interrupt()
-
-    def stumps(self, SortedColumns columns, Py_ssize_t depth, Py_ssize_t limit):
-        """Return the trees of two leaves for the `limit` best columns, each with its best test.
-
-        Each is a tuple of the change in cost, the change in entropy, and the bytes of its nodes and
-        of its terms. They are sorted by the two changes.
-        """
-        cdef OpenNode* root = self.create_root(columns, depth)
-        cdef Worker* worker = self.context.workers[0]
-        cdef OpenNode node
-        cdef Node nodes[3]
-        cdef Py_ssize_t n = 0, i
-        if root.splittable:
-            with nogil:
-                n = score_columns(&self.context, worker, root, self.n_threads, False)
-        ranking = sorted([
-            (-worker.candidates[i].merit, -worker.candidates[i].tie_break, i) for i in range(n)
-        ])
-        cdef Py_ssize_t[::1] chosen = np.array([each[2] for each in ranking[:limit]], np.intp)
-        cdef list keep = [], found = []
-        cdef OpenNode* open_nodes = <OpenNode*>reserve(keep, chosen.shape[0] * sizeof(OpenNode))
-        with nogil:
-            for i in range(chosen.shape[0]):
-                open_nodes[i] = root[0]
-                apply_test(&self.context, worker, open_nodes + i, worker.candidates + chosen[i])
-        for node in open_nodes[:chosen.shape[0]]:
-            if not node.left:
-                raise MemoryError
-            nodes[0] = finished_record(&self.context, &node)
-            nodes[1], nodes[2] = node.left.record, node.right.record
-            nodes[0].right = 2
-            nodes[1].first_term = nodes[2].first_term = node.record.n_terms
-            found.append((
-                nodes[1].cost + nodes[2].cost - nodes[0].cost,
-                nodes[1].entropy + nodes[2].entropy - nodes[0].entropy,
-                (<char*>nodes)[:sizeof(nodes)],
-                (<char*>node.terms)[:node.record.n_terms * sizeof(Term)],
-            ))
-        return sorted(found, key=itemgetter(0, 1))
 
     cdef OpenNode* create_root(self, SortedColumns columns, Py_ssize_t depth) except NULL:
         cdef SortKey[:, ::1] keys = columns.keys

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from fastmine._core.ssv import Grower
 from fastmine._core.table.presort import SortedColumns
-from fastmine._core.tree.nodes import NODE, Kind, find_leaves
+from fastmine._core.tree.nodes import Kind, find_leaves
 from tests.core.test_ssv import all_tests, problems
 from tests.core.test_ssv import grow as grow_classes
 
@@ -129,16 +129,6 @@ def test_an_outlier_does_not_hide_the_other_rows():
     y[X[:, 0].argmax()] = -1e15
     nodes, _ = grow(X, y)
     assert nodes["column"][nodes["right"] > 0].tolist() == [0, 1]
-
-
-@given(problem=regressions())
-def test_stumps_are_the_best_tests_of_single_columns(problem):
-    X, y, weights, categorical = problem
-    grower, columns = prepare(*problem)
-    for change, _, stump, _ in grower.stumps(columns, 0, 3):
-        column = np.frombuffer(stump, NODE)["column"][:1]
-        nodes, _ = grow(X[:, column], y, weights, categorical[column], max_depth=1)
-        assert change == pytest.approx(nodes["cost"][1:].sum() - nodes["cost"][0], abs=1e-9)
 
 
 def test_an_oblique_test_follows_the_regression():

@@ -73,7 +73,6 @@ cdef struct Worker:  # one thread's memory
     double* projections  # by row
     Term hyperplane[MAX_TERMS]
     Py_ssize_t n_terms
-    bint prunes          # whether only the best column's score is needed
     Arena arena          # for open nodes and finished subtrees
     Arena scratch        # for the nodes of one subtree while it grows
 

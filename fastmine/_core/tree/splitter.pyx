@@ -11,8 +11,8 @@ from fastmine._core.table.presort cimport KeyLayout, SortKey, row_of, sort_by
 from fastmine._core.tree.amounts cimport load_residuals
 from fastmine._core.tree.arena cimport allocate
 from fastmine._core.tree.builder cimport (
-    AUTO, GINI_INDEX, HYPERPLANE, INFORMATION, apply_subset, apply_threshold, column_keys,
-    init_leaf, is_constant, projections_of, take_other_side,
+    AUTO, GINI_INDEX, HYPERPLANE, INFORMATION, ColumnTest, apply_subset, apply_threshold,
+    column_keys, init_leaf, is_constant, projections_of, take_other_side,
 )
 from fastmine._core.tree.criterion cimport (
     ENTROPY, GINI, MANY_LEVELS, PAIRS, VARIANCE, Cut, CutSearch, NodeSample, SplitState,
@@ -37,8 +37,8 @@ cdef bint split(
     const TreeContext* context, Worker* worker, OpenNode* node, int n_threads
 ) noexcept nogil:
     """Give the node its best test and two children. Returns False if it has no valid test."""
-    cdef Py_ssize_t n = score_columns(context, worker, node, n_threads, True), column
-    if not n or not apply_test(context, worker, node, _best(worker, n)):
+    cdef Py_ssize_t n = _score_columns(context, worker, node, n_threads), column
+    if not n or not _apply_test(context, worker, node, _best(worker, n)):
         return False
     if not (node.left.splittable or node.right.splittable):
         return True
@@ -80,8 +80,8 @@ cdef void _partition(
     memcpy(keys + n_left, spare, (n - n_left) * sizeof(SortKey))
 
 
-cdef Py_ssize_t score_columns(
-    const TreeContext* context, Worker* worker, const OpenNode* node, int n_threads, bint only_best
+cdef Py_ssize_t _score_columns(
+    const TreeContext* context, Worker* worker, const OpenNode* node, int n_threads
 ) noexcept nogil:
     """List each column's best test in `worker.candidates`, and return their number.
 
@@ -93,11 +93,10 @@ cdef Py_ssize_t score_columns(
     worker.sample.n_rows = node.n_rows
     if worker.sample.amounts:
         load_residuals(&worker.sample, keys, &node.record, node.span)
-        if only_best and node.n_rows == 2:      # all tests are equal
+        if node.n_rows == 2:      # all tests are equal
             n = min(n, 1)
     else:
         count_classes(&worker.sample, &worker.state, keys, context.n_classes)
-    worker.prunes = only_best and not context.summable
     if n_threads == 1:
         worker.state.floor = -INFINITY
         for i in range(n):
@@ -186,7 +185,7 @@ cdef inline void _score_column(
         _score_for_amounts(context, worker, state, node, column, candidate)
     else:
         _score_for_classes(context, worker, state, node, column, candidate)
-    if worker.prunes:
+    if not context.summable:    # only the best column's score is needed
         state.floor = max(state.floor, candidate.merit)
 
 
@@ -338,10 +337,10 @@ cdef bint _find_hyperplane(
     return sort_by(sample.layout, worker.spare, node.n_rows, &projections, 0) > 1
 
 
-cdef bint apply_test(
+cdef bint _apply_test(
     const TreeContext* context, Worker* worker, OpenNode* node, const ColumnTest* candidate
 ) noexcept nogil:
-    """After `score_columns`, give the node one test and two children, and mark their rows."""
+    """After `_score_columns`, give the node one test and two children, and mark their rows."""
     cdef Py_ssize_t column = candidate.column
     cdef Cut cut = _cut(context, worker, &worker.state, node, column, candidate.search)
     cdef bint categorical = _is_categorical(context, column)

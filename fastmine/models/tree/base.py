@@ -25,6 +25,7 @@ from fastmine.models.common.parameters import (
 )
 from fastmine.models.common.rule_models import RuleModel
 from fastmine.models.tree import codec, pruning, simplify
+from fastmine.models.tree.beam import BeamOptions
 from fastmine.models.tree.cv_pruning import PathGrower
 from fastmine.models.tree.fitted import RuleList, Tree
 from fastmine.models.tree.objective import believable_rows
@@ -179,13 +180,16 @@ class BaseTree(RuleModel):
         if self._simplifies:
             max_leaves = min(max_leaves, simplify.most_leaves(training.objective, self.max_rules))
         self.pruning_curve_ = None
-        draws = self.max_features is not None
+        draws = self.max_features is not None or self.search == "beam"
         seed = int(as_generator(self.random_state).integers(2**63)) if draws else 0
         make_grower = partial(self._grower, columns, seed)
         if not folds and max_leaves == n_rows and self.search == "best_first":
             return Router(*make_grower(training).grow(columns)), [], 0
 
-        beam = (self.beam_width, max_leaves) if self.search == "beam" else None
+        beam = None
+        if self.search == "beam":
+            is_oblique, limits = self.splits == "oblique", self._limits(training)
+            beam = BeamOptions(self.beam_width, max_leaves, is_oblique, seed, **limits)
         grower = PathGrower(columns, training, folds, make_grower, self.pruning, beam)
         fold_costs, path = grower.grow(self.verbose)
         n_leaves = min(len(path), max_leaves)
@@ -204,7 +208,7 @@ class BaseTree(RuleModel):
         return tree, path.alternatives(n_leaves), alpha
 
     def _grower(self, columns: SortedColumns, seed: int, training: Training) -> Grower:
-        schema, n_rows = training.table.schema, len(training.labels)
+        schema = training.table.schema
         by_entropy = (self.criterion, training.objective) == ("auto", "probability")
         summable = None
         if self.splits == "oblique":
@@ -218,15 +222,13 @@ class BaseTree(RuleModel):
             is_date=schema.mask(Kind.DATE),
             summable=summable,
             criterion="entropy" if by_entropy else self.criterion,
-            **self._least_leaf(training),
-            max_depth=min(self.max_depth or n_rows, n_rows),
-            max_features=count_features(self.max_features, len(schema)),
             seed=seed,
             n_threads=training.n_threads,
+            **self._limits(training),
         )
 
-    def _least_leaf(self, training: Training) -> dict[str, Any]:
-        """The grower's limits. A leaf that estimates something needs enough rows to be believed."""
+    def _limits(self, training: Training) -> dict[str, Any]:
+        """The limits on growth. A leaf that estimates needs enough rows to be believed."""
         n_rows, weights = len(training.labels), training.weights
         rows, share = self.min_samples_leaf, self.min_weight_fraction_leaf
         if training.objective == "probability" or (training.amounts is not None and self.pruning):
@@ -235,7 +237,12 @@ class BaseTree(RuleModel):
                 share = max(share, (believable_rows(int(weights.sum())) - 0.5) / weights.sum())
                 least //= 4
             rows = max(rows, least)
-        return {"min_leaf": min(rows, n_rows), "min_share": share}
+        return {
+            "min_leaf": min(rows, n_rows),
+            "min_share": share,
+            "max_depth": min(self.max_depth or n_rows, n_rows),
+            "max_features": count_features(self.max_features, len(training.table.schema)),
+        }
 
 
 def _are_copies(weights: np.ndarray) -> bool:

@@ -1,54 +1,62 @@
-"""Beam search over whole trees: a move splits one leaf with one column's best test."""
+"""Beam search over whole trees: each climbs by random changes, and the worse half drop out."""
 
-import heapq
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from math import ceil, sqrt
+from operator import itemgetter
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from fastmine._core import dispatch
 from fastmine._core.ssv import Grower
 from fastmine._core.table.presort import SortedColumns
-from fastmine._core.tree.nodes import NODE, TERM
+from fastmine._core.tree.nodes import Kind
 from fastmine.data.folds import Fold
-from fastmine.models.tree.pruning import PruningPath, held_out_gains
+from fastmine.models.tree.coded import CodedTable, join_records
+from fastmine.models.tree.pruning import PruningPath
 from fastmine.models.tree.training import Training
 from fastmine.rules.routing import Router
 
-# The beam searches up to this many leaves, where choices matter most. Below, growth is greedy.
-HORIZON = 24
+if TYPE_CHECKING:
+    from fastmine._core.beam.climber import Climber
+
+_N_HYPERPLANES = 16
+_SKETCHED_SIZES = 4, 16  # the subtrees of a large tree are poor small trees
+_PRIOR_ROWS = 4  # are added to a leaf's classes for its log loss, in their overall shares
+_WANTED_ROWS = 10  # in a leaf for numbers, since the search would fence in single outliers
+_N_STEPS = 6  # in a round, for each place in the beam
+_N_SKETCH_STEPS = 12
+_N_LAST_SWEEPS = 5
+_N_EXTRA_ROUNDS = 2
 
 
-class BeamPath(PruningPath):
-    """The beam's best tree of each size, and above `HORIZON` leaves the nested subtrees."""
+class _Settings(NamedTuple):
+    price: float  # of each nat that describes a test, in errors or nats
+    starts: float  # the share of the beam's width that gets a root of its own
+    cells: float  # in a table that is k times as large, the search takes 1 / sqrt(k) of its steps
 
-    def __init__(self, beam: "Beam", method: str | None) -> None:
-        super().__init__(beam.complete(), method, beam.objective)
-        self._steps = beam.steps
 
-    def tree(self, n_leaves: int) -> Router:
-        if n_leaves > len(self._steps):
-            return super().tree(n_leaves)
-        return self._steps[n_leaves - 1][0].assemble()
+# Errors have many local optima, and smooth losses gain more from climbing than from new starts.
+_FOR_ERRORS = _Settings(0.3, 1, 60_000)
+_FOR_ESTIMATES = _Settings(0.7, 0.3, 300_000)
 
-    def alternatives(self, n_leaves: int) -> list[Router]:
-        states = self._steps[n_leaves - 1][1:] if n_leaves <= len(self._steps) else []
-        return [state.assemble() for state in states]
+# A tree as the climber keeps it: its loss, its number of leaves, its hash and its branches.
+Found = tuple[float, int, int, bytes]
+_loss = itemgetter(0)
 
-    def training_costs(self) -> np.ndarray:
-        costs = super().training_costs()
-        costs[1 : len(self._steps)] = costs[0] + np.array([s[0].cost for s in self._steps[1:]])
-        return costs
 
-    def held_out_costs(self, training: Training, fold: Fold) -> np.ndarray:
-        costs = super().held_out_costs(training, fold)
-        for i in range(1, len(self._steps)):
-            at_root, gains = held_out_gains(self.tree(i + 1), training, fold)
-            costs[i] = at_root - gains.sum()
-        return costs
+class BeamOptions(NamedTuple):
+    width: int
+    max_leaves: int
+    is_oblique: bool
+    seed: int
+    min_leaf: int
+    min_share: float
+    max_depth: int
+    max_features: int | None
 
 
 class Beam:
-    """`steps[k - 1]` holds the best trees of k leaves, ranked by errors and then by entropy."""
+    """Searches trees of up to `horizon` leaves for some rows. Below those, growth is greedy."""
 
     def __init__(
         self,
@@ -56,139 +64,181 @@ class Beam:
         columns: SortedColumns,
         training: Training,
         rows: np.ndarray,
-        width: int,
-        max_leaves: int,
+        options: BeamOptions,
     ) -> None:
-        self._grower, self._width, self.objective = grower, width, training.objective
-        row_keys = np.random.default_rng(0).integers(2**31, size=len(training.labels))
-        root = _Region(_BeamContext(grower, columns, training, width, row_keys), rows, 0)
-        # At the greatest depth the grower gives a bare leaf.
-        leaf = Router(*grower.grow(root.sorted(), len(training.labels) + 1))
-        front = [(_BeamTree(0.0, 0.0, {"": leaf}), {"": root})]
-        self.steps = [[front[0][0]]]
-        while len(self.steps) < min(max_leaves, HORIZON) and any(_best_moves(front[:1])):
-            front = list(self._advance(front))
-            self.steps.append([tree for tree, _ in front])
-        self._last_leaves = front[0][1]
+        self._grower, self._columns, self._training, self._rows = grower, columns, training, rows
+        self._options, self.horizon = options, dispatch.climber.HORIZON
+        self._max_leaves = min(options.max_leaves, 2 ** min(options.max_depth, 62))
+        self._settings = _FOR_ERRORS if training.objective == "errors" else _FOR_ESTIMATES
+        self._table = CodedTable(columns, training, rows, self._hyperplanes())
+        self._climber = self._make_climber()
+        # A step scans the slots of each class too, and routes each row at the cost of ten columns.
+        n_columns, n_slots = self._table.edges.shape
+        cells = (len(rows) + n_slots * training.n_classes) * (n_columns + 10)
+        self._effort = min(1, sqrt(self._settings.cells / cells))
+        self._sketches = [self._climber.leaf]
+        self._results: dict[int, list[Found]] = {}
 
     def pruning_path(self, method: str | None) -> PruningPath:
-        if method == "degree":
-            return PruningPath(self.complete(), method, self.objective)
-        return BeamPath(self, method)
+        """A fold gets only sketches. The full search waits until the number of leaves is known."""
+        top = min(self._max_leaves, self.horizon)
+        sizes = [size for size in _SKETCHED_SIZES if size < top and method == "leaves"]
+        trees = [self.router(self._sketch(size)) for size in sizes]
+        is_final = method != "leaves" and len(self._rows) == len(self._training.labels)
+        trees.append(self._complete(self.search(top)[0] if is_final else self._sketch(top)))
+        objective = self._training.objective
+        return BeamPath(self, [PruningPath(tree, method, objective) for tree in trees])
 
-    def complete(self) -> Router:
-        """The best of the largest trees, grown to the end."""
-        leaves = self._last_leaves
-        return self.steps[-1][0].assemble(
-            lambda path: Router(*self._grower.grow(leaves[path].sorted(), len(path)))
+    def search(self, n_leaves: int) -> list[Found]:
+        """The best tree of at most so many leaves, and then the next best ones of its size."""
+        if n_leaves not in self._results:
+            self._results[n_leaves] = self._narrow(n_leaves)
+        return self._results[n_leaves]
+
+    def runners_up(self, n_leaves: int) -> list[Found]:
+        """The other trees of a search that asked for so many leaves, or that gave them."""
+        for size, (best, *others) in self._results.items():
+            if n_leaves in (size, best[1]):
+                return others
+        return []
+
+    def router(self, found: Found) -> Router:
+        return self._table.router(*self._climber.nodes(found))
+
+    def _sketch(self, n_leaves: int) -> Found:
+        """A short climb of one tree, which starts from the sketch before."""
+        tree = self._climber.resize(self._sketches[-1], n_leaves)
+        tree = self._climber.climb(tree, n_leaves, round(_N_SKETCH_STEPS * self._effort))
+        self._sketches.append(tree)
+        return tree
+
+    def _narrow(self, n_leaves: int) -> list[Found]:
+        """Climb and halve the beam until one tree is left."""
+        climber, width = self._climber, self._options.width * self._effort
+        start = next((tree for tree in self._sketches if tree[1] >= n_leaves), self._sketches[-1])
+        beam = [climber.resize(start, n_leaves)]
+        for _ in range(ceil(width * self._settings.starts) - 1):
+            beam.append(climber.restart(beam[0], n_leaves))
+        seen: dict[int, Found] = {}
+        while not seen or len(beam) > 1:
+            distinct = {tree[2]: tree for tree in sorted(beam, key=_loss, reverse=True)}
+            seen |= distinct
+            beam = sorted(distinct.values(), key=_loss)[: (len(distinct) + 1) // 2]
+            n_steps = ceil(_N_STEPS * width / len(beam))
+            beam = [climber.climb(tree, n_leaves, n_steps, seen) for tree in beam]
+        best = climber.resize(beam[0], n_leaves, _N_LAST_SWEEPS)
+        seen[best[2]] = best
+        # A tree that needs fewer leaves than it may have has met few others of its size.
+        for _ in range(_N_EXTRA_ROUNDS):
+            if len(_like_the_best(seen)) >= self._options.width:
+                break
+            best = climber.climb(best, best[1], ceil(_N_STEPS * width), seen)
+        return _like_the_best(seen)[: self._options.width]
+
+    def _make_climber(self) -> "Climber":
+        training, rows, options = self._training, self._rows, self._options
+        weights = training.weight_of(rows)
+        shares = np.bincount(training.labels[rows], weights, training.n_classes) / weights.sum()
+        prior_weight = _PRIOR_ROWS * training.unit if training.objective == "probability" else 1e-3
+        min_weight = options.min_share * training.weight_of().sum()
+        wanted = options.min_leaf
+        if training.objective == "squared":
+            wanted = max(wanted, min(_WANTED_ROWS, len(rows) // 100))
+        wanted_weight = (wanted - 0.5) * weights.mean() if wanted > 1 else 0
+        return dispatch.climber.Climber(
+            self._table,
+            rows,
+            training.objective,
+            training.labels,
+            training.weights,
+            training.amounts,
+            training.costs,
+            (shares + 1e-6) * prior_weight,
+            price=self._settings.price * training.unit,
+            min_rows=options.min_leaf,
+            min_weight=min_weight,
+            wanted_weight=max(wanted_weight, 0.999999 * min_weight),
+            max_depth=options.max_depth,
+            max_features=options.max_features or len(self._table.codes),
+            seed=options.seed,
         )
 
-    def _advance(self, front: list["_State"]) -> Iterator["_State"]:
-        """Yield the best distinct trees with one more leaf.
+    def _grow(self, rows: np.ndarray, depth: int) -> Router:
+        columns = self._columns.subset(self._training.mask(rows), self._training.n_threads)
+        return Router(*self._grower.grow(columns, depth))
 
-        A leaf's options are sorted, so only its best untried one needs to be on the heap.
-        """
-        moves = list(_best_moves(front))
-        seen: set[frozenset[tuple[int, int]]] = set()
-        heapq.heapify(moves)
-        while moves and len(seen) < self._width:
-            cost, entropy, parent, path, choice = heapq.heappop(moves)
-            if choice + 1 < len(front[parent][1][path].options):
-                heapq.heappush(moves, _move(front, parent, path, choice + 1))
-            tree, leaves = front[parent]
-            stump, (left, right) = leaves[path].stump(choice), leaves[path].split(choice)
-            leaves = leaves | {path + "L": left, path + "R": right}
-            del leaves[path]
-            # Trees that partition the rows alike count once, whatever their tests and their order.
-            partition = frozenset(leaf.key for leaf in leaves.values())
-            if partition not in seen:
-                seen.add(partition)
-                yield _BeamTree(cost, entropy, tree.parts | {path: stump}), leaves
+    def _hyperplanes(self) -> list[np.ndarray]:
+        """The terms of the greedy tree's oblique tests that divide the most weight."""
+        if not self._options.is_oblique:
+            return []
+        nodes, terms = self._grow(self._rows, 0)
+        nodes = nodes[nodes["kind"] == Kind.OBLIQUE]
+        nodes = nodes[(-nodes["weight"]).argsort(kind="stable")[:_N_HYPERPLANES]]
+        return [terms[first : first + n] for first, n in nodes[["first_term", "n_terms"]].tolist()]
 
-
-class _BeamTree(NamedTuple):
-    cost: float  # both relative to the bare root
-    entropy: float
-    parts: dict[str, Router]  # by the path of L and R to each split: its tree of two leaves
-
-    def assemble(self, grow: Callable[[str], Router] | None = None, path: str = "") -> Router:
-        """Join the stumps into one tree. `grow` replaces the leaf at a path with a subtree."""
-        stump = self.parts[path]
-        if len(stump.nodes) == 1:
-            return grow(path) if grow else stump
-        pieces = [Router(stump.nodes[:1], stump.terms)]
-        for index, child in ((1, path + "L"), (2, path + "R")):
-            if child in self.parts:
-                pieces.append(self.assemble(grow, child))
+    def _complete(self, found: Found) -> Router:
+        """The tree with each leaf grown greedily to the end, if the limits leave room for that."""
+        tree = self.router(found)
+        if self._max_leaves <= self.horizon:
+            return tree
+        ends = tree.find_leaves(self._training.table.values, self._training.n_threads, self._rows)
+        parts, depths = [], [0] * len(tree.nodes)
+        for i, node in enumerate(tree.nodes):
+            if node["right"]:
+                depths[i + 1] = depths[i + node["right"]] = depths[i] + 1
+            terms = tree.terms[node["first_term"] :][: node["n_terms"]]
+            if node["right"] or not node["entropy"]:
+                parts.append(Router(tree.nodes[i : i + 1], terms))
             else:
-                leaf = Router(stump.nodes[index : index + 1], stump.terms[:0])
-                pieces.append(grow(child) if grow else leaf)
-        # Joined as bytes: NumPy spends far longer on matching the fields of records.
-        nodes, terms = (
-            np.frombuffer(bytearray().join(arrays), arrays[0].dtype)
-            for arrays in zip(*pieces, strict=True)
-        )
-        nodes["right"][0] = 1 + len(pieces[1].nodes)
+                parts.append(self._grow(self._rows[ends == i], depths[i]))
+        nodes, terms = map(join_records, zip(*parts, strict=True))
+        starts = np.cumsum([0, *(len(part.nodes) for part in parts)])
+        splits = np.flatnonzero(tree.nodes["right"])
+        rights = splits + tree.nodes["right"][splits]
+        nodes["right"][starts[splits]] = starts[rights] - starts[splits]
         nodes["first_term"] = nodes["n_terms"].cumsum() - nodes["n_terms"]
         return Router(nodes, terms)
 
 
-class _BeamContext(NamedTuple):
-    """What all regions of one search share."""
-
-    grower: Grower
-    columns: SortedColumns
-    training: Training
-    width: int
-    row_keys: np.ndarray  # random, so that their sum is a hash of a set of rows
+def _like_the_best(seen: dict[int, Found]) -> list[Found]:
+    """The trees with as many leaves as the best one, in order of loss."""
+    ranked = sorted(seen.values(), key=_loss)
+    return [tree for tree in ranked if tree[1] == ranked[0][1]]
 
 
-class _Region:
-    """The rows of a leaf, and the ways to split them."""
+class BeamPath(PruningPath):
+    """For each size, the best among the subtrees of a few trees."""
 
-    def __init__(self, context: _BeamContext, rows: np.ndarray, depth: int) -> None:
-        self._context, self._rows, self._depth = context, rows, depth
-        self._children: dict[int, tuple[_Region, _Region]] = {}
-        self._options: list[tuple[float, float, bytes, bytes]] | None = None
-        self.key = (len(rows), int(context.row_keys[rows].sum()))
+    prior_alpha = 3.0  # a search removes more errors by chance than greedy growth does
 
-    def sorted(self) -> SortedColumns:
-        training = self._context.training
-        return self._context.columns.subset(training.mask(self._rows), training.n_threads)
+    def __init__(self, beam: Beam, paths: list[PruningPath]) -> None:
+        self._beam, self._paths, self.method = beam, paths, paths[0].method
+        self.strengths = paths[0].strengths
+        self._choice = np.zeros(len(self), int)
+        if len(paths) > 1:
+            gains = self._side_by_side([np.append(0, path.strengths.cumsum()) for path in paths])
+            self._choice = gains.argmax(axis=0)
+            self.strengths = -np.sort(-np.diff(gains.max(axis=0)).round(9))
 
-    @property
-    def options(self) -> list[tuple[float, float, bytes, bytes]]:
-        # Python 3.11's cached_property has one lock for all regions, on whichever thread.
-        if self._options is None:
-            context = self._context
-            self._options = context.grower.stumps(self.sorted(), self._depth, context.width)
-        return self._options
+    def tree(self, n_leaves: int) -> Router:
+        if self.method == "leaves" and 1 < n_leaves <= self._beam.horizon:
+            return self._beam.router(self._beam.search(n_leaves)[0])
+        return self._paths[self._choice[n_leaves - 1]].tree(n_leaves)
 
-    def stump(self, choice: int) -> Router:
-        *_, nodes, terms = self.options[choice]
-        return Router(np.frombuffer(nodes, NODE), np.frombuffer(terms, TERM))
+    def alternatives(self, n_leaves: int) -> list[Router]:
+        return [self._beam.router(found) for found in self._beam.runners_up(n_leaves)]
 
-    def split(self, choice: int) -> tuple["_Region", "_Region"]:
-        if choice not in self._children:
-            training, stump = self._context.training, self.stump(choice)
-            left = stump.find_leaves(training.table.values, training.n_threads, self._rows) == 1
-            self._children[choice] = (
-                _Region(self._context, self._rows[left], self._depth + 1),
-                _Region(self._context, self._rows[~left], self._depth + 1),
-            )
-        return self._children[choice]
+    def training_costs(self) -> np.ndarray:
+        return self._chosen([path.training_costs() for path in self._paths])
 
+    def held_out_costs(self, training: Training, fold: Fold) -> np.ndarray:
+        return self._chosen([path.held_out_costs(training, fold) for path in self._paths])
 
-_State = tuple[_BeamTree, dict[str, _Region]]
-_Move = tuple[float, float, int, str, int]
+    def _chosen(self, curves: list[np.ndarray]) -> np.ndarray:
+        return self._side_by_side(curves)[self._choice, np.arange(len(self))]
 
-
-def _best_moves(front: list[_State]) -> Iterator[_Move]:
-    for parent, (_, leaves) in enumerate(front):
-        yield from (_move(front, parent, path, 0) for path in leaves if leaves[path].options)
-
-
-def _move(front: list[_State], parent: int, path: str, choice: int) -> _Move:
-    tree, leaves = front[parent]
-    cost, entropy, _, _ = leaves[path].options[choice]
-    return tree.cost + cost, tree.entropy + entropy, parent, path, choice
+    @staticmethod
+    def _side_by_side(curves: list[np.ndarray]) -> np.ndarray:
+        """One row for each curve by size. A short one keeps its last value."""
+        sizes = np.arange(max(map(len, curves)))
+        return np.array([curve.take(sizes, mode="clip") for curve in curves])

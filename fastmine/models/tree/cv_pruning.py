@@ -12,7 +12,7 @@ import numpy as np
 from fastmine._core.ssv import Grower
 from fastmine._core.table.presort import SortedColumns
 from fastmine.data.folds import Fold
-from fastmine.models.tree.beam import Beam
+from fastmine.models.tree.beam import Beam, BeamOptions
 from fastmine.models.tree.pruning import PruningPath
 from fastmine.models.tree.training import Training
 from fastmine.parallel import on_threads
@@ -29,7 +29,7 @@ class PathGrower:
     """Grows several trees at once, since threads that share a tree wait at every large node.
 
     The number of trees at a time divides both the threads and the trees, which leaves no thread
-    idle. `beam` is the width and the maximum number of leaves of a beam search, if any.
+    idle. `beam` has the options of a beam search, if any.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class PathGrower:
         folds: list[Fold],
         make_grower: Callable[[Training], Grower],
         method: str | None,
-        beam: tuple[int, int] | None,
+        beam: BeamOptions | None,
     ) -> None:
         self._columns, self._folds, self._method, self._beam = columns, folds, method, beam
         fitting = _MIN_CELLS <= columns.keys.size <= _MAX_CELLS
@@ -70,7 +70,7 @@ class PathGrower:
         grower, buffer = tools = self._idle.get()
         try:
             if self._beam:
-                return Beam(grower, columns, training, rows, *self._beam).pruning_path(self._method)
+                return Beam(grower, columns, training, rows, self._beam).pruning_path(self._method)
             if not is_last:
                 columns = columns.subset(training.mask(rows), training.n_threads, buffer)
             return PruningPath(Router(*grower.grow(columns)), self._method, training.objective)

@@ -34,9 +34,9 @@ class SSVTreeClassifier(Classifier, BaseTree):
         SSV cut, unless another is clearly more informative, and ranks columns by information gain.
         For probabilities it takes the most informative cut.
     search : "best_first" or "beam", default="best_first"
-        Beam search keeps `beam_width` whole trees, and finds smaller ones for the same errors.
+        Beam search improves whole trees, and comes close to the best one of up to 32 leaves.
     beam_width : int, default=20
-        The number of trees that beam search keeps.
+        The number of trees that beam search starts with and keeps. Its time is in proportion.
     pruning : "leaves", "degree" or None, default="leaves"
         What the inner cross-validation chooses: the number of leaves, or how many errors a split
         must remove. None grows the tree until it fits all training rows.
@@ -241,9 +241,9 @@ class SSVTreeRegressor(Regressor, BaseTree):
         Both take the test that lowers the squared error most. Under "auto" a set of levels must
         also earn its size.
     search : "best_first" or "beam", default="best_first"
-        Beam search keeps `beam_width` whole trees, and finds smaller ones for the same error.
+        Beam search improves whole trees, and comes close to the best one of up to 32 leaves.
     beam_width : int, default=20
-        The number of trees that beam search keeps.
+        The number of trees that beam search starts with and keeps. Its time is in proportion.
     pruning : "leaves", "degree" or None, default="leaves"
         What the inner cross-validation chooses: the number of leaves, or how much error a split
         must remove. None grows the tree until it fits all training rows, and its leaves predict

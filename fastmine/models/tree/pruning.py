@@ -45,6 +45,8 @@ class PruningCurve(NamedTuple):
 class PruningPath:
     """The nested subtrees of a grown tree: the one with k leaves has the k - 1 strongest splits."""
 
+    prior_alpha = _PRIOR_ALPHA
+
     def __init__(self, tree: Router, method: str | None, objective: str = "errors") -> None:
         self._tree, nodes, self.method = tree, tree.nodes, method
         self._losses = losses = nodes["cost" if objective == "errors" else "entropy"]
@@ -131,8 +133,8 @@ def choose_size(
         nat = training.nat(least / tested_weight)
         score += sizes * max(_LEAF_NATS * nat, keep_small * _LEAF_SHARE * least)
     elif path.method == "leaves":
-        nearest = np.clip(_PRIOR_ALPHA, lower / unit, upper / unit)
-        distance = np.abs(np.log((nearest + 0.3) / (_PRIOR_ALPHA + 0.3)))
+        nearest = np.clip(path.prior_alpha, lower / unit, upper / unit)
+        distance = np.abs(np.log((nearest + 0.3) / (path.prior_alpha + 0.3)))
         score += _PRIOR_WEIGHT * np.sqrt(least * unit) * distance
     # Splits of equal strength are pruned together, so the sizes between them are not allowed.
     score[:-1][(upper == lower)[:-1]] = np.inf
