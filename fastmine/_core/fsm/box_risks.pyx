@@ -23,6 +23,7 @@ cdef enum:
     # The cost matrix has a line for each box, and then these two.
     DEFAULT_LINE = MAX_RISK_BOXES
     DRAFT_LINE = MAX_RISK_BOXES + 1
+    FEW_BOXES = 8           # a round that adds more is followed by another
     TRIED_CLASSES = 3       # the commonest at a position, besides the class of interest
 
 # Shifts of a class's log odds. A steep one finds a small group of high risk, and a gentle one
@@ -101,7 +102,11 @@ cdef class RiskList(BoxList):
                 self.remove(k)
 
     cdef Py_ssize_t grow(self, Py_ssize_t room) except -1 nogil:
-        """Add the best draft for each position, then sweep and merge. Asks no repeat."""
+        """Add the best draft for each position, then sweep and merge.
+
+        Returns 0 unless the list has grown so much that another round is worth its time.
+        """
+        cdef Py_ssize_t n_before = self.n_boxes
         cdef int32_t label, position = 0, chosen = 0
         cdef Box best
         while position <= self.n_boxes < room:
@@ -120,7 +125,7 @@ cdef class RiskList(BoxList):
         while position + 1 < self.n_boxes:
             self.merge(position)
             position += 1
-        return 0
+        return max(self.n_boxes - n_before - FEW_BOXES, 0)
 
     cdef void merge(self, int32_t k) noexcept nogil:
         """Try to do without box `k`, if the next has about its probabilities and may widen."""

@@ -143,7 +143,7 @@ cdef class BoxList:
         return costs[0], costs[1], n_errors
 
     def improve(self, float box_alpha, float premise_alpha, Py_ssize_t room=MAX_BOXES):
-        """Adapt and drop boxes, then add a few while there is `room`. Returns whether it added any.
+        """Adapt and drop boxes, then add a few while there is `room`. Returns whether to go on.
 
         Boxes merge as a side effect: one widens over another's rows, and that one is dropped.
         """

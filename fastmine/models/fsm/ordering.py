@@ -79,7 +79,8 @@ def _with_interest_first(
     shares, loss = judged(boxes)
     wanted = decide(shares, training.costs) == interest
     if risks:
-        wanted = shares[:, interest] > search.pseudocounts[interest] / search.pseudocounts.sum()
+        overall = search.pseudocounts[interest] / search.pseudocounts.sum()
+        wanted = shares[:, interest] > 2 * overall / (1 + overall)  # twice the overall odds
     top = np.flatnonzero(boxes["prior"] >= 0).max(initial=-1) + 1
     order, ranked = list(range(len(boxes))), np.argsort(-shares[:-1, interest], kind="stable")
     for rule in ranked[wanted[ranked] & (ranked >= top)].tolist():

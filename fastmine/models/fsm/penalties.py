@@ -18,9 +18,9 @@ USUAL_MISTAKES = 2.8  # most small tables choose about this alpha
 _USUAL_NATS = 5.0  # for two classes
 _LEAST_SHARE = 5e-4  # of the classes' entropy; a rule that explains less is not worth reading
 _NOISE_NATS = 5.0  # of the difference between two lists' held-out log loss
-_ENOUGH_NATS = 25_000  # of entropy in the searched rows, to tell that share from noise
+_MARGIN = 2.5  # enough rows are searched once that share is so many usual penalties
 _MAX_SEARCHED_ROWS = 200_000
-_FEW_LEVELS = 8
+_FEW_LEVELS = 12
 _PREMIUM = {"errors": 2, "probability": 1}  # for each doubling of a column's levels beyond those
 _RUN_ROWS = 8  # the rows that may be alike because they are close in time
 
@@ -39,10 +39,11 @@ class Penalties(NamedTuple):
         if training.objective == "probability":
             totals = np.bincount(training.labels, training.weights)
             by_row = entr(totals / totals.sum()).sum() * totals.sum() / len(training.labels)
-            if n_rows * by_row > _ENOUGH_NATS * alike:
-                n_rows = int(_ENOUGH_NATS * alike / by_row)
-            entropy = n_rows * by_row
             nats = _USUAL_NATS * max(training.n_classes - 1, 1) ** 0.5
+            enough = _MARGIN * nats * alike / _LEAST_SHARE
+            if n_rows * by_row > enough:
+                n_rows = int(enough / by_row)
+            entropy = n_rows * by_row
             lowest = max(_LEAST_SHARE * entropy, min(nats, entropy / 4), 1e-3)
             highest = max(8 * lowest, min(2 * nats * alike, entropy / 4))
             alphas = lowest * 2.0 ** np.arange(round(np.log2(highest / lowest)), -1, -1)
