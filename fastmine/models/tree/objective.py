@@ -15,6 +15,7 @@ _PILOT_LEAVES = 24  # at most, so that each has enough rows to be judged by
 _MIN_PILOT_ROWS = 200
 # Errors are counted unless decisions lose this share of the information, and this many nats of it.
 _UNUSED_SHARE, _UNUSED_NATS = 0.25, 8.0
+_RARE_SHARE = 0.2  # without a class so rare, it takes four times the nats
 _FEW_CLASSES, _UNUSED_SHARE_IF_IGNORED = 6, 0.15  # less will do if one of few is never predicted
 _BELIEVABLE_ROWS = 5, 20
 _MAX_RULES_OF_LEAST_ROWS = 2000
@@ -46,7 +47,8 @@ def choose_objective(objective: str, training: Training) -> str:
     by_decision = np.zeros((training.n_classes, training.n_classes))
     np.add.at(by_decision, by_leaf.argmax(axis=1), by_leaf)
     signal, used = (_information(each / training.unit) for each in (by_leaf, by_decision))
-    enough = max(_UNUSED_SHARE * signal, _UNUSED_NATS)
+    is_rare = by_leaf.sum(axis=0).min() < _RARE_SHARE * by_leaf.sum()
+    enough = max(_UNUSED_SHARE * signal, _UNUSED_NATS * (1 if is_rare else 4))
     if training.n_classes <= _FEW_CLASSES and not by_decision.any(axis=1).all():
         enough = max(_UNUSED_SHARE_IF_IGNORED * signal, _UNUSED_NATS / 4)
     return "probability" if signal - used > enough else "errors"
