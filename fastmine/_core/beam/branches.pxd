@@ -21,7 +21,7 @@ cdef struct Branch:     # a node, with what is known of the subtree below it
     Py_ssize_t depth, start, n_rows     # its range in the list of rows
     double weight, cost, entropy        # as in a `Node`
     double leaf_loss, loss              # if it were a leaf, and of its subtree
-    double penalty                      # for describing its test
+    double size                         # the nats that describe its test
     uint64_t rows_key, key              # hashes of its rows, and of how its leaves part them
     uint64_t refined_key                # the key at which `refine` last ended
 
@@ -47,8 +47,8 @@ cdef inline double rounded(double loss, double grain) noexcept nogil:
 
 
 cdef inline double price_at(const Problem* p, const Branch* branch) noexcept nogil:
-    """For numbers, the price is in units of twice the node's variance, as a log likelihood is."""
-    return p.price * (2 * branch.cost / branch.weight if p.loss == SQUARES else 1)
+    """For numbers, the price is in units of twice the variance in the leaves, as a nat is."""
+    return p.price * (2 * branch.loss / branch.weight if p.loss == SQUARES else 1)
 
 
 cdef inline double smoothed_share(const Tree* tree, Py_ssize_t i, Py_ssize_t label) noexcept nogil:
@@ -112,7 +112,7 @@ cdef inline void settle(Tree* tree, Py_ssize_t i) noexcept nogil:
         _sum_rows(tree, i)
     _judge_as_leaf(tree, i)
     if branch.left:
-        branch.penalty = rounded(price_at(p, branch) * _size_of_test(tree, i), tree.grain)
+        branch.size = _size_of_test(tree, i)
     add_up(tree, i)
 
 
@@ -128,7 +128,8 @@ cdef inline void add_up(Tree* tree, Py_ssize_t i) noexcept nogil:
     cdef const Branch* left = tree.branches + branch.left
     cdef const Branch* right = tree.branches + branch.right
     if branch.left:
-        branch.loss = left.loss + right.loss + branch.penalty
+        branch.loss = left.loss + right.loss
+        branch.loss += rounded(price_at(tree.problem, branch) * branch.size, tree.grain)
         branch.n_leaves, branch.key = left.n_leaves + right.n_leaves, left.key + right.key
     else:
         branch.loss, branch.n_leaves, branch.key = branch.leaf_loss, 1, scramble(branch.rows_key)

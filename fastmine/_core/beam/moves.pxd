@@ -210,7 +210,7 @@ cdef inline bint _refit(Tree* tree, Py_ssize_t i) noexcept nogil:
     cdef Row* rows = tree.routed
     cdef Py_ssize_t r, n = 0, n_left = tree.branches[branch.left].n_rows
     cdef Py_ssize_t n_right = branch.n_rows - n_left
-    cdef double gain = -branch.penalty if p.categorical[branch.test.column] else 0
+    cdef double gain = -price_at(p, branch) * branch.size * p.categorical[branch.test.column]
     for r in range(branch.n_rows):
         rows[r] = Row(own[r].index, own[r].label, own[r].weight, 0)
     _charge(tree, branch.left, rows, n_left, 1, False)

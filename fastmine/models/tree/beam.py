@@ -23,8 +23,8 @@ _N_HYPERPLANES = 16
 _SKETCHED_SIZES = 4, 16  # the subtrees of a large tree are poor small trees
 _PRIOR_ROWS = 4  # are added to a leaf's classes for its log loss, in their overall shares
 _WANTED_ROWS = 10  # in a leaf for numbers, since the search would fence in single outliers
-_N_STEPS = 6  # in a round, for each place in the beam
-_N_SKETCH_STEPS = 12
+_N_STEPS = 5  # in a round, for each place in the beam
+_SPARE_LEAVES = 3
 _N_LAST_SWEEPS = 5
 _N_EXTRA_ROUNDS = 2
 
@@ -32,12 +32,13 @@ _N_EXTRA_ROUNDS = 2
 class _Settings(NamedTuple):
     price: float  # of each nat that describes a test, in errors or nats
     starts: float  # the share of the beam's width that gets a root of its own
+    sketch_steps: int  # of the short search in a fold
     cells: float  # in a table that is k times as large, the search takes 1 / sqrt(k) of its steps
 
 
 # Errors have many local optima, and smooth losses gain more from climbing than from new starts.
-_FOR_ERRORS = _Settings(0.3, 1, 60_000)
-_FOR_ESTIMATES = _Settings(0.7, 0.3, 300_000)
+_FOR_ERRORS = _Settings(0.3, 1, 12, 100_000)
+_FOR_ESTIMATES = _Settings(0.5, 0.4, 4, 1_000_000)
 
 # A tree as the climber keeps it: its loss, its number of leaves, its hash and its branches.
 Found = tuple[float, int, int, bytes]
@@ -81,8 +82,11 @@ class Beam:
 
     def pruning_path(self, method: str | None) -> PruningPath:
         """A fold gets only sketches. The full search waits until the number of leaves is known."""
-        top = min(self._max_leaves, self.horizon)
-        sizes = [size for size in _SKETCHED_SIZES if size < top and method == "leaves"]
+        top, sizes = min(self._max_leaves, self.horizon), []
+        if method == "leaves":
+            # Folds are pruned to the same alpha, so they must be able to pass the limit on leaves.
+            top = min(top + _SPARE_LEAVES, self.horizon)
+            sizes = [size for size in _SKETCHED_SIZES if 1.5 * size < top]
         trees = [self.router(self._sketch(size)) for size in sizes]
         is_final = method != "leaves" and len(self._rows) == len(self._training.labels)
         trees.append(self._complete(self.search(top)[0] if is_final else self._sketch(top)))
@@ -107,8 +111,8 @@ class Beam:
 
     def _sketch(self, n_leaves: int) -> Found:
         """A short climb of one tree, which starts from the sketch before."""
-        tree = self._climber.resize(self._sketches[-1], n_leaves)
-        tree = self._climber.climb(tree, n_leaves, round(_N_SKETCH_STEPS * self._effort))
+        climber, n_steps = self._climber, round(self._settings.sketch_steps * self._effort)
+        tree = climber.climb(climber.resize(self._sketches[-1], n_leaves), n_leaves, n_steps)
         self._sketches.append(tree)
         return tree
 
