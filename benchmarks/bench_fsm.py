@@ -1,17 +1,11 @@
 """Speed, accuracy and size of Feature Space Mapping."""
 
-from functools import partial
-from statistics import fmean
-
 import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedShuffleSplit
 
 import fastmine as fm
-from benchmarks import accuracy, cases, datasets, field, weka
-from benchmarks.bench_beam import cart
-from benchmarks.bench_boosting import timed
+from benchmarks import accuracy, cases, datasets, weka
 from benchmarks.harness.contender import Contender, grid
 from benchmarks.shapes import SHAPES
 
@@ -37,31 +31,6 @@ def quality(split):
 @grid(datasets.NAMES, [CRISP])
 def bench_fsm_crisp(record, case, contender):
     record(**accuracy.cross_validate(contender.make(), case, n_nodes))
-
-
-@grid(
-    [table for table in field.TABLES if not table.is_numeric],
-    [
-        CRISP,
-        Contender("ten rules", lambda: CRISP.make().set_params(max_rules=10)),
-        Contender("CART", partial(cart, False), "scikit-learn"),
-    ],
-)
-def bench_fsm_field(record, case, contender):
-    (X, y), folds = field.load(case), []
-    for train, test in field.folds(case):
-        model, seconds = timed(partial(contender.make().fit, X.iloc[train], y[train]))
-        shares = model.predict_proba(X.iloc[test])
-        scores = shares[:, 1] if shares.shape[1] == 2 else shares
-        folds.append(
-            {
-                "loss": field.loss(y[test], shares),
-                "auc": roc_auc_score(y[test], scores, multi_class="ovr"),
-                "size": model[-1].get_n_leaves() if contender.is_peer else model.n_nodes_,
-                "seconds": seconds,
-            }
-        )
-    record(**{key: fmean(fold[key] for fold in folds) for key in folds[0]})
 
 
 AWKWARD = [each for each in SHAPES if each.name in ("500 x 5,000", "99:1 classes", "30% missing")]

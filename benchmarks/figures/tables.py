@@ -95,6 +95,30 @@ def field_tables(rows, reference="CatBoost"):
     ]
 
 
+def readable_tables(rows):
+    """For classes and then for numbers: each loss over CART's, and the other figures."""
+    tables = []
+    for title, has_classes in (("Log loss", True), ("RMSE", False)):
+        own = [row for row in rows if ("auc" in row) == has_classes]
+        losses = relative(own, "loss", "CART")
+        own = [row | {"loss": losses[row["contender"]][row["case"]]} for row in own]
+        tables.append(_with_means(own, "loss", "{:.3f}".format, f"{title} over CART's"))
+        for key in ["auc"] * has_classes + ["size", "seconds"]:
+            tables.append(_with_means(own, key, FIELDS[key].format, FIELDS[key].title))
+    return tables
+
+
+def _with_means(rows, key, spell, title):
+    mean, name = (fmean, "mean") if key == "auc" else (geometric_mean, "geometric mean")
+    lines = [
+        {"Table": case} | {row["contender"]: spell(row[key]) for row in own}
+        for case, own in group(rows, "case").items()
+    ]
+    by_contender = group(rows, "contender").items()
+    means = {contender: spell(mean(row[key] for row in own)) for contender, own in by_contender}
+    return markdown([*lines, {"Table": name} | means], title)
+
+
 def scores_worse(row):
     """Whether fastmine scores below the best peer, in a row of the job on awkward tables."""
     return "score" in row and is_worse(row, {"score": row["peer_score"]})
@@ -116,6 +140,7 @@ def awkward(rows):
 # The jobs that are not laid out by a plain `listing`.
 LAYOUTS = {
     "additive_field": partial(field_tables, reference="EBM"),
+    "beam_optimal": by_set,
     "boosting_field": field_tables,
     "committee_accuracy": partial(by_set, peers=("forest", "mlp", "svc")),
     "fsm_crisp": partial(by_set, peers=("jrip", "j48")),
@@ -125,6 +150,7 @@ LAYOUTS = {
     "interrupt": partial(crossed, key="seconds"),
     "knn_accuracy": partial(by_set, peers=("knn_tuned", "forest")),
     "knn_tuning": partial(listing, references=("fastmine default", "fastmine k and p")),
+    "readable_field": readable_tables,
     "shapes": awkward,
     "tree_accuracy": partial(by_set, peers=("cart_pruned", "j48", "jrip"), size="Leaves or rules"),
 }

@@ -1,10 +1,11 @@
-"""Beam search beside CART at 16 leaves, and beside ConTree's optimal trees of depth 3."""
+"""Trees and rules beside CART with 16 leaves, and beam search beside ConTree's optimal trees."""
 
 from functools import partial
 from statistics import fmean
 
 import numpy as np
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
@@ -18,11 +19,17 @@ from benchmarks.harness.contender import Contender, grid
 NUMERIC = [name for name in datasets.NAMES if name not in ("credit-g", "soybean", "vote")]
 
 
+def tree(is_numeric, **options):
+    return (fm.SSVTreeRegressor if is_numeric else fm.SSVTreeClassifier)(**options)
+
+
 def beam(is_numeric, **options):
-    make = fm.SSVTreeRegressor
-    if not is_numeric:
-        make = partial(fm.SSVTreeClassifier, objective="probability")
-    return make(search="beam", max_leaf_nodes=16, **options)
+    objective = {} if is_numeric else {"objective": "probability"}
+    return tree(is_numeric, search="beam", max_leaf_nodes=16, **objective, **options)
+
+
+def rectangles(is_numeric, **options):
+    return fm.FSMClassifier(membership="rectangular", **options)
 
 
 def cart(is_numeric):
@@ -41,12 +48,16 @@ def cart(is_numeric):
 def contree():
     from pycontree import ConTree
 
-    return ConTree(max_depth=3, time_limit=600)
+    return ConTree(max_depth=3, time_limit=30)
 
 
-SIXTEEN_LEAVES = [
-    Contender("fastmine", beam),
-    Contender("fastmine unpruned", partial(beam, pruning=None)),
+READABLE = [
+    Contender("tree", tree),
+    Contender("tree, ten rules", partial(tree, max_rules=10)),
+    Contender("beam", beam),
+    Contender("beam, unpruned", partial(beam, pruning=None)),
+    Contender("FSM", rectangles),
+    Contender("FSM, ten rules", partial(rectangles, max_rules=10)),
     Contender("CART", cart, "scikit-learn"),
 ]
 DEPTH_3 = [
@@ -55,17 +66,19 @@ DEPTH_3 = [
 ]
 
 
-@grid(field.TABLES, SIXTEEN_LEAVES)
-def bench_beam_field(record, case, contender):
-    """The loss is on held-out rows."""
-    (X, y), figures = field.load(case), []
+@grid(field.TABLES, READABLE, lambda case, own: not (case.is_numeric and "FSM" in own.name))
+def bench_readable_field(record, case, contender):
+    (X, y), folds = field.load(case), []
     for train, test in field.folds(case):
-        model, seconds = timed(
-            partial(contender.make(case.is_numeric).fit, X.iloc[train], y[train])
-        )
-        figures.append((field.loss(y[test], answers(model, X.iloc[test])), seconds))
-    loss, seconds = map(fmean, zip(*figures, strict=True))
-    record(loss=loss, seconds=seconds)
+        model = contender.make(case.is_numeric)
+        _, seconds = timed(partial(model.fit, X.iloc[train], y[train]))
+        found = answers(model, X.iloc[test])
+        size = model[-1].get_n_leaves() if contender.is_peer else model.size()[0]
+        folds.append({"loss": field.loss(y[test], found), "size": size, "seconds": seconds})
+        if not case.is_numeric:
+            scores = found[:, 1] if found.shape[1] == 2 else found
+            folds[-1]["auc"] = roc_auc_score(y[test], scores, multi_class="ovr")
+    record(**{key: fmean(fold[key] for fold in folds) for key in folds[0]})
 
 
 @grid(NUMERIC, DEPTH_3)
