@@ -20,6 +20,7 @@ from fastmine.project import provenance, report
 from fastmine.project.findings import Findings
 from fastmine.project.folder import FOLDS, MAP, REPORT, Folder, model_file, votes_file
 from fastmine.project.leakage import warn_of_leakage
+from fastmine.project.map import draw_map
 from fastmine.project.plan import Plan, Settings
 from fastmine.project.problem import Problem, as_sentence
 from fastmine.project.records import as_record
@@ -316,8 +317,8 @@ class Project(Findings):
             return
         picture = self._folder.path / MAP
         if not picture.exists() or "map" not in self.results:
-            png, self.results["map"] = report.draw_map(
-                self.problem, self._settings.seed, self._trials.verbose
+            png, self.results["map"] = draw_map(
+                self.problem, self._settings.seed, self._trials.verbose, {}
             )
             self._folder.write(MAP, png)
         self._folder.write(REPORT, report.render(self, picture.read_bytes()).encode())

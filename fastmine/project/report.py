@@ -5,7 +5,6 @@ Only the map is a picture. The browser draws the rest at once, in any script.
 
 import base64
 import re
-from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -18,14 +17,10 @@ from fastmine.evaluation.display import class_name, rounded_count
 from fastmine.evaluation.result import MAX_CLASSES_SHOWN, Evaluation
 from fastmine.models.base import Estimator
 from fastmine.models.common.rule_models import MAX_RULES
-from fastmine.models.mds import MDS
 from fastmine.project.findings import Findings
-from fastmine.project.jsonable import as_jsonable
-from fastmine.project.problem import Problem
 from fastmine.rules.text import format_fills
 
 _MAX_COLUMNS = 200
-_MAPPED_ROWS = 5000
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc][\\w ]*(?<! )")
 
 
@@ -51,18 +46,6 @@ def model_record(model: Any, evaluation: Evaluation) -> dict[str, Any]:
             ],
         }
     return record
-
-
-def draw_map(problem: Problem, seed: int, verbose: bool) -> tuple[bytes, dict[str, Any]]:
-    """The picture, and its facts."""
-    from fastmine.plot.png import map_png
-
-    rows = np.flatnonzero(problem.sample(_MAPPED_ROWS, seed))
-    model = MDS(random_state=seed, verbose=verbose).fit(problem.columns.take(rows))
-    given = rows if problem.data.source is None else problem.data.source[rows]
-    facts = {"rows": len(rows), "stress": model.stress_, "outliers": given[model.outliers_][:10]}
-    target = replace(problem.y.take(rows), name=problem.target)
-    return map_png(model, target, given, with_axes=False), as_jsonable(facts)
 
 
 def render(project: Findings, map_png: bytes) -> str:
