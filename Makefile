@@ -9,7 +9,7 @@ BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest ben
 build: .venv/built .venv/installed
 
 demo: build
-	$(BIN)/fastmine mine examples/wine.csv
+	$(BIN)/fastmine mine examples/bank.csv --out build/demo --force
 
 test: lint
 	$(BIN)/pytest -q -n auto --dist worksteal

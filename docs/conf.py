@@ -16,7 +16,7 @@ release = fastmine.__version__
 
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
 root_doc = "README"
-include_patterns = ["README.md", "CHANGELOG.md", "docs/**", "benchmarks/**.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**", "benchmarks/**.md", "examples/*.md"]
 exclude_patterns = [".*", "build", "docs/_templates"]
 templates_path = [str(Path(__file__).with_name("_templates"))]
 default_role = "literal"
@@ -41,7 +41,7 @@ toc_object_entries_show_parents = "hide"
 # The pages in docs/, by section. One that is not listed fails the build.
 SIDEBAR = {
     "Start": "installation walkthrough choosing command-line",
-    "Data": "reading tables values levels weights plots",
+    "Data": "reading tables values levels weights plots ../examples/README",
     "Models": "tree rules fsm neighbours incnet additive boosting committees maps",
     "Studies": "evaluation projects scoring format",
     "Reference": "api limits performance benchmarks/* ../benchmarks/** architecture ../CHANGELOG",
