@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fastmine.evaluation.comparison import Comparison, compare
     from fastmine.evaluation.curves import complexity_curve
     from fastmine.evaluation.estimate import evaluate
+    from fastmine.evaluation.importance import importance
     from fastmine.evaluation.result import Evaluation
     from fastmine.evaluation.tuning import Tuning, tune
     from fastmine.models.additive import AdditiveClassifier, AdditiveRegressor
@@ -74,6 +75,7 @@ __all__ = [
     "describe",
     "evaluate",
     "explain",
+    "importance",
     "load",
     "read_table",
     "save",
@@ -101,6 +103,7 @@ _HOMES = {
     "tune": "evaluation.tuning",
     "Tuning": "evaluation.tuning",
     "complexity_curve": "evaluation.curves",
+    "importance": "evaluation.importance",
     "Project": "project.project",
     "explain": "project.explanation",
     "Explanation": "project.explanation",

@@ -139,6 +139,14 @@ class Estimator(BaseEstimator):
         used = used_columns(self.schema_)
         return ((used, {}) for _ in predictions)
 
+    def columns_read(self) -> list[int]:
+        """The columns of the schema that predictions may depend on."""
+        return used_columns(self.schema_)
+
+    def prediction_work(self) -> float:
+        """Roughly the nanoseconds that predicting a row takes, for budgets that need no clock."""
+        return 200 + len(self.schema_) * (10 + self.size()[0] / 12)
+
     def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
         """Parameters to hold fixed, the one to vary, and its values from simple to complex."""
         raise ValueError(

@@ -87,6 +87,9 @@ class _Additive(Estimator):
     def size(self) -> tuple[int, str]:
         return len(self.tables_), "terms"
 
+    def prediction_work(self) -> float:
+        return 50 * len(self.tables_)
+
     def summary(self, *, all_rules: bool = False, quick: bool = False) -> str:
         classes = getattr(self, "classes_", None)
         return format_terms(self.tables_, self.intercepts_, self.schema_, classes, all_rules)

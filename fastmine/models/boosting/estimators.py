@@ -93,6 +93,13 @@ class _BoostedTrees(Estimator):
     def summary(self, *, all_rules: bool = False, quick: bool = False) -> str:
         return f"Importances: {heaviest_columns(self.feature_importances_, self.schema_)}"
 
+    def columns_read(self) -> list[int]:
+        return np.unique(self.ensemble_.features.sources).tolist()
+
+    def prediction_work(self) -> float:
+        trees = self.ensemble_.trees
+        return len(trees.nodes) / 20 + len(trees.sizes) * self._n_outputs()
+
     def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
         return {"learning_rate": 0.1}, "n_estimators", geometric_steps(500)
 

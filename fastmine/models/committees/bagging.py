@@ -91,6 +91,9 @@ class Bagging(BaseCommittee):
             return ""
         return f"Importances: {heaviest_columns(self.feature_importances_, self.schema_)}"
 
+    def prediction_work(self) -> float:
+        return 40 * len(self.forest_.roots) if self.forest_ else super().prediction_work()
+
     def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
         return {}, "n_estimators", geometric_steps(self.n_estimators)
 

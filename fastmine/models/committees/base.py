@@ -11,6 +11,7 @@ from fastmine.data.schema import Encoded
 from fastmine.data.target import Amounts, Target
 from fastmine.models.base import Estimator, Regressor
 from fastmine.models.committees.members import Rows
+from fastmine.models.common.probing import prediction_work
 from fastmine.models.common.sklearn_adapter import contains_rows, needs_own_table
 
 
@@ -40,6 +41,9 @@ class BaseCommittee(Estimator):
 
     def size(self) -> tuple[int, str]:
         return len(self.estimators_), "members"
+
+    def prediction_work(self) -> float:
+        return sum(map(prediction_work, self.members_))
 
     def holds_rows(self) -> bool:
         return any(map(contains_rows, self.members_))

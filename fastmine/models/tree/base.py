@@ -102,6 +102,12 @@ class BaseTree(RuleModel):
     def size(self) -> tuple[int, str]:
         return len(self.partition_), "rules" if self._simplifies else "leaves"
 
+    def columns_read(self) -> list[int]:
+        return list(map(self.schema_.names.index, self.partition_.columns))
+
+    def prediction_work(self) -> float:
+        return 100
+
     def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
         return {"pruning": None}, "max_leaf_nodes", geometric_steps(n_rows / 4)
 
