@@ -158,8 +158,9 @@ class _Line:
         _, high = self._expect(","), self._percent()
         self._expect("]")
         self._expect(",")
-        self._word("lift")
-        risk = Risk(label, rate, low, high, float(self._expect("number").value))
+        if low > high:
+            raise ValueError("an interval must start with its lower end")
+        risk = Risk(label, rate, low, high, self._figure("lift"))
         others = self._series(self._probability, ",") if self._accept(",") else []
         if not others and rule.label != label:
             others = [(rule.label, 1 - rate)]
@@ -171,8 +172,7 @@ class _Line:
         if not is_number(rule.label):
             raise ValueError("only a rule that predicts a number has rows and an sd")
         self._expect(",")
-        self._word("sd")
-        deviation = float(self._expect("number").value)
+        deviation = self._figure("sd")
         return Rule(rule.conditions, None, covered, value=float(rule.label), deviation=deviation)
 
     def _probability(self) -> tuple[Any, float]:
@@ -186,6 +186,12 @@ class _Line:
         if not 0 <= (percent := self._expect("number").value) <= 100:
             raise ValueError(f"{percent}% is not a probability")
         return percent / 100
+
+    def _figure(self, name: str) -> float:
+        self._word(name)
+        if (figure := float(self._expect("number").value)) < 0:
+            raise ValueError(f"the {name} cannot be negative")
+        return figure
 
     def _count(self) -> int:
         if not 0 <= (count := self._expect("number").value) < 2**53 or count % 1:

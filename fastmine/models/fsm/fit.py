@@ -153,9 +153,10 @@ class FSMFit:
         training = Training(
             self.scored, labels, self.n_classes, weights, costs, n_threads, unit=unit
         )
-        # Prior rules name classes, and a target accuracy counts errors.
+        # A target accuracy counts errors, and so do prior rules that state no risk.
         if is_auto(objective) and (self.prior_rules or self.target_accuracy):
-            objective = "errors"
+            has_risks = not self.target_accuracy and any(rule.risk for rule in self.prior_rules)
+            objective = "probability" if has_risks else "errors"
         return training._replace(objective=choose_objective(objective, training))
 
     def _search(self, training: Training, max_rules: int | None) -> Search:

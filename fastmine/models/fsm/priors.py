@@ -30,13 +30,15 @@ def bind(prior: Any, schema: Schema, classes: np.ndarray) -> list[Rule]:
         raise ValueError(f"prior_rules must be crisp rules as text or a RuleSet; got {type(prior)}")
     rules = RuleSet.parse(prior) if isinstance(prior, str) else prior
     bound = []
-    for rule, code in zip(rules, match([r.label for r in rules], classes.tolist()), strict=True):
+    codes = match([rule.prediction for rule in rules], classes.tolist())
+    for rule, code in zip(rules, codes, strict=True):
         if code is None:
             raise DataError(
-                f"prior_rules names the class {rule.label!r}, but the classes are "
+                f"prior_rules names the class {rule.prediction!r}, but the classes are "
                 f"{listed(classes.tolist())}"
             )
-        bound.append(Rule(tuple(_bind(each, schema) for each in rule.conditions), code))
+        conditions = tuple(_bind(each, schema) for each in rule.conditions)
+        bound.append(Rule(conditions, code, risk=rule.risk))
     return bound
 
 
