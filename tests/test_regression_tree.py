@@ -100,3 +100,22 @@ def test_importances_and_the_picture():
 def test_only_a_number_has_a_deviation():
     with pytest.raises(fm.DataError, match="only a rule that predicts a number"):
         fm.RuleSet.parse("else high (3 rows, sd 1)")
+
+
+def test_a_list_has_the_shrunk_values_that_sorted_it_even_without_pruning():
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    X, y = X[:, 1:], X.sum(axis=1)
+    model = fm.SSVTreeRegressor(pruning=None, max_rules=10).fit(X, y)
+    values = [rule.value for rule in model.rules_]
+    assert values == sorted(values, reverse=True)
+    assert values[0] < y[model.apply(X) == 0].mean() - 0.05
+
+
+def test_values_that_are_classes_serve_as_prior_rules(tmp_path):
+    X = np.arange(100.0)[:, None]
+    y = (X[:, 0] > 60).astype(int)
+    given = fm.SSVTreeRegressor().fit(X, y).rules_
+    model = fm.FSMClassifier(membership="rectangular", prior_rules=given).fit(X, y)
+    assert model.score(X, y) == 1
+    fm.save(model, tmp_path / "model.fastmine")
+    assert str(fm.load(tmp_path / "model.fastmine").prior_rules) == str(given)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import load_digits, load_wine
 from sklearn.metrics import roc_auc_score
 
@@ -124,3 +125,72 @@ def test_a_picture_has_the_risks():
     texts = [each.get_text() for each in fm.plot.tree(model).texts]
     top = model.rules_[0]
     assert f"{top.risk.probability:.1%}\n{top.covered:,} rows" in texts
+
+
+MODELS = [
+    fm.SSVTreeClassifier(objective="probability"),
+    fm.FSMClassifier(membership="rectangular", objective="probability"),
+]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_lifts_and_intervals_go_by_the_weights(model):
+    X, y, _ = loans(2000)
+    weights = np.where(y == "bad", 1, 7.3)
+    for rule in clone(model).fit(X, y, weights).rules_:
+        base_rate = np.average(y == "bad", weights=weights)
+        assert rule.risk.lift == pytest.approx(rule.risk.probability / base_rate)
+        assert rule.risk.high < rule.risk.probability + 0.1
+
+
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_whole_weights_are_no_more_evidence_than_the_rows(model):
+    (X, y, _), weights = loans(2000), np.random.default_rng(0).integers(1, 6, 2000)
+    plain, weighted = (
+        clone(model).set_params(max_rules=1).fit(X, y, each).rules_[0].risk
+        for each in (None, weights)
+    )
+    assert weighted.high - weighted.low > plain.high - plain.low
+    assert min(rule.covered for rule in clone(model).fit(X, y, weights).rules_) >= 20
+
+
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_an_interval_allows_for_groups(model):
+    rng, groups = np.random.default_rng(0), np.arange(4000) // 40
+    y = rng.random(4000) < rng.beta(1, 4, 100)[groups]
+    model = clone(model).set_params(max_rules=1).fit(rng.normal(size=(4000, 2)), y, groups=groups)
+    risk, error = model.rules_[0].risk, y.reshape(100, 40).mean(axis=1).std() / 10
+    assert risk.high - risk.low == pytest.approx(2 * 1.96 * error, rel=0.1)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"bad": 12}, {"good": 0}])
+def test_class_weights_leave_the_rare_class_of_interest(class_weight):
+    model = fm.SSVTreeClassifier(objective="probability", class_weight=class_weight)
+    for rule in model.fit(*loans(2000)[:2]).rules_:
+        assert rule.risk.label == "bad"
+        assert rule.risk.low <= rule.risk.probability <= rule.risk.high
+
+
+@pytest.mark.parametrize("labels", [("bad", "good"), (True, False)])
+def test_risk_rules_survive_as_prior_rules_in_a_file(labels, tmp_path):
+    X, y, _ = loans(2000)
+    y = np.where(y == "bad", *labels)
+    given = fm.SSVTreeClassifier(objective="probability", max_rules=3).fit(X, y).rules_
+    model = fm.FSMClassifier(membership="rectangular", prior_rules=given).fit(X, y)
+    assert model.objective_ == "probability"
+    fm.save(model, tmp_path / "model.fastmine")
+    loaded = fm.load(tmp_path / "model.fastmine").prior_rules
+    assert list(map(vars, loaded)) == list(map(vars, given))
+
+
+@pytest.mark.parametrize(
+    ("figures", "problem"),
+    [
+        ("3/4, P(1) = 50% [90, 10], lift 2", "lower end"),
+        ("3/4, P(1) = 50% [10, 90], lift -2", "lift cannot be negative"),
+        ("4 rows, sd -1", "sd cannot be negative"),
+    ],
+)
+def test_impossible_figures_are_refused(figures, problem):
+    with pytest.raises(fm.DataError, match=problem):
+        fm.RuleSet.parse(f"always 1 ({figures})")

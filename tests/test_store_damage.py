@@ -167,6 +167,8 @@ def test_a_parameter_of_a_later_release_names_that_release(path):
         ("tree_simplified", "rule_list.rules.0.conditions.0.low", {"$float": ["inf"]}, "low"),
         ("fsm_rectangular", "rule_list.rules.0.conditions.0.column", "colour", "do not suit"),
         ("fsm_rectangular", "parameters.prior_rules.rules", [], "no rules"),
+        ("tree_risks", "rule_list.base_rate", 7.0, "base_rate"),
+        ("tree_risks", "rule_list.correct", 10**9, "correct"),
         ("fsm", "form.priors", 7, "do not add up to 1"),
         ("fsm", "coder.factor", 0, "coder.factor"),
         ("tree_simplified", "parameters.simplify", [], "simplify"),

@@ -111,12 +111,13 @@ def design_effect(
     weights: np.ndarray | None,
     groups: np.ndarray | None = None,
     times: np.ndarray | None = None,
+    power: int = 2,
 ) -> float:
     """The weight that is worth one independent row (L. Kish, "Survey Sampling", 1965).
 
     Uneven weights raise it, and so do rows that share their class with their group or with their
     neighbours in time. That correlation counts by its square, because a little of it leaves plenty
-    to learn from single rows.
+    to learn from single rows. For the variance of a share it counts in full, with a `power` of 1.
     """
     if weights is None and groups is None and times is None:
         return 1.0
@@ -127,13 +128,14 @@ def design_effect(
     if groups is not None and groups.max() + 1 < len(groups):
         pairs = max(np.square(np.bincount(groups, weights)).sum() - squares, 1e-300)
         alike = np.square(np.bincount(_combined(groups, labels), weights)).sum() - squares
-        by_group = pairs / total * _correlation(alike / pairs, np.bincount(labels, weights)) ** 2
+        within = _correlation(alike / pairs, np.bincount(labels, weights))
+        by_group = pairs / total * within**power
     if times is not None:
         shuffled = np.random.default_rng(0).permutation(len(times))  # equal times have no order
         series = labels[shuffled[times[shuffled].argsort(kind="stable")]]
         serial = _correlation(np.mean(series[1:] == series[:-1]), np.bincount(labels))
         # In a first-order Markov chain, the correlations of one row sum to 2 r / (1 - r).
-        by_time = effect * 2 * serial / max(1 - serial, 1e-9) * serial**2
+        by_time = effect * 2 * serial / max(1 - serial, 1e-9) * serial**power
     return float(np.clip(effect + max(by_group, by_time), 1, max(total / _FEW_ROWS, 1)))
 
 

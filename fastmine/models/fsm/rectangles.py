@@ -42,7 +42,7 @@ def as_rules(
         if encoding.means:
             weights = _cross_fitted(weights, found.boxes[: len(premises) - 1], search)
         shares = weights + _pseudocounts(found, search)[: len(premises)]
-        return Classes.learn(counts, shares, training, classes)
+        return Classes.learn(counts, shares, training, classes, weights)
 
     return RuleList(premises, schema, fills, outcomes)
 

@@ -153,9 +153,9 @@ class BaseTree(RuleModel):
         return inner_folds(sample.table, labels, cv, self.random_state, self.n_threads)
 
     def _grow(self, training: Training, folds: list[Fold], describe: Describe) -> None:
-        table, weights = training.table, training.weights
-        if training.objective != "errors" and weights is not None and _are_copies(weights):
-            by_weights = design_effect(training.labels, weights)
+        table = training.table
+        if _has_copies(training):
+            by_weights = design_effect(training.labels, training.weights)
             training = training._replace(unit=max(training.unit / by_weights, 1))
         folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
         columns = SortedColumns.sort(
@@ -235,12 +235,13 @@ class BaseTree(RuleModel):
 
     def _limits(self, training: Training) -> dict[str, Any]:
         """The limits on growth. A leaf that estimates needs enough rows to be believed."""
-        n_rows, weights = len(training.labels), training.weights
+        n_rows = len(training.labels)
         rows, share = self.min_samples_leaf, self.min_weight_fraction_leaf
         if training.objective == "probability" or (training.amounts is not None and self.pruning):
             least = believable_rows(n_rows)
-            if weights is not None and _are_copies(weights):
-                share = max(share, (believable_rows(int(weights.sum())) - 0.5) / weights.sum())
+            if _has_copies(training):
+                total = training.weight_of().sum()
+                share = max(share, (believable_rows(int(total)) - 0.5) / total)
                 least //= 4
             rows = max(rows, least)
         return {
@@ -251,9 +252,13 @@ class BaseTree(RuleModel):
         }
 
 
-def _are_copies(weights: np.ndarray) -> bool:
-    """Whether the weights are whole, and so count for as many rows."""
-    return bool((weights % 1 == 0).all())
+def _has_copies(training: Training) -> bool:
+    """Whether numbers have whole weights, which count for as many rows, as in scikit-learn.
+
+    Those of classes never do, since a risk's interval would claim rows that are not there.
+    """
+    weights = training.weights
+    return training.amounts is not None and weights is not None and not (weights % 1).any()
 
 
 def _indices(rows: Any) -> np.ndarray:

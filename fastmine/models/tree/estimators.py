@@ -373,7 +373,7 @@ class SSVTreeRegressor(Regressor, BaseTree):
             objective="squared",
             amounts=scale.encode(y),
         )
-        describe = partial(values_in, y, scale if self.pruning else None)
+        describe = partial(values_in, y, scale, bool(self.pruning))
         self._grow(training, self._folds(sample, one_class), describe)
         if curve := self.pruning_curve_:
             with np.errstate(over="ignore"):

@@ -55,12 +55,16 @@ def choose_objective(objective: str, training: Training) -> str:
 
 
 def class_of_interest(training: Training) -> int:
-    """The class that costs most to miss, and among equals the rarest that has enough rows."""
+    """The class that costs most to miss, and among equals the rarest that has enough rows.
+
+    It may be rare by rows or by weight, since class weights are there to make a rare class heavy.
+    """
     sizes = np.bincount(training.labels, minlength=training.n_classes)
     weights = np.bincount(training.labels, training.weights, training.n_classes)
     costs = np.ones(len(sizes)) if training.costs is None else training.costs.sum(axis=1)
     too_few = (sizes < _BELIEVABLE_ROWS[1]) & (len(sizes) > 2)
-    return int(np.lexsort((-np.arange(len(sizes)), weights, too_few, -costs, sizes == 0))[0])
+    shares = np.minimum(sizes / sizes.sum(), weights / weights.sum())
+    return int(np.lexsort((-np.arange(len(sizes)), shares, too_few, -costs, sizes == 0))[0])
 
 
 def believable_rows(n_rows: int) -> int:

@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from fastmine._core.tree.estimates import round_to_powers, sum_upwards
+from fastmine.data.folds import ordering_times, parting_groups
 from fastmine.data.metrics import wilson_interval
+from fastmine.data.weights import design_effect
 from fastmine.models.base import decide
 from fastmine.models.tree.objective import class_of_interest
 from fastmine.models.tree.training import Scale, Training, require_room
@@ -18,6 +20,7 @@ from fastmine.rules.rule import Risk, Rule
 
 _MAX_LISTED_CLASSES = 100  # of more, a rule lists only those that it gives a chance
 _PLAIN_DIGITS = 8
+_LEAST_RATE = 1e-99
 _ROUNDING = 0.2  # the greatest step to which a shrunk value is rounded, in standard errors
 
 
@@ -37,7 +40,7 @@ class Classes:
         shares: np.ndarray,
         training: Training,
         classes: np.ndarray,
-        weights: np.ndarray | None = None,
+        weights: np.ndarray,
     ) -> "Classes":
         """By leaf and class: its rows, what its estimate is proportional to, and its weight."""
         probabilities = shares / shares.sum(axis=1, keepdims=True)
@@ -45,16 +48,18 @@ class Classes:
         own = classes, covered, counts[np.arange(len(counts)), decisions], probabilities, decisions
         if training.objective == "errors":
             return Classes(*own)
-        interest, weights = class_of_interest(training), counts if weights is None else weights
+        interest = class_of_interest(training)
         # The rows' own rate is too extreme, since they chose the rule, and the shrunk one may be
         # too tame. The interval spans those of both.
         sizes = weights.sum(axis=1).clip(1e-9)
         rates = np.array([probabilities[:, interest], weights[:, interest] / sizes])
-        low, high = wilson_interval(rates, sizes / training.unit, 0.95)
-        intervals = np.column_stack([low.min(axis=0), high.max(axis=0)])
-        return Risks(
-            *own, interest, max(weights[:, interest].sum() / sizes.sum(), 1e-99), intervals
-        )
+        table, is_case = training.table, (training.labels == interest).astype(np.int32)
+        groups, times = parting_groups(table), ordering_times(table)
+        unit = design_effect(is_case, training.weights, groups, times, power=1)
+        ends = np.vstack([rates, *wilson_interval(rates, sizes / unit, 0.95)])
+        intervals = np.column_stack([ends.min(axis=0), ends.max(axis=0)])
+        base_rate = float(weights[:, interest].sum() / sizes.sum())
+        return Risks(*own, interest, min(max(base_rate, _LEAST_RATE), 1), intervals)
 
     @cached_property
     def predictions(self) -> np.ndarray:
@@ -90,12 +95,15 @@ class Classes:
             record.shares("probabilities", n_leaves, len(classes)),
             record.indices("decisions", n_leaves, below=len(classes)),
         )
+        record.require(own[2] <= own[1], "correct")
         if not record.has("interest"):
             return Classes(*own)
         interest = record.count("interest", most=len(classes) - 1)
         intervals = record.floats("intervals", n_leaves, 2, least=0)
-        record.require(intervals <= 1, "intervals")
-        return Risks(*own, interest, record.number("base_rate", 1e-99), intervals)
+        record.require((intervals[:, 0] <= intervals[:, 1]) & (intervals[:, 1] <= 1), "intervals")
+        base_rate = record.number("base_rate", _LEAST_RATE)
+        record.require(base_rate <= 1, "base_rate")
+        return Risks(*own, interest, base_rate, intervals)
 
 
 @dataclass
@@ -186,7 +194,7 @@ def classes_in(classes: np.ndarray, training: Training, router: Router, is_tree:
         require_room(len(leaves), len(classes))
         counts = np.zeros((len(leaves), len(classes)), dtype=np.intp)
         counts[np.arange(len(leaves)), leaves["label"]] = leaves["weight"]
-        return Classes.learn(counts, counts, training, classes)
+        return Classes.learn(counts, counts, training, classes, counts)
     counts, weights = training.counts(training.leaves_in(router), len(leaves))
     shares = weights
     if training.objective == "probability":
@@ -200,9 +208,9 @@ def classes_in(classes: np.ndarray, training: Training, router: Router, is_tree:
 
 
 def values_in(
-    y: np.ndarray, scale: Scale | None, training: Training, router: Router, is_tree: bool
+    y: np.ndarray, scale: Scale, is_pruned: bool, training: Training, router: Router, is_tree: bool
 ) -> Values:
-    """The same for a numeric target `y`. Given the `scale` of its amounts, values are shrunk."""
+    """The same for a numeric target `y`. Values are shrunk, except in an unpruned tree."""
     is_leaf = router.nodes["right"] == 0
     n_leaves = int(is_leaf.sum())
     if is_tree and training.weights is None and not router.nodes["cost"][is_leaf].any():
@@ -211,7 +219,7 @@ def values_in(
         return Values(covered.astype(np.intp), y[rows], np.zeros(n_leaves))
     leaves = training.leaves_in(router)
     values = Values.of_means(leaves, n_leaves, y, training.weights)
-    if scale:
+    if is_pruned or not is_tree:
         totals = training.totals(leaves, n_leaves)
         values.shrink_to(scale.decode(_shrunk(training, totals, router, is_tree)))
         if not is_tree:  # as for risks
