@@ -66,7 +66,10 @@ class Trials:
         joint = JointStudy(study, splitting.folds, votes)
         own = {"costs": study.costs} if study.costs else {}
         pool = joint.pool(np.flatnonzero(self.plan.sampled))
-        final = committee.of_fitted(members, problem.table, problem.y, pool, **own)
+        answers, weights = joint.answers(pool), study.data.fit_weights
+        final = committee.of_fitted(
+            members, problem.table, problem.y, pool, answers, weights, **own
+        )
         return Tried(summarise(study, splitting, joint.outcomes()), final)
 
     def check_unordered_dates(self, model: Any, evaluation: Evaluation) -> str | None:

@@ -11,6 +11,7 @@ from fastmine.data.target import Target
 from fastmine.evaluation.study import Outcome, Study
 from fastmine.models.base import decide
 from fastmine.models.committees.pooling import Pool, can_be_predicted
+from fastmine.models.common.holdout import Answers
 from fastmine.models.common.resampling import weights_of
 
 
@@ -52,6 +53,11 @@ class JointStudy:
         study, rows = self._study, self._tested[places]
         outputs = [member.outputs[places] for member in self._members]
         return Pool.fit(outputs, study.target.take(rows), weights_of(study.data.fit_weights, rows))
+
+    def answers(self, pool: Pool) -> Answers:
+        """What a committee with these weights gives for the test rows."""
+        kept = (self._members[j].outputs for j in np.flatnonzero(pool.weights))
+        return Answers(self._tested, pool.combine(kept))
 
     def outcomes(self) -> list[Outcome]:
         """Each fold's weights come from its training rows, which forward folds have earlier."""

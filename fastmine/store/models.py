@@ -14,6 +14,8 @@ from fastmine.models import registry
 from fastmine.models.committees.base import BaseCommittee
 from fastmine.models.committees.voting import VOTINGS
 from fastmine.models.common.sklearn_adapter import Prepared
+from fastmine.models.intervals.errors import ErrorModel
+from fastmine.models.intervals.regressor import IntervalRegressor
 from fastmine.record import Fields, Record
 from fastmine.rules.codec import read_rule_set, write_rule_set
 from fastmine.rules.ruleset import RuleSet
@@ -45,6 +47,8 @@ class Writer:
         fields["schema"] = None if model.schema_ is shared else write_schema(model.schema_)
         if is_classifier(model):
             fields |= {"classes": model.classes_, "cost_matrix": model.cost_matrix_}
+        if isinstance(model, IntervalRegressor):
+            fields["errors"] = model.errors_ and model.errors_.fields()
         if isinstance(model, BaseCommittee):
             names = getattr(model, "names_", range(len(model.members_)))
             fields["members"] = [
@@ -108,6 +112,8 @@ def read_model(record: Record, shared: Schema | None = None) -> Any:
     model._adopt_schema(schema)
     if is_classifier(model):
         _read_classes(record, model)
+    if isinstance(model, IntervalRegressor) and record.has("errors"):
+        model.errors_ = ErrorModel.read(record.record("errors"), model.schema_)
     if isinstance(model, BaseCommittee):
         model.members_ = [read_model(each, schema) for each in record.records("members")]
     model.read_fields(record)

@@ -11,12 +11,14 @@ from fastmine.data.schema import Encoded
 from fastmine.models.additive.terms import Term
 from fastmine.models.additive.text import format_terms
 from fastmine.models.additive.training import fit_terms
-from fastmine.models.base import Estimator, Evidence, Regressor, documented_fit
+from fastmine.models.base import Estimator, Evidence, documented_fit
 from fastmine.models.boosting.objective import Objective
+from fastmine.models.common.holdout import Answers
 from fastmine.models.common.logits import LogitClassifier
 from fastmine.models.common.monotonic import monotonic_signs
 from fastmine.models.common.parameters import is_auto, is_count
 from fastmine.models.common.resampling import in_canonical_order
+from fastmine.models.intervals.regressor import IntervalRegressor
 from fastmine.record import Fields, Record
 
 _DESCRIPTION = """
@@ -125,15 +127,16 @@ class _Additive(Estimator):
 
     def _learn_terms(
         self, table: Encoded, objective: Objective, weights: np.ndarray | None
-    ) -> None:
+    ) -> Answers:
         n_pairs: Any = None if is_auto(self.interactions) else self.interactions
         if not (is_auto(self.interactions) or is_count(n_pairs, 0)):
             raise ValueError(f"interactions must be 'auto' or a whole number; got {n_pairs!r}")
         signs = monotonic_signs(self.monotonic, table.schema, objective.n_classes or 0)
         generator = as_generator(self.random_state)
-        self.intercepts_, self.tables_ = fit_terms(
+        self.intercepts_, self.tables_, answers = fit_terms(
             table, objective, weights, signs, n_pairs, generator, self.n_threads
         )
+        return answers
 
     def _outputs(self, X: Any) -> np.ndarray:
         values = self._encode(X).values
@@ -197,7 +200,7 @@ class AdditiveClassifier(LogitClassifier, _Additive):
         return self
 
 
-class AdditiveRegressor(_Additive, Regressor):
+class AdditiveRegressor(_Additive, IntervalRegressor):
     __doc__ = (
         "A regressor that adds up one curve or table for each column, and for a few pairs.\n"
         + _DESCRIPTION.format(output="A row's prediction", own="", classes="")
@@ -234,7 +237,8 @@ class AdditiveRegressor(_Additive, Regressor):
         """Learn the terms that lower the squared error."""
         table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
         table, y, weights = in_canonical_order(table, encode_targets(y, len(table)), weights)
-        self._learn_terms(table, Objective.of_numbers(y, "squared", weights), weights)
+        answers = self._learn_terms(table, Objective.of_numbers(y, "squared", weights), weights)
+        self._learn_errors(table, y, weights, answers)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -20,6 +20,7 @@ from fastmine.models.boosting.ensemble import NODE, Ensemble
 from fastmine.models.boosting.objective import Objective
 from fastmine.models.boosting.settings import TreeSettings
 from fastmine.models.boosting.training import Trainer
+from fastmine.models.common.holdout import Answers
 
 _N_BAGS = 4
 _MAX_AUTO_PAIRS, _ROWS_PER_PAIR = 30, 50
@@ -38,8 +39,11 @@ def fit_terms(
     n_pairs: int | None,
     generator: np.random.Generator,
     n_threads: int | None,
-) -> tuple[np.ndarray, list[Term]]:
-    """The intercepts, and the terms from the most important on. `n_pairs` None chooses a number."""
+) -> tuple[np.ndarray, list[Term], Answers]:
+    """The intercepts, the terms from the most important on, and the bags' held-out answers.
+
+    `n_pairs` None chooses a number.
+    """
     schema, seed = table.schema, int(generator.integers(2**62))
     trainer = Trainer.of(table, objective, weights, signs, _N_BAGS, generator, n_threads)
     features, partners = trainer.rows.features, np.eye(len(schema), dtype=bool)
@@ -54,7 +58,8 @@ def fit_terms(
     own = settings.members(len(table), _LEAVES)[0]._replace(partners=partners)
     members = [own._replace(random_cuts=i % 2 == 1) for i in range(_N_BAGS)]
     rate = _RATE_FACTOR * settings.learning_rate(len(table), 0)
-    bags = [fitted.trees for fitted in trainer.fit_members(members, rate, seed)]
+    found = trainer.fit_members(members, rate, seed)
+    bags = [each.fitted.trees for each in found]
 
     weights, unit = np.ones(len(table)) if weights is None else weights, objective.unit
     tables = tabulate(table, weights, features, objective.origins, bags, pairs, n_threads)
@@ -63,7 +68,7 @@ def fit_terms(
         terms = [_refined(term, tables, noise, signs) for term in tables.terms]
     terms = [term.scaled(unit) for term in terms if abs(term.effects).max() > _NEGLIGIBLE]
     terms.sort(key=lambda term: -term.importance)
-    return objective.shift + unit * tables.intercepts, terms
+    return objective.shift + unit * tables.intercepts, terms, trainer.answers(found)
 
 
 def _choose_pairs(

@@ -12,7 +12,6 @@ from fastmine.data.schema import Encoded
 from fastmine.limits import require_memory
 from fastmine.models.base import (
     Estimator,
-    Regressor,
     documented_fit,
     geometric_steps,
     heaviest_columns,
@@ -21,10 +20,12 @@ from fastmine.models.boosting import settings
 from fastmine.models.boosting.ensemble import MAX_LEAVES, NODE, Ensemble
 from fastmine.models.boosting.objective import Objective
 from fastmine.models.boosting.training import Fitted, Trainer
+from fastmine.models.common.holdout import Answers
 from fastmine.models.common.logits import LogitClassifier
 from fastmine.models.common.monotonic import monotonic_signs
 from fastmine.models.common.parameters import check_choice, check_count, is_auto, is_count
 from fastmine.models.common.resampling import in_canonical_order
+from fastmine.models.intervals.regressor import IntervalRegressor
 from fastmine.record import Fields, Record
 
 LOSSES = ("squared", "absolute", "poisson")
@@ -135,7 +136,10 @@ class _BoostedTrees(Estimator):
             )
         return n_trees, rate, n_leaves
 
-    def _boost(self, table: Encoded, objective: Objective, weights: np.ndarray | None) -> None:
+    def _boost(
+        self, table: Encoded, objective: Objective, weights: np.ndarray | None
+    ) -> Answers | None:
+        """Set `ensemble_`, and return the answers for held-out rows unless the fit is plain."""
         (n_trees, rate, n_leaves), n_rows = self._sizes(), len(table)
         check_count("n_repeats", self.n_repeats)
         signs = monotonic_signs(self.monotonic, table.schema, objective.n_classes or 0)
@@ -149,14 +153,17 @@ class _BoostedTrees(Estimator):
         if n_trees:
             rate = rate or settings.plain_rate(n_trees)
             fits = [trainer.fit_plain(settings.plain(n_rows, n_leaves), n_trees, rate, seed)]
+            answers = None
         else:
-            fits = trainer.fit_members(members, rate, seed)
+            found = trainer.fit_members(members, rate, seed)
+            fits, answers = [each.fitted for each in found], trainer.answers(found)
         trees, gains = Fitted.joined(fits)
         trees = trees._replace(values=trees.values / len(fits))
         columns = features.sources[trees.nodes.view(NODE)["column"]]
         gains = table.schema.by_input(np.bincount(columns, gains, len(table.schema)))
         self.feature_importances_ = gains / (gains.sum() or 1)
         self.ensemble_ = Ensemble.of(features, trees, objective.offsets, objective.unit)
+        return answers
 
     def _outputs(self, X: Any) -> np.ndarray:
         values = self._encode(X).values
@@ -221,7 +228,7 @@ class BoostedTreesClassifier(LogitClassifier, _BoostedTrees):
         return self
 
 
-class BoostedTreesRegressor(_BoostedTrees, Regressor):
+class BoostedTreesRegressor(_BoostedTrees, IntervalRegressor):
     __doc__ = (
         "Gradient-boosted trees for numbers, which size themselves.\n"
         + _DESCRIPTION.format(
@@ -276,7 +283,8 @@ class BoostedTreesRegressor(_BoostedTrees, Regressor):
         table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
         table, y, weights = in_canonical_order(table, encode_targets(y, len(table)), weights)
         self.is_logarithmic_ = self.loss == "poisson"
-        self._boost(table, Objective.of_numbers(y, self.loss, weights), weights)
+        if answers := self._boost(table, Objective.of_numbers(y, self.loss, weights), weights):
+            self._learn_errors(table, y, weights, answers)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

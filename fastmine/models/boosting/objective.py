@@ -63,6 +63,11 @@ class Objective(NamedTuple):
         """Behind a logarithm, a Newton step from a tiny hessian would overshoot."""
         return {"poisson": 1.5, "logistic": 8.0, "softmax": 8.0}.get(self.loss, np.inf)
 
+    def numbers(self, scores: np.ndarray) -> np.ndarray:
+        """The predictions that a regressor's scores stand for."""
+        outputs = self.shift + self.unit * scores.astype(np.float64)
+        return np.exp(outputs) if self.loss == "poisson" else outputs
+
     def residuals(self, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
         """By output and row, the target less its mean, for classes or the squared loss."""
         if self.loss == "softmax":

@@ -15,6 +15,7 @@ from fastmine.models.boosting.ensemble import Trees
 from fastmine.models.boosting.features import BinnedRows, bin_rows, has_many_levels
 from fastmine.models.boosting.objective import Objective
 from fastmine.models.boosting.settings import TreeSettings
+from fastmine.models.common.holdout import Answers
 from fastmine.parallel import on_threads
 
 _MAX_SCORED_ROWS = 20_000
@@ -46,6 +47,11 @@ class Fitted(NamedTuple):
     def joined(cls, parts: "list[Fitted]") -> "Fitted":
         trees, gains = zip(*parts, strict=True)
         return cls(Trees.joined(trees), np.concatenate(gains))
+
+
+class Member(NamedTuple):
+    fitted: Fitted
+    held_out: Answers  # its first output's scores, before it learnt from those rows
 
 
 class Step(NamedTuple):
@@ -90,36 +96,43 @@ class Trainer:
         return cls(rows, objective, weights, signs[sources], splits, n_threads)
 
     def fit_plain(self, own: TreeSettings, n_trees: int, rate: float, seed: int) -> Fitted:
-        booster, _ = self._booster(0, own, None, seed)
+        booster, _ = self.booster(0, own, None, seed)
         return Fitted.grown(booster, n_trees, rate)
 
     def fit_members(
         self, members: list[TreeSettings], rate: float | None, seed: int
-    ) -> list[Fitted]:
+    ) -> list[Member]:
         """A model for each split."""
         n_threads = usable_threads(self.n_threads, 100 * self.rows.by_row.size)
         side_by_side = n_threads if len(self.rows.by_row) < _ROWS_FOR_OWN_THREADS else 1
 
-        def fit(i: int) -> Fitted:
+        def fit(i: int) -> Member:
             return self._fit_member(i, members[i], rate, seed + 1_000_003 * i)
 
         return list(on_threads(fit, range(len(members)), side_by_side))
 
-    def _fit_member(self, i: int, own: TreeSettings, rate: float | None, seed: int) -> Fitted:
+    def answers(self, members: list[Member]) -> Answers:
+        """What the members of a regressor predicted for their held-out rows."""
+        rows, scores = Answers.joined([member.held_out for member in members])
+        return Answers(rows, self.objective.numbers(scores))
+
+    def _fit_member(self, i: int, own: TreeSettings, rate: float | None, seed: int) -> Member:
         """Find the trees, fit their leaves again to all rows, and grow some more from those."""
         split = self.splits[i]
         if len(split.scored) < _MIN_SCORED_ROWS:
-            return self.fit_plain(own, _TREES_UNCHECKED, rate or _RATE_UNCHECKED, seed)
-        steps = self._grow_until_no_gain(i, own, split, rate, seed, [], settings.MAX_TREES)
+            fitted = self.fit_plain(own, _TREES_UNCHECKED, rate or _RATE_UNCHECKED, seed)
+            return Member(fitted, Answers.none())
+        steps, scores = self._grow_until_no_gain(i, own, split, rate, seed, [], settings.MAX_TREES)
         if split.late and len(split.late.scored) >= _MIN_SCORED_ROWS:
             # No split so far can tell of a change among the latest rows.
             rate = steps[-1].rate
             n_most = int(settings.LATE_RATE / rate) + settings.STEP
-            steps += self._grow_until_no_gain(i, own, split.late, rate, seed, steps, n_most)
-        booster, _ = self._booster(i, own, None, seed + len(steps))
+            steps += self._grow_until_no_gain(i, own, split.late, rate, seed, steps, n_most)[0]
+        booster, _ = self.booster(i, own, None, seed + len(steps))
         parts = [step.refitted(booster) for step in steps]
         n_more = int(settings.MORE_TREES * settings.STEP * len(steps))
-        return Fitted.joined([*parts, Fitted.grown(booster, n_more, steps[-1].rate)])
+        fitted = Fitted.joined([*parts, Fitted.grown(booster, n_more, steps[-1].rate)])
+        return Member(fitted, Answers(split.scored, scores))
 
     def _grow_until_no_gain(
         self,
@@ -130,25 +143,26 @@ class Trainer:
         seed: int,
         earlier: list[Step],
         max_trees: int,
-    ) -> list[Step]:
-        """The steps that follow the `earlier` ones, up to the least held-out loss."""
+    ) -> tuple[list[Step], np.ndarray]:
+        """The steps after the `earlier` ones up to the least held-out loss, and its scores."""
         y = self.objective.y[split.scored]
         weights = np.ones(len(y)) if self.weights is None else self.weights[split.scored]
-        booster, scores = self._booster(member, own, split.learnt, seed + len(earlier))
+        booster, scores = self.booster(member, own, split.learnt, seed + len(earlier))
         for step in earlier:
             step.refitted(booster)
         steps, best, least_loss = [], 0, np.inf
         for n in range(settings.STEP, max_trees + 1, settings.STEP):
             its_rate = rate or settings.learning_rate(len(split.learnt), n)
             steps.append(Step(Fitted.grown(booster, settings.STEP, its_rate), its_rate))
-            loss = (self.objective.losses(scores.take(split.scored, axis=1), y) * weights).sum()
+            held_out = scores.take(split.scored, axis=1)
+            loss = (self.objective.losses(held_out, y) * weights).sum()
             if not best or loss < least_loss * (1 - settings.MIN_GAIN * (n - best)):
-                best, least_loss = n, loss
+                best, least_loss, best_scores = n, loss, held_out[0]
             if n - best >= settings.patience(best):
                 break
-        return steps[: best // settings.STEP]
+        return steps[: best // settings.STEP], best_scores
 
-    def _booster(
+    def booster(
         self, member: int, own: TreeSettings, learnt: np.ndarray | None, seed: int
     ) -> tuple[Any, np.ndarray]:
         """A booster that learns from the masked rows or from all, and the scores that it keeps."""

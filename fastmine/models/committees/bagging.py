@@ -15,10 +15,11 @@ from fastmine.models.committees.base import BaseCommittee
 from fastmine.models.committees.forest import Forest, Plan
 from fastmine.models.committees.members import MemberTask, Rows, check_member, fit_members
 from fastmine.models.committees.sampling import Sampling
+from fastmine.models.common.holdout import Answers
 from fastmine.models.common.parameters import check_count
 from fastmine.models.common.resampling import canonical_order, weights_of
 
-_OF_WHOLE_FOREST = ("oob_score_", "oob_rows_", "oob_answers_", "feature_importances_")
+_OF_WHOLE_FOREST = ("oob_score_", "oob_rows_", "oob_answers_", "feature_importances_", "errors_")
 
 
 class Bagging(BaseCommittee):
@@ -68,6 +69,7 @@ class Bagging(BaseCommittee):
         self.oob_score_ = np.nan
         if len(rows):
             self.oob_score_ = self._score(target.take(rows), found, weights_of(weights, rows))
+        self._note_answers(table, target, weights, Answers(rows, found))
         self.oob_rows_, self.oob_answers_ = rows, found
         if given_rows is not None:  # a row of a frequency table has become several
             self.oob_rows_, first = np.unique(given_rows[rows], return_index=True)

@@ -9,10 +9,12 @@ import numpy as np
 from fastmine.data.labels import encode_targets
 from fastmine.data.schema import Encoded
 from fastmine.data.target import Amounts, Target
-from fastmine.models.base import Estimator, Regressor
+from fastmine.models.base import Estimator
 from fastmine.models.committees.members import Rows
+from fastmine.models.common.holdout import Answers
 from fastmine.models.common.probing import prediction_work
 from fastmine.models.common.sklearn_adapter import contains_rows, needs_own_table
+from fastmine.models.intervals.regressor import IntervalRegressor
 
 
 class BaseCommittee(Estimator):
@@ -57,6 +59,11 @@ class BaseCommittee(Estimator):
     def _learn_target(self, y: Any, n_rows: int) -> Target:
         raise NotImplementedError
 
+    def _note_answers(
+        self, table: Encoded, target: Target, weights: np.ndarray | None, answers: Answers
+    ) -> None:
+        """Learn what else the committee's answers for held-out rows tell."""
+
     def _rows(self, table: Encoded, X: Any) -> Rows:
         return Rows(table, None if self.takes_encoded() or isinstance(X, Encoded) else X)
 
@@ -71,7 +78,7 @@ class BaseCommittee(Estimator):
         yield from (Rows(part, None) for part in table.batches(4 * n_outputs))
 
 
-class NumberCommittee(BaseCommittee, Regressor):
+class NumberCommittee(BaseCommittee, IntervalRegressor):
     """A regressor made of others."""
 
     def predict(self, X: Any) -> np.ndarray:
@@ -91,6 +98,11 @@ class NumberCommittee(BaseCommittee, Regressor):
 
     def _learn_target(self, y: Any, n_rows: int) -> Target:
         return Amounts(encode_targets(y, n_rows))
+
+    def _note_answers(
+        self, table: Encoded, target: Target, weights: np.ndarray | None, answers: Answers
+    ) -> None:
+        self._learn_errors(table, target.values, weights, answers)
 
     def _predictions(self, rows: Rows) -> np.ndarray:
         raise NotImplementedError

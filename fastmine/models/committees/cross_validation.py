@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -21,7 +20,8 @@ from fastmine.models.committees.pooling import (
     enough_of,
     member_losses,
 )
-from fastmine.models.common.resampling import in_canonical_order, weights_of
+from fastmine.models.common.holdout import Answers
+from fastmine.models.common.resampling import canonical_order, weights_of
 from fastmine.models.common.sklearn_adapter import is_frozen
 
 _N_FOLDS = 5
@@ -39,15 +39,18 @@ def weigh_members(
     random_state: Any,
     n_threads: int | None,
     verbose: bool,
-) -> Pool:
-    """The members' weights, which are equal if there are too few rows to hold any out."""
+) -> tuple[Pool, Answers | None]:
+    """The members' weights, and the answers that those give for the held-out rows.
+
+    If no rows are held out, the weights are equal.
+    """
     if len(members) == 1 or len(target) < MIN_ROWS:
-        return Pool.even(len(members))
-    if rows.given is None:
-        table, values, weights = in_canonical_order(rows.table, target.values, weights)
-        rows, target = Rows(table, None), replace(target, values=values)
+        return Pool.even(len(members)), None
+    order = canonical_order(rows.table, target.values) if rows.given is None else None
+    if order is not None:
+        rows, target, weights = rows.take(order), target.take(order), weights_of(weights, order)
     if not (folds := _folds(rows, target, random_state, n_threads)):
-        return Pool.even(len(members))
+        return Pool.even(len(members)), None
     models, running = list(members.values()), np.arange(len(members))
     answers, tested = [], np.zeros(0, np.intp)
     for fold in folds:
@@ -66,7 +69,9 @@ def weigh_members(
                 break
             running = running[stays]
     pool = Pool.fit(*evidence)
-    return pool._replace(weights=np.bincount(running, pool.weights, len(members)))
+    pooled = pool.combine(compress(outputs, pool.weights))
+    pool = pool._replace(weights=np.bincount(running, pool.weights, len(members)))
+    return pool, Answers(tested if order is None else order[tested], pooled)
 
 
 def _folds(rows: Rows, target: Target, random_state: Any, n_threads: int | None) -> list[Fold]:

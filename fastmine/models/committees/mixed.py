@@ -10,6 +10,7 @@ from fastmine.models.committees.members import Rows, member_output
 from fastmine.models.committees.named import WEIGHTED, NamedCommittee
 from fastmine.models.committees.pooling import Pool
 from fastmine.models.committees.voting import VotingCommittee
+from fastmine.models.intervals.regressor import IntervalRegressor
 
 
 class Committee(NamedCommittee, VotingCommittee):
@@ -169,3 +170,13 @@ class CommitteeRegressor(NamedCommittee, NumberCommittee):
         if self.voting == "majority":
             return np.quantile(outputs, 0.5, axis=0)  # which, unlike `median`, cannot overflow
         return (self.pool_ if self.voting == WEIGHTED else Pool.even(len(outputs))).combine(outputs)
+
+    def _uncalibrated_intervals(self, X: Any, level: float) -> np.ndarray:
+        """Without folds of its own, it is taken to err as much as its members do on average."""
+        ours = (own for own in self.members_ if isinstance(own, IntervalRegressor))
+        known = [own.errors_ for own in ours if own.errors_ and own.schema_ is self.schema_]
+        if not known:
+            return super()._uncalibrated_intervals(X, level)
+        table, predictions = self._encode(X), self.predict(X)
+        found = (own.intervals(table, predictions, level, self.n_threads) for own in known)
+        return Pool.even(len(known)).combine(own.ravel() for own in found).reshape(-1, 2)

@@ -16,6 +16,7 @@ from fastmine.models.committees.cross_validation import weigh_members
 from fastmine.models.committees.members import MemberTask, check_member, fit_members
 from fastmine.models.committees.pooling import Pool
 from fastmine.models.committees.voting import VOTINGS
+from fastmine.models.common.holdout import Answers
 from fastmine.models.common.parameters import check_choice
 from fastmine.models.common.sklearn_adapter import task_of
 from fastmine.models.registry import Role
@@ -48,9 +49,11 @@ class NamedCommittee(BaseCommittee):
         rows, target = self._rows(table, X), self._learn_target(y, len(table))
         self.candidates_, self.pool_ = list(named), Pool.even(len(named))
         if self.voting == WEIGHTED:
-            self.pool_ = weigh_members(
+            self.pool_, answers = weigh_members(
                 named, rows, target, weights, self.random_state, self.n_threads, self.verbose
             )
+            if answers:
+                self._note_answers(table, target, weights, answers)
         if self.estimators is None:
             named = self._default_members(n_repeats=_REPEATS)
         tasks = [MemberTask(named[name]) for name in self.names_]
@@ -66,6 +69,8 @@ class NamedCommittee(BaseCommittee):
         table: Encoded,
         y: Any,
         pool: Pool | None = None,
+        answers: Answers | None = None,
+        weights: Any = None,
         **parameters: Any,
     ) -> Self:
         """Assemble a committee from models that are fitted already.
@@ -80,6 +85,11 @@ class NamedCommittee(BaseCommittee):
             Their labels or numbers.
         pool : Pool, default=None
             The members' weights. By default they are equal.
+        answers : Answers, default=None
+            Some rows' indices, and what the committee predicted for them without having learnt
+            them. A regressor's intervals follow from those.
+        weights : ndarray of shape (n_rows,), default=None
+            What each row counts for in the intervals.
         **parameters
             The committee's other parameters.
 
@@ -90,7 +100,9 @@ class NamedCommittee(BaseCommittee):
         """
         pairs = [(name, clone(model)) for name, model in members.items()]
         own = cls().set_params(estimators=pairs, **parameters)
-        own._learn_target(y, len(own._learn_table(table)))
+        target = own._learn_target(y, len(own._learn_table(table)))
+        if answers:
+            own._note_answers(table, target, weights, answers)
         own.candidates_, own.pool_ = list(members), pool or Pool.even(len(members))
         own.members_ = [members[name] for name in own.names_]
         return own

@@ -1,4 +1,4 @@
-"""The validation rows by which IncNet and FSM decide when to stop learning."""
+"""The validation rows by which IncNet and FSM decide when to stop, and any model's answers."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,31 @@ from fastmine.data.schema import Encoded
 NEVER_HELD_OUT = -2
 _MIN_ROWS = 12
 _MAX_HELD_OUT = 10_000
+
+
+class Answers(NamedTuple):
+    """Numbers that were predicted for some training rows without learning from them."""
+
+    rows: np.ndarray
+    predictions: np.ndarray
+
+    @classmethod
+    def none(cls) -> "Answers":
+        return cls(np.zeros(0, np.intp), np.zeros(0))
+
+    @classmethod
+    def joined(cls, parts: "list[Answers]") -> "Answers":
+        """Each row once, with the mean of its predictions."""
+        rows, predictions = map(np.concatenate, zip(*parts, strict=True))
+        counts = np.bincount(rows)
+        means = np.bincount(rows, predictions / counts[rows])
+        return cls(kept := np.flatnonzero(counts), means[kept])
+
+    def thinned(self, n_most: int) -> "Answers":
+        if len(self.rows) <= n_most:
+            return self
+        kept = np.sort(np.random.default_rng(0).choice(len(self.rows), n_most, replace=False))
+        return Answers(self.rows[kept], self.predictions[kept])
 
 
 class HoldOut(NamedTuple):

@@ -17,7 +17,7 @@ from fastmine.data.weights import weigh_rows
 from fastmine.models.base import Classifier, documented_fit, geometric_steps
 from fastmine.models.common.feature_selection import held_out, select_columns
 from fastmine.models.common.fuzzy_units import UnitRules, parameters_by_unit, read_unit
-from fastmine.models.common.holdout import HoldOut
+from fastmine.models.common.holdout import Answers, HoldOut
 from fastmine.models.common.parameters import check_choice, check_count
 from fastmine.models.common.resampling import in_canonical_order
 from fastmine.models.common.rule_models import RuleModel
@@ -147,11 +147,13 @@ class BaseIncNet(RuleModel):
         holdout = HoldOut.make(table, strata, generator, self.n_threads)
         classes = y if isinstance(self, Classifier) else strata_of(self._targets(y))
         n_classes = len(labels) if isinstance(self, Classifier) else None
-        encoding, table = TargetEncoding.learn(
+        encoding, scored = TargetEncoding.learn(
             table, y, n_classes, weights, streams=streams, validation=held_out(holdout)
         )
-        selected = None if streams else select_columns(table, classes, holdout)
-        coder = Coder.learn(table, self.scale, self.n_threads, n_spare, selected, encoding.is_score)
+        selected = None if streams else select_columns(scored, classes, holdout)
+        coder = Coder.learn(
+            scored, self.scale, self.n_threads, n_spare, selected, encoding.is_score
+        )
         height = (2 + shape) * len(coder.numbers) + len(coder.shares)
         max_units = 128 if streams or len(table) >= 20_000 else 64
         max_units = self.max_units or min(max_units, max(600 // (1 + full * height), 4))
@@ -161,10 +163,13 @@ class BaseIncNet(RuleModel):
         networks.states["label"] = np.tile(labels, holdout.n_sets)
         networks.weights[:, 0] = np.tile(biases, holdout.n_sets)
         learner = Learner(networks, generator)
-        inputs = coder.code(table, self.n_threads)
-        learner.train(inputs, self._targets(y), weights, holdout, self.n_threads, self.verbose)
+        inputs = coder.code(scored, self.n_threads)
+        answers = learner.train(
+            inputs, self._targets(y), weights, holdout, self.n_threads, self.verbose
+        )
         self.coder_, self.scale_monitor_, self.n_passes_ = coder, ScaleMonitor(), learner.n_passes
         self.encoding_, self.learner_ = encoding, learner
+        self._note_validation(table, y, weights, answers)
 
     def _train_stream(self, table: Encoded, y: np.ndarray, given: np.ndarray | None) -> None:
         """Fit afresh on all of a stream's rows so far."""
@@ -231,7 +236,18 @@ class BaseIncNet(RuleModel):
         limit = np.inf if isinstance(self, Classifier) else 30
         targets = self._targets(y).clip(-limit, limit)
         inputs = self.coder_.code(scored, self.n_threads)
+        self._note_batch(table, y, weights, inputs)
         self.learner_.learn_batch(inputs, targets, weights, self.n_threads)
+
+    def _note_validation(
+        self, table: Encoded, y: np.ndarray, weights: np.ndarray | None, outputs: Answers
+    ) -> None:
+        """Learn what else the outputs for held-out rows tell."""
+
+    def _note_batch(
+        self, table: Encoded, y: np.ndarray, weights: np.ndarray | None, inputs: CodedRows
+    ) -> None:
+        """The same for a stream's batch, before the networks learn it."""
 
     def _outgrows_scale(self, y: np.ndarray) -> bool:
         """Whether a stream's target has changed its scale so much that the model must restart."""

@@ -3,15 +3,19 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from fastmine.data.labels import cost_matrix, encode_known_labels, encode_labels, encode_targets
 from fastmine.data.preprocessing import scaling
 from fastmine.data.preprocessing.coder import CodedRows
+from fastmine.data.schema import Encoded
 from fastmine.errors import DataError
-from fastmine.models.base import Classifier, Regressor, decide
+from fastmine.models.base import Classifier, decide
+from fastmine.models.common.holdout import Answers
 from fastmine.models.incnet import settings
 from fastmine.models.incnet.base import BaseIncNet
 from fastmine.models.incnet.stream import ScaleMonitor
+from fastmine.models.intervals.regressor import IntervalRegressor
 
 
 class IncNetClassifier(BaseIncNet, Classifier):
@@ -194,7 +198,7 @@ class IncNetClassifier(BaseIncNet, Classifier):
         return [(label, self.learner_.softmax.slope, 0) for label in self.classes_.tolist()]
 
 
-class IncNetRegressor(BaseIncNet, Regressor):
+class IncNetRegressor(BaseIncNet, IntervalRegressor):
     """A self-sizing neural network for a numeric target, which also gives error bars.
 
     The network has one hidden layer of local units. An extended Kalman filter trains it, while
@@ -296,8 +300,7 @@ class IncNetRegressor(BaseIncNet, Regressor):
             The standard deviation of a new target about each. Only with `return_std`.
         """
         if not return_std:
-            values = self._map_batches(X, lambda rows: self._outputs(rows)[0])
-            return values * self.target_unit_ + self.target_mean_
+            return self._unscaled(self._map_batches(X, lambda rows: self._outputs(rows)[0]))
         both = self._map_batches(
             X, lambda rows: self.learner_.values_and_deviations(rows, self.n_threads)
         )
@@ -330,6 +333,28 @@ class IncNetRegressor(BaseIncNet, Regressor):
     def _targets(self, y: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             return (y / 2 - self.target_mean_ / 2) / (self.target_unit_ or 1) * 2
+
+    def _unscaled(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs * self.target_unit_ + self.target_mean_
+
+    def _note_validation(
+        self, table: Encoded, y: np.ndarray, weights: np.ndarray | None, outputs: Answers
+    ) -> None:
+        self._learn_errors(
+            table, y, weights, Answers(outputs.rows, self._unscaled(outputs.predictions))
+        )
+
+    def _note_batch(
+        self, table: Encoded, y: np.ndarray, weights: np.ndarray | None, inputs: CodedRows
+    ) -> None:
+        if self.errors_:
+            predictions = self._unscaled(self._outputs(inputs)[0])
+            self.errors_ = self.errors_.updated(table, y, weights, predictions)
+
+    def _uncalibrated_intervals(self, X: Any, level: float) -> np.ndarray:
+        """Files of format 1 have no errors, so theirs are normal with the filter's deviations."""
+        values, deviations = self.predict(X, return_std=True)
+        return values[:, None] + deviations[:, None] * ndtri((1 - level) / 2) * [1, -1]
 
     def _outgrows_scale(self, y: np.ndarray) -> bool:
         old = np.array([self.target_unit_ and 1 / self.target_unit_])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.preprocessing.coder import CodedRows
-from fastmine.models.common.holdout import NEVER_HELD_OUT, HoldOut
+from fastmine.models.common.holdout import NEVER_HELD_OUT, Answers, HoldOut
 from fastmine.models.common.resampling import effective_weights, resample, weights_of
 from fastmine.models.incnet.calibration import Softmax
 from fastmine.models.incnet.networks import NO_FOLD, Networks, Predictor
@@ -50,10 +50,11 @@ class Learner:
         holdout: HoldOut,
         n_threads: int | None,
         verbose: bool,
-    ) -> None:
+    ) -> Answers:
         """Train a set of networks for each of the hold-out's, and keep the last at its best pass.
 
-        Each pass resamples weighted rows in proportion to their weights.
+        Each pass resamples weighted rows in proportion to their weights. The result has the first
+        network's outputs for the held-out rows at that pass.
         """
         networks, n_rows, pruning = self.networks, len(targets), self.networks.settings["pruning"]
         size = len(networks) // holdout.n_sets
@@ -65,6 +66,7 @@ class Learner:
 
         max_passes = int(min(max(1500 / n_rows**0.5, 2), _CHECKPOINTS[-1]))
         self.n_passes, least, n_misses = max_passes, np.inf, 0
+        answers = Answers.none()
         for n_passes in track(range(1, max_passes + 1), "Training", verbose):
             # A repeated row is no new evidence for a unit, so the pruning test gets stricter.
             networks.settings["pruning"] = pruning * n_passes**1.5
@@ -83,6 +85,7 @@ class Learner:
                 if loss < least:
                     self.networks, self.softmax = final.copy(), softmax
                     self.n_passes, least = n_passes, loss
+                    answers = Answers(held_out, outputs[:, 0].astype(np.float64))
                 elif n_misses == _PATIENCE:
                     break
 
@@ -105,6 +108,7 @@ class Learner:
         self.networks.settings["pruning"] = _STREAM_PRUNING
         self.predictor = self.networks.predictor()
         self._extend_range(inputs)
+        return answers
 
     def learn_batch(
         self,
