@@ -1,11 +1,11 @@
 """Figures of multidimensional scaling: the map and its Shepard diagram."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastmine.data.columns import Factor
 from fastmine.data.wording import count
 from fastmine.models.mds import MDS
 from fastmine.plot import style
@@ -48,34 +48,41 @@ def map(model: MDS, y: Any = None, *, rows: Any = None, ax: Axes | None = None) 
     if not hasattr(model, "point_stress_"):
         raise TypeError("plot.map takes a fitted MDS, such as MDS().fit(X)")
     ax, points = style.axes_or_new(ax), model.embedding_
-    n = len(points)
-    points = np.column_stack([points, np.zeros(n)])[:, :2] if points.shape[1] < 2 else points[:, :2]
-    points, n_clipped = clip_outliers(points)
-    scatter = Scatter(y, n)
-    scatter.draw(ax, *points.T)
-    handles, labels = scatter.add_key(ax)
-
-    if len(outliers := model.outliers_[:_MAX_OUTLIERS]):
-        ring: dict[str, Any] = {
-            "marker": "o",
-            "markersize": 11,
-            "color": "black",
-            "fillstyle": "none",
-        }
-        handles += ax.plot(*points[outliers].T, linestyle="", markeredgewidth=0.8, zorder=3, **ring)
-        labels.append("outlier (row index)")
-        indices = [str(row if rows is None else rows[row]) for row in outliers]
-        black = ["black"] * len(indices)
-        style.write_apart(ax, indices, points[outliers], black, xytext=(0, 12))
-    if isinstance(scatter.target, Factor):
-        style.legend_beside(ax, handles, labels)
-    elif handles:  # the colour bar has the room beside the axes
-        ax.legend(handles, labels, loc="upper right", frameon=False)
-    ax.set_aspect("equal", adjustable="datalim")
+    points = np.column_stack([points[:, :2], np.zeros(len(points))])[:, :2]
+    outliers = model.outliers_[:_MAX_OUTLIERS]
+    rings = {row: str(row if rows is None else rows[row]) for row in outliers}
+    note = "Ringed, with their index: the rows that the map shows worst." * bool(rings)
+    draw_rows(ax, points, y, rings, _title(model), note)
     ax.set(xlabel="dimension 1", ylabel="dimension 2")
-    clipped = f"Far out, and drawn at the edge: {count(n_clipped, 'row')}." * bool(n_clipped)
-    style.add_title(ax, _title(model), scatter.sampling_note, clipped)
     return ax
+
+
+def draw_rows(
+    ax: Axes,
+    points: np.ndarray,
+    y: Any,
+    rings: dict[int, str],
+    title: str,
+    note: str,
+    landmarks: Sequence[tuple[str, np.ndarray]] = (),
+) -> None:
+    """Draw the points of any map, with labelled rings around some rows and texts at some places."""
+    points, n_clipped = clip_outliers(points)
+    scatter = Scatter(y, len(points))
+    scatter.heighten_contrast()
+    scatter.draw(ax, *points.T)
+    style.legend_beside(ax, *scatter.add_key(ax))
+    if rings:
+        ring: dict[str, Any] = {"marker": "o", "markersize": 11, "fillstyle": "none", "zorder": 3}
+        ringed, black = points[list(rings)], ["black"] * len(rings)
+        ax.plot(*ringed.T, color="black", linestyle="", markeredgewidth=0.8, **ring)
+        style.write_apart(ax, list(rings.values()), ringed, black, xytext=(0, 12))
+    places = np.array([place for _, place in landmarks])
+    texts, box = [text for text, _ in landmarks], {"color": "white", "alpha": 0.7, "pad": 1}
+    style.write_apart(ax, texts, places, ["black"] * len(texts), bbox=box)
+    ax.set_aspect("equal", adjustable="datalim")
+    clipped = f"Far out, and drawn at the edge: {count(n_clipped, 'row')}." * bool(n_clipped)
+    style.add_title(ax, title, note, scatter.sampling_note, clipped)
 
 
 def shepard(model: MDS, X: Any, *, ax: Axes | None = None) -> Axes:
