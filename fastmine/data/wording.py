@@ -9,6 +9,15 @@ def amount(value: float, digits: int = 5) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:z.{digits}g}"
 
 
+def rounded(value: float) -> str:
+    """To three digits, or to a whole number if that has more."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else amount(value, 3)
+
+
+def signed(value: float) -> str:
+    return f"{'+' if value >= 0 else ''}{rounded(value)}"
+
+
 def printable(text: str) -> str:
     """With escapes for control characters, which a terminal would obey."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -21,6 +21,7 @@ class Role(Flag):
     MEMBER = auto()  # of the default committee
     RULES = auto()  # it gives crisp rules, which the report shows
     SAMPLED = auto()  # of a large table, even the final model learns from a sample
+    SQL = auto()  # `to_sql` takes it
     USUAL = STUDY | COMMAND
 
 
@@ -49,25 +50,25 @@ ENTRIES = [
         "ssv",
         "fastmine.models.tree:SSVTreeClassifier",
         "fastmine.models.tree:SSVTreeRegressor",
-        roles=Role.USUAL | Role.RULES,
+        roles=Role.USUAL | Role.RULES | Role.SQL,
     ),
     Entry(
         "rules",
         _FSM,
-        roles=Role.USUAL | Role.RULES | Role.SAMPLED,
+        roles=Role.USUAL | Role.RULES | Role.SAMPLED | Role.SQL,
         parameters={"membership": "rectangular"},
     ),
     Entry(
         "linear",
         _BASELINE,
         f"{_BASELINE}Regressor",
-        roles=Role.USUAL | Role.BASELINE | Role.SAMPLED,
+        roles=Role.USUAL | Role.BASELINE | Role.SAMPLED | Role.SQL,
     ),
     Entry(
         "additive",
         "fastmine.models.additive:AdditiveClassifier",
         "fastmine.models.additive:AdditiveRegressor",
-        roles=Role.USUAL | Role.SAMPLED,
+        roles=Role.USUAL | Role.SAMPLED | Role.SQL,
     ),
     Entry(
         "knn",
@@ -92,7 +93,7 @@ ENTRIES = [
         "boosted",
         "fastmine.models.boosting:BoostedTreesClassifier",
         "fastmine.models.boosting:BoostedTreesRegressor",
-        roles=Role.USUAL | Role.MEMBER,
+        roles=Role.USUAL | Role.MEMBER | Role.SQL,
     ),
     Entry("majority", _BASELINE, roles=Role.STUDY | Role.BASELINE, parameters=_CONSTANT),
     Entry(

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmine.data.restoring import decode_column
 from fastmine.data.schema import Kind, Schema
-from fastmine.data.wording import amount, count
+from fastmine.data.wording import count, rounded, signed
 from fastmine.models.additive.terms import MISSING, Term
 from fastmine.rules.tokens import format_value
 
@@ -31,13 +31,13 @@ def format_terms(
     lines = [f"# Each term's mean size, and its effects{f' on {on}' * bool(on)}."]
     n_detailed = len(terms) if shows_all else _MAX_TERMS_BY_CLASS * (len(labels) <= _MAX_CLASSES)
     if not by_class:
-        lines.append(f"intercept {_signed(intercepts[0])}")
+        lines.append(f"intercept {signed(intercepts[0])}")
     elif n_detailed:
         lines.append(f"intercept: {_listed(labels, intercepts)}")
     for i, term in enumerate(shown):
         name = " and ".join(format_value(schema.names[axis.column]) for axis in term.axes)
         effects = "" if by_class else f": {_effects(term, 0, schema)}"
-        lines.append(f"{name} ({_number(term.importance)}){effects}")
+        lines.append(f"{name} ({rounded(term.importance)}){effects}")
         if by_class and i < n_detailed:
             lines += [f"  {label}: {_effects(term, k, schema)}" for k, label in enumerate(labels)]
     if n_hidden := len(terms) - len(shown):
@@ -49,7 +49,7 @@ def _effects(term: Term, output: int, schema: Schema) -> str:
     """A pair's range, a number's effects at some quantiles, or those of the weightiest levels."""
     effects, (axis, *other), shares = term.effects[..., output], term.axes, term.shares
     if other:
-        return f"from {_signed(effects[shares > 0].min())} to {_signed(effects[shares > 0].max())}"
+        return f"from {signed(effects[shares > 0].min())} to {signed(effects[shares > 0].max())}"
     if schema.levels_of(axis.column):
         weightiest = np.argsort(-abs(effects) * shares, kind="stable")[:_MAX_LEVELS]
         cells = sorted(cell for cell in weightiest.tolist() if shares[cell])
@@ -80,12 +80,4 @@ def _roundest(low: float, high: float, is_date: bool) -> float:
 
 
 def _listed(places: list[str], effects: np.ndarray) -> str:
-    return ", ".join(map("{} {}".format, places, map(_signed, effects)))
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else amount(value, 3)
-
-
-def _signed(value: float) -> str:
-    return f"{'+' if value >= 0 else ''}{_number(value)}"
+    return ", ".join(map("{} {}".format, places, map(signed, effects)))

@@ -14,6 +14,7 @@ from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded
 from fastmine.models.base import Classifier, Estimator, Regressor, decide, documented_fit
 from fastmine.models.baselines import codec
+from fastmine.models.baselines.coefficients import Coefficients, matrix_sources
 from fastmine.models.common.parameters import check_choice
 from fastmine.models.common.sklearn_adapter import as_matrix
 
@@ -27,11 +28,42 @@ class _Baseline(Estimator):
     weights_: np.ndarray
     intercepts_: np.ndarray
 
+    @property
+    def coefficients_(self) -> Any:
+        """By column and level, the coefficients in the columns' own units."""
+        return self._coefficients().frame(getattr(self, "classes_", None))
+
+    @property
+    def intercept_(self) -> Any:
+        """What `coefficients_` are added to, which is the output for an average row."""
+        intercepts = self._coefficients().intercepts
+        return intercepts if len(intercepts) > 1 else intercepts.item()
+
+    def summary(self, *, all_rules: bool = False, quick: bool = False) -> str:
+        own = self._coefficients()
+        return own.text(getattr(self, "classes_", None), all_rules) if len(self.weights_) else ""
+
     def size(self) -> tuple[int, str]:
         return self.weights_.size + self.intercepts_.size, "weights"
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercepts_")
+
+    def _coefficients(self) -> Coefficients:
+        """Two classes have one output, which is the log-odds of the second."""
+        self._check_fitted()
+        weights, intercepts = self.weights_, self.intercepts_
+        if len(intercepts) == 2:
+            weights, intercepts = np.diff(weights), np.diff(intercepts)
+        if not len(weights):
+            return Coefficients(self.schema_, intercepts, [], [])
+        return Coefficients.of(self.encoding_, self.coder_, weights, intercepts)
+
+    def _matrix_sources(self) -> np.ndarray:
+        """By row of `weights_`: its column of `schema_`, whose `sources` lead on to the inputs."""
+        if not len(self.weights_):
+            return np.zeros(0, np.intp)
+        return matrix_sources(self.encoding_, self.coder_)
 
     def _learn_table(self, X: Any) -> Encoded:
         check_choice("kind", self.kind, ("linear", "constant"))
@@ -79,10 +111,17 @@ class Baseline(_Baseline, Classifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
+    coefficients_ : DataFrame
+        By column and level, the strongest first. A level adds its `coefficient`. A number, whose
+        level is "", adds `coefficient * (x - centre)` in its own unit, which for dates is a day.
+        `strength` is the root mean square of what is so added to the training rows.
+        Of two classes it is added to the log-odds of the second. More have a row each.
+    intercept_ : float or ndarray of shape (n_classes,)
+        What the coefficients are added to.
     weights_ : ndarray of shape (n_encoded_columns, n_classes)
-        The coefficients. The constant has none.
+        The coefficients of the standardised matrix. The constant has none.
     intercepts_ : ndarray of shape (n_classes,)
-        The intercepts of the logits.
+        The intercepts that go with those.
 
     Examples
     --------
@@ -185,15 +224,25 @@ class BaselineRegressor(_Baseline, Regressor):
 
     Attributes
     ----------
+    coefficients_ : DataFrame
+        By column and level, the strongest first. A level adds its `coefficient`. A number, whose
+        level is "", adds `coefficient * (x - centre)` in its own unit, which for dates is a day.
+        `strength` is the root mean square of what is so added to the training rows.
+    intercept_ : float
+        What the coefficients are added to.
     weights_ : ndarray of shape (n_encoded_columns, 1)
-        The coefficients. The constant has none.
+        The coefficients of the standardised matrix. The constant has none.
     intercepts_ : ndarray of shape (1,)
-        The intercept.
+        The intercept that goes with those.
 
     Examples
     --------
     >>> from fastmine import BaselineRegressor
     >>> BaselineRegressor("constant").fit([[0], [1], [2]], [1.0, 2.0, 6.0]).predict([[5]]).tolist()
+    [3.0]
+    >>> X = [[metres] for metres in range(1000)]
+    >>> model = BaselineRegressor().fit(X, [50 + 3 * metres for [metres] in X])
+    >>> model.coefficients_.coefficient["x0"].round(1).tolist()
     [3.0]
     """
 
