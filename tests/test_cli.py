@@ -220,3 +220,29 @@ def test_labels_print_on_a_terminal_that_lacks_their_letters(wine, tmp_path, mon
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     command = [sys.executable, "-m", "fastmine", "mine", str(tmp_path / "data.csv")]
     assert rb"then \u0141\xf3d\u017a" in subprocess.check_output(command)
+
+
+@pytest.mark.parametrize("name", ["boosted", "additive"])
+def test_monotonic_constraints_reach_the_model(name, wine, tmp_path):
+    options = ["--target=hue", f"--model={name}", "--monotonic=alcohol=1, Malic_acid=-1"]
+    assert main(["train", WINE, *options, "--monotonic=ash=+1", f"--out={tmp_path / 'm'}"]) == 0
+    model, X = load(tmp_path / "m"), wine[0].assign(**{"class": wine[1]})
+    assert model.monotonic == {"alcohol": 1, "Malic_acid": -1, "ash": 1}
+    assert (model.predict(X.assign(alcohol=X.alcohol + 1)) >= model.predict(X)).all()
+    assert main(["evaluate", WINE, *options, "--folds=2"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--target=hue --monotonic=ash=1", "needs --model"),
+        ("--target=hue --model=boosted --monotonic=ash=2,alcohol=1", "is not like"),
+        ("--target=hue --model=boosted --monotonic=age=1", "'age'"),
+        ("--model=boosted --monotonic=ash=1", "is for two classes"),
+    ],
+)
+def test_unsuitable_constraints_are_refused(options, message, capsys):
+    assert main(["evaluate", WINE, *options.split()]) > 0
+    out, error = capsys.readouterr()
+    assert message in error
+    assert not out

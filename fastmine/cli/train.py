@@ -1,6 +1,7 @@
 """`fastmine train` and `fastmine evaluate`: one model."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -32,6 +33,13 @@ Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="A parameter of the model. May be repeated."),
 ]
+Monotonic = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COLUMN=1|-1",
+        help="The answer only rises (1) or falls (-1) with the column. May be repeated.",
+    ),
+]
 
 
 @options.expand_groups
@@ -42,6 +50,7 @@ def train(
     out: Annotated[Path, Option(metavar="MODEL", help="The file to save the model in.")],
     name: Choice = "ssv",
     changes: Changes = None,
+    monotonic: Monotonic = None,
     force: options.Force = False,
     costs: options.Costs = None,
     seed: options.Seed = 0,
@@ -57,7 +66,7 @@ def train(
 
     output.check_free([out], Path(data).expanduser(), force)
     problem, layout = _pose(data, reading, roles)
-    model = _make(name, problem.y, changes, seed, options.parse_costs(costs))
+    model = _make(name, problem, changes, monotonic, seed, options.parse_costs(costs))
     if not as_json:
         findings.show_problem(problem, layout)
     save(fit_model(model, problem.table, problem.y, problem.data.fit_weights), out)
@@ -81,6 +90,7 @@ def evaluate(
     roles: options.Roles,
     name: Choice = "ssv",
     changes: Changes = None,
+    monotonic: Monotonic = None,
     test: Annotated[
         str | None, Option(metavar="FILE", help="Score on these rows, in place of folds.")
     ] = None,
@@ -104,7 +114,7 @@ def evaluate(
 
     problem, layout = _pose(data, reading, roles)
     mistakes = options.parse_costs(costs)
-    model, separate = _make(name, problem.y, changes, seed, mistakes), None
+    model, separate = _make(name, problem, changes, monotonic, seed, mistakes), None
     if test is not None:
         rows = options.read_for(problem.table.schema, test, reading)
         labels = rows[find_column(problem.target, rows.columns, "target")]
@@ -136,9 +146,13 @@ def _pose(data: str, reading: dict[str, Any], roles: dict[str, Any]) -> tuple[An
         return pose(frame, **roles, symbolic=reading.get("symbolic", ())), frame.attrs["layout"]
 
 
-def _make(name: str, y: Any, changes: list[str] | None, seed: int, costs: Any) -> Any:
+def _make(
+    name: str, problem: Any, changes: Changes, monotonic: Monotonic, seed: int, costs: Any
+) -> Any:
     from fastmine.data.labels import cost_matrix
+    from fastmine.models.common.monotonic import monotonic_signs
 
+    y = problem.y
     models = registry.create(Role.COMMAND, y.task, random_state=seed, costs=costs)
     if name not in models:
         raise ValueError(
@@ -157,4 +171,20 @@ def _make(name: str, y: Any, changes: list[str] | None, seed: int, costs: Any) -
         parameters[key] = {"None": None, "True": True, "False": False}.get(value, value)
         with suppress(ValueError):
             parameters[key] = json.loads(value)
+    if monotonic:
+        if "monotonic" not in known:
+            able = [key for key, own in models.items() if "monotonic" in own.get_params()]
+            raise BadParameter(f"it needs --model {' or '.join(able)}", param_hint="--monotonic")
+        parameters["monotonic"] = signs = _parse_signs(monotonic)
+        monotonic_signs(
+            signs, problem.table.schema, len(y.class_sizes)
+        )  # before any fold is fitted
     return models[name].set_params(**parameters)
+
+
+def _parse_signs(texts: list[str]) -> dict[str, int]:
+    """Commas separate the entries too."""
+    entry = r"\s*([^=]+?)\s*=\s*([-+]?1)\s*(?:,|$)"
+    if bad := [text for text in texts if not re.fullmatch(f"(?:{entry})+", text)]:
+        raise BadParameter(f"{bad[0]!r} is not like age=1,debt=-1", param_hint="--monotonic")
+    return {column: int(sign) for text in texts for column, sign in re.findall(entry, text)}
