@@ -217,5 +217,5 @@ def test_the_report_in_a_browser_keeps_text_as_text_and_holds_no_rows(tmp_path, 
     assert not re.search(r"<(script|b|i)>|pwned|patient-|src=|href=", page)
     assert "&lt;script&gt;" in page
     assert "<bdi>العمر</bdi> &" in page
-    assert re.findall(r' id="(\w+)"', page)[:4] == ["verdict", "best", "classes", "rules"]
+    assert re.findall(r' id="(\w+)"', page)[:4] == ["verdict", "best", "importance", "rules"]
     assert re.search("The saved knn (model contains|and committee models contain)", page)

@@ -156,7 +156,8 @@ def test_a_regressor_can_have_any_role(regressor, role, monkeypatch, tmp_path, c
     assert not project.failures
     assert project.comparison.evaluations["step"].r2 > 0.2
     has_rules = regressor is StepWithRules
-    assert ("The best rules" in report) == ("2 rules" in capsys.readouterr().out) == has_rules
+    assert ("rules" in project.results["models"]["step"]) == has_rules
+    assert ("(step): 2 rules" in capsys.readouterr().out) == has_rules
     assert "<th>Right</th>" not in report
 
 

@@ -32,13 +32,12 @@ def show_problem(problem: Problem, layout: dict[str, Any]) -> None:
 def show_rules(project: Any, name: str, all_rules: bool) -> None:
     """As soon as a model of crisp rules is done."""
     if name in registry.names(Role.RULES) and hasattr(model := project.model(name), "rules_"):
-        evaluation = project.comparison.evaluations[name]
+        comparison, stick = project.comparison, project.comparison.yardstick
+        figure, ends = stick.spell(comparison.merit(name)), comparison.interval(name)
+        score = f"{stick.noun} {figure}  (95% interval {stick.spell_interval(ends)})"
         kind = {"ssv": "SSV tree", "rules": "Crisp FSM"}.get(name, "Rules")
         title = f"{kind} ({name}): {count(len(model.rules_), 'rule')}"
-        show_section(
-            title,
-            f"{model.summary(all_rules=all_rules)}\n\nOn new rows: {evaluation.summary()[0][1]}",
-        )
+        show_section(title, f"{model.summary(all_rules=all_rules)}\n\nOn new rows: {score}")
 
 
 def show_project(project: Any, out: Path | None) -> None:

@@ -19,10 +19,16 @@ def mine(
     force: options.Force = False,
     costs: options.Costs = None,
     scoring: options.Scoring = None,
-    folds: options.Folds = 10,
+    positive: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="The class to act on. By default the costliest or rarest."),
+    ] = None,
+    folds: Annotated[
+        int | None, Option(min=2, metavar="N", help="By default 10, or fewer for many rows.")
+    ] = None,
     seed: options.Seed = 0,
     max_rules: Annotated[
-        int | None, Option(min=1, metavar="N", help="Simplify the tree to a list of at most N.")
+        int | None, Option(min=1, metavar="N", help="Give the tree and crisp FSM at most N rules.")
     ] = None,
     all_rules: Annotated[bool, Option("--all-rules", help="Print all, however many.")] = False,
     scheduler: options.Scheduler = None,
@@ -49,6 +55,7 @@ def mine(
             force=force,
             verbose=True,
             on_step=None if as_json else show,
+            positive=positive,
             folds=folds,
             seed=seed,
             scoring=scoring,

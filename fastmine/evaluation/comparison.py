@@ -1,14 +1,14 @@
 """Models on the same folds, and whether their differences are more than chance."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from fastmine.data.wording import listed, sized
+from fastmine.data.wording import amount, listed, sized
 from fastmine.evaluation.display import aligned, as_frame, duration, frame_text, html_table
 from fastmine.evaluation.estimate import summarise
 from fastmine.evaluation.intervals import (
@@ -22,11 +22,21 @@ from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.splitting import Splitter
 from fastmine.evaluation.study import Study, dataset_for, trials_of
 from fastmine.evaluation.unordered_dates import check_unordered_dates
+from fastmine.evaluation.yardstick import Yardstick
 from fastmine.models import registry
 from fastmine.models.common.sklearn_adapter import task_of
 from fastmine.models.registry import Role
 
 LEVEL = 0.05
+_FIGURES = "cost", "log_loss", "auc", "rmse", "mae", "r2"
+# By title, the attribute and the format of the figures that a table shows beside the ranking one.
+_BESIDE: dict[str, tuple[str, Callable[[float], str]]] = {
+    "Cost per row": ("cost", partial(amount, digits=4)),
+    "Accuracy": ("accuracy", lambda share: f"{share:.{1 + (0.99 < share < 1)}%}"),
+    "AUC": ("auc", "{:.3f}".format),
+    "MAE": ("mae", partial(amount, digits=4)),
+    "R squared": ("r2", "{:z.3f}".format),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,8 +47,8 @@ class Comparison:
     ----------
     evaluations : dict of str to Evaluation
         By the model's name.
-    by_cost : bool
-        Whether the cheapest model is the best, and not the one with the highest score.
+    by : {"score", "cost", "log_loss", "rmse"}
+        What ranks the models. `compare` goes by the score or the cost.
 
     References
     ----------
@@ -58,7 +68,36 @@ class Comparison:
     """
 
     evaluations: dict[str, Evaluation]
-    by_cost: bool = False
+    by: str = "score"
+
+    @property
+    def by_cost(self) -> bool:
+        """Whether the cheapest model is the best."""
+        return self.by == "cost"
+
+    @cached_property
+    def yardstick(self) -> Yardstick:
+        """The figure that ranks the models, and how it prints."""
+        own = list(self.evaluations.values())
+        return Yardstick(self.by, max(own, key=lambda each: np.nan_to_num(each.score, nan=-np.inf)))
+
+    @property
+    def winner(self) -> tuple[float, tuple[float, float]]:
+        """The merit to expect of the best model on new rows, and its 95% interval.
+
+        Each fold counts with the model that does best on the others, so no lucky win flatters it.
+        """
+        ranking, stick = self.ranking, self.yardstick
+        merits = np.array([self._merits(name) for name in ranking])
+        weights = stick.example.fold_weights
+        terms = np.nan_to_num(merits * (1 if weights is None else weights), nan=-1e300)
+        picks = (terms.sum(axis=1, keepdims=True) - terms).argmax(axis=0)
+        picked, parts = (
+            merits[picks, np.arange(len(picks))],
+            self._parts(*(ranking[i] for i in picks)),
+        )
+        own = None if parts is None else parts[np.arange(len(picks)), np.arange(len(picks))]
+        return stick.mean(picked), stick.interval(picked, own)
 
     @property
     def ranking(self) -> list[str]:
@@ -91,10 +130,13 @@ class Comparison:
         first, second = self.evaluations[a], self.evaluations[b]
         scores, weights = np.array([self._merits(a), self._merits(b)]), first.fold_weights
         periods = [each.period_scores for each in (first, second) if each.period_scores is not None]
-        if len(periods) == 2 and not self.by_cost:
+        if len(periods) == 2 and self.by in ("score", "rmse"):
             scores, weights = np.array(periods), None
         differences = period_differences(scores) if first.forward else scores[0] - scores[1]
         widening = first.test_to_train + (serial_variance(differences) if first.forward else 0)
+        if (parts := self._parts(a, b)) is not None:
+            differences, weights = (parts[0] - parts[1]).ravel(), None
+            widening /= parts.shape[2]
         p = paired_p_value(differences, widening, weights)
         if p is None:
             return self._sign_test(*(first, second) if differences[0] > 0 else (second, first))
@@ -123,7 +165,7 @@ class Comparison:
             own = self.evaluations[name]
             rows[name] = (
                 dict(zip(("score", "low", "high"), (own.score, *own.interval()), strict=True))
-                | ({} if own.cost is None else {"cost": own.cost})
+                | {key: getattr(own, key) for key in _FIGURES if getattr(own, key) is not None}
                 | {"p_against_best": self.p_value(name, ranking[0], adjusted=True)}
                 | {"fit_seconds": own.fit_seconds, "predict_seconds": own.predict_seconds}
                 | dict(zip(("size", "size_unit"), own.size or (np.nan, ""), strict=True))
@@ -138,18 +180,24 @@ class Comparison:
         list of list of str
             The header, and a row for each model.
         """
-        best = self.evaluations[(ranking := self.ranking)[0]]
-        cost_title = ["Cost per row"] * (best.cost is not None)
-        rows = [["", best.title, "95% interval", *cost_title, "p against best", "Fit", "Size"]]
+        stick, ranking = self.yardstick, self.ranking
+        beside = {
+            title: spell
+            for title, (name, spell) in _BESIDE.items()
+            if title != stick.title and getattr(self.evaluations[ranking[0]], name) is not None
+        }
+        rows = [["", stick.title, "95% interval", *beside, "p against best", "Fit", "Size"]]
         for name in ranking:
             own, p = self.evaluations[name], self.p_value(name, ranking[0], adjusted=True)
+            figures = ((getattr(own, _BESIDE[title][0]), spell) for title, spell in beside.items())
+            p_text = "" if np.isnan(p) else f"{p:.3f}" if p >= 0.001 else "<0.001"
             rows.append(
                 [
                     str(name),
-                    best.spell(own.score),
-                    best.spell_interval(own.interval()),
-                    *(f"{own.cost:.4g}" for _ in cost_title),
-                    "" if own is best or np.isnan(p) else f"{p:.3f}" if p >= 0.001 else "<0.001",
+                    stick.spell(self.merit(name)),
+                    stick.spell_interval(self.interval(name)),
+                    *("" if figure is None else spell(figure) for figure, spell in figures),
+                    p_text * (name != ranking[0]),
                     duration(own.fit_seconds),
                     sized(*own.size) if own.size else "",
                 ]
@@ -166,8 +214,12 @@ class Comparison:
         return html_table(self.cells())
 
     def _merits(self, name: str) -> np.ndarray:
-        own = self.evaluations[name]
-        return -own.fold_costs if self.by_cost and own.fold_costs is not None else own.fold_scores
+        return self.yardstick.fold_merits(self.evaluations[name])
+
+    def _parts(self, *names: str) -> np.ndarray | None:
+        """By model, fold and part, if all these models have parts."""
+        parts = [self.evaluations[name].part_merits for name in names]
+        return None if any(each is None for each in parts) else np.array(parts)
 
     def _sign_test(self, winner: Evaluation, loser: Evaluation) -> float:
         """On the rows that only one of the two gets right, or comes closer to."""
@@ -195,9 +247,24 @@ class Comparison:
         Returns
         -------
         float
-            Its score, or minus its cost if `by_cost` is set.
+            Its score, or minus its cost, log loss or mean squared error.
         """
-        return float(np.average(self._merits(name), weights=self.evaluations[name].fold_weights))
+        return self.yardstick.mean(self._merits(name))
+
+    def interval(self, name: str) -> tuple[float, float]:
+        """Compute the 95% interval of the figure that a model is ranked by.
+
+        Parameters
+        ----------
+        name : str
+            The model's name.
+
+        Returns
+        -------
+        tuple of (float, float)
+            The lower and the upper end of its `merit`.
+        """
+        return self.yardstick.interval(self._merits(name), self.evaluations[name].part_merits)
 
     @cached_property
     def _adjusted(self) -> dict[frozenset[str], float]:
@@ -327,7 +394,9 @@ def compare(
             for name, model in models.items():
                 trials = trials_of(model, splitting.folds)
                 evaluations[name] = summarise(study, splitting, workers.run(trials, str(name)))
-        comparison = Comparison(evaluations, costs is not None and scoring is None)
+        comparison = Comparison(
+            evaluations, "cost" if costs is not None and not scoring else "score"
+        )
         if data.unordered_dates:
             best = comparison.ranking[0]
             check_unordered_dates(study, models[best], evaluations[best])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.folds import Fold
+from fastmine.data.metrics import log_loss
 from fastmine.evaluation.intervals import effective_count
 from fastmine.evaluation.result import Evaluation, fold_weights
 from fastmine.evaluation.splitting import Splitter, Splitting
@@ -136,6 +137,12 @@ def summarise(study: Study, splitting: Splitting, outcomes: Sequence[Outcome]) -
     probabilities = np.concatenate(parts) if len(parts) == len(outcomes) else None
     figures = truth.metrics(predicted, probabilities, weights)
     if probabilities is not None:
+        figures["fold_log_losses"] = np.array(
+            [
+                log_loss(own, study.target.values[test], study.weights_of(test))
+                for own, (_, test) in zip(parts, folds, strict=True)
+            ]
+        )
         probabilities = probabilities[first].astype(np.float64, copy=False)
         probabilities[first < 0] = np.nan
     n_tested = len(once) if weights is None else round(effective_count(weights[once]))

@@ -1,5 +1,6 @@
 """Permutation importance: how much worse a model does on new rows when a column is shuffled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -137,8 +138,12 @@ def measure(
     seed: Any,
     work: float = STUDY_WORK,
     n_repeats: int | None = None,
+    together: Sequence[Sequence[int]] = (),
 ) -> Importances:
-    """The importances within a budget of `work`, or else from `n_repeats` shuffles of all rows."""
+    """The importances within a budget of `work`, or else from `n_repeats` shuffles of all rows.
+
+    Each set of inputs in `together` is shuffled as one, and its first has the result.
+    """
     probe = Probe(model, X)
     shuffler = _Shuffler(probe, target, weights, as_generator(seed))
     columns = probe.inputs_read
@@ -149,11 +154,16 @@ def measure(
             columns = shuffler.screen(columns, max(n_affordable // 2, _MIN_COLUMNS))
         each = max(n_predictions // (len(columns) + 1), _MIN_ROWS)
         n_rows, n_repeats = min(each, n_rows), int(np.clip(each // n_rows, 1, _MAX_REPEATS))
+    firsts = np.arange(len(probe.names))
+    for each in together:
+        firsts[list(each)] = each[0]
+    columns = np.unique(firsts[columns])
+    sets = [np.flatnonzero(firsts == column) for column in columns]
     rows, shares = shuffler.sample(n_rows)
     own = shuffler.losses(probe.take(rows), rows)[0]
     sums, squares = np.zeros((2, len(columns), len(rows)))
     for _ in range(n_repeats if len(columns) else 0):
-        changes = shuffler.shuffled_losses(rows, list(columns[:, None])) - own
+        changes = shuffler.shuffled_losses(rows, sets) - own
         sums += changes
         squares += changes**2
 

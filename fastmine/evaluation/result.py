@@ -39,10 +39,15 @@ class Evaluation:
         The score on each fold's test rows, and on its training rows.
     fold_costs : ndarray of shape (n_folds,) or None
         The mean cost of a test row, if costs were given.
+    fold_log_losses : ndarray of shape (n_folds,) or None
+        The log loss on each fold's test rows, if the model has probabilities.
     fold_sizes, fold_totals : ndarray of shape (n_folds,)
         The number of test rows, and their total weight if they have weights.
     period_scores : ndarray of shape (10,) or None
         Of fewer than ten forward folds: the score in each tenth of the test rows by time.
+    part_merits : ndarray of shape (n_folds, n_parts) or None
+        In a project of few folds: the figure that ranks its models, on parts of each fold's test
+        rows. The folds alone would tell too little about its variance.
     predictions : ndarray of shape (n_rows,)
         Each row's prediction when it was first a test row, masked if it never was.
     probabilities : ndarray of shape (n_rows, n_classes) or None
@@ -121,6 +126,8 @@ class Evaluation:
     forward: bool = False
     period_scores: np.ndarray | None = None
     row_errors: np.ndarray | None = None
+    fold_log_losses: np.ndarray | None = None
+    part_merits: np.ndarray | None = None
 
     @property
     def score(self) -> float:
@@ -150,6 +157,11 @@ class Evaluation:
         if self.cost_matrix is None:
             return None
         return float((self._counts.sum(axis=1) @ self.cost_matrix).min() / self._counts.sum())
+
+    @property
+    def accuracy(self) -> float | None:
+        """The share of all test rows whose class was right, or None for a numeric target."""
+        return None if self.confusion is None else float(self._counts.trace() / self._counts.sum())
 
     @property
     def recall(self) -> np.ndarray:
@@ -221,13 +233,37 @@ class Evaluation:
         """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}")
-        widening = 1 + serial_variance(self.fold_scores) if self.forward else self.test_to_train
-        low, high = t_interval(self.fold_scores, widening * corrected, level, self.fold_weights)
-        if self.scoring != "accuracy":
-            best = 0.0 if self.scoring.startswith("neg_") else 1.0
-            return low, high if self.scoring == "score" else min(high, best)
+        return self.interval_of(self.fold_scores, self.scoring, level, corrected)
+
+    def interval_of(
+        self, scores: np.ndarray, scoring: str, level: float = 0.95, corrected: bool = True
+    ) -> tuple[float, float]:
+        """Compute the same interval for any figure of the folds.
+
+        Parameters
+        ----------
+        scores : ndarray of shape (n_folds,)
+            The figure on each fold's test rows.
+        scoring : str
+            Its name. One that starts with "neg_" is at most 0.
+        level : float, default=0.95
+            The confidence.
+        corrected : bool, default=True
+            False gives the plain t interval.
+
+        Returns
+        -------
+        tuple of (float, float)
+            The lower and the upper end.
+        """
+        widening = 1 + serial_variance(scores) if self.forward else self.test_to_train
+        low, high = t_interval(scores, widening * corrected, level, self.fold_weights)
+        if scoring != "accuracy":
+            best = 0.0 if scoring.startswith("neg_") else 1.0
+            return low, high if scoring == "score" else min(high, best)
         if corrected:
-            floor, ceiling = map(float, wilson_interval(self.score, self.n_tested, level))
+            accuracy = np.average(scores, weights=self.fold_weights)
+            floor, ceiling = wilson_interval(accuracy, self.n_tested, level)
             low, high = float(np.fmin(low, floor)), float(np.fmax(high, ceiling))
         return max(low, 0.0), min(high, 1.0)
 
@@ -266,7 +302,7 @@ class Evaluation:
             An accuracy in per cent, and a loss without its minus sign.
         """
         if self.scoring != "accuracy":
-            return f"{-score if self.scoring.startswith('neg_') else score:z.4g}"
+            return amount(-score if self.scoring.startswith("neg_") else score, 4)
         # With the digits that tell this model's from 100%.
         return f"{score:.{max(1, int(-np.log10(1 - self.score))) if self.score < 1 else 1}%}"
 
@@ -307,6 +343,8 @@ class Evaluation:
             lines.append(("Balanced accuracy", f"{self.balanced_accuracy:.1%}"))
         if self.log_loss is not None and self.scoring != "neg_log_loss":
             lines.append(("Log loss", f"{self.log_loss:z.3g}"))
+        if self.auc is not None and self.scoring != "roc_auc":
+            lines.append(("AUC", f"{self.auc:.3f}"))
         others = {"RMSE": self.rmse, "MAE": self.mae, "R squared": self.r2}
         lines += [(title, amount(own, 4)) for title, own in others.items() if own is not None]
         if self.cost is not None:

@@ -20,6 +20,7 @@ class Role(Flag):
     BASELINE = auto()  # `compare` adds it
     MEMBER = auto()  # of the default committee
     RULES = auto()  # it gives crisp rules, which the report shows
+    READABLE = auto()  # a person can read the whole model
     SAMPLED = auto()  # of a large table, even the final model learns from a sample
     SQL = auto()  # `to_sql` takes it
     USUAL = STUDY | COMMAND
@@ -50,25 +51,25 @@ ENTRIES = [
         "ssv",
         "fastmine.models.tree:SSVTreeClassifier",
         "fastmine.models.tree:SSVTreeRegressor",
-        roles=Role.USUAL | Role.RULES | Role.SQL,
+        roles=Role.USUAL | Role.RULES | Role.READABLE | Role.SQL,
     ),
     Entry(
         "rules",
         _FSM,
-        roles=Role.USUAL | Role.RULES | Role.SAMPLED | Role.SQL,
+        roles=Role.USUAL | Role.RULES | Role.SAMPLED | Role.READABLE | Role.SQL,
         parameters={"membership": "rectangular"},
     ),
     Entry(
         "linear",
         _BASELINE,
         f"{_BASELINE}Regressor",
-        roles=Role.USUAL | Role.BASELINE | Role.SAMPLED | Role.SQL,
+        roles=Role.USUAL | Role.BASELINE | Role.SAMPLED | Role.READABLE | Role.SQL,
     ),
     Entry(
         "additive",
         "fastmine.models.additive:AdditiveClassifier",
         "fastmine.models.additive:AdditiveRegressor",
-        roles=Role.USUAL | Role.SAMPLED | Role.SQL,
+        roles=Role.USUAL | Role.SAMPLED | Role.READABLE | Role.SQL,
     ),
     Entry(
         "knn",

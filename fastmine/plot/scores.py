@@ -84,7 +84,7 @@ def confusion(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Draw each model's score with its 95% interval, the best on top.
+    """Draw the figure that ranks each model with its 95% interval, the best on top.
 
     A square marks a model that is significantly worse than the best.
 
@@ -113,22 +113,19 @@ def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
         raise TypeError("plot.comparison takes the result of compare(models, X, y)")
     names = comparison.ranking
     ax = style.axes_or_new(ax, height=1.4 + 0.4 * len(names))
-    results = [comparison.evaluations[name] for name in names]
-    best, coords = results[0], np.arange(len(names))
-    sign = -1 if best.scoring.startswith("neg_") else 1
-    scores = sign * np.array([own.score for own in results])
-    ends = sign * np.array([own.interval() for own in results])
+    stick, coords = comparison.yardstick, np.arange(len(names))
+    scores = np.array([stick.shown(comparison.merit(name)) for name in names])
+    ends = np.array([list(map(stick.shown, comparison.interval(name))) for name in names])
     worse = np.array([comparison.beats(names[0], name) for name in names])
     for rows, colour, marker in ((~worse, style.COLOURS[0], "o"), (worse, style.COLOURS[5], "s")):
         ax.hlines(coords[rows], *ends[rows].T, color=colour, linewidth=2)
         ax.plot(scores[rows], coords[rows], marker, color=colour, clip_on=False)
-    for place, own in enumerate(results):
-        cost = f", cost {own.cost:.3g}" if comparison.by_cost else ""
-        text = own.spell(own.score) + cost
+    for place, name in enumerate(names):
+        text = stick.spell(comparison.merit(name))
         ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center")
     style.label_ticks(ax, "y", [style.as_text(name) for name in names])
-    ax.set(ylim=(len(names) - 0.5, -0.5), xlabel=f"{best.title.lower()}, with its 95% interval")
-    if best.scoring == "accuracy":
+    ax.set(ylim=(len(names) - 0.5, -0.5), xlabel=f"{stick.noun}, with its 95% interval")
+    if stick.title == "Accuracy":
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         ax.locator_params(axis="x", nbins=6)
     ax.grid(axis="x", color=style.FAINT)

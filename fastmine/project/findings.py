@@ -1,20 +1,23 @@
 """What a project's results say, whether they have just been made or are read from a folder."""
 
 import shlex
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastmine.data.target import KINDS
-from fastmine.data.wording import amount
 from fastmine.evaluation.comparison import LEVEL, Comparison
 from fastmine.evaluation.display import class_name
 from fastmine.evaluation.intervals import holm
 from fastmine.models import registry
 from fastmine.models.registry import Role
 from fastmine.project.records import as_evaluation
+from fastmine.rules.rule import format_percent
+from fastmine.rules.tokens import format_value
 
+FEW_RULES = 12
 _IMBALANCED = 0.9  # the share of the rows in one class from which accuracy misleads
 
 
@@ -26,15 +29,12 @@ class Findings:
     @cached_property
     def comparison(self) -> Comparison:
         """The `Comparison` of the models that have been evaluated."""
-        records, settings = self.results["models"], self.results["settings"]
         evaluations = {
             name: as_evaluation(own["evaluation"])
-            for name, own in records.items()
+            for name, own in self._records.items()
             if "evaluation" in own
         }
-        return Comparison(
-            evaluations, settings["costs"] is not None and settings["scoring"] is None
-        )
+        return Comparison(evaluations, self._ranked_by)
 
     @property
     def failures(self) -> dict[str, str]:
@@ -55,9 +55,40 @@ class Findings:
     @property
     def best_rules(self) -> str | None:
         """The name of the better model of crisp rules."""
-        return next(
-            (name for name in self.comparison.ranking if name in registry.names(Role.RULES)), None
-        )
+        return next(self._ranked(Role.RULES), None)
+
+    @property
+    def best_readable(self) -> str | None:
+        """The name of the best model that a person can read whole: rules, curves or weights."""
+        return next(self._ranked(Role.READABLE), None)
+
+    @property
+    def short_rules(self) -> str | None:
+        """The name of the best model that has at most twelve rules."""
+        sizes = {name: own.get("rules", {}).get("count") for name, own in self._records.items()}
+        return next((name for name in self._ranked() if 0 < (sizes[name] or 0) <= FEW_RULES), None)
+
+    @property
+    def checks(self) -> dict[str, Any]:
+        """The best model's `targeting` or `residuals`, `worst` groups and loss over `time`."""
+        return self._records[self.best].get("checks", {})
+
+    @property
+    def drivers(self) -> dict[str, Any] | None:
+        """The `importance` of each column, those that are `important`, and their `curves`."""
+        return self.results.get("drivers")
+
+    @property
+    def threshold(self) -> float | None:
+        """The recommended probability from which to act on the class of interest, or None."""
+        found = self.checks.get("targeting")
+        return found["threshold"]["recommended"] if found else None
+
+    @property
+    def positive_name(self) -> str | None:
+        """The class of interest as it prints, or None for a numeric target."""
+        classes, code = self.comparison.yardstick.example.classes, self.results.get("positive")
+        return None if classes is None or code is None else class_name(classes.tolist()[code])
 
     @property
     def beats_constant(self) -> bool:
@@ -73,17 +104,40 @@ class Findings:
     @property
     def verdict(self) -> str:
         """The conclusion of the study, in a sentence or two."""
-        comparison, best = self.comparison, self.best
-        guess = KINDS[self.results["task"]].constant_name
-        guess = "the cheapest class" if comparison.by_cost else guess
+        comparison, best, stick = self.comparison, self.best, self.comparison.yardstick
         if not self.beats_constant:
-            return f"Nothing beats the baseline: no model is clearly better than naming {guess}."
+            return f"Nothing beats the baseline: no model is clearly better than {self.guess}."
         others = [name for name in comparison.ranking if name not in (best, self.constant)]
         rivals = [name for name in others if not comparison.beats(best, name)]
-        over = "the other models" if rivals == others and others[1:] else ", ".join(rivals)
+        over = _joined(rivals) if len(rivals) <= 3 else f"{len(rivals)} other models"
         close = f" Its lead over {over} could be chance." if rivals else ""
+        own, constant = map(stick.spell, (comparison.winner[0], comparison.merit(self.constant)))
         kind = "cheapest" if comparison.by_cost else "best"
-        return f"The {kind} model is {best}, with {self._merit_in_words}.{close}"
+        return (
+            f"The {kind} model is {best}. Its {stick.noun} on new rows is {own}, where "
+            f"{self.guess} gives {constant}.{close}"
+        )
+
+    @property
+    def conclusions(self) -> list[str]:
+        """The verdict, the price of a readable model, the leading columns and whom to act on."""
+        if not self.beats_constant:
+            return [self.verdict]
+        found = [self.verdict, self._price_of_reading]
+        if self.drivers and (leading := list(map(format_value, self.drivers["important"][:3]))):
+            found.append(f"The prediction rests most on {_joined(leading)}.")
+        if targeting := self.checks.get("targeting"):
+            own = targeting["threshold"]
+            share, recall, rate, usual = (
+                f"{format_percent(each)}%"
+                for each in (own["share"], own["recall"], own["precision"], targeting["base_rate"])
+            )
+            found.append(
+                f"Acting from a probability of {own['recommended']} takes {share} of the rows and "
+                f"finds {recall} of class {self.positive_name}. Of the rows taken, {rate} are of "
+                f"that class, against {usual} of all."
+            )
+        return list(filter(None, found))
 
     @property
     def advice(self) -> str | None:
@@ -103,21 +157,52 @@ class Findings:
         )
 
     def __str__(self) -> str:
-        return "\n".join(filter(None, [str(self.comparison), self.verdict, self.advice]))
+        return "\n".join(filter(None, [str(self.comparison), *self.conclusions, self.advice]))
 
     __repr__ = __str__
 
     @property
-    def _merit_in_words(self) -> str:
-        best = self.comparison.evaluations[self.best]
-        if self.comparison.by_cost:
-            return f"a cost of {best.cost:.4g} for each new row"
-        if best.scoring == "neg_mean_squared_error" and best.baseline is not None:
-            own, constant = (amount((-each) ** 0.5, 4) for each in (best.score, best.baseline))
-            return f"a root mean squared error of {own} on new rows (the mean's is {constant})"
-        return f"{best.title.lower()} {best.spell(best.score)} on new rows"
+    def guess(self) -> str:
+        """What the constant model does, in words."""
+        if self.comparison.by == "log_loss":
+            return "always stating the classes' shares"
+        name = KINDS[self.results["task"]].constant_name
+        return f"always naming {'the cheapest class' if self.comparison.by_cost else name}"
+
+    @property
+    def _records(self) -> dict[str, Any]:
+        return self.results["models"]
+
+    @property
+    def _ranked_by(self) -> str:
+        """The first format does not say, and went by the score or the cost."""
+        settings = self.results["settings"]
+        by_cost = settings["costs"] is not None and settings["scoring"] is None
+        return self.results.get("ranked_by", "cost" if by_cost else "score")
+
+    def _ranked(self, role: Role | None = None) -> Iterator[str]:
+        names = self.comparison.ranking
+        return (name for name in names if role is None or name in registry.names(role))
+
+    @property
+    def _price_of_reading(self) -> str:
+        comparison, stick, name = self.comparison, self.comparison.yardstick, self.best_readable
+        if name is None or name == self.best:
+            return "It is also the best model that a person can read." * bool(name)
+        own, best = comparison.merit(name), comparison.merit(self.best)
+        gap = abs(stick.shown(own) / stick.shown(best) - 1) if stick.is_loss and best else None
+        than = "against" if gap is None else f"{gap:.{int(gap < 0.1)}%} more than"
+        chance = "" if comparison.beats(self.best, name) else " That gap could be chance."
+        return (
+            f"The best readable model is {name}. On the same folds its {stick.noun} is "
+            f"{stick.spell(own)}, {than} the best's {stick.spell(best)}.{chance}"
+        )
 
     @property
     def constant(self) -> str:
         """The name of the model that always says the same."""
         return KINDS[self.results["task"]].constant_model
+
+
+def _joined(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

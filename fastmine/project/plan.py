@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmine.data.folds import Fold
+from fastmine.data.labels import cost_matrix, find_classes
 from fastmine.data.target import Target
 from fastmine.errors import DataError
 from fastmine.evaluation.splitting import Splitter, Splitting
@@ -16,6 +17,8 @@ from fastmine.evaluation.study import Study
 from fastmine.models import registry
 from fastmine.models.common.parameters import is_count
 from fastmine.models.registry import Role
+from fastmine.models.tree.objective import class_of_interest
+from fastmine.models.tree.training import Training
 from fastmine.project.problem import Problem
 
 # A table with more than twice so many rows or cells is large.
@@ -23,6 +26,7 @@ _SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 2_500_000
 _MIN_SAMPLE_ROWS = 5000
 _LARGE_FOLDS = 5
+_FOLDS = {8000: 3, 1500: 5, 0: 10}  # by the least number of rows
 _UNEVEN = 1.2  # classes are sampled at different rates if those differ by more than this factor
 
 
@@ -34,7 +38,7 @@ class Settings:
     task: str | None = None
     group: str | None = None
     keep: tuple[str, ...] = ()
-    folds: int | str = 10  # or, for folds that were given, their checksum
+    folds: int | str | None = None  # None goes by the size; given folds have their checksum here
     seed: int = 0
     costs: tuple[tuple[Any, Any, float], ...] | None = None
     scoring: str | None = None
@@ -42,6 +46,7 @@ class Settings:
     time: str | bool | None = None
     weight: str | None = None
     missing: tuple[str, ...] = ()
+    positive: Any = None
 
     @classmethod
     def of(
@@ -56,6 +61,25 @@ class Settings:
     @property
     def cost_mapping(self) -> dict[tuple[Any, Any], float] | None:
         return None if self.costs is None else {(a, b): cost for a, b, cost in self.costs}
+
+    def ranked_by(self, task: str) -> str:
+        """The kind of yardstick that ranks a new study's models."""
+        if self.scoring is not None:
+            return "score"
+        return "cost" if self.costs else "rmse" if task == "regression" else "log_loss"
+
+    def interest(self, problem: Problem) -> int | None:
+        """The index of the class of interest, or None for a numeric target."""
+        y = problem.y
+        if y.classes is None:
+            if self.positive is not None:
+                raise DataError(f"positive names a class, but {problem.target!r} is a number")
+            return None
+        if self.positive is not None:
+            return find_classes([self.positive], y.classes, "positive")[0]
+        costs = cost_matrix(self.cost_mapping, y.classes)
+        rows = Training(problem.table, y.values, len(y.classes), problem.data.weights, costs, 1)
+        return class_of_interest(rows)
 
     def models(self, task: str) -> dict[str, Any]:
         return registry.create(Role.STUDY, task, random_state=self.seed, max_rules=self.max_rules)
@@ -73,7 +97,10 @@ class Plan(NamedTuple):
         limit = int(np.clip(_SAMPLE_CELLS // n_columns, _MIN_SAMPLE_ROWS, _SAMPLE_ROWS))
         large = n_rows > 2 * limit
         # Forward folds stay as many: only their number shows how much periods differ.
-        cv = min(cv, _LARGE_FOLDS) if large and is_count(cv) and not problem.data.time else cv
+        if cv is None:
+            cv = next(n for least, n in _FOLDS.items() if least <= n_rows * (not problem.data.time))
+        elif large and is_count(cv) and not problem.data.time:
+            cv = min(cv, _LARGE_FOLDS)
         splitting = Splitter(study, cv, 1).split(seed)
         sampled = problem.sample(limit, seed) if large else np.ones(n_rows, dtype=bool)
         # In the form that they are stored in, so that a model that is added later gets the same.

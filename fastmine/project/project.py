@@ -5,8 +5,10 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
+
+from sklearn.base import clone
 
 from fastmine.data.weights import encode_weights
 from fastmine.data.wording import listed
@@ -16,9 +18,11 @@ from fastmine.models import registry
 from fastmine.models.committees.named import NamedCommittee
 from fastmine.models.common.parameters import is_count
 from fastmine.models.registry import COMMITTEE, Role
-from fastmine.project import provenance, report
-from fastmine.project.findings import Findings
+from fastmine.project import insights, provenance, report
+from fastmine.project.findings import FEW_RULES, Findings
 from fastmine.project.folder import FOLDS, MAP, REPORT, Folder, model_file, votes_file
+from fastmine.project.insights.columns import histograms
+from fastmine.project.jsonable import as_jsonable
 from fastmine.project.leakage import warn_of_leakage
 from fastmine.project.map import draw_map
 from fastmine.project.plan import Plan, Settings
@@ -28,6 +32,7 @@ from fastmine.project.trials import Trials, Tried
 from fastmine.project.votes import Votes
 from fastmine.store import contains_rows, load, save
 
+_SHORT = "few_rules"
 OnStep = Callable[["Project", str | None], None]
 
 
@@ -102,9 +107,9 @@ class Project(Findings):
         on_step : callable, default=None
             Gets the project and None at the start, and then each model's name when that is done.
         **settings
-            `target`, `task`, `group`, `keep`, `missing`, `folds`, `seed`, `scoring` and
-            `max_rules`, as on the command line. `folds` may also be any `cv` of `evaluate`. `time`
-            is a column's name, None to find out whether a date orders the rows, or False.
+            `target`, `task`, `positive`, `group`, `keep`, `missing`, `folds`, `seed`, `scoring`
+            and `max_rules`, as on the command line. `folds` may also be any `cv` of `evaluate`.
+            `time` is a column's name, None to find out whether a date orders the rows, or False.
 
         Returns
         -------
@@ -114,19 +119,21 @@ class Project(Findings):
         if isinstance(sample_weight, str):
             settings["weight"], sample_weight = sample_weight, None
         cv, reading = settings.pop("folds", Settings.folds), reading or {}
-        if not is_count(cv) and settings.get("time") is None:
+        is_given = cv is not None and not is_count(cv)
+        if is_given and settings.get("time") is None:
             settings["time"] = False  # folds that the user gives are not second-guessed
         given, frame = Settings.of(costs, **settings), provenance.as_frame(data, reading)
         problem = provenance.pose_with(
-            given, frame, reading, sample_weight=sample_weight, finds_group=is_count(cv)
+            given, frame, reading, sample_weight=sample_weight, finds_group=not is_given
         )
         models = given.models(problem.task)
         # These refuse bad costs, scorings and folds before anything is written.
         study = Study.of([models["linear"]], problem.data, costs, given.scoring)
         plan = Plan.make(problem, study, cv, given.seed)
-        given = replace(given, folds=int(cv) if is_count(cv) else plan.checksum)
+        given = replace(given, folds=plan.checksum if is_given else cv and int(cv))
         results = provenance.first_results(data, reading, frame, problem, given)
-        results["plan"] = plan.record
+        results |= {"plan": plan.record, "ranked_by": given.ranked_by(problem.task)}
+        results["positive"] = given.interest(problem)
 
         home = folder = None if out is None else Folder(out)
         with _locked(home):
@@ -141,7 +148,10 @@ class Project(Findings):
                     folder.write_arrays(FOLDS, **arrays)
             self = cls.__new__(cls)
             self._hold(folder, results, data)
-            self.problem, self._trials = problem, Trials(problem, plan, given, verbose)
+            self.problem, self._trials = (
+                problem,
+                Trials(problem, plan, given, self._ranked_by, verbose),
+            )
             self._run(models, on_step or (lambda *_: None))
             if home and folder and folder is not home:
                 home.adopt(folder)
@@ -215,7 +225,8 @@ class Project(Findings):
         arrays = self._folder.read_arrays(FOLDS)
         if arrays["sampled"].shape != (len(self.problem.table),):
             raise DataError(f"{self._folder.path / FOLDS} is not this project's")
-        return Trials(self.problem, Plan.restore(arrays, self.results["plan"]), self._settings)
+        plan = Plan.restore(arrays, self.results["plan"])
+        return Trials(self.problem, plan, self._settings, self._ranked_by)
 
     def _current_results(self) -> dict[str, Any]:
         """What the folder holds now, which must still be this study."""
@@ -254,6 +265,8 @@ class Project(Findings):
         if not (evaluations := self.comparison.evaluations):
             first = next(iter(self.failures.values()))
             raise DataError(f"every model failed, the first with {first}")
+        self._shorten_rules(models)
+        evaluations = self.comparison.evaluations
         if self._folder and not self.failures:
             for name in registry.names(Role.MEMBER):
                 (self._folder.path / votes_file(name)).unlink(missing_ok=True)
@@ -266,6 +279,30 @@ class Project(Findings):
             notes.append(as_sentence(warning))
         self.results["notes"] = list(dict.fromkeys(filter(None, notes)))
         self._finish()
+
+    def _shorten_rules(self, models: dict[str, Any]) -> None:
+        """If the best rules are too many for the report, try the same model with few."""
+        name, records = str(self.best_rules), self.results["models"]
+        if (
+            _SHORT not in records
+            and records.get(name, {}).get("rules", {}).get("count", 0) > FEW_RULES
+        ):
+            model = clone(models[name]).set_params(max_rules=FEW_RULES)
+            self._record(_SHORT, self._trials.run(_SHORT, model))
+
+    def _find_drivers(self) -> None:
+        """By the best of the usual single models, since a committee is slow to fit again."""
+        records, interest = self.results["models"], self.results["positive"]
+        usual = self._settings.models(self.results["task"])
+        ranking = [name for name in self.comparison.ranking if name in usual]
+        name = next((name for name in ranking if name not in (COMMITTEE, self.constant)), None)
+        if name and name != (self.drivers or {}).get("model") and self.beats_constant:
+            measure = partial(self._trials.importances, usual[name])
+            additive = (
+                self.model("additive") if "evaluation" in records.get("additive", ()) else None
+            )
+            drivers = insights.drivers(self.problem, measure, additive, interest)
+            self.results["drivers"] = drivers | {"model": name}
 
     def _join(self, committee: NamedCommittee, models: dict[str, Any]) -> Tried:
         names = [name for name in committee.named_members() if name in self.comparison.evaluations]
@@ -285,7 +322,7 @@ class Project(Findings):
         return votes
 
     def _record(self, name: str, tried: Tried) -> None:
-        evaluation, final, votes = tried
+        evaluation, final, held_out, votes = tried
         record: dict[str, Any] = {"type": type(final).__name__, "file": None}
         record["evaluation"] = as_record(evaluation, marks_mistakes=True)
         if votes:
@@ -302,7 +339,11 @@ class Project(Findings):
             ):
                 save(final, self._folder.path / model_file(name))
                 record |= {"file": model_file(name), "contains_rows": contains_rows(final)}
-        self._models[name] = final
+        self._models[name], self.results["models"][name] = final, record
+        vars(self).pop("comparison", None)
+        if name == self.best:  # its answers for single rows are not kept
+            interest, by = self.results.get("positive"), self.comparison.by
+            record["checks"] = insights.checks(self.problem, held_out, interest, by)
         self._enter(name, record)
 
     def _enter(self, name: str, record: dict[str, Any]) -> None:
@@ -313,12 +354,19 @@ class Project(Findings):
 
     def _finish(self) -> None:
         self.results |= {"best": self.best, "beats_baseline": self.beats_constant}
+        if "positive" in self.results:  # which the first format lacks
+            self._find_drivers()
         if not self._folder:
             return
+        if "positive" in self.results and "histograms" not in self.results:
+            found = histograms(self.problem, self.results["positive"])
+            self.results["histograms"] = as_jsonable(found)
         picture = self._folder.path / MAP
         if not picture.exists() or "map" not in self.results:
+            drivers = self.drivers or {"important": []}
+            weights = {name: drivers["importance"][name][0] for name in drivers["important"]}
             png, self.results["map"] = draw_map(
-                self.problem, self._settings.seed, self._trials.verbose, {}
+                self.problem, self._settings.seed, self._trials.verbose, weights
             )
             self._folder.write(MAP, png)
         self._folder.write(REPORT, report.render(self, picture.read_bytes()).encode())

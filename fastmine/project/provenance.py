@@ -116,7 +116,7 @@ def pose_again(results: dict[str, Any], data: Any, sample_weight: Any) -> Proble
         used = (name for name in frame.columns if columns.get(name, "ignored") != "ignored")
         settings = replace(settings, task=results["task"], keep=tuple(used))
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # the notes have them
-        options = {"as_typed": as_typed, "finds_group": isinstance(settings.folds, int)}
+        options = {"as_typed": as_typed, "finds_group": not isinstance(settings.folds, str)}
         options["raw_time"] = results.get("raw_time", False)
         problem = pose_with(
             settings, frame, known["reading"], sample_weight=sample_weight, **options

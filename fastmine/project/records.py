@@ -22,6 +22,8 @@ _ARRAYS = {
     "fold_train_scores": float,
     "period_scores": float,
     "fold_costs": float,
+    "part_merits": float,
+    "fold_log_losses": float,
     "fold_sizes": int,
     "fold_totals": float,
     "confusion": None,  # counts or weights

@@ -1,30 +1,37 @@
 """A project's work on one model: its estimate on the plan's folds, and its final fit."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine.data.folds import Fold, as_generator
+from fastmine.data.folds import Fold, as_generator, rows_together
 from fastmine.data.weights import weigh_rows
 from fastmine.evaluation.dataset import Dataset
 from fastmine.evaluation.estimate import summarise
+from fastmine.evaluation.importance import Importances, measure
 from fastmine.evaluation.result import Evaluation
-from fastmine.evaluation.study import Study, Trial, trials_of
+from fastmine.evaluation.study import Outcome, Study, Trial, trials_of
 from fastmine.evaluation.unordered_dates import check_unordered_dates
 from fastmine.models import registry
 from fastmine.models.committees.named import NamedCommittee
 from fastmine.models.common.sklearn_adapter import takes_encoded
 from fastmine.models.registry import Role
+from fastmine.project.insights.held_out import HeldOut
 from fastmine.project.plan import Plan, Settings
 from fastmine.project.problem import Problem
 from fastmine.project.votes import JointStudy, Votes
+
+_ENOUGH_FOLDS = 10  # for a t test. Fewer are cut into parts, each of a few rows or groups at least
+_N_PARTS, _MIN_PART = 30, 10
+_IMPORTANCE_SHARE = 0.4  # of the folds
 
 
 class Tried(NamedTuple):
     evaluation: Evaluation
     model: Any  # the final one
+    held_out: HeldOut
     votes: Votes | None = None  # of a member of the committee
 
 
@@ -40,15 +47,12 @@ class Trials:
     problem: Problem
     plan: Plan
     settings: Settings
+    ranked_by: str
     verbose: bool = False
 
     def run(self, name: str, model: Any) -> Tried:
-        splitting, whole = self.plan.splitting, self._study(model, self.problem.data)
-        study, folds = whole, splitting.folds
-        if self._reweighted and takes_encoded(model):
-            study = self._study(model, self._reweighted)
-        elif self._reweighted:
-            folds = [Fold(train[self._even_sample[train]], test) for train, test in folds]
+        whole = self._study(model, self.problem.data)
+        study, folds = self._on_folds(model, whole)
         trials = trials_of(model, folds)
         with study.workers(-1, self.verbose) as workers:
             if self.plan.sampled.all():  # the final fit is as long as a fold, and runs beside them
@@ -57,7 +61,7 @@ class Trials:
                 outcomes, rows = workers.run(trials, name), self.plan.final_rows(name)
                 final = (whole if rows is None else study).fit(model, rows)[0]
         votes = Votes.of(outcomes, study.target) if name in registry.names(Role.MEMBER) else None
-        return Tried(summarise(study, splitting, outcomes), final, votes)
+        return self._tried(study, outcomes, final)._replace(votes=votes)
 
     def join(self, committee: NamedCommittee, members: dict[str, Any], votes: list[Votes]) -> Tried:
         """A committee of this kind, from its members' final models and their answers."""
@@ -70,7 +74,18 @@ class Trials:
         final = committee.of_fitted(
             members, problem.table, problem.y, pool, answers, weights, **own
         )
-        return Tried(summarise(study, splitting, joint.outcomes()), final)
+        return self._tried(study, joint.outcomes(), final)
+
+    def importances(self, model: Any, together: list[list[int]]) -> Importances:
+        """Those of a model that is fitted without the test rows of the last few folds."""
+        study, folds = self._on_folds(model, self._study(model, self.problem.data))
+        last = folds[-max(round(_IMPORTANCE_SHARE * len(folds)), 1) :]
+        train = reduce(np.intersect1d, (fold.train for fold in last))
+        test = reduce(np.union1d, (fold.test for fold in last))
+        if 2 * len(train) < len(folds[-1].train):
+            train, test = folds[-1]
+        rows = self.problem.table.take(test), study.target.take(test), study.weights_of(test)
+        return measure(study.fit(model, train)[0], *rows, self.settings.seed, together=together)
 
     def check_unordered_dates(self, model: Any, evaluation: Evaluation) -> str | None:
         return check_unordered_dates(self._study(model, self.problem.data), model, evaluation)
@@ -97,6 +112,44 @@ class Trials:
         # Not by the sample's own draws, which would keep the same rows again.
         draws = as_generator([self.settings.seed, 1]).random(len(factors))
         return draws < factors / factors.max()
+
+    def _tried(self, study: Study, outcomes: list[Outcome], final: Any) -> Tried:
+        splitting, merits = self.plan.splitting, None
+        held_out = HeldOut.of(study, splitting.folds, outcomes)
+        is_ranked = self.ranked_by != "log_loss" or held_out.probabilities is not None
+        if self.ranked_by != "score" and is_ranked and self._parts is not None:
+            _, losses = held_out.losses(self.ranked_by)
+            weights = np.ones(len(losses)) if held_out.weights is None else held_out.weights
+            means = np.bincount(self._parts, weights * losses) / np.bincount(self._parts, weights)
+            merits = -means.reshape(len(splitting.folds), -1)
+        evaluation = replace(summarise(study, splitting, outcomes), part_merits=merits)
+        return Tried(evaluation, final, held_out)
+
+    @cached_property
+    def _parts(self) -> np.ndarray | None:
+        """By test row, fold after fold: its part. None if the folds are enough, or too small."""
+        folds, *_, forward = self.plan.splitting
+        if forward or len(folds) >= _ENOUGH_FOLDS or isinstance(self.settings.folds, str):
+            return None
+        n_parts, together, parts = -(-_N_PARTS // len(folds)), rows_together(self.problem.table), []
+        generator, strata = as_generator(self.settings.seed), self.problem.y.strata
+        for i, (_, test) in enumerate(folds):
+            units = test if together is None else together[test]
+            _, firsts, codes = np.unique(units, return_index=True, return_inverse=True)
+            if len(firsts) < _MIN_PART * n_parts:
+                return None
+            order = np.lexsort((generator.random(len(firsts)), strata[test[firsts]]))
+            parts.append(i * n_parts + np.argsort(order)[codes] % n_parts)
+        return np.concatenate(parts)
+
+    def _on_folds(self, model: Any, whole: Study) -> tuple[Study, list[Fold]]:
+        """The study and the folds by which a model learns the classes in their true shares."""
+        folds = self.plan.splitting.folds
+        if self._reweighted and takes_encoded(model):
+            return self._study(model, self._reweighted), folds
+        if self._reweighted:
+            folds = [Fold(train[self._even_sample[train]], test) for train, test in folds]
+        return whole, folds
 
     def _study(self, model: Any, data: Dataset) -> Study:
         return _Study.of([model], data, self.settings.cost_mapping, self.settings.scoring)

@@ -18,6 +18,7 @@ Sum = tuple[tuple[float, str], ...]
 # Tables use this for "never". In days it rounds up, to a year that Python's dates lack.
 _END_OF_TIME = np.datetime64("9999-12-31T23:59:59.999999")
 _END_IN_DAYS = days_of(_END_OF_TIME)
+_BRIEF_LEVELS = 6
 
 
 class _Printable:
@@ -221,3 +222,11 @@ def _levels(condition: Levels) -> str:
     if len(levels) == 1:
         return f"{name} {'!=' if condition.negated else '='} {format_value(levels[0])}"
     return f"{name} {'not ' * condition.negated}in {format_set(levels)}"
+
+
+def brief(condition: Condition) -> str:
+    """For a reader, and not for the parser: a long set of levels is cut short."""
+    if not isinstance(condition, Levels) or len(condition.levels) <= _BRIEF_LEVELS + 1:
+        return str(condition)
+    start, _, end = str(replace(condition, levels=condition.levels[:_BRIEF_LEVELS])).rpartition("}")
+    return f"{start} and {len(condition.levels) - _BRIEF_LEVELS:,} more}}{end}"
