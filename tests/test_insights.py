@@ -68,10 +68,13 @@ def test_costs_rank_and_set_the_threshold_and_a_class_can_be_named():
 def test_a_number_is_shown_in_its_units_with_few_rules_worst_groups_and_time(tmp_path):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"area": rng.uniform(40, 200, 3000), "kind": rng.choice(list("abcd"), 3000)})
-    X["sold"] = np.datetime64("2020-01-01") + np.arange(3000) // 3
+    X["age"], X["sold"] = rng.random(3000), np.datetime64("2020-01-01") + np.arange(3000) // 3
     noise = rng.normal(size=3000) * np.where(X["kind"] == "d", 40_000, 4000)
     project = fm.Project.mine(
-        X.assign(price=3000 * X["area"] + noise), tmp_path, folds=3, time="sold"
+        X.assign(price=1000 * X["area"] + 100_000 * X["age"] + noise),
+        tmp_path,
+        folds=3,
+        time="sold",
     )
     page, checks = (tmp_path / "report.html").read_text(), project.checks
     assert project.comparison.cells()[0][1:5] == ["RMSE", "95% interval", "MAE", "R squared"]

@@ -155,8 +155,8 @@ def measure(
         each = max(n_predictions // (len(columns) + 1), _MIN_ROWS)
         n_rows, n_repeats = min(each, n_rows), int(np.clip(each // n_rows, 1, _MAX_REPEATS))
     firsts = np.arange(len(probe.names))
-    for each in together:
-        firsts[list(each)] = each[0]
+    for inputs in together:
+        firsts[list(inputs)] = inputs[0]
     columns = np.unique(firsts[columns])
     sets = [np.flatnonzero(firsts == column) for column in columns]
     rows, shares = shuffler.sample(n_rows)

@@ -40,11 +40,16 @@ class Yardstick(NamedTuple):
 
     def interval(self, merits: np.ndarray, parts: np.ndarray | None) -> tuple[float, float]:
         """The 95% interval of the mean of the folds' merits, by their parts if they have any."""
-        example = self.example
+        example, mean = self.example, self.mean(merits)
+        if self._is_own:
+            return example.interval_of(merits, example.scoring)
         if parts is None:
-            return example.interval_of(merits, example.scoring if self._is_own else "neg_")
-        low, high = t_interval(parts.ravel(), example.test_to_train / parts.shape[1], 0.95)
-        return self.mean(merits) - (high - low) / 2, min(self.mean(merits) + (high - low) / 2, 0)
+            low, high = example.interval_of(merits, "score")
+        else:
+            low, high = t_interval(parts.ravel(), example.test_to_train / parts.shape[1], 0.95)
+        # The margin is taken as a factor, since a loss is skewed and cannot fall below 0.
+        factor = float(np.exp(np.minimum((high - low) / 2 / (abs(mean) or 1), 50)))
+        return mean * factor, mean / factor
 
     def shown(self, merit: float) -> float:
         """A loss as a positive number, in the target's units if it has any."""

@@ -114,8 +114,8 @@ class Findings:
         own, constant = map(stick.spell, (comparison.winner[0], comparison.merit(self.constant)))
         kind = "cheapest" if comparison.by_cost else "best"
         return (
-            f"The {kind} model is {best}. Its {stick.noun} on new rows is {own}, where "
-            f"{self.guess} gives {constant}.{close}"
+            f"The {kind} model is {best}. Expect its {stick.noun} on new rows to be {own}, "
+            f"where {self.guess} gives {constant}.{close}"
         )
 
     @property

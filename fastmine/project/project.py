@@ -363,8 +363,7 @@ class Project(Findings):
             self.results["histograms"] = as_jsonable(found)
         picture = self._folder.path / MAP
         if not picture.exists() or "map" not in self.results:
-            drivers = self.drivers or {"important": []}
-            weights = {name: drivers["importance"][name][0] for name in drivers["important"]}
+            weights = insights.map_weights(self.drivers) if self.drivers else {}
             png, self.results["map"] = draw_map(
                 self.problem, self._settings.seed, self._trials.verbose, weights
             )

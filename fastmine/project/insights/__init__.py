@@ -11,6 +11,8 @@ from fastmine.project.insights.held_out import HeldOut
 from fastmine.project.jsonable import as_jsonable
 from fastmine.project.problem import Problem
 
+_MAPPED_COLUMNS = 3  # at least, or the map would be a line
+
 
 def checks(problem: Problem, own: HeldOut, interest: int | None, ranked_by: str) -> dict[str, Any]:
     """How one model does on the rows that it had not seen."""
@@ -46,3 +48,12 @@ def drivers(
             "curves": columns.curves(additive, important, interest) if additive else [],
         }
     )
+
+
+def map_weights(found: dict[str, Any]) -> dict[str, float]:
+    """The importances of the columns that matter, and of the next ones if those are too few."""
+    rises = {name: rise for name, (rise, _) in found["importance"].items() if rise > 0}
+    names = dict.fromkeys([*found["important"], *rises])
+    return {
+        name: rises[name] for name in list(names)[: max(len(found["important"]), _MAPPED_COLUMNS)]
+    }

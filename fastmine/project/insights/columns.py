@@ -17,7 +17,7 @@ _N_BINS = 16
 _MAX_CLASSES = 4  # with histograms of their own
 _ALIKE = 0.9  # the share of each other's variance that near copies explain
 _MAX_COMPARED_LEVELS, _MAX_COMPARED_CATEGORICALS = 60, 24
-_N_CURVES, _N_POINTS, _N_LEVELS = 6, 80, 8
+_N_CURVES, _N_POINTS, _N_LEVELS = 6, 80, 12
 
 
 def histograms(problem: Problem, interest: int | None) -> dict[str, Any]:
@@ -102,7 +102,20 @@ def curves(additive: Any, leading: list[str], interest: int | None) -> list[dict
         if len(term.axes) == 1:
             by_input.setdefault(schema.names[schema.sources[term.axes[0].column]], term)
     terms = [by_input[name] for name in leading if name in by_input][:_N_CURVES]
-    return [_curve(term, schema, interest) for term in terms]
+    return [
+        _curve(term, schema, interest) | {"partner": _partner(term, additive.tables_, schema)}
+        for term in terms
+    ]
+
+
+def _partner(term: Term, terms: list[Term], schema: Schema) -> str | None:
+    """The column together with which this one has more effect than alone, if there is one."""
+    column = term.axes[0].column
+    for pair in terms:
+        columns = {axis.column for axis in pair.axes}
+        if column in columns and len(columns) > 1 and pair.importance > term.importance:
+            return schema.names[(columns - {column}).pop()]
+    return None
 
 
 def _curve(term: Term, schema: Schema, interest: int | None) -> dict[str, Any]:

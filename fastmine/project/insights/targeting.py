@@ -8,7 +8,7 @@ from fastmine.data.metrics import wilson_interval
 from fastmine.project.insights.held_out import HeldOut
 
 _SHARES = np.arange(1, 101) / 100
-_AS_GOOD = 0.02  # a threshold that theory suggests is kept, unless another is this much better
+_AS_GOOD = 0.05  # a threshold that theory suggests is kept, unless another is this much better
 
 
 def targeting(held_out: HeldOut, interest: int) -> dict[str, Any] | None:

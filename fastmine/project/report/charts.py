@@ -106,7 +106,7 @@ def _curve(own: dict[str, Any], scale: Axis) -> Chart:
     values, effects, margins = (np.array(own[key]) for key in ("values", "effects", "margins"))
     across = Axis.around("", values, spell=day if own["are_dates"] else compact)
     missing = "" if own["missing"] is None else f"If it is missing: {amount(own['missing'], 2)}."
-    chart = Chart(own["name"], across, scale, missing)
+    chart = Chart(own["name"], across, scale, _caption(own, missing))
     chart.line([across.low, across.high], [0, 0], "dashed")
     return chart.band(values, effects - margins, effects + margins).line(values, effects)
 
@@ -119,8 +119,15 @@ def _bars(own: dict[str, Any], scale: Axis) -> dict[str, Any]:
         "bars": [
             bar(name, effect, margin, scale, amount(effect, 2)) for name, effect, margin in rows
         ],
-        "caption": f"The {n_shown} commonest of {n_levels:,} levels." * (n_shown < n_levels),
+        "caption": _caption(
+            own, f"The {n_shown} commonest of {n_levels:,} levels." * (n_shown < n_levels)
+        ),
     }
+
+
+def _caption(own: dict[str, Any], remark: str) -> str:
+    partner = f" It acts mainly together with {own['partner']}." * bool(own["partner"])
+    return (remark + partner).strip()
 
 
 def bar(name: str, value: float, margin: float, scale: Axis, text: str) -> dict[str, Any]:
