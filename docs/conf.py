@@ -40,7 +40,7 @@ toc_object_entries_show_parents = "hide"
 
 # The pages in docs/, by section. One that is not listed fails the build.
 SIDEBAR = {
-    "Start": "installation walkthrough choosing command-line",
+    "Start": "installation rare-class regression walkthrough choosing command-line",
     "Data": "reading tables values levels weights plots ../examples/README",
     "Models": "tree rules fsm neighbours incnet additive boosting committees maps",
     "Studies": "evaluation projects explaining scoring format",

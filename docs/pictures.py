@@ -12,7 +12,7 @@ from PIL import Image
 
 DOCS = Path(__file__).resolve().parent
 CODE_OR_PICTURE = re.compile(r"```python\n(.*?)```|!\[[^\]]*\]\(([^)]+)\)", re.DOTALL)
-PAGES = ("walkthrough.md", "choosing.md")
+PAGES = ("rare-class.md", "regression.md", "walkthrough.md", "choosing.md")
 REPORT = "report.png"
 
 
