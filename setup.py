@@ -60,7 +60,7 @@ OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() 
 VECTORISED = {"fsm.adam", "fsm.density", "kalman", "knn", "mds.pairwise", "stress"}
 VECTORISED |= {"boosting.booster", "boosting.predictor"}
 # These are built for each level too, but must give the same result at each, and do not contract.
-EXACT = {"beam.climber", "forest.builder"}
+EXACT = {"beam.climber", "forest.builder", "tree.shapley"}
 VECTORISED |= EXACT
 LEVELS = {"baseline": ["-DROWS_IN_FLIGHT=1"]}
 if platform.machine().lower() in ("x86_64", "amd64"):

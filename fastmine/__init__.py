@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fastmine.data.files.reading import read_table
     from fastmine.errors import DataError, DataWarning
     from fastmine.evaluation.comparison import Comparison, compare
+    from fastmine.evaluation.contributions import contributions
     from fastmine.evaluation.curves import complexity_curve
     from fastmine.evaluation.estimate import evaluate
     from fastmine.evaluation.importance import importance
@@ -72,6 +73,7 @@ __all__ = [
     "WeightedKNNRegressor",
     "compare",
     "complexity_curve",
+    "contributions",
     "describe",
     "evaluate",
     "explain",
@@ -103,6 +105,7 @@ _HOMES = {
     "tune": "evaluation.tuning",
     "Tuning": "evaluation.tuning",
     "complexity_curve": "evaluation.curves",
+    "contributions": "evaluation.contributions",
     "importance": "evaluation.importance",
     "Project": "project.project",
     "explain": "project.explanation",

@@ -9,6 +9,7 @@ from fastmine._core.common.cpu import LEVELS
 
 _PACKAGES = {"adam": "fsm.", "climber": "beam.", "density": "fsm.", "pairwise": "mds."}
 _PACKAGES |= {"booster": "boosting.", "predictor": "boosting.", "builder": "forest."}
+_PACKAGES |= {"shapley": "tree."}
 
 level = os.environ.get("FASTMINE_SIMD") or LEVELS[-1]
 if level not in LEVELS:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from fastmine._core.fsm import adam as adam
     from fastmine._core.fsm import density as density
     from fastmine._core.mds import pairwise as pairwise
+    from fastmine._core.tree import shapley as shapley
 else:
 
     def __getattr__(name: str) -> Any:

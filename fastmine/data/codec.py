@@ -23,7 +23,7 @@ def write_schema(schema: Schema) -> Fields:
         "names": list(schema.names),
         "kinds": [kind.value for kind in schema.kinds],
         "levels": [schema.levels.get(j) for j in range(len(schema))],
-        **fields_of(schema, "named knows_all_levels"),
+        **fields_of(schema, "named knows_all_levels quantiles"),
         "profile": schema.profile and fields_of(schema.profile, "low high missing n_rows"),
         "notations": [{"column": j, **own.fields()} for j, own in schema.notations.items()],
         "cycles": [own._asdict() for own in schema.cycles.values()],
@@ -46,7 +46,12 @@ def read_schema(record: Record) -> Schema:
         notations[j] = own = Notation.checked(fields)
         each.require(not own.pooled or OTHER_LEVEL in levels.get(j, [OTHER_LEVEL]), "pooled")
         each.require(not own.order or kinds[j] in (Kind.NUMBER, Kind.IGNORED), "order")
-    return Schema(tuple(names), named, kinds, levels, knows_all, profile, notations, cycles)
+    n, quantiles = len(names) - len(cycles), None
+    if record.has("quantiles"):
+        inputs = Schema(tuple(names[:n]), named, kinds[:n], levels)
+        quantiles = read_cells(record, "quantiles", inputs, None)
+    described = profile, notations, cycles, quantiles
+    return Schema(tuple(names), named, kinds, levels, knows_all, *described)
 
 
 def _read_cycles(

@@ -7,6 +7,9 @@ import numpy as np
 from fastmine._core.table.scan import profile_columns
 from fastmine._core.threads import usable_threads
 
+_QUANTILES, _SAMPLED_ROWS = 16, 256
+_GOLDEN = (5**0.5 - 1) / 2
+
 
 class Profile(NamedTuple):
     """Float64 arrays by column, of the schema's matrix: dates are days, and levels codes."""
@@ -40,3 +43,17 @@ class Profile(NamedTuple):
 def profile_of(values: np.ndarray, n_threads: int | None = None) -> Profile:
     threads = usable_threads(n_threads, values.size / 4)
     return Profile(*profile_columns(values, threads), len(values))
+
+
+def quantiles_of(values: np.ndarray) -> np.ndarray:
+    """By column, 16 evenly spaced values of a sorted sample. Missing values come last."""
+    sample = np.sort(values[spread_rows(len(values), _SAMPLED_ROWS)], axis=0)
+    return sample[(2 * np.arange(_QUANTILES) + 1) * len(sample) // (2 * _QUANTILES)].astype(float)
+
+
+def spread_rows(n_rows: int, most: int) -> np.ndarray:
+    """All rows, or else so many from all over the table, in step with no period that it has."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    steps = np.arange(most)
+    return ((steps + steps * _GOLDEN % 1) * (n_rows / most)).astype(np.intp)

@@ -13,7 +13,7 @@ import numpy as np
 from fastmine._core.table.scan import find_nonfinite
 from fastmine._core.threads import usable_threads
 from fastmine.data.columns import Column, Factor, as_factor, match
-from fastmine.data.profile import Profile, profile_of
+from fastmine.data.profile import Profile, profile_of, quantiles_of
 from fastmine.data.tables import Table, as_table, found_notation
 from fastmine.data.values import codes
 from fastmine.data.values.converting import (
@@ -54,6 +54,7 @@ class Schema:
     profile: Profile | None = None  # of the training rows, in which ignored columns count as blank
     notations: dict[int, Notation] = field(default_factory=dict)  # of inputs, unless plain
     cycles: dict[int, Cycle] = field(default_factory=dict)  # by the position of each
+    quantiles: np.ndarray | None = None  # of the inputs, as a background for contributions
 
     def __len__(self) -> int:
         return len(self.names)
@@ -371,7 +372,8 @@ def learn_schema(
         profile = profile_of(values := _without_codes(values, coded), n_threads)
     notations = _special(notations | coded)
     remembered, named = profile.without(_ignored(kinds)), table.names is not None
-    schema = Schema(names, named, tuple(kinds), levels, True, remembered, notations, cycles)
+    described = remembered, notations, cycles, quantiles_of(values[:, : table.shape[1]])
+    schema = Schema(names, named, tuple(kinds), levels, True, *described)
     return Encoded(schema, values, profile.missing > 0)
 
 

@@ -32,6 +32,20 @@ def splice(X: Any, rows: np.ndarray, donors: np.ndarray, masks: np.ndarray) -> A
     return _spliced(as_array(X), rows, donors, masks)
 
 
+def stack(first: Any, second: Any) -> Any:
+    """The rows of two tables of one kind, with the same columns."""
+    if isinstance(first, Encoded):
+        values = np.concatenate([first.values, second.values])
+        return Encoded(first.schema, values, first.has_missing | second.has_missing)
+    if hasattr(first, "iloc"):
+        import pandas as pd
+
+        return pd.concat([first, second])
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second])
+    return nw.concat([nw.from_native(first), nw.from_native(second)]).to_native()
+
+
 def _spliced(
     values: np.ndarray, rows: np.ndarray, donors: np.ndarray, masks: np.ndarray
 ) -> np.ndarray:

@@ -56,6 +56,14 @@ class Sample(NamedTuple):
     rows: np.ndarray | None  # their indices in that container; None if they are all of it
 
 
+class Contributions(NamedTuple):
+    """A row's values and its base add up to the model's answer on the `scale`."""
+
+    values: np.ndarray  # by row and input
+    base: np.ndarray  # by row
+    scale: str  # "prediction", "probability", "log-odds", or for more than two classes "logit"
+
+
 class Estimator(BaseEstimator):
     """An estimator that reads raw tables through a schema, and also takes them encoded.
 
@@ -146,6 +154,22 @@ class Estimator(BaseEstimator):
     def prediction_work(self) -> float:
         """Roughly the nanoseconds that predicting a row takes, for budgets that need no clock."""
         return 200 + len(self.schema_) * (10 + self.size()[0] / 12)
+
+    def has_exact_contributions(self) -> bool:
+        """Whether `exact_contributions` applies. Otherwise they are sampled."""
+        return False
+
+    def exact_contributions(self, table: Encoded, output: int) -> Contributions:
+        """The Shapley values of the prediction, or of the class with the index `output`."""
+        raise NotImplementedError
+
+    def _contributions(self, values: np.ndarray, base: Any, of_classes: str) -> Contributions:
+        """With a base for each row, and the name of the scale that a classifier has them on."""
+        n_classes = len(getattr(self, "classes_", ()))
+        scale = "log-odds" if (of_classes, n_classes) == ("logit", 2) else of_classes
+        return Contributions(
+            values, np.full(len(values), base), scale if n_classes else "prediction"
+        )
 
     def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
         """Parameters to hold fixed, the one to vary, and its values from simple to complex."""

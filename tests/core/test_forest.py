@@ -71,7 +71,7 @@ def test_each_node_takes_the_best_cut_and_rows_get_their_leafs_shares(
     oob_rows["row"], oob_rows["label"], oob_rows["batch"] = rows, labels, rows % 32
     oob_rows["weight"] = rng.uniform(0.5, 2, n)
     sampling, gains = Sampling(units, None, rates, rows, oob_rows), np.zeros((3, 32))
-    (tree,) = dispatch.builder.grow(
+    ((tree, _),) = dispatch.builder.grow(
         codes, is_categorical, labels, k, 3, np.array([seed], "u8"), sampling, in_bag, gains, 1, 1
     )
     weights = draws(seed, units[-1] + 1)[units] * (1 if rates is None else rates)
@@ -132,7 +132,7 @@ def test_a_tree_for_numbers_takes_the_best_cuts_and_its_leaves_hold_means(seed, 
     oob_rows["row"], oob_rows["batch"], oob_rows["weight"] = rows, rows % 32, rng.uniform(1, 2, n)
     sampling, gains = Sampling(rows, None, rates.astype("f4"), rows, oob_rows), np.zeros((4, 32))
     seeds, in_bag = np.array([seed], "u8"), np.zeros((1, n), np.uint8)
-    (tree,) = dispatch.builder.grow(
+    ((tree, _),) = dispatch.builder.grow(
         codes, np.arange(4) == 0, y, 0, 4, seeds, sampling, in_bag, gains, 1, 1
     )
     nodes, drawn, y = np.frombuffer(tree, NODE), draws(seed, n) * rates, y.astype(float)

@@ -2,6 +2,7 @@
 
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memset
 
 from fastmine._core.boosting.trees cimport Node, find_leaf, find_leaves
 from fastmine._core.common.matrix cimport Matrix, as_matrix
@@ -60,6 +61,33 @@ cdef class Predictor:
         ):
             _add_block(&self.trees, &self.keys, &X, start, &bins[threadid(), 0], &sums[0, start])
         return result
+
+
+def weigh_leaves(
+    const uint64_t[::1] nodes, const int64_t[::1] sizes, const uint8_t[:, ::1] bins,
+    const double[::1] weights,
+):
+    """Return the weight that reaches each leaf. `bins` are by feature and row, in whole 64s."""
+    cdef double[::1] covers = np.zeros(nodes.shape[0])
+    cdef uint8_t leaves[ROWS]
+    cdef double sums[4][256]    # in turn, so that no addition waits for the last
+    cdef Py_ssize_t i, block, tree, start, n, first = 0, n_rows = bins.shape[1]
+    with nogil:
+        for tree in range(sizes.shape[0]):
+            for i in range(4):
+                memset(sums[i], 0, sizes[tree] * sizeof(double))
+            for block in range((n_rows + ROWS - 1) // ROWS):
+                start = block * ROWS
+                n = min(n_rows - start, <Py_ssize_t>ROWS)
+                find_leaves(
+                    <const Node*>&nodes[first], sizes[tree], &bins[0, start], n_rows, n, leaves
+                )
+                for i in range(n):
+                    sums[i & 3][leaves[i]] += weights[start + i]
+            for i in range(sizes[tree]):
+                covers[first + i] = sums[0][i] + sums[1][i] + sums[2][i] + sums[3][i]
+            first += sizes[tree]
+    return covers.base
 
 
 cdef void _add_row(

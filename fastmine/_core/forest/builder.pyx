@@ -55,7 +55,7 @@ def grow(
     Py_ssize_t n_classes, Py_ssize_t max_features, const uint64_t[::1] seeds, sampling,
     uint8_t[:, ::1] in_bag, double[:, ::1] gains, Py_ssize_t n_measured, int n_threads,
 ):
-    """Yield a tree for each seed, as the bytes of its nodes.
+    """Yield a tree for each seed, as the bytes of its nodes and of their covers.
 
     `y` holds the indices of classes as int32, or if `n_classes` is 0, numbers of about unit size as
     float32.
@@ -128,6 +128,7 @@ cdef _allocate_worker(Worker* w, const ForestData* data, list keep):
     w.oob_rows = <OutOfBagRow*>reserve(keep, (2 * data.n_oob_rows + 2) * sizeof(OutOfBagRow))
     w.spare_oob_rows = w.oob_rows + data.n_oob_rows + 1
     w.nodes = <PackedNode*>reserve(keep, (7 * n + k + 8) * sizeof(PackedNode))
+    w.covers = <float*>reserve(keep, (7 * n + k + 8) * sizeof(float))
     # The smaller child is split first, so at most one node waits for each halving of the rows.
     w.stack = <OpenNode*>reserve(keep, 34 * sizeof(OpenNode))
     w.class_stack = <int32_t*>reserve(keep, (37 * k + data.n_columns) * sizeof(int32_t))
@@ -153,7 +154,8 @@ cdef _grow_batch(
 
 
 cdef void _store_tree(const Worker* w, list trees, Py_ssize_t i) noexcept with gil:
-    trees[i] = (<char*>w.nodes)[:w.n_nodes * sizeof(PackedNode)]
+    nodes = (<char*>w.nodes)[:w.n_nodes * sizeof(PackedNode)]
+    trees[i] = nodes, (<char*>w.covers)[:w.n_nodes * sizeof(float)]
 
 
 cdef inline ColumnBins _column(const ForestData* data, Py_ssize_t j) noexcept nogil:
@@ -214,6 +216,7 @@ cdef int _grow_tree(
     cdef SampleRow* spare = <SampleRow*>w.spare_rows
     cdef OpenNode node, left, right
     cdef Split split = Split(0, 0, False, BinSet([0, 0, 0, 0]), 0, False)
+    memset(w.covers, 0, w.n_nodes * sizeof(float))
     w.random_state, w.n_nodes = seed, data.n_classes + 1
     while not n:
         n = _draw_sample(data, w, rows, in_bag)
@@ -280,6 +283,7 @@ cdef inline bint _split_numbers(
     elif n > data.leaf_rows and node.spread and find_random_split(data, w, rows, n, node, split):
         return True
     write_value_leaf(w, index, node.mean)
+    w.covers[index] = node.weight
     return False
 
 

@@ -52,6 +52,7 @@ cdef inline void write_class_leaf(
     cdef ClassShare* shares = <ClassShare*>w.nodes + w.n_nodes + 1
     cdef Py_ssize_t i
     w.nodes[index] = PackedNode(w.class_stack[first_class], 0, 255, PURE_LEAF)
+    w.covers[index] = w.gini.weight
     if k > 1:
         w.nodes[index] = PackedNode(w.n_nodes, 0, 255, MIXED_LEAF)
         w.nodes[w.n_nodes], shares[k] = w.nodes[index], ClassShare(0, 0)

@@ -54,6 +54,7 @@ cdef struct Worker:         # the memory of one thread
     Gini gini               # of the current node; its histogram is all 0 between uses
     SquaredError error      # the same for numbers
     PackedNode* nodes
+    float* covers           # by node: the weight of a leaf's rows, and otherwise 0
     Py_ssize_t n_nodes
     Py_ssize_t n_cells      # the work since the last check for Ctrl-C
     uint64_t random_state

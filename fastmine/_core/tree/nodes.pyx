@@ -44,6 +44,20 @@ def find_leaves(
     return leaves
 
 
+def find_sides(const Node[::1] tests, const Term[::1] terms, values):
+    """By test and row: 1 if the row would go right, and else 0."""
+    cdef Matrix X = as_matrix(values)
+    cdef const Term* pool = &terms[0] if terms.shape[0] else NULL
+    cdef Py_ssize_t i, row
+    sides = np.empty((tests.shape[0], X.n_rows), np.uint8)
+    cdef unsigned char[:, ::1] out = sides
+    with nogil:
+        for i in range(tests.shape[0]):
+            for row in range(X.n_rows):
+                out[i, row] = 1 - goes_left(&tests[i], pool, &X, row)
+    return sides
+
+
 cdef void _descend(
     const Node* nodes, const Term* terms, Matrix X, const int64_t* rows, Py_ssize_t start,
     Py_ssize_t n, int32_t* leaves,

@@ -11,7 +11,7 @@ from fastmine.data.schema import Encoded
 from fastmine.models.additive.terms import Term
 from fastmine.models.additive.text import format_terms
 from fastmine.models.additive.training import fit_terms
-from fastmine.models.base import Estimator, Evidence, documented_fit
+from fastmine.models.base import Contributions, Estimator, Evidence, documented_fit
 from fastmine.models.boosting.objective import Objective
 from fastmine.models.common.holdout import Answers
 from fastmine.models.common.logits import LogitClassifier
@@ -102,6 +102,18 @@ class _Additive(Estimator):
         for row in np.reshape(by_term, (-1, len(values))).T:
             sizes = self._by_column(row)
             yield np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist(), {}
+
+    def has_exact_contributions(self) -> bool:
+        return True
+
+    def exact_contributions(self, table: Encoded, output: int) -> Contributions:
+        output, sources = min(output, self._n_outputs() - 1), self.schema_.sources
+        found = np.zeros((self.n_features_in_, len(table)))
+        for term in self.tables_:
+            for axis, own in zip(term.axes, term.contributions(table.values, output), strict=True):
+                found[sources[axis.column]] += own
+        base = self.intercepts_[output] + sum(term.mean[output] for term in self.tables_)
+        return self._contributions(found.T, base, "logit")
 
     def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
         return {}, "interactions", [0, 1, 2, 5, 10, 20]

@@ -83,6 +83,17 @@ class Term(NamedTuple):
         """By row and output."""
         return self.effects[tuple(axis.cells(values) for axis in self.axes)]
 
+    def contributions(self, values: np.ndarray, output: int) -> list[np.ndarray]:
+        """By axis and row: the Shapley values, where an absent column has its training shares."""
+        effects = self.effects[..., output] - self.mean[output]
+        cells = tuple(axis.cells(values) for axis in self.axes)
+        if len(cells) == 1:
+            return [effects[cells]]
+        first = (effects * self.shares.sum(axis=0)).sum(axis=1)[cells[0]]
+        second = (effects.T * self.shares.sum(axis=1)).sum(axis=1)[cells[1]]
+        half, lead = effects[cells] / 2, (first - second) / 2
+        return [half + lead, half - lead]
+
     def scaled(self, unit: float) -> "Term":
         return self._replace(effects=unit * self.effects, spreads=unit * self.spreads)
 

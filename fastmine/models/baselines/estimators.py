@@ -12,9 +12,17 @@ from fastmine.data.labels import encode_targets
 from fastmine.data.preprocessing.coder import Coder
 from fastmine.data.preprocessing.target_encoding import TargetEncoding
 from fastmine.data.schema import Encoded
-from fastmine.models.base import Classifier, Estimator, Regressor, decide, documented_fit
+from fastmine.models.base import (
+    Classifier,
+    Contributions,
+    Estimator,
+    Regressor,
+    decide,
+    documented_fit,
+)
 from fastmine.models.baselines import codec
 from fastmine.models.baselines.coefficients import Coefficients, matrix_sources
+from fastmine.models.baselines.contributions import of_weights
 from fastmine.models.common.parameters import check_choice
 from fastmine.models.common.sklearn_adapter import as_matrix
 
@@ -45,6 +53,19 @@ class _Baseline(Estimator):
 
     def size(self) -> tuple[int, str]:
         return self.weights_.size + self.intercepts_.size, "weights"
+
+    def has_exact_contributions(self) -> bool:
+        return True
+
+    def exact_contributions(self, table: Encoded, output: int) -> Contributions:
+        weights, intercept = self.weights_[:, output], self.intercepts_[output]
+        if len(self.intercepts_) == 2:
+            weights = weights - self.weights_[:, 1 - output]
+            intercept = intercept - self.intercepts_[1 - output]
+        values, base = np.zeros((len(table), self.n_features_in_)), 0.0
+        if len(weights):
+            values, base = of_weights(weights, self.encoding_, self.coder_, table)
+        return self._contributions(values, intercept + base, "logit")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercepts_")

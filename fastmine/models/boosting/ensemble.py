@@ -1,7 +1,7 @@
 """Fitted boosted trees as flat arrays, with their prediction and their saved record."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,11 +10,13 @@ import numpy as np
 from fastmine._core import dispatch
 from fastmine._core.threads import usable_threads
 from fastmine.data.preprocessing.codec import read_bin_keys
+from fastmine.data.profile import spread_rows
 from fastmine.data.schema import Kind, Schema
 from fastmine.models.boosting.features import Features
 from fastmine.record import Fields, Record, columns_of, fields_of
 
 MAX_LEAVES = 256
+_COVER_ROWS = 10_000  # a sample of so many gives the covers of a larger table
 # As in _core/boosting/trees.pxd.
 NODE = np.dtype(
     {
@@ -43,6 +45,7 @@ class Ensemble:
     trees: Trees
     offsets: np.ndarray  # by output
     unit: float
+    covers: np.ndarray | None = None  # float32, by leaf: the training weight in it
 
     @classmethod
     def of(cls, features: Features, trees: Trees, offsets: np.ndarray, unit: float) -> "Ensemble":
@@ -64,6 +67,16 @@ class Ensemble:
         nodes["column"] = (kept.cumsum() - 1)[columns]
         return cls(features.take(kept, kept_keys), trees, offsets, unit)
 
+    def covering(self, values: np.ndarray, weights: np.ndarray | None) -> "Ensemble":
+        """With the covers that these training rows give."""
+        rows = spread_rows(len(values), _COVER_ROWS)
+        shares = np.ones(len(rows)) if weights is None else weights[rows]
+        padding = 0, -len(rows) % 64
+        bins = self.features.by_column(values[np.pad(rows, padding)], 1)
+        nodes, _, sizes = self.trees
+        covers = dispatch.predictor.weigh_leaves(nodes, sizes, bins, np.pad(shares, padding))
+        return replace(self, covers=covers.astype(np.float32))
+
     def outputs(self, values: np.ndarray, n_threads: int | None) -> np.ndarray:
         """By output and row."""
         work = len(values) * (len(self.trees.sizes) + 3 * len(self.features.sources))
@@ -82,7 +95,7 @@ class Ensemble:
             "features": fields_of(self.features, "sources keys starts fills"),
             "nodes": columns_of(self.trees.nodes.view(NODE)),
             **fields_of(self.trees, "values sizes"),
-            **fields_of(self, "offsets unit"),
+            **fields_of(self, "offsets unit covers"),
         }
 
     @classmethod
@@ -92,9 +105,14 @@ class Ensemble:
         record.require(sizes > 0, "sizes")
         nodes = record.table("nodes", NODE, int(sizes.sum()))
         record.require(nodes["column"] < len(features.sources), "nodes")
+        places = np.arange(len(nodes)) - (sizes.cumsum() - sizes).repeat(sizes)
+        record.require((nodes["parent"] < places) | (places == 0), "nodes", "are not trees")
         values = record.floats("values", len(nodes) * n_outputs, dtypes="f4")
         offsets, unit = record.floats("offsets", n_outputs), record.number("unit")
-        return cls(features, Trees(nodes.view(np.uint64), values, sizes), offsets, unit)
+        covers = None
+        if record.has("covers"):
+            covers = record.floats("covers", len(nodes), dtypes="f4", least=0)
+        return cls(features, Trees(nodes.view(np.uint64), values, sizes), offsets, unit, covers)
 
 
 def _read_features(record: Record, schema: Schema) -> Features:

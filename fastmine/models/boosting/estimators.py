@@ -5,18 +5,21 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import exprel
 
 from fastmine.data.folds import as_generator
 from fastmine.data.labels import encode_targets
 from fastmine.data.schema import Encoded
 from fastmine.limits import require_memory
 from fastmine.models.base import (
+    Contributions,
     Estimator,
     documented_fit,
     geometric_steps,
     heaviest_columns,
 )
 from fastmine.models.boosting import settings
+from fastmine.models.boosting.contributions import of_ensemble
 from fastmine.models.boosting.ensemble import MAX_LEAVES, NODE, Ensemble
 from fastmine.models.boosting.objective import Objective
 from fastmine.models.boosting.training import Fitted, Trainer
@@ -101,6 +104,17 @@ class _BoostedTrees(Estimator):
         trees = self.ensemble_.trees
         return len(trees.nodes) / 20 + len(trees.sizes) * self._n_outputs()
 
+    def has_exact_contributions(self) -> bool:
+        return True
+
+    def exact_contributions(self, table: Encoded, output: int) -> Contributions:
+        output = min(output, self._n_outputs() - 1)
+        values, base = of_ensemble(self.ensemble_, table, output, self.n_threads)
+        if getattr(self, "is_logarithmic_", False):  # by the slope from the base to the prediction
+            base = np.exp(base)
+            values *= base * exprel(values.sum(axis=1, keepdims=True))
+        return self._contributions(values, base, "logit")
+
     def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
         return {"learning_rate": 0.1}, "n_estimators", geometric_steps(500)
 
@@ -162,7 +176,8 @@ class _BoostedTrees(Estimator):
         columns = features.sources[trees.nodes.view(NODE)["column"]]
         gains = table.schema.by_input(np.bincount(columns, gains, len(table.schema)))
         self.feature_importances_ = gains / (gains.sum() or 1)
-        self.ensemble_ = Ensemble.of(features, trees, objective.offsets, objective.unit)
+        ensemble = Ensemble.of(features, trees, objective.offsets, objective.unit)
+        self.ensemble_ = ensemble.covering(table.values, weights)
         return answers
 
     def _outputs(self, X: Any) -> np.ndarray:

@@ -62,6 +62,12 @@ class Features:
         keys = self.keys, self.starts, self.is_categorical, self.fills
         find_bins(values, *keys, out, n_threads, copy)
 
+    def by_column(self, values: np.ndarray, n_threads: int | None) -> np.ndarray:
+        """The bins of a table's matrix, by feature and row."""
+        bins = np.empty((len(self.sources), len(values)), np.uint8)
+        self.code(values[:, self.sources], bins.T, None, n_threads)
+        return bins
+
 
 class _Feature(NamedTuple):
     source: int

@@ -9,11 +9,18 @@ import numpy as np
 from fastmine.data.folds import as_generator
 from fastmine.data.schema import Encoded
 from fastmine.data.target import Target
-from fastmine.models.base import documented_fit, geometric_steps, heaviest_columns
+from fastmine.models.base import Contributions, documented_fit, geometric_steps, heaviest_columns
 from fastmine.models.committees import codec
 from fastmine.models.committees.base import BaseCommittee
 from fastmine.models.committees.forest import Forest, Plan
-from fastmine.models.committees.members import MemberTask, Rows, check_member, fit_members
+from fastmine.models.committees.forest_contributions import of_forest
+from fastmine.models.committees.members import (
+    MemberTask,
+    Rows,
+    check_member,
+    fit_members,
+    member_output,
+)
 from fastmine.models.committees.sampling import Sampling
 from fastmine.models.common.holdout import Answers
 from fastmine.models.common.parameters import check_count
@@ -95,6 +102,16 @@ class Bagging(BaseCommittee):
 
     def prediction_work(self) -> float:
         return 40 * len(self.forest_.roots) if self.forest_ else super().prediction_work()
+
+    def has_exact_contributions(self) -> bool:
+        return self.forest_ is not None
+
+    def exact_contributions(self, table: Encoded, output: int) -> Contributions:
+        assert self.forest_
+        answers = member_output(self, Rows(table, None), getattr(self, "classes_", None))
+        own = answers[:, output] if answers.ndim > 1 else answers
+        values, base = of_forest(self.forest_, table, output, own, self.n_threads)
+        return self._contributions(values, base, "probability")
 
     def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
         return {}, "n_estimators", geometric_steps(self.n_estimators)

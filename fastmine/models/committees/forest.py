@@ -55,6 +55,7 @@ class Forest:
     nodes: np.ndarray  # of all trees, as in _core/forest/nodes.pxd
     roots: np.ndarray  # where each tree starts
     importances: np.ndarray
+    covers: np.ndarray | None  # float32, by node: the weight of a leaf's sample. Format 1 has none
 
     def only(self, tree: int) -> Self:
         return replace(self, roots=self.roots[tree : tree + 1])
@@ -183,11 +184,12 @@ def _grow(
         max(len(seeds) * n_costly // _TRIED_FOR_MEASURING, _MIN_MEASURED),
         min(usable_threads(n_threads, 100 * len(table) * len(seeds)), len(seeds)),
     )
-    trees = list(track(growing, "Growing trees", verbose, len(seeds)))
+    trees, weights = zip(*track(growing, "Growing trees", verbose, len(seeds)), strict=True)
     roots = np.cumsum([0, *map(len, trees[:-1])]) // 8
     nodes = np.frombuffer(b"".join(trees), np.uint64)
+    covers = np.frombuffer(b"".join(weights), np.float32)
     importances = encoding.by_source(_significant_gains(gains[:, : sampling.n_batches]))
-    forest = Forest(encoding, bins, nodes, roots, importances / (importances.sum() or 1))
+    forest = Forest(encoding, bins, nodes, roots, importances / (importances.sum() or 1), covers)
     rows = sampling.oob_rows["row"]
     return forest, table.values[rows], in_bag.take(sampling.oob_slots[rows], axis=1)
 

@@ -11,9 +11,9 @@ from fastmine.models.committees.calibration import Calibration
 from fastmine.models.committees.forest import ClassForest, Forest, NumberForest
 from fastmine.record import Fields, Record, fields_of
 
-_NODE = np.dtype([("child", "u4"), ("column", "u2"), ("threshold", "u1"), ("kind", "u1")])
-_SHARE = np.dtype([("label", "u4"), ("share", "f4")])
-_CATEGORICAL, _PURE_LEAF, _MIXED_LEAF, _VALUE_LEAF = 2, 3, 4, 5
+NODE = np.dtype([("child", "u4"), ("column", "u2"), ("threshold", "u1"), ("kind", "u1")])
+SHARE = np.dtype([("label", "u4"), ("share", "f4")])
+CATEGORICAL, PURE_LEAF, MIXED_LEAF, VALUE_LEAF = 2, 3, 4, 5
 _SCALE = "centre unit low high"
 
 
@@ -21,7 +21,7 @@ def write_forest(forest: Forest) -> Fields:
     fields = {
         "bins": fields_of(forest.bins, "keys starts counts fills"),
         "twigs": forest.nodes,
-        **fields_of(forest, "roots importances"),
+        **fields_of(forest, "roots importances covers"),
         **write_encoding(forest.encoding),
     }
     if isinstance(forest, ClassForest):
@@ -36,7 +36,10 @@ def read_forest(record: Record, schema: Schema, n_classes: int) -> Forest:
     encoding = read_encoding(record, schema, n_classes)
     _check_descents(record, words, roots, len(encoding.schema), n_classes)
     importances = record.floats("importances", len(schema), least=0)
-    trees = encoding, _read_bins(record.record("bins"), encoding.schema), words, roots, importances
+    bins, covers = _read_bins(record.record("bins"), encoding.schema), None
+    if record.has("covers"):
+        covers = record.floats("covers", len(words), dtypes="f4", least=0)
+    trees = encoding, bins, words, roots, importances, covers
     if n_classes:
         return ClassForest(*trees, n_classes, _read_calibration(record, n_classes))
     centre, unit, low, high = map(record.number, _SCALE.split())
@@ -69,7 +72,7 @@ def _check_descents(
     record: Record, words: np.ndarray, roots: np.ndarray, n_columns: int, n_classes: int
 ) -> None:
     """Check that every path stays in its tree and ends, by following all a level at a time."""
-    nodes, shares, ends = words.view(_NODE), words.view(_SHARE), np.r_[roots[1:], len(words)]
+    nodes, shares, ends = words.view(NODE), words.view(SHARE), np.r_[roots[1:], len(words)]
     n_left = len(words)  # no node is reached twice, so paths that join or circle use this up
 
     def visit(places: np.ndarray, trees: np.ndarray) -> None:
@@ -84,24 +87,24 @@ def _check_descents(
         own = nodes[places]
         record.require(own["column"] < n_columns, "twigs")
         if not n_classes:
-            is_leaf = own["kind"] == _VALUE_LEAF
+            is_leaf = own["kind"] == VALUE_LEAF
             record.require(np.isfinite(own["child"][is_leaf].view(np.float32)), "twigs")
             own, places, trees = own[~is_leaf], places[~is_leaf], trees[~is_leaf]
         targets, kinds = roots[trees] + own["child"], own["kind"]
-        record.require(kinds <= (_MIXED_LEAF if n_classes else _CATEGORICAL), "twigs")
-        record.require((kinds != _CATEGORICAL) | (own["child"] >= 4), "twigs")
+        record.require(kinds <= (MIXED_LEAF if n_classes else CATEGORICAL), "twigs")
+        record.require((kinds != CATEGORICAL) | (own["child"] >= 4), "twigs")
         record.require(targets < ends[trees], "twigs", "lead out of their tree")
         # A leaf sends every row left, and leads to its own copy, which therefore leads to itself.
         stays = (own["threshold"] == 255) & (words[targets] == words[places])
-        stays &= (own["child"] < n_classes) == (kinds == _PURE_LEAF)
+        stays &= (own["child"] < n_classes) == (kinds == PURE_LEAF)
         leads_on = targets > places
         record.require(
-            np.where(kinds >= _PURE_LEAF, stays, leads_on),
+            np.where(kinds >= PURE_LEAF, stays, leads_on),
             "twigs",
             "have a descent that does not end",
         )
-        mixed.append(np.stack([targets + 1, trees])[:, kinds == _MIXED_LEAF])
-        targets, trees = targets[kinds < _PURE_LEAF], trees[kinds < _PURE_LEAF]
+        mixed.append(np.stack([targets + 1, trees])[:, kinds == MIXED_LEAF])
+        targets, trees = targets[kinds < PURE_LEAF], trees[kinds < PURE_LEAF]
         places, trees = np.concatenate([targets, targets + 1]), np.tile(trees, 2)
 
     places, trees = np.concatenate(mixed, axis=1)

@@ -22,9 +22,10 @@ class Probe:
         if takes_encoded(model) or isinstance(model, Prepared):
             X = model.schema_.encode(X, None, type(model).__name__)
         if isinstance(X, Encoded):
-            self.names = X.schema.input_names
+            self.names, self.n_rows = X.schema.input_names, len(X)
         else:
             table = as_table(X)
+            self.n_rows = table.shape[0]
             self.names = tuple(table.names or (f"x{j}" for j in range(table.shape[1])))
             X = X if table.names or hasattr(X, "iloc") else as_array(X)
         self.X = X

@@ -9,12 +9,13 @@ import numpy as np
 from fastmine._core.ssv import Grower
 from fastmine._core.table.presort import SortedColumns, fits_in_keys
 from fastmine._core.threads import usable_threads
+from fastmine._core.tree.nodes import Kind as Test
 from fastmine.data.folds import Fold, as_generator, inner_folds, ordering_times, parting_groups
 from fastmine.data.preprocessing.bins import typical_values
-from fastmine.data.schema import Kind
+from fastmine.data.schema import Encoded, Kind
 from fastmine.data.weights import design_effect
 from fastmine.errors import DataError
-from fastmine.models.base import Sample, geometric_steps
+from fastmine.models.base import Contributions, Sample, geometric_steps
 from fastmine.models.common.parameters import (
     check_choice,
     check_count,
@@ -26,6 +27,7 @@ from fastmine.models.common.parameters import (
 from fastmine.models.common.rule_models import RuleModel
 from fastmine.models.tree import codec, pruning, simplify
 from fastmine.models.tree.beam import BeamOptions
+from fastmine.models.tree.contributions import of_tree
 from fastmine.models.tree.cv_pruning import PathGrower
 from fastmine.models.tree.fitted import RuleList, Tree
 from fastmine.models.tree.objective import believable_rows
@@ -107,6 +109,14 @@ class BaseTree(RuleModel):
 
     def prediction_work(self) -> float:
         return 100
+
+    def has_exact_contributions(self) -> bool:
+        is_oblique = self.tree_.router.nodes["kind"] == Test.OBLIQUE
+        return self.partition_ is self.tree_ and not is_oblique.any()
+
+    def exact_contributions(self, table: Encoded, output: int) -> Contributions:
+        values, base = of_tree(self.tree_, table, output, self.n_threads)
+        return self._contributions(values, base, "probability")
 
     def complexity_grid(self, n_rows: int) -> tuple[dict[str, Any], str, list[Any]]:
         return {"pruning": None}, "max_leaf_nodes", geometric_steps(n_rows / 4)

@@ -96,6 +96,7 @@ def _check_nodes(record: Record, nodes: np.ndarray, schema: Schema) -> None:
     record.require(np.isin(tests["missing_left"], (0, 1)), "nodes.missing_left")
     record.require(nodes["negated"] == 0, "nodes.negated")
     record.require(np.isfinite(nodes["entropy"]), "nodes.entropy")
+    record.require(np.isfinite(nodes["weight"]) & (nodes["weight"] >= 0), "nodes.weight")
     stays = (leaves["kind"] == Test.LEAF) & (leaves["threshold"] == -np.inf)
     record.require(stays & (leaves["missing_left"] == 0), "nodes", "have a leaf that rows pass")
     cuts = tests[tests["kind"] != Test.CATEGORICAL]
