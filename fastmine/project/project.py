@@ -281,13 +281,11 @@ class Project(Findings):
         self._finish()
 
     def _shorten_rules(self, models: dict[str, Any]) -> None:
-        """If the best rules are too many for the report, try the same model with few."""
-        name, records = str(self.best_rules), self.results["models"]
-        if (
-            _SHORT not in records
-            and records.get(name, {}).get("rules", {}).get("count", 0) > FEW_RULES
-        ):
-            model = clone(models[name]).set_params(max_rules=FEW_RULES)
+        """If the best rules are too many for the report, try the tree with few."""
+        records = self.results["models"]
+        n_rules = records.get(self.best_rules, {}).get("rules", {}).get("count", 0)
+        if n_rules > FEW_RULES and _SHORT not in records and "ssv" not in self.failures:
+            model = clone(models["ssv"]).set_params(max_rules=FEW_RULES)
             self._record(_SHORT, self._trials.run(_SHORT, model))
 
     def _find_drivers(self) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmine.data.schema import Encoded
 from fastmine.models.additive.terms import Axis, Term
-from fastmine.models.boosting.ensemble import Ensemble, Trees
+from fastmine.models.boosting.ensemble import NODE, Ensemble, Trees
 from fastmine.models.boosting.features import Features
 
 MAX_PAIR_CELLS = 64  # along a number, besides that of a missing value
@@ -36,13 +36,13 @@ def tabulate(
 ) -> Tables:
     schema, total = table.schema, weights.sum()
     axes = {axis.column: axis for axis in _axes(features, Trees.joined(bags))}
-    models = [Ensemble.of(features, trees, origins, 1) for trees in bags]
+    whole = [Ensemble.of(features, trees, origins, 1) for trees in bags]
     cells = {
         j: axis.cells(table.values).astype(np.min_scalar_type(axis.size(schema)))
         for j, axis in axes.items()
     }
 
-    def outputs(*columns: int) -> np.ndarray:
+    def outputs(models: list[Ensemble], *columns: int) -> np.ndarray:
         """By bag, by the cells of each column, and by output."""
         grids = np.meshgrid(*(axes[j].examples(schema) for j in columns), indexing="ij")
         shape = grids[0].shape if grids else ()
@@ -51,13 +51,14 @@ def tabulate(
             rows[:, j] = grid.ravel()
         return np.array([each.outputs(rows, n_threads).T.reshape(*shape, -1) for each in models])
 
-    intercepts, terms = outputs(), []
+    intercepts, terms = outputs(whole), []
     scores = np.tile(intercepts.mean(axis=0), (len(table), 1))
-    mains = {j: outputs(j) - intercepts[:, None] for j in axes}
+    mains = {j: outputs(whole, j) - intercepts[:, None] for j in axes}
     for j, own in mains.items():
         scores += own.mean(axis=0).take(cells[j], axis=0)
     for a, b in (pair for pair in pairs if set(pair) <= set(axes)):
-        own = outputs(a, b)
+        joint = (_splitting_both(trees, features, a, b) for trees in bags)
+        own = outputs([Ensemble.of(features, trees, origins, 1) for trees in joint], a, b)
         own = own - own[:, :1] - own[:, :, :1] + own[:, :1, :1]
         _, *shape, n_outputs = own.shape
         flat = cells[a].astype(np.intp) * shape[1] + cells[b]
@@ -71,6 +72,18 @@ def tabulate(
     means = [term.mean for term in terms]
     centred = [t._replace(effects=t.effects - mean) for t, mean in zip(terms, means, strict=True)]
     return Tables(intercepts.mean(axis=0) + sum(means), centred, scores, cells)
+
+
+def _splitting_both(trees: Trees, features: Features, a: int, b: int) -> Trees:
+    """The trees that can add to the interaction of two columns, and the first in any case."""
+    nodes, values, sizes = trees
+    columns, starts = features.sources[nodes.view(NODE)["column"]], sizes.cumsum() - sizes
+    kept = np.logical_or.reduceat(columns == a, starts) & np.logical_or.reduceat(
+        columns == b, starts
+    )
+    kept[0] = True
+    by_value = kept.repeat(sizes * (len(values) // len(nodes)))
+    return Trees(nodes[kept.repeat(sizes)], values[by_value], sizes[kept])
 
 
 def _axes(features: Features, trees: Trees) -> Iterator[Axis]:

@@ -10,6 +10,7 @@ MORE_TREES = 0.2  # after that, as a share of those that were kept
 LATE_RATE = 4  # the most that the rates of trees for the latest rows add up to
 _MIN_PATIENCE, _PATIENCE = 30, 0.3  # in trees, and as a share of the best number so far
 MIN_GAIN = 1e-5  # as a share of the held-out loss, for each tree
+MIN_NATS = 0.004  # of held-out log loss: where classes separate, it falls by a share for ever
 _MAX_RATE = 0.25
 _TREES_TO_DOUBLE_RATE = 300
 

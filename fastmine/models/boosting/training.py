@@ -151,12 +151,15 @@ class Trainer:
         for step in earlier:
             step.refitted(booster)
         steps, best, least_loss = [], 0, np.inf
+        nats = settings.MIN_NATS * weights.mean() if self.objective.n_classes else 0
         for n in range(settings.STEP, max_trees + 1, settings.STEP):
             its_rate = rate or settings.learning_rate(len(split.learnt), n)
             steps.append(Step(Fitted.grown(booster, settings.STEP, its_rate), its_rate))
             held_out = scores.take(split.scored, axis=1)
             loss = (self.objective.losses(held_out, y) * weights).sum()
-            if not best or loss < least_loss * (1 - settings.MIN_GAIN * (n - best)):
+            if not best or least_loss - loss > max(settings.MIN_GAIN * least_loss, nats) * (
+                n - best
+            ):
                 best, least_loss, best_scores = n, loss, held_out[0]
             if n - best >= settings.patience(best):
                 break
