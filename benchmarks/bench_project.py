@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from statistics import median
 
 import pandas as pd
@@ -11,7 +12,8 @@ import pytest
 from sklearn.model_selection import cross_val_score
 
 import fastmine as fm
-from benchmarks import accuracy, cases, datasets, peers
+from benchmarks import accuracy, cases, datasets, field, peers
+from benchmarks.bench_boosting import catboost, timed
 from benchmarks.harness.contender import Contender, grid
 from benchmarks.harness.timing import wait_until_idle
 
@@ -63,6 +65,22 @@ def bench_project_study(record, case, contender, tmp_path):
         times.append(time.perf_counter() - start)
     record(contender="fastmine", peer=False, seconds=times[0])
     record(contender="four peers", seconds=times[1] * 10 / len(folds))
+
+
+@pytest.mark.filterwarnings("ignore")
+@grid(field.TABLES, [Contender("fastmine"), Contender("CatBoost", catboost, "catboost")])
+def bench_project_field(record, case, contender, tmp_path):
+    """A whole study with its report, beside one fit to all rows. Imports are not timed."""
+    X, y = field.load(case)
+    if contender.is_peer:
+        levels = X.select_dtypes("category").columns.tolist()
+        work = partial(contender.make(case.is_numeric).fit, X, y, cat_features=levels)
+    else:
+        fm.Project.mine(datasets.DIRECTORY / "iris.csv", tmp_path / "first", folds=2)
+        task = "regression" if case.is_numeric else "classification"
+        work = partial(fm.Project.mine, X.assign(target=y), tmp_path / "study", task=task)
+    found, seconds = timed(work)
+    record(seconds=seconds, **({} if contender.is_peer else {"best_model": found.best}))
 
 
 @grid(cases.GROWING[-1:], OURS)

@@ -51,6 +51,7 @@ def _defaults():
         _headline("IncNet regressor, fit", "scikit-learn's MLP", "incnet_regression"),
         _headline("Fuzzy FSM, fit", "scikit-learn's MLP", "fsm_fuzzy", ours="Gaussian", **shown),
         _headline("Map, Sammon's stress", "s_gd2", "mds_exact", case="sammon", **shown),
+        _headline("A whole study and its report", "one CatBoost fit", "project_field", **shown),
         _headline("A whole study", "four scikit-learn models", "project_study"),
         _headline("Reading a file", FASTEST, "read_table", **shown),
         _headline("Scoring a file", "pandas and scikit-learn", "predict_file"),

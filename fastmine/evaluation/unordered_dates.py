@@ -10,6 +10,7 @@ from fastmine.data.folds import Fold, as_generator, forward_folds
 from fastmine.errors import DataWarning
 from fastmine.evaluation.result import Evaluation
 from fastmine.evaluation.study import Study, Trial
+from fastmine.evaluation.yardstick import Yardstick
 
 _MIN_ROWS, _MAX_ROWS = 60, 4000
 _STARTS = np.array([0.4, 0.6, 0.8])  # of the tested blocks, as shares of the rows
@@ -40,10 +41,12 @@ def check_unordered_dates(study: Study, model: Any, evaluation: Evaluation) -> s
             subject, advice = "the index", "sort the rows by it"
             if name is not None:
                 subject, advice = f"column {name!r}", f"give --time {quote(name)} (time={name!r})"
+            is_squared = evaluation.scoring == "neg_mean_squared_error"
+            stick = Yardstick("rmse" if is_squared else "score", evaluation)
             message = (
-                f"{subject} may be the time of the rows: the {evaluation.title.lower()} is "
-                f"{evaluation.spell(evaluation.score)} on shuffled folds, but "
-                f"{evaluation.spell(later)} on rows later than those learnt from. If new rows "
+                f"{subject} may be the time of the rows: the {stick.noun} is "
+                f"{stick.spell(evaluation.score)} on shuffled folds, but "
+                f"{stick.spell(later)} on rows later than those learnt from. If new rows "
                 f"will be later ones, {advice}, and otherwise give --no-time (time=False)"
             )
             warnings.warn(message, DataWarning, stacklevel=4)

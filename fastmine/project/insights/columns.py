@@ -120,8 +120,10 @@ def _partner(term: Term, terms: list[Term], schema: Schema) -> str | None:
 
 def _curve(term: Term, schema: Schema, interest: int | None) -> dict[str, Any]:
     (axis,), has_one = term.axes, term.effects.shape[-1] == 1
-    output = 0 if has_one else interest
+    output = 0 if has_one or interest is None else interest
     effects = term.effects[:, output] * (-1 if has_one and interest == 0 else 1)
+    if not has_one:  # a logit tells of the odds only beside those of the other classes
+        effects = effects - np.delete(term.effects, output, axis=1).mean(axis=1)
     found: dict[str, Any] = {"name": schema.names[axis.column]}
     if schema.levels_of(axis.column):
         cells = np.argsort(-term.shares, kind="stable")[: np.count_nonzero(term.shares)]

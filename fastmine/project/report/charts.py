@@ -113,11 +113,13 @@ def _curve(own: dict[str, Any], scale: Axis) -> Chart:
 
 def _bars(own: dict[str, Any], scale: Axis) -> dict[str, Any]:
     n_shown, n_levels = len(own["levels"]), own["n_levels"]
+    decimals = int(np.clip(2 - np.floor(np.log10(scale.high - scale.low)), 0, 12))
     rows = zip(own["levels"], own["effects"], own["margins"], strict=True)
     return {
         "title": own["name"],
         "bars": [
-            bar(name, effect, margin, scale, amount(effect, 2)) for name, effect, margin in rows
+            bar(name, effect, margin, scale, f"{effect:+z,.{decimals}f}")
+            for name, effect, margin in rows
         ],
         "caption": _caption(
             own, f"The {n_shown} commonest of {n_levels:,} levels." * (n_shown < n_levels)

@@ -21,7 +21,6 @@ from fastmine.project.insights.columns import MAX_COLUMNS
 from fastmine.project.jsonable import as_jsonable
 from fastmine.rules.conditions import brief
 from fastmine.rules.rule import Rule, format_percent
-from fastmine.rules.text import format_fills
 
 _MAX_IMPORTANT = 15
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc][\\w ]*(?<! )")
@@ -39,7 +38,6 @@ def model_record(model: Any, evaluation: Evaluation) -> dict[str, Any]:
         shown = rules if len(rules) <= FEW_RULES else []
         record["rules"] = {
             "count": len(rules),
-            "fills": format_fills(rules.fills) if rules.fills else None,
             "first": list(map(_rule_record, shown, evaluation.stability(shown) if shown else [])),
         }
     return as_jsonable(record)
