@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         CommitteeRegressor,
         KClassifier,
     )
+    from fastmine.models.common.sql import to_sql
     from fastmine.models.fsm import FSMClassifier
     from fastmine.models.incnet import IncNetClassifier, IncNetRegressor
     from fastmine.models.mds import MDS, stress
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from fastmine.rules.fuzzy import FuzzyRuleSet
     from fastmine.rules.rule import Rule
     from fastmine.rules.ruleset import RuleSet
-    from fastmine.rules.sql import to_sql
     from fastmine.store import load, save
 
 __all__ = [
@@ -124,7 +124,7 @@ _HOMES = {
     "MDS": "models.mds",
     "Rule": "rules.rule",
     "RuleSet": "rules.ruleset",
-    "to_sql": "rules.sql",
+    "to_sql": "models.common.sql",
     "Scaler": "models.scaler",
     "SSVTreeClassifier": "models.tree",
     "SSVTreeRegressor": "models.tree",

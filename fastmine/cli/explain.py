@@ -20,6 +20,12 @@ class Dialect(StrEnum):
     MYSQL = "mysql"
 
 
+class Output(StrEnum):
+    PREDICTION = "prediction"
+    PROBABILITY = "probability"
+    RULE = "rule"
+
+
 @options.expand_groups
 def explain(
     path: options.Saved,
@@ -52,25 +58,40 @@ def explain(
 
 def rules(
     path: options.Saved,
-    sql: Annotated[bool, Option("--sql", help="One CASE expression, in place of text.")] = False,
+    sql: Annotated[bool, Option("--sql", help="One SQL expression, in place of text.")] = False,
     dialect: Annotated[Dialect | None, Option(help="The engine that will run the SQL.")] = None,
+    output: Annotated[
+        Output | None, Option(help="What the SQL gives.  [default: prediction]")
+    ] = None,
+    label: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="Whose probability it gives.  [default: the second class]"),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Print a model's rules."""
+    """Print a model's rules, or the model as SQL."""
     from fastmine.cli import facts
+    from fastmine.models.common.sql import to_sql
     from fastmine.rules.ruleset import RuleSet
     from fastmine.store import load
 
-    if dialect and not sql:
-        raise BadParameter("it needs --sql", param_hint="--dialect")
+    for name, given in {"--dialect": dialect, "--output": output, "--label": label}.items():
+        if given is not None and not sql:
+            raise BadParameter("it needs --sql", param_hint=name)
+    if label is not None and output is not Output.PROBABILITY:
+        raise BadParameter("it needs --output probability", param_hint="--label")
     model = load(path)
     own = getattr(model, "rules_", None)
-    if own is None or (sql and not isinstance(own, RuleSet)):
-        lack = "no rules" if own is None else "fuzzy rules, which have no SQL"
-        raise ValueError(f"{path} holds {type(model).__name__}, with {lack}: train ssv or rules")
-    text = own.to_sql(dialect) if sql else str(own) if isinstance(own, RuleSet) else own.text()
+    if sql:
+        text = to_sql(model, dialect, output or Output.PREDICTION, label)
+    elif own is None:
+        raise ValueError(f"{path} holds {type(model).__name__}, with no rules: train ssv or rules")
+    else:
+        text = str(own) if isinstance(own, RuleSet) else own.text()
     if as_json:
-        listed = [vars(rule) | {"conditions": list(map(str, rule.conditions))} for rule in own]
+        listed = [
+            vars(rule) | {"conditions": list(map(str, rule.conditions))} for rule in own or ()
+        ]
         facts.show_json({"sql" if sql else "text": text, "rules": listed})
     elif sys.stdout.isatty() and _CONTROL.search(text):  # escaping them would change the SQL
         raise ValueError("a name or label has control characters: send the SQL to a file")

@@ -222,6 +222,14 @@ def identity(value: Any) -> str:
     return whole[1] if whole else text
 
 
+def twins_among(levels: Iterable[Any]) -> list[Any]:
+    """The levels that differ from another only in letter case or spaces."""
+    alike: dict[str, list[Any]] = {}
+    for level in levels:
+        alike.setdefault(identity(level), []).append(level)
+    return sorted((level for own in alike.values() if len(own) > 1 for level in own), key=repr)
+
+
 def truth_of(value: Any) -> bool | None:
     """True for True, yes and 1, False for their opposites, and None for anything else."""
     return _TRUTHS.get(identity(value))

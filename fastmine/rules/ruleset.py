@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmine.data.columns import as_label_array, days_of, identity
+from fastmine.data.columns import as_label_array, days_of, twins_among
 from fastmine.data.schema import Kind, Schema
 from fastmine.data.tables import as_table
 from fastmine.errors import DataError
@@ -136,21 +136,28 @@ class RuleSet(Rules):
         is_numeric = all(rule.value is not None for rule in self)
         return (np.array if is_numeric else as_label_array)(predictions).take(self.apply(X))
 
-    def to_sql(self, dialect: str | None = None) -> str:
+    def to_sql(
+        self, dialect: str | None = None, output: str = "prediction", label: Any = None
+    ) -> str:
         """One `CASE` expression that gives the answers of `predict`.
 
         Parameters
         ----------
         dialect : {"sqlite", "duckdb", "postgres", "mysql"} or None
             As for `fastmine.to_sql`.
+        output : {"prediction", "probability", "rule"}, default="prediction"
+            The answer of `predict`, the probability that the rule states, or that of `apply`.
+        label : object, optional
+            The class whose probability is wanted. By default it is the second of the sorted ones.
 
         Returns
         -------
         str
         """
-        from fastmine.rules.sql import rules_to_sql  # which imports Arrow
+        from fastmine.rules.sql.expression import rules_to_sql  # which imports Arrow
 
-        return rules_to_sql(self._rules, self.fills, self._twins(), self._schema, dialect)
+        own = self._rules, self.fills, self._twins(), self._schema
+        return rules_to_sql(*own, dialect, output, label)
 
     def __str__(self) -> str:
         return text.format_rules(self._rules, self.fills, self._twins(), self._properties())
@@ -198,9 +205,6 @@ class RuleSet(Rules):
         """
         twins, used = {}, set(self.columns)
         for j, levels in self._schema.levels.items():
-            alike: dict[str, list[Any]] = {}
-            for level in levels if self._schema.names[j] in used else ():
-                alike.setdefault(identity(level), []).append(level)
-            if found := [level for group in alike.values() if len(group) > 1 for level in group]:
-                twins[self._schema.names[j]] = sorted(found, key=repr)
+            if self._schema.names[j] in used and (found := twins_among(levels)):
+                twins[self._schema.names[j]] = found
         return dict(sorted(twins.items()))

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from fastmine.cli import main
 from fastmine.data.schema import learn_schema
 from fastmine.data.values.notation import MISSING_WORDS
 from fastmine.project.scoring import predict_file
+from fastmine.rules.sql import expression
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastmine.DataWarning")
 
@@ -97,7 +100,10 @@ def check(engine, form, cells, y, separator=","):
         with pytest.raises(engine.errors, match="column c has a cell"):
             engine.answers(fm.to_sql(tree, engine.dialect))
         return tree
-    assert engine.answers(fm.to_sql(tree, engine.dialect)) == expected
+    with patch.object(expression, "_MAX_PLAIN_LENGTH", 0):
+        reading_once = fm.to_sql(tree, engine.dialect)
+    for sql in {reading_once, fm.to_sql(tree, engine.dialect)}:
+        assert engine.answers(sql) == expected
     if form in NEED_A_DIALECT.get(engine.name, ()):
         with pytest.raises(engine.errors):
             engine.answers(tree.rules_.to_sql())
@@ -163,6 +169,8 @@ def test_every_cycle_and_bound_of_a_time(engine, zone):
     for y in (*parts, X.t > X.t[100], X.t >= X.t[300]):
         rules = fm.SSVTreeClassifier(pruning=None).fit(X, y.astype(int)).rules_
         assert engine.answers(rules.to_sql()) == y.tolist()
+    model = fm.BoostedTreesRegressor(8, max_leaf_nodes=16).fit(X, sum(parts) + X.index / 100)
+    assert engine.answers(fm.to_sql(model, engine.dialect)) == pytest.approx(model.predict(X))
 
 
 def test_weekdays_of_other_centuries(engine):
@@ -244,8 +252,9 @@ def test_what_sql_cannot_read_is_an_error(engine, trained, cell):
     engine.create({"x": "TEXT"}, [[cell]])
     with pytest.raises(engine.errors):
         engine.answers(fm.to_sql(tree))
-    with pytest.raises(engine.errors, match="column x has a cell"):
-        engine.answers(fm.to_sql(tree, engine.dialect))
+    for model in (tree, fm.Baseline().fit(pd.DataFrame({"x": trained}), y)):
+        with pytest.raises(engine.errors, match="column x has a cell"):
+            engine.answers(fm.to_sql(model, engine.dialect))
 
 
 def test_the_command_and_what_has_no_sql(wine, capsys, monkeypatch):
@@ -255,7 +264,7 @@ def test_the_command_and_what_has_no_sql(wine, capsys, monkeypatch):
     assert main(["rules", "model", "--dialect", "mysql"]) == 2
     with pytest.raises(ValueError, match="dialect must be"):
         fm.to_sql(tree, "oracle")
-    with pytest.raises(fm.DataError, match="no crisp rules"):
+    with pytest.raises(fm.DataError, match="has no SQL"):
         fm.to_sql(fm.FSMClassifier().fit(*wine))
     with pytest.raises(fm.DataError, match="only in letter case"):
         fm.RuleSet.parse("if a > 1 and A > 1 then x\nelse y").to_sql()

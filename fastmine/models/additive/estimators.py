@@ -150,6 +150,11 @@ class _Additive(Estimator):
         )
         return answers
 
+    def _sql_outputs(self, program: Any) -> list[str]:
+        from fastmine.models.additive import sql  # which imports Arrow
+
+        return sql.outputs(self.tables_, self.intercepts_, program)
+
     def _outputs(self, X: Any) -> np.ndarray:
         values = self._encode(X).values
         sums = np.tile(self.intercepts_, (len(values), 1))

@@ -100,6 +100,11 @@ class _Baseline(Estimator):
     def _matrix(self, table: Encoded) -> np.ndarray:
         return as_matrix(table, self.coder_, scaled=True).astype(np.float64)
 
+    def _sql_outputs(self, program: Any) -> list[str]:
+        from fastmine.models.baselines import sql  # which imports Arrow
+
+        return sql.outputs(self._coefficients(), program)
+
     def _outputs(self, X: Any) -> np.ndarray:
         table = self._encode(X)
         if not len(self.weights_):

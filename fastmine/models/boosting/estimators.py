@@ -180,6 +180,11 @@ class _BoostedTrees(Estimator):
         self.ensemble_ = ensemble.covering(table.values, weights)
         return answers
 
+    def _sql_outputs(self, program: Any) -> list[str]:
+        from fastmine.models.boosting import sql  # which imports Arrow
+
+        return sql.outputs(self.ensemble_, program)
+
     def _outputs(self, X: Any) -> np.ndarray:
         values = self._encode(X).values
         return self.ensemble_.outputs(values, self.n_threads)
@@ -317,6 +322,10 @@ class BoostedTreesRegressor(_BoostedTrees, IntervalRegressor):
         """
         outputs = self._outputs(X)[0]
         return np.exp(outputs) if self.is_logarithmic_ else outputs
+
+    def _sql_outputs(self, program: Any) -> list[str]:
+        (output,) = super()._sql_outputs(program)
+        return [f"EXP({output})" if self.is_logarithmic_ else output]
 
     def write_fields(self) -> Fields:
         return super().write_fields() | {"logarithmic": self.is_logarithmic_}

@@ -5,6 +5,7 @@ has a leap day in every fourth year, which keeps all dates in order and is exact
 """
 
 import re
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -25,12 +26,15 @@ _COMPACT_PLACES = {"Y": (1, 4), "M": (5, 2), "D": (7, 2)}
 _MORE_YEARS = 10  # around the training rows, for which a zone's changes of clock are written out
 _EPOCH = 719_574  # the number that `Dates._day` gives to 1 January 1970
 
+Let = Callable[[str, type], str]  # names a value of some type
+
 
 class Dates(Cells):
     """All values are NULL where the date is missing. The cell must not be `unreadable`."""
 
-    def __init__(self, dialect: Dialect, schema: Schema, j: int) -> None:
+    def __init__(self, dialect: Dialect, schema: Schema, j: int, let: Let | None = None) -> None:
         super().__init__(dialect, schema, j)
+        self._let = let
         self._form, _, self._clock = self.notation.dates.partition(" h:")
         self._order = "".join(dict.fromkeys(re.sub("[^DMY]", "", self._form)))
         self._is_iso = f"{self.written} LIKE '____-__-__%'"
@@ -55,10 +59,10 @@ class Dates(Cells):
     @property
     def value(self) -> str:
         """Days since 1970."""
-        days = self.dialect.number(self._day)
-        if self._timed:
-            days = f"({self._midnight} + {self._time} + {self._second} / 60) / 1440"
-        return self._if_present(f"{days} - {self._skipped_leap_days} - {_EPOCH - 15}")
+        days = f"{self.dialect.number(self._day)} - {self._skipped_leap_days} - {_EPOCH - 15}"
+        if self._timed:  # only the last step rounds, so a time on a threshold stays on it
+            days = f"(86400 * ({days}) + 60 * {self._time} + {self._second}) / 86400"
+        return self._if_present(days)
 
     def part(self, part: str) -> str:
         """The hour, or the index of the month or weekday."""
@@ -74,6 +78,13 @@ class Dates(Cells):
         minute = f"1440 * ({self._date} - 1) + {self._time}"
         moved = f"WHEN {minute} < 0 THEN -1 WHEN {minute} >= 1440 * {self._month_length} THEN 1"
         return self._if_present(f"({self._month} + 11 + CASE {moved} ELSE 0 END) % 12")
+
+    def _once(self, value: str, kind: type = int, of_time: bool = False) -> str:
+        """A field as a variable, if there are any. Other cells must not reach its casts."""
+        if self._let is None:
+            return value
+        has_it = self._is_shaped + f" AND {self.written} LIKE '%:%'" * of_time
+        return self._let(f"CASE WHEN {has_it} THEN {value} END", kind)
 
     def _if_present(self, value: str) -> str:
         if self.notation.strays:
@@ -147,9 +158,9 @@ class Dates(Cells):
         """That field as a number. `own` is its value in the training rows' form."""
         iso = self.dialect.integer("SUBSTR({}, {}, {})".format(self.written, *_ISO_PLACES[letter]))
         if not self._form:
-            return iso
+            return self._once(iso)
         own = own or self.dialect.integer(self._field(letter))
-        return f"CASE WHEN {self._is_iso} THEN {iso} ELSE {own} END"
+        return self._once(f"CASE WHEN {self._is_iso} THEN {iso} ELSE {own} END")
 
     @cached_property
     def _year(self) -> str:
@@ -186,7 +197,7 @@ class Dates(Cells):
         year, month = self._year, self._month
         years = self._quotient(f"7 * ({year} + CASE WHEN {month} > 2 THEN 1 ELSE 0 END)", 4)
         months = self._quotient(f"275 * {month}", 9)
-        return f"(367 * {year} - {years} + {months} + {self._date})"
+        return self._once(f"(367 * {year} - {years} + {months} + {self._date})")
 
     @property
     def _skipped_leap_days(self) -> str:
@@ -214,7 +225,9 @@ class Dates(Cells):
         ends = ["' '", "'+'", "'-'", "'z'", *(["'a'", "'p'"] if self._clock else [])]
         spread = replaced(self._after_minutes, dict.fromkeys(ends, f"'{' ' * 9}'"))
         second = self.dialect.number(f"TRIM(SUBSTR({spread}, 2, 9))")
-        return f"CASE WHEN {self._after_minutes} LIKE ':%' THEN {second} ELSE 0 END"
+        return self._once(
+            f"CASE WHEN {self._after_minutes} LIKE ':%' THEN {second} ELSE 0 END", float
+        )
 
     @cached_property
     def _offset(self) -> str:
@@ -224,7 +237,7 @@ class Dates(Cells):
         spread = replaced(self._after_minutes, {"'z'": "'+00'", "'utc'": "'+00'"} | signs)
         ended = concat(f"TRIM(SUBSTR(REPLACE({spread}, ':', ''), {_WINDOW}))", "'|'")
         hours = replaced(ended, {"'30|'": "'.5'", "'45|'": "'.75'", "'00|'": "'.0'", "'|'": "''"})
-        return self.dialect.number(f"NULLIF({hours}, '')")
+        return self._once(self.dialect.number(f"NULLIF({hours}, '')"), float, of_time=True)
 
     @cached_property
     def _written_time(self) -> str:
@@ -235,7 +248,7 @@ class Dates(Cells):
     def _time(self) -> str:
         """Whole minutes since the written day began, on the clock of the column's zone."""
         time = f"{self._written_time} + COALESCE({self._zone} - 60 * {self._offset}, 0)"
-        return f"CASE WHEN {self.written} LIKE '%:%' THEN {time} ELSE 0 END"
+        return self._once(f"CASE WHEN {self.written} LIKE '%:%' THEN {time} ELSE 0 END", float)
 
     @cached_property
     def _midnight(self) -> str:

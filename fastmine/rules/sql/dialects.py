@@ -2,20 +2,33 @@
 
 from collections.abc import Iterable
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmine.data.columns import as_instant
+from fastmine.errors import DataError
 
 _DIGITS = "'0123456789'"
 _NUMBER = "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?$'"
+
+
+class Variable(NamedTuple):
+    name: str
+    value: str
+    kind: type  # float, int or str
+
+
+Steps = list[list[Variable]]
 
 
 class Dialect:
     """Every argument is SQL text unless it is called `name`, `value` or `message`."""
 
     ignores_case_of_names = True
+    max_columns = 2000  # of a query
+    is_slow_to_plan_sums = True  # of large terms, as DuckDB is
+    _fence = " LIMIT 1 OFFSET 0"  # keeps SQLite from copying a value into each of its uses
 
     def identifier(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -92,8 +105,30 @@ class Dialect:
         """
         return f"ABS(-9223372036854775807 - CASE WHEN {condition} THEN 1 ELSE 0 END) < 0"
 
+    def element(self, table: np.ndarray, index: str) -> str:
+        """One of some numbers, counted from 0. Without arrays, they are fields of a string."""
+        texts = _numerals(table)
+        width = max(map(len, texts))
+        fields = self._sliceable("".join(each.rjust(width) for each in texts))
+        cast = self.integer if table.dtype.kind == "i" else self.number
+        return cast(f"SUBSTR({fields},{width}*{index}+1,{width})")
+
+    def _sliceable(self, value: str) -> str:
+        return f"'{value}'"
+
+    def subquery(self, steps: Steps, kept: list[list[str]], result: str) -> str:
+        """The result of steps. `kept` has, for each, the earlier variables that outlive it."""
+        tables = []
+        for i, (step, names) in enumerate(zip(steps, kept, strict=True)):
+            columns = ",\n".join([*names, *(f"{own.value} AS {own.name}" for own in step)])
+            source = f"\nFROM step{i - 1}{self._fence}" * (i > 0)
+            tables.append(f"step{i} AS (SELECT\n{columns}{source})")
+        return "(WITH " + ",\n".join(tables) + f"\nSELECT {result}\nFROM step{len(steps) - 1})"
+
 
 class _Named(Dialect):
+    is_slow_to_plan_sums = False
+
     def string(self, value: str) -> str:
         return _quoted(value)
 
@@ -112,17 +147,28 @@ class _SQLite(_Named):
         path = f"CASE WHEN {condition} THEN {self.string(message)} END"
         return f"JSON_EXTRACT('0', {path}) IS NOT NULL"
 
+    def _sliceable(self, value: str) -> str:
+        return f"CAST('{value}' AS BLOB)"  # a place in text is found by a scan
+
 
 class _DuckDB(_Named):
+    max_columns = 100_000
+    is_slow_to_plan_sums = True
+    _fence = ""
+
     def is_number(self, text: str) -> str:
         return f"REGEXP_MATCHES({text}, {_NUMBER})"
 
     def fails(self, condition: str, message: str) -> str:
         return f"CASE WHEN {condition} THEN ERROR({self.string(message)}) ELSE FALSE END"
 
+    def element(self, table: np.ndarray, index: str) -> str:
+        return f"CAST('[{','.join(_numerals(table))}]' AS {_array_type(table)})[{index}+1]"
+
 
 class _Postgres(_Named):
     ignores_case_of_names = False
+    max_columns = 1599
 
     def position(self, text: str, part: str) -> str:
         return f"STRPOS({text}, {part})"
@@ -135,6 +181,23 @@ class _Postgres(_Named):
 
     def fails(self, condition: str, message: str) -> str:
         return f"CAST(CASE WHEN {condition} THEN {self.string(message)} ELSE 'f' END AS BOOLEAN)"
+
+    def element(self, table: np.ndarray, index: str) -> str:
+        return f"('{{{','.join(_numerals(table))}}}'::{_array_type(table)})[{index}+1]"
+
+    def subquery(self, steps: Steps, kept: list[list[str]], result: str) -> str:
+        """Each step is the first of two rows of VALUES, which the planner cannot inline.
+
+        Such a row is also spared the JIT compiler, which would take minutes over large trees. With
+        a subquery in it, it is prepared once and not for each row of the table.
+        """
+        tables = []
+        for i, step in enumerate([*steps, [Variable("result", result, float)]]):
+            values = ",\n".join(own.value for own in step)
+            rows = f"(\n{values}, 0 IN (SELECT 0)),\n({'NULL,' * len(step)}NULL)"
+            names = ",".join(own.name for own in step)
+            tables.append(f"LATERAL (VALUES {rows} LIMIT 1) AS step{i}({names})")
+        return f"(SELECT step{len(steps)}.result FROM " + ",\n".join(tables) + ")"
 
 
 class _MySQL(_Named):
@@ -172,9 +235,38 @@ class _MySQL(_Named):
         start = f"LEAST(LENGTH({self.string(message)}), 0) - 9223372036854775807"
         return f"{start} - CASE WHEN {condition} THEN 2 ELSE 0 END > 0"
 
+    def element(self, table: np.ndarray, index: str) -> str:
+        return f"(0e0+ELT({index}+1,{','.join(_numerals(table))}))"
+
+    def subquery(self, steps: Steps, kept: list[list[str]], result: str) -> str:
+        """Of all tables in a subquery, only a JSON_TABLE can see the outer row.
+
+        RAND turns off the cache of subqueries, which takes cells that collate alike for the same.
+        """
+        types = {float: "DOUBLE", int: "INT", str: "TEXT CHARSET utf8mb4 COLLATE utf8mb4_bin"}
+        tables = []
+        for i, step in enumerate(steps):
+            values = ",\n".join(own.value for own in step)
+            columns = (f"{own.name} {types[own.kind]} PATH '$[{k}]'" for k, own in enumerate(step))
+            layout = f"'$' COLUMNS({', '.join(columns)})"
+            tables.append(f"JSON_TABLE(JSON_ARRAY(\n{values}),\n{layout}) AS step{i}")
+        return f"(SELECT {result}\nFROM " + ",\n".join(tables) + "\nWHERE RAND() < 2)"
+
 
 PORTABLE = Dialect()
 DIALECTS = {"sqlite": _SQLite(), "duckdb": _DuckDB(), "postgres": _Postgres(), "mysql": _MySQL()}
+
+
+def find_dialect(name: str | None) -> Dialect:
+    if name is not None and name not in DIALECTS:
+        raise ValueError(f"dialect must be None or one of {', '.join(DIALECTS)}; got {name!r}")
+    return PORTABLE if name is None else DIALECTS[name]
+
+
+def without_nul(expression: str) -> str:
+    if "\0" in expression:
+        raise DataError("SQL cannot hold the NUL character that a name, level or label has")
+    return expression
 
 
 def replaced(text: str, changes: dict[str, str]) -> str:
@@ -186,6 +278,14 @@ def replaced(text: str, changes: dict[str, str]) -> str:
 
 def starts_with_digit(text: str) -> str:
     return f"SUBSTR({text}, 1, 1) BETWEEN '0' AND '9'"
+
+
+def _numerals(table: np.ndarray) -> list[str]:
+    return [f"{each:.13g}" for each in table.tolist()]
+
+
+def _array_type(table: np.ndarray) -> str:
+    return "INTEGER[]" if table.dtype.kind == "i" else "FLOAT8[]"
 
 
 def _quoted(value: str) -> str:

@@ -37,28 +37,47 @@ class Categories(Cells):
 
     @cached_property
     def value(self) -> str:
-        """NULL where it is missing."""
+        """NULL where it is missing. In an order it is the rank, which a new level lacks."""
+        return f"CASE {self.key} {self.arms(0)} END" if self.notation.order else self._key(())
+
+    @property
+    def is_numeric(self) -> bool:
+        return self._numbers is not None
+
+    @cached_property
+    def key(self) -> str:
+        """What `arms` match: a number if it `is_numeric`, or else text. NULL is missing."""
+        return self._key(self.levels)
+
+    def arms(self, first: int) -> str:
+        """Those of a `CASE` on the `key`, which number the levels from `first`."""
+        numbers: dict[str, int] = {}
+        for number, level in enumerate(self.levels, first):
+            for literal in self._literals(level):
+                numbers.setdefault(literal, number)
+        return " ".join(f"WHEN {literal} THEN {number}" for literal, number in numbers.items())
+
+    def among(self, levels: Sequence[Any], key: str = "") -> str:
+        """Whether a cell, or its `key`, is one of some levels, and NULL if it is missing."""
+        literals = dict.fromkeys(each for level in levels for each in self._literals(level))
+        return f"{key or self._key(levels)} IN ({', '.join(literals)})"
+
+    def _key(self, levels: Sequence[Any]) -> str:
+        """A cell in the form that tells these levels from all others."""
         if self._numbers:
             return self._numbers.value
-        if self.notation.order:
-            ranks = (f"WHEN {self.among([own])} THEN {i}" for i, own in enumerate(self.levels))
-            return f"CASE {' '.join(ranks)} END"
-        return self._unless_missing(self.lowered)
-
-    def among(self, levels: Sequence[Any]) -> str:
-        """Whether a cell is one of some levels, and NULL if it is missing."""
-        dialect = self.dialect
-        if self._numbers:
-            return f"{self._numbers.value} IN ({dialect.literals(levels)})"
         subject, twins = self.lowered, [level for level in levels if level in self._twins]
         if twins:  # a twin is itself, and anything else that resembles one is a new level
             padded = any(spelling(each) != spelling(each).strip() for each in self._twins)
-            exact = dialect.text(self.column) if padded else self.trimmed
+            exact = self.dialect.text(self.column) if padded else self.trimmed
             alike = self._lowered(_cleaned(spelling(level)) for level in twins)
             subject = f"CASE WHEN {subject} IN ({alike}) THEN {exact} ELSE {subject} END"
-        others = [text for own in levels if own not in self._twins for text in self._spellings[own]]
-        listed = filter(None, [dialect.literals(map(spelling, twins)), self._lowered(others)])
-        return f"{self._unless_missing(subject)} IN ({', '.join(listed)})"
+        return self._unless_missing(subject)
+
+    def _literals(self, level: Any) -> Iterable[str]:
+        if self._numbers or level in self._twins:
+            return [self.dialect.literal(level if self._numbers else spelling(level))]
+        return map(self.dialect.lowered, self._spellings[level])
 
     @property
     def unreadable(self) -> str:
