@@ -52,6 +52,8 @@ FIELDS = {
     "error": Field("Largest error", "{:.0e}".format),
     "size": Field("Model size", lambda size: f"{size:,.1f}".removesuffix(".0")),
     "coverage": Field("Interval covers the truth", _PERCENT),
+    "worst_fifth": Field("In the worst fifth", _PERCENT),
+    "interval_score": Field("Interval score", lambda score: f"{float(f'{score:.4g}'):,g}", -1),
     "false_alarms": Field("Equal models called different", _PERCENT),
     # Cores and growth.
     "thread_gain": Field("Gain over one thread", _HUNDREDTHS),

@@ -108,6 +108,19 @@ def readable_tables(rows):
     return tables
 
 
+def interval_tables(rows):
+    """The coverage of all rows and of the worst fifth, and each score over that of the peer."""
+    scores = relative(rows, "interval_score", "LightGBM CQR")
+    rows = [row | {"interval_score": scores[row["contender"]][row["case"]]} for row in rows]
+    return [
+        *(
+            _with_means(rows, key, FIELDS[key].format, FIELDS[key].title)
+            for key in ("coverage", "worst_fifth")
+        ),
+        _with_means(rows, "interval_score", "{:.3f}".format, "Interval score over CQR's"),
+    ]
+
+
 def _with_means(rows, key, spell, title):
     mean, name = (fmean, "mean") if key == "auc" else (geometric_mean, "geometric mean")
     lines = [
@@ -148,6 +161,7 @@ LAYOUTS = {
     "fsm_prior": partial(crossed, key="accuracy"),
     "incnet_accuracy": partial(by_set, size="Units in a network"),
     "interrupt": partial(crossed, key="seconds"),
+    "intervals_field": interval_tables,
     "knn_accuracy": partial(by_set, peers=("knn_tuned", "forest")),
     "knn_tuning": partial(listing, references=("fastmine default", "fastmine k and p")),
     "readable_field": readable_tables,

@@ -107,6 +107,7 @@ MODELS = {
     "forest": lambda: fm.BootstrapCommittee(n_estimators=5),
     "forest_calibrated": lambda: fm.BootstrapCommittee(n_estimators=9, costs=COSTS),
     "forest_regressor": lambda: fm.BootstrapCommitteeRegressor(n_estimators=5),
+    "intervals_regressor": lambda: fm.BootstrapCommitteeRegressor(n_estimators=4),
     "bootstrap_regressor": lambda: fm.BootstrapCommitteeRegressor(fm.BaselineRegressor(), 2),
     "additive": lambda: fm.AdditiveClassifier(1, costs=COSTS),
     "additive_regressor": lambda: fm.AdditiveRegressor(1),
@@ -143,7 +144,7 @@ def fitted(name):
         with warnings.catch_warnings(action="ignore", category=fm.DataWarning):
             return model.fit(X, labels, sample_weight=1.5 + X.index % 2, groups=X.index // 2)
     oblique = getattr(model, "splits", None) == "oblique"  # which small nodes never are
-    X, labels, targets = table(200 if oblique else 60)
+    X, labels, targets = table(200 if oblique else 700 if "intervals" in name else 60)
     if name.endswith("stream"):
         return model.partial_fit(X[:40], labels[:40]).partial_fit(X[40:], labels[40:])
     X = distances(X) if name.endswith("precomputed") else X
@@ -159,6 +160,7 @@ def answers(name, model):
     if name == "scaler":
         return {"transform": model.transform(X).drop(columns="colour").to_numpy()}
     methods = ("predict", "predict_proba", "score_samples", "transform")
+    methods += ("predict_interval",) * ("intervals" in name)
     return {each: np.asarray(getattr(model, each)(X)) for each in methods if hasattr(model, each)}
 
 

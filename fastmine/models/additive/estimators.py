@@ -255,7 +255,7 @@ class AdditiveRegressor(_Additive, IntervalRegressor):
         table, y, weights, *_ = self._learn_rows(X, y, sample_weight, groups)
         table, y, weights = in_canonical_order(table, encode_targets(y, len(table)), weights)
         answers = self._learn_terms(table, Objective.of_numbers(y, "squared", weights), weights)
-        self._learn_errors(table, y, weights, answers)
+        self._learn_errors_before_refit(table, y, weights, answers)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -11,7 +11,6 @@ from fastmine._core import dispatch
 from fastmine._core.threads import usable_threads
 from fastmine.data.preprocessing.codec import read_bin_keys
 from fastmine.data.profile import spread_rows
-from fastmine.data.schema import Kind, Schema
 from fastmine.models.boosting.features import Features
 from fastmine.record import Fields, Record, columns_of, fields_of
 
@@ -99,8 +98,9 @@ class Ensemble:
         }
 
     @classmethod
-    def read(cls, record: Record, schema: Schema, n_outputs: int) -> "Ensemble":
-        features = _read_features(record.record("features"), schema)
+    def read(cls, record: Record, has_levels: np.ndarray, n_outputs: int) -> "Ensemble":
+        """For rows whose categorical columns are those of the mask."""
+        features = _read_features(record.record("features"), has_levels)
         sizes = record.indices("sizes", None, below=MAX_LEAVES + 1)
         record.require(sizes > 0, "sizes")
         nodes = record.table("nodes", NODE, int(sizes.sum()))
@@ -115,9 +115,9 @@ class Ensemble:
         return cls(features, Trees(nodes.view(np.uint64), values, sizes), offsets, unit, covers)
 
 
-def _read_features(record: Record, schema: Schema) -> Features:
-    sources = record.indices("sources", None, below=len(schema))
-    is_categorical = schema.mask(Kind.CATEGORICAL)[sources]
+def _read_features(record: Record, has_levels: np.ndarray) -> Features:
+    sources = record.indices("sources", None, below=len(has_levels))
+    is_categorical = has_levels[sources]
     keys, starts = read_bin_keys(record, is_categorical)
     fills = record.array("fills", "f8", len(sources))
     return Features(sources, keys, starts, is_categorical, fills)

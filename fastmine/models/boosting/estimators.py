@@ -9,7 +9,7 @@ from scipy.special import exprel
 
 from fastmine.data.folds import as_generator
 from fastmine.data.labels import encode_targets
-from fastmine.data.schema import Encoded
+from fastmine.data.schema import Encoded, Kind
 from fastmine.limits import require_memory
 from fastmine.models.base import (
     Contributions,
@@ -123,7 +123,9 @@ class _BoostedTrees(Estimator):
 
     def read_fields(self, record: Record) -> None:
         self.feature_importances_ = record.floats("importances", self.n_features_in_, least=0)
-        self.ensemble_ = Ensemble.read(record, self.schema_, self._n_outputs())
+        self.ensemble_ = Ensemble.read(
+            record, self.schema_.mask(Kind.CATEGORICAL), self._n_outputs()
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "ensemble_")
@@ -304,7 +306,7 @@ class BoostedTreesRegressor(_BoostedTrees, IntervalRegressor):
         table, y, weights = in_canonical_order(table, encode_targets(y, len(table)), weights)
         self.is_logarithmic_ = self.loss == "poisson"
         if answers := self._boost(table, Objective.of_numbers(y, self.loss, weights), weights):
-            self._learn_errors(table, y, weights, answers)
+            self._learn_errors_before_refit(table, y, weights, answers)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

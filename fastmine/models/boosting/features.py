@@ -141,6 +141,20 @@ def bin_rows(
     return BinnedRows(Features.of(features), by_row, by_column, counts, has_levels, owners)
 
 
+def bin_numbers(values: np.ndarray, max_bins: int, n_sampled: int) -> BinnedRows:
+    """A quick binning, which takes levels' codes for numbers and looks at every nth row only."""
+    (n_rows, width), sample = values.shape, values[:: 1 + len(values) // n_sampled]
+    plain = np.zeros(width, bool)
+    features = Features.of(_numeric(sample, plain, np.isnan(sample).any(axis=0), max_bins, 1))
+    by_row = np.empty((n_rows, width), np.uint8)
+    by_column = np.zeros((width, n_rows + -n_rows % 64), np.uint8)
+    features.code(values, by_column.T[:n_rows], by_row, 1)
+    counts = (np.diff(features.starts) + 1) * (np.ptp(by_column[:, :n_rows], axis=1) > 0)
+    return BinnedRows(
+        features, by_row, by_column, counts.astype(np.int32), plain, np.full(width, -1)
+    )
+
+
 def _encoded(
     table: Encoded, j: int, objective: Objective, fitting: CrossFitting, max_bins: int
 ) -> Iterator[tuple[_Feature, np.ndarray]]:

@@ -113,8 +113,8 @@ class Trainer:
 
     def answers(self, members: list[Member]) -> Answers:
         """What the members of a regressor predicted for their held-out rows."""
-        rows, scores = Answers.joined([member.held_out for member in members])
-        return Answers(rows, self.objective.numbers(scores))
+        scores = Answers.joined([member.held_out for member in members])
+        return Answers(scores.rows, self.objective.numbers(scores.predictions))
 
     def _fit_member(self, i: int, own: TreeSettings, rate: float | None, seed: int) -> Member:
         """Find the trees, fit their leaves again to all rows, and grow some more from those."""

@@ -102,7 +102,7 @@ class NumberCommittee(BaseCommittee, IntervalRegressor):
     def _note_answers(
         self, table: Encoded, target: Target, weights: np.ndarray | None, answers: Answers
     ) -> None:
-        self._learn_errors(table, target.values, weights, answers)
+        self._learn_errors_before_refit(table, target.values, weights, answers)
 
     def _predictions(self, rows: Rows) -> np.ndarray:
         raise NotImplementedError

@@ -2,12 +2,16 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
+from fastmine.data.folds import forward_folds, ordering_times, parting_groups
 from fastmine.data.schema import Encoded
 from fastmine.data.target import Amounts, Labels, Target
+from fastmine.data.weights import Weights
 from fastmine.data.wording import listed
 from fastmine.errors import DataWarning
 from fastmine.models.base import decide
@@ -16,7 +20,9 @@ from fastmine.models.committees.base import NumberCommittee
 from fastmine.models.committees.forest import ClassForest, NumberForest, Plan
 from fastmine.models.committees.members import Rows, member_answers, member_output
 from fastmine.models.committees.voting import VOTINGS, VoteCounts, VotingCommittee
+from fastmine.models.common.holdout import Answers
 from fastmine.models.common.parameters import check_choice
+from fastmine.models.intervals.regressor import Effort
 
 
 class BootstrapCommittee(Bagging, VotingCommittee):
@@ -234,6 +240,7 @@ class BootstrapCommitteeRegressor(Bagging, NumberCommittee):
     saved_as = "bootstrap_regressor"
     forest_: NumberForest | None
     _task = Amounts.task
+    _error_effort = Effort(n_rows=6000, n_trees=10)  # since a forest is so quick to fit
 
     def __init__(
         self,
@@ -261,6 +268,24 @@ class BootstrapCommitteeRegressor(Bagging, NumberCommittee):
             member_output(member, rows, None) / len(self.members_) for member in self.members_
         )
         return mean
+
+    def _note_answers(
+        self, table: Encoded, target: Target, weights: np.ndarray | None, answers: Answers
+    ) -> None:
+        """Out of bag, a row of a series has later rows in bag, which hides how far a forecast errs.
+
+        So with times, a committee of a tenth of the size predicts the latest fifth of the rows.
+        """
+        if (times := ordering_times(table)) is not None and self.takes_encoded():
+            starts, generator = np.array([0.8]), np.random.default_rng(0)
+            for train, test in forward_folds(times, starts, parting_groups(table), generator):
+                small = clone(self).set_params(
+                    n_estimators=-(-self.n_estimators // 10), verbose=False
+                )
+                own = None if weights is None else Weights(weights[train])
+                small.fit(replace(table.take(train), times=None), target.take(train), own)
+                answers = Answers(test, small.predict(table.take(test)))
+        self._learn_errors(table, target.values, weights, answers)
 
     def _fit_forest(self, table: Encoded, target: Amounts, plan: Plan) -> np.ndarray:
         self.forest_, predictions = NumberForest.grow(table, target.values, plan)

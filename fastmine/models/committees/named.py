@@ -48,18 +48,19 @@ class NamedCommittee(BaseCommittee):
         table, y, weights, X, _ = self._learn_rows(X, y, sample_weight, groups)
         rows, target = self._rows(table, X), self._learn_target(y, len(table))
         self.candidates_, self.pool_ = list(named), Pool.even(len(named))
+        answers = None
         if self.voting == WEIGHTED:
             self.pool_, answers = weigh_members(
                 named, rows, target, weights, self.random_state, self.n_threads, self.verbose
             )
-            if answers:
-                self._note_answers(table, target, weights, answers)
         if self.estimators is None:
             named = self._default_members(n_repeats=_REPEATS)
         tasks = [MemberTask(named[name]) for name in self.names_]
         self.members_ = fit_members(
             tasks, rows, target, self.n_threads or -1, self.verbose, weights=weights
         )
+        if answers:
+            self._note_answers(table, target, weights, answers)
         return self
 
     @classmethod
@@ -101,10 +102,10 @@ class NamedCommittee(BaseCommittee):
         pairs = [(name, clone(model)) for name, model in members.items()]
         own = cls().set_params(estimators=pairs, **parameters)
         target = own._learn_target(y, len(own._learn_table(table)))
-        if answers:
-            own._note_answers(table, target, weights, answers)
         own.candidates_, own.pool_ = list(members), pool or Pool.even(len(members))
         own.members_ = [members[name] for name in own.names_]
+        if answers:
+            own._note_answers(table, target, weights, answers)
         return own
 
     @property

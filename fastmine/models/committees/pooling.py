@@ -14,7 +14,7 @@ from scipy.special import log_softmax, softmax
 from fastmine._core.threads import serial_blas
 from fastmine.data.folds import Fold
 from fastmine.data.target import Target
-from fastmine.models.common.resampling import effective_weights
+from fastmine.models.common.resampling import effective_weights, sample_of
 
 MIN_ROWS = 20  # fewer say nothing of the weights
 SHARPNESS_RANGE = 0.01, 100
@@ -88,10 +88,7 @@ def can_be_predicted(fold: Fold, target: Target) -> np.ndarray:
 def enough_of(rows: np.ndarray, target: Target) -> np.ndarray:
     """All the rows, or a sample of as many as are worth weighing by."""
     n_outputs = 1 if target.classes is None else len(target.classes)
-    most = int(np.clip(_MAX_CELLS // n_outputs, _MAX_ROWS // 10, _MAX_ROWS))
-    if len(rows) <= most:
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    return sample_of(rows, int(np.clip(_MAX_CELLS // n_outputs, _MAX_ROWS // 10, _MAX_ROWS)))
 
 
 def member_losses(outputs: np.ndarray, target: Target, weights: np.ndarray | None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The validation rows by which IncNet and FSM decide when to stop, and any model's answers."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +13,21 @@ from fastmine.data.folds import (
     rows_together,
 )
 from fastmine.data.schema import Encoded
+from fastmine.models.common.resampling import sample_of
 
 NEVER_HELD_OUT = -2
 _MIN_ROWS = 12
 _MAX_HELD_OUT = 10_000
+_MAX_COMPARED = 500  # rows
+_LEAST_SHARE, _GAIN_POWER = 0.4, 0.08
 
 
 class Answers(NamedTuple):
-    """Numbers that were predicted for some training rows without learning from them."""
+    """Numbers that were predicted for some training rows, as a rule without learning from them."""
 
     rows: np.ndarray
     predictions: np.ndarray
+    factor: float = 1.0  # how much the final model errs on new rows, over these errors
 
     @classmethod
     def none(cls) -> "Answers":
@@ -31,16 +36,28 @@ class Answers(NamedTuple):
     @classmethod
     def joined(cls, parts: "list[Answers]") -> "Answers":
         """Each row once, with the mean of its predictions."""
-        rows, predictions = map(np.concatenate, zip(*parts, strict=True))
+        rows = np.concatenate([part.rows for part in parts])
+        predictions = np.concatenate([part.predictions for part in parts])
         counts = np.bincount(rows)
         means = np.bincount(rows, predictions / counts[rows])
         return cls(kept := np.flatnonzero(counts), means[kept])
 
     def thinned(self, n_most: int) -> "Answers":
-        if len(self.rows) <= n_most:
-            return self
-        kept = np.sort(np.random.default_rng(0).choice(len(self.rows), n_most, replace=False))
-        return Answers(self.rows[kept], self.predictions[kept])
+        kept = sample_of(np.arange(len(self.rows)), n_most)
+        return Answers(self.rows[kept], self.predictions[kept], self.factor)
+
+    def error(self, y: np.ndarray) -> float:
+        """A typical size of the errors, which a few wild ones hardly move. It is above 0."""
+        return float(np.sqrt(abs(y[self.rows] / 2 - self.predictions / 2)).mean() ** 2) + 1e-300
+
+    def before_refit(self, y: np.ndarray, predict: Callable[[np.ndarray], np.ndarray]) -> "Answers":
+        """For a model that went on to learn these rows too, and now answers as `predict(rows)`.
+
+        The more it gained on them, the more it gains on new rows. The power was measured.
+        """
+        before = self.thinned(_MAX_COMPARED)
+        share = Answers(before.rows, predict(before.rows)).error(y) / before.error(y)
+        return self._replace(factor=float(np.clip(share, _LEAST_SHARE, 1) ** _GAIN_POWER))
 
 
 class HoldOut(NamedTuple):

@@ -23,6 +23,13 @@ def resample(
     return generator.permutation(rows.repeat(np.diff(ends, prepend=0)))
 
 
+def sample_of(rows: np.ndarray, n_most: int) -> np.ndarray:
+    """All the rows, or always the same `n_most` of them, in ascending order."""
+    if len(rows) <= n_most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, n_most, replace=False))
+
+
 def in_canonical_order(
     table: Encoded, y: np.ndarray, weights: np.ndarray | None
 ) -> tuple[Encoded, np.ndarray, np.ndarray | None]:

@@ -15,6 +15,7 @@ from fastmine.models.common.holdout import Answers
 from fastmine.models.incnet import settings
 from fastmine.models.incnet.base import BaseIncNet
 from fastmine.models.incnet.stream import ScaleMonitor
+from fastmine.models.incnet.training import MAX_VALIDATED
 from fastmine.models.intervals.regressor import IntervalRegressor
 
 
@@ -341,15 +342,16 @@ class IncNetRegressor(BaseIncNet, IntervalRegressor):
         self, table: Encoded, y: np.ndarray, weights: np.ndarray | None, outputs: Answers
     ) -> None:
         self._learn_errors(
-            table, y, weights, Answers(outputs.rows, self._unscaled(outputs.predictions))
+            table, y, weights, outputs._replace(predictions=self._unscaled(outputs.predictions))
         )
 
     def _note_batch(
         self, table: Encoded, y: np.ndarray, weights: np.ndarray | None, inputs: CodedRows
     ) -> None:
         if self.errors_:
-            predictions = self._unscaled(self._outputs(inputs)[0])
-            self.errors_ = self.errors_.updated(table, y, weights, predictions)
+            rows = np.arange(0, len(y), -(-len(y) // MAX_VALIDATED))
+            answers = Answers(rows, self._unscaled(self._outputs(inputs.take(rows))[0]))
+            self.errors_ = self.errors_.updated(table, y, weights, answers)
 
     def _uncalibrated_intervals(self, X: Any, level: float) -> np.ndarray:
         """Files of format 1 have no errors, so theirs are normal with the filter's deviations."""

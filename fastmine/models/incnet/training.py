@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmine.data.preprocessing.coder import CodedRows
 from fastmine.models.common.holdout import NEVER_HELD_OUT, Answers, HoldOut
-from fastmine.models.common.resampling import effective_weights, resample, weights_of
+from fastmine.models.common.resampling import effective_weights, resample, sample_of, weights_of
 from fastmine.models.incnet.calibration import Softmax
 from fastmine.models.incnet.networks import NO_FOLD, Networks, Predictor
 from fastmine.progress import track
@@ -19,11 +19,13 @@ HISTORY = np.dtype(
 _CHECKPOINTS = (1, 2, 3, 5, 8, 12, 17, 24)
 _PATIENCE = 2  # checkpoints
 _CLEARLY_WORSE = 1.07  # a loss may rise a little on a plateau, before the network finds more
-_MAX_VALIDATED = 1000  # rows of a stream's batch
+MAX_VALIDATED = 1000  # rows of a stream's batch
 _MAX_BALANCED = 10_000  # rows
 _BALANCING_STEPS = 3
 _BIAS_PRIOR = 10  # the precision of a change in a logit
 _MAX_MODEL_VARIANCE = 0.25  # the greatest share of the validation error that d'P d may explain
+_MAX_ANSWERED = 8000  # rows
+_MAX_OPTIMISM = 1.15  # the error on held-out rows over that on learnt ones
 _STREAM_PRUNING = 1.0  # nothing else stops a stream's growth
 
 
@@ -53,8 +55,8 @@ class Learner:
     ) -> Answers:
         """Train a set of networks for each of the hold-out's, and keep the last at its best pass.
 
-        Each pass resamples weighted rows in proportion to their weights. The result has the first
-        network's outputs for the held-out rows at that pass.
+        Each pass resamples weighted rows in proportion to their weights. For a regressor, the
+        result has the outputs that its intervals are learnt from.
         """
         networks, n_rows, pruning = self.networks, len(targets), self.networks.settings["pruning"]
         size = len(networks) // holdout.n_sets
@@ -90,6 +92,10 @@ class Learner:
                     break
 
         self.networks.states["held_out"] = NO_FOLD
+        optimism = np.inf
+        if self._regresses and holdout.n_folds == holdout.n_sets:
+            learnt = self._answers(inputs, np.flatnonzero(holdout.folds != 0), n_threads)
+            optimism = answers.error(targets) / learnt.error(targets)
         if holdout.n_folds == holdout.n_sets:
             # Learn the validation rows too. They are mixed with others, since the filter favours
             # the rows that it saw last.
@@ -108,6 +114,14 @@ class Learner:
         self.networks.settings["pruning"] = _STREAM_PRUNING
         self.predictor = self.networks.predictor()
         self._extend_range(inputs)
+        if optimism < _MAX_OPTIMISM:
+            # The last rows have moved the network, and it errs much alike on old rows and new.
+            answers = self._answers(inputs, np.arange(n_rows), n_threads)
+            return answers._replace(factor=max(optimism, 1))
+        if self._regresses and holdout.n_folds > 1:
+            return answers.before_refit(
+                targets, lambda rows: self._answers(inputs, rows, n_threads).predictions
+            )
         return answers
 
     def learn_batch(
@@ -127,7 +141,7 @@ class Learner:
         order = resample(np.arange(len(targets)), weights, self.generator, share)
         if not len(order):
             return
-        validated = order[:_MAX_VALIDATED]
+        validated = order[:MAX_VALIDATED]
         outputs = self.predictor.outputs(inputs.take(validated), n_threads)
         self.softmax, *scores = self._validate(self.softmax, outputs, targets[validated], None)
         folds = np.full(len(targets), NEVER_HELD_OUT, dtype=np.int32)
@@ -153,6 +167,12 @@ class Learner:
         unknown = -np.expm1(-np.square(beyond, dtype=np.float64).sum(axis=1))
         variances = self.networks.states["noise"] + self.variance_factor * model_variances + unknown
         return np.column_stack([values, np.sqrt(variances)])
+
+    def _answers(self, inputs: CodedRows, rows: np.ndarray, n_threads: int | None) -> Answers:
+        """A regressor's outputs for these rows, or for a sample of many."""
+        rows = sample_of(rows, _MAX_ANSWERED)
+        (outputs,) = self.networks.predictor().outputs(inputs.take(rows), n_threads)
+        return Answers(rows, outputs.astype(np.float64))
 
     def _balance(
         self,

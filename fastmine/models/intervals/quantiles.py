@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, stdtrit
 
 from fastmine.models.common.resampling import effective_weights
 
@@ -12,7 +12,7 @@ _STEP, N_STEPS = np.log(19) / 12, 32
 _STEPS = np.arange(N_STEPS + 1.0)
 _LOGITS = _STEP * np.arange(-N_STEPS, N_STEPS + 1)
 _MAX_KNOTS = 16
-_MIN_WINDOW = 60  # rows
+_KNOT_ROWS = 20  # n knots need n squared times as many rows
 _PRIOR_ROWS = 300  # a window of so many rests half on the shape that all windows share
 _MIN_BEYOND = 5  # rows outside an interval, for its level to be calibrated
 _MEMORY = 2000  # rows: how far back a stream looks
@@ -22,13 +22,12 @@ class Windows(NamedTuple):
     """Overlapping ranges of the rows in the order of their predictions, shorter near the ends."""
 
     knots: np.ndarray  # by window: its mean prediction
-    rows: list[np.ndarray]
+    rows: list[slice]
 
     @classmethod
-    def of(cls, predictions: np.ndarray) -> Self:
-        order, n_rows = np.argsort(predictions, kind="stable"), len(predictions)
-        ordered = predictions[order]
-        n = int(np.clip((n_rows / _MIN_WINDOW) ** 0.5, 1, _MAX_KNOTS))
+    def of(cls, ordered: np.ndarray) -> Self:
+        n_rows = len(ordered)
+        n = int(np.clip((n_rows / _KNOT_ROWS) ** 0.5, 1, _MAX_KNOTS))
         shares = np.linspace(0, 1, n + 2)
         edges = (n_rows * (shares + 2 * np.sin(np.pi / 2 * shares) ** 2) / 3).round().astype(int)
         # Equal predictions stay together, so windows may coincide.
@@ -36,7 +35,7 @@ class Windows(NamedTuple):
         stops = ordered.searchsorted(ordered[edges[2:] - 1], side="right")
         means = [ordered[start:stop].mean() for start, stop in zip(starts, stops, strict=True)]
         knots, kept = np.unique(means, return_index=True)
-        return cls(knots, [order[starts[i] : stops[i]] for i in kept])
+        return cls(knots, [slice(starts[i], stops[i]) for i in kept])
 
     def means(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.array(
@@ -52,9 +51,14 @@ class Quantiles(NamedTuple):
 
     @classmethod
     def fit(
-        cls, windows: Windows, predictions: np.ndarray, errors: np.ndarray, weights: np.ndarray
+        cls,
+        windows: Windows,
+        predictions: np.ndarray,
+        errors: np.ndarray,
+        weights: np.ndarray,
+        factor: float,
     ) -> Self:
-        """An error is the target less the prediction."""
+        """An error is the target less the prediction. New rows' errors are `factor` times these."""
         sizes = windows.means(abs(errors), weights)
         usual = np.interp(predictions, windows.knots, sizes)
         shared = _quantiles(errors / np.where(usual > 0, usual, 1), weights)
@@ -65,7 +69,14 @@ class Quantiles(NamedTuple):
                 prior * size * shared + (1 - prior) * _quantiles(errors[rows], weights[rows])
             )
         own = cls(windows.knots, _folded(np.array(table)))
-        return own._calibrated(own._positions(predictions, errors), weights)
+        return own._calibrated(own._positions(predictions, errors), weights, factor)
+
+    @classmethod
+    def student(cls, values: np.ndarray) -> Self:
+        """Those of one more value about the mean of a normal sample."""
+        spread = values.std(ddof=1) * np.sqrt(1 + 1 / len(values))
+        reaches = spread * abs(stdtrit(len(values) - 1, expit(_STEP * _STEPS)))
+        return cls(np.zeros(1), np.tile(reaches, (2, 1, 1)))
 
     def at(self, predictions: np.ndarray, level: float) -> np.ndarray:
         """By row and side."""
@@ -80,14 +91,15 @@ class Quantiles(NamedTuple):
         estimation".
         """
         table = np.hstack([-self.reaches[0, :, :0:-1], self.reaches[1]])
-        for own, is_own in zip(table, np.eye(len(table)), strict=True):
-            counts = weights * np.interp(predictions, self.knots, is_own)
-            if total := counts.sum():
-                below = np.bincount(own.searchsorted(errors), counts, len(own) + 1).cumsum()[:-1]
-                old = np.exp(-min(total * len(table) / _MEMORY, 3))
-                logits = logit(old * expit(_LOGITS) + (1 - old) * below / total)
-                own[:] = _extended(_LOGITS, logits, own)
-        return self._replace(reaches=_folded(table))
+        order, indices = np.argsort(errors), np.arange(len(table))
+        places = np.interp(predictions[order], self.knots, indices)
+        sums = np.zeros((len(table), 1 + len(errors)))
+        sums[:, 1:] = (weights[order] * np.maximum(1 - abs(places - indices[:, None]), 0)).cumsum(1)
+        below = sums[indices[:, None], errors[order].searchsorted(table, side="right")]
+        totals = sums[:, -1:] + 1e-300
+        old = np.exp(-np.minimum(totals * len(table) / _MEMORY, 3))
+        logits = logit(old * expit(_LOGITS) + (1 - old) * below / totals)
+        return self._replace(reaches=_folded(_on_grid(logits, table)))
 
     def _positions(self, predictions: np.ndarray, errors: np.ndarray) -> np.ndarray:
         """By row, the position of the least level that covers it, found by bisection."""
@@ -107,13 +119,16 @@ class Quantiles(NamedTuple):
         inner, outer = reach(steps), reach(steps + 1)
         return steps + (sizes - inner) / np.maximum(outer - inner, 1e-3 * sizes + 1e-300)
 
-    def _calibrated(self, positions: np.ndarray, weights: np.ndarray) -> Self:
-        """Read each level at the conformal quantile of the rows' positions."""
+    def _calibrated(self, positions: np.ndarray, weights: np.ndarray, factor: float) -> Self:
+        """Read each level at the conformal quantile of the rows' positions.
+
+        The factor acts on the level, since a tied target could fall out of a scaled interval.
+        """
         ordered, ranks, n_rows = _ranked(positions, weights)
-        misses = 2 * expit(-_STEP * _STEPS)
+        misses = 2 * expit(-_STEP * factor * _STEPS)
         known = misses[: max(np.count_nonzero(misses * n_rows >= _MIN_BEYOND), 1)]
         # The knots were fitted to these very rows, which leaves about one more inside for each.
-        found = np.interp(1 - known * (1 - len(self.knots) / n_rows / 0.4), ranks, ordered)
+        found = np.interp(1 - known * (1 - len(self.knots) / n_rows), ranks, ordered)
         found[0] = 0
         found = np.r_[found, found[-1] + _STEPS[1 : len(misses) - len(known) + 1]]
         return self._replace(reaches=np.maximum.accumulate(_read(self.reaches, found), axis=2))
@@ -121,6 +136,8 @@ class Quantiles(NamedTuple):
 
 def _ranked(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """The sorted values, the chance that a new one is below each, and the effective count."""
+    if (weights == weights[0]).all():
+        return np.sort(values), np.arange(1, len(values) + 1) / (len(values) + 1), len(values)
     order = np.argsort(values)
     counts = effective_weights(weights[order])
     ends = counts.cumsum()
@@ -129,15 +146,16 @@ def _ranked(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _quantiles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     ordered, ranks, _ = _ranked(values, weights)
-    return _extended(_LOGITS, logit(ranks), ordered)
+    return _on_grid(logit(ranks)[None], ordered[None])[0]
 
 
-def _extended(new: np.ndarray, logits: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Interpolate quantiles by their logits, and give them exponential tails beyond the ends."""
-    middle = np.interp(0, logits, values)
-    lower = (middle - values[0]) / max(-logits[0], 0.5) * (new - logits[0]).clip(max=0)
-    upper = (values[-1] - middle) / max(logits[-1], 0.5) * (new - logits[-1]).clip(0)
-    return np.interp(new, logits, values) + lower + upper
+def _on_grid(logits: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Interpolate each row of quantiles by its logits, with exponential tails beyond its ends."""
+    inner = np.array([np.interp(_LOGITS, *own) for own in zip(logits, values, strict=True)])
+    middle, first, last = inner[:, N_STEPS, None], logits[:, :1], logits[:, -1:]
+    lower = (middle - values[:, :1]) / np.maximum(-first, 0.5) * np.minimum(_LOGITS - first, 0)
+    upper = (values[:, -1:] - middle) / np.maximum(last, 0.5) * np.maximum(_LOGITS - last, 0)
+    return inner + lower + upper
 
 
 def _folded(table: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
 """The methods of a regressor that gives intervals."""
 
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from fastmine.data.alignment import warn_of_other_orders
+from fastmine.data.folds import ordering_times, parting_groups
 from fastmine.data.labels import encode_targets
 from fastmine.data.schema import Encoded
 from fastmine.data.weights import encode_weights
@@ -16,13 +17,21 @@ from fastmine.models.common.holdout import Answers
 if TYPE_CHECKING:
     from fastmine.models.intervals.errors import ErrorModel
 
-MIN_ANSWERS = 10  # with fewer, the target's own spread says more
+_MIN_ANSWERS = 20  # fewer have no 90% quantile
+
+
+class Effort(NamedTuple):
+    """The most that learning the errors may use."""
+
+    n_rows: int
+    n_trees: int  # for each fold of the scale
 
 
 class IntervalRegressor(Regressor):
     """A regressor that learns the size of its errors from rows that it held out."""
 
     errors_: "ErrorModel | None" = None
+    _error_effort = Effort(n_rows=10_000, n_trees=20)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
         """Predict a range for each row's number.
@@ -58,7 +67,7 @@ class IntervalRegressor(Regressor):
         Parameters
         ----------
         X : table of shape (n_rows, n_features)
-            Ten or more new rows. A few hundred give steady intervals.
+            At least 20 new rows. A few hundred give steady intervals.
         y : array-like of shape (n_rows,)
             Their true numbers.
         sample_weight : array-like of shape (n_rows,), default=None
@@ -73,8 +82,8 @@ class IntervalRegressor(Regressor):
         table = self._encode(X)
         weights = encode_weights(1 if sample_weight is None else sample_weight, len(table))
         y, rows = encode_targets(y, len(table)), np.flatnonzero(weights)
-        if len(rows) < MIN_ANSWERS:
-            raise DataError(f"intervals need at least {MIN_ANSWERS} rows; got {len(rows)}")
+        if len(rows) < _MIN_ANSWERS:
+            raise DataError(f"intervals need at least {_MIN_ANSWERS} rows; got {len(rows)}")
         predictions = self.predict(table if self.takes_encoded() else X)[rows]
         answers = Answers(np.arange(len(rows)), predictions)
         self._learn_errors(table.take(rows), y[rows], weights[rows] / weights.max(), answers)
@@ -86,13 +95,22 @@ class IntervalRegressor(Regressor):
     def _learn_errors(
         self, table: Encoded, y: np.ndarray, weights: np.ndarray | None, answers: Answers
     ) -> None:
-        """Where too few rows could be held out, the model is taken to err as much as the mean."""
         from fastmine.models.intervals.errors import ErrorModel  # which imports a subclass
 
-        if len(answers.rows) < MIN_ANSWERS:
-            mean = (y / len(y)).sum()
-            answers = Answers(np.arange(len(y)), np.full(len(y), mean))
-        self.errors_ = ErrorModel.fit(table, y, weights, answers) if len(y) > 1 else None
+        if len(answers.rows) >= _MIN_ANSWERS and not np.isnan(answers.predictions).any():
+            self.errors_ = ErrorModel.fit(table, y, weights, answers, self._error_effort)
+        else:
+            self.errors_ = ErrorModel.of_spread(y) if len(y) > 1 else None
+
+    def _learn_errors_before_refit(
+        self, table: Encoded, y: np.ndarray, weights: np.ndarray | None, answers: Answers
+    ) -> None:
+        """The same from answers that the fitted model gave before it learnt those rows too."""
+        # What it gained on a period or a group by learning it says nothing of the next one.
+        is_plain = ordering_times(table) is None and parting_groups(table) is None
+        if len(answers.rows) and is_plain and self.takes_encoded():
+            answers = answers.before_refit(y, lambda rows: self.predict(table.take(rows)))
+        self._learn_errors(table, y, weights, answers)
 
     def _uncalibrated_intervals(self, X: Any, level: float) -> np.ndarray:
         raise DataError(
