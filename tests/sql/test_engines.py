@@ -85,6 +85,12 @@ def in_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def reading_once(tree, engine):
+    """In the subquery that long rules and all other models get."""
+    with patch.object(expression, "_MAX_PLAIN_LENGTH", 0):
+        return fm.to_sql(tree, engine.dialect)
+
+
 def check(engine, form, cells, y, separator=","):
     """Learn from the first rows, and answer for all."""
     table = pd.DataFrame({"c": cells, "n": 1})
@@ -100,9 +106,7 @@ def check(engine, form, cells, y, separator=","):
         with pytest.raises(engine.errors, match="column c has a cell"):
             engine.answers(fm.to_sql(tree, engine.dialect))
         return tree
-    with patch.object(expression, "_MAX_PLAIN_LENGTH", 0):
-        reading_once = fm.to_sql(tree, engine.dialect)
-    for sql in {reading_once, fm.to_sql(tree, engine.dialect)}:
+    for sql in {reading_once(tree, engine), fm.to_sql(tree, engine.dialect)}:
         assert engine.answers(sql) == expected
     if form in NEED_A_DIALECT.get(engine.name, ()):
         with pytest.raises(engine.errors):
@@ -202,6 +206,7 @@ def test_a_value_in_another_carrier(engine, trained, kind, cells):
     expected = tree.predict(pd.DataFrame({"x": cells})).tolist()
     assert len(set(expected)) > 1
     assert engine.answers(fm.to_sql(tree, engine.dialect)) == expected
+    assert engine.answers(reading_once(tree, engine)) == expected
 
 
 def test_sums_of_columns_of_every_kind(engine):

@@ -79,15 +79,6 @@ def assert_close(found, expected, tolerance=1e-8):
     np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
 
 
-@pytest.fixture(autouse=True)
-def _once_on_each(request):
-    if (
-        "engine" in request.fixturenames
-        and request.getfixturevalue("engine").name == "duckdb typed"
-    ):
-        pytest.skip("differs only in how it imports files")
-
-
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 @pytest.mark.parametrize("name", MODELS)
 def test_sql_is_the_model(engine, name, n_classes):
@@ -106,7 +97,7 @@ def test_sql_is_the_model(engine, name, n_classes):
 
 @pytest.mark.parametrize("name", ["linear", "additive", "boosted"])
 def test_without_a_dialect(engine, name):
-    if engine.name not in ("sqlite", "duckdb"):
+    if engine.name == "mysql":
         pytest.skip("needs its dialect")
     model, new = fitted(name, 0), table()[2]
     load(engine, new)

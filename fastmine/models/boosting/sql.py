@@ -96,6 +96,8 @@ def _case(splits: list[tuple[int, str, str]], leaves: Sequence[int]) -> str:
 
     for i in range(len(leaves) - 1, 0, -1):
         parent, passes, fails = splits[i]
+        if parent >= i:  # in a damaged file; no row is in such a leaf yet
+            continue
         small, large, test = (
             (i, parent, passes) if sizes[i] <= sizes[parent] else (parent, i, fails)
         )

@@ -9,6 +9,7 @@ import numpy as np
 from fastmine.data.columns import as_instant
 from fastmine.errors import DataError
 
+_MANY_CONSTANTS = 250
 _DIGITS = "'0123456789'"
 _NUMBER = "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?$'"
 
@@ -105,6 +106,10 @@ class Dialect:
         """
         return f"ABS(-9223372036854775807 - CASE WHEN {condition} THEN 1 ELSE 0 END) < 0"
 
+    def arms(self, numbers: dict[str, int]) -> str:
+        """Those of a `CASE` that gives a number for each of some literals."""
+        return " ".join(f"WHEN {literal} THEN {number}" for literal, number in numbers.items())
+
     def element(self, table: np.ndarray, index: str) -> str:
         """One of some numbers, counted from 0. Without arrays, they are fields of a string."""
         texts = _numerals(table)
@@ -146,6 +151,12 @@ class _SQLite(_Named):
     def fails(self, condition: str, message: str) -> str:
         path = f"CASE WHEN {condition} THEN {self.string(message)} END"
         return f"JSON_EXTRACT('0', {path}) IS NOT NULL"
+
+    def arms(self, numbers: dict[str, int]) -> str:
+        # The compiler compares each constant with all before it, except with calls of functions.
+        if len(numbers) > _MANY_CONSTANTS:
+            numbers = {f"IFNULL({literal},0)": number for literal, number in numbers.items()}
+        return super().arms(numbers)
 
     def _sliceable(self, value: str) -> str:
         return f"CAST('{value}' AS BLOB)"  # a place in text is found by a scan
@@ -195,7 +206,8 @@ class _Postgres(_Named):
         for i, step in enumerate([*steps, [Variable("result", result, float)]]):
             values = ",\n".join(own.value for own in step)
             rows = f"(\n{values}, 0 IN (SELECT 0)),\n({'NULL,' * len(step)}NULL)"
-            names = ",".join(own.name for own in step)
+            # Left to its default name, the last column might hide one of the table's.
+            names = ",".join([*(own.name for own in step), f"{step[0].name}0"])
             tables.append(f"LATERAL (VALUES {rows} LIMIT 1) AS step{i}({names})")
         return f"(SELECT step{len(steps)}.result FROM " + ",\n".join(tables) + ")"
 

@@ -55,7 +55,7 @@ class Categories(Cells):
         for number, level in enumerate(self.levels, first):
             for literal in self._literals(level):
                 numbers.setdefault(literal, number)
-        return " ".join(f"WHEN {literal} THEN {number}" for literal, number in numbers.items())
+        return self.dialect.arms(numbers)
 
     def among(self, levels: Sequence[Any], key: str = "") -> str:
         """Whether a cell, or its `key`, is one of some levels, and NULL if it is missing."""
