@@ -21,7 +21,7 @@ N_TRAINING, N_DISTINCT = 100_000, 250_000
 
 OURS = """
 from fastmine.cli import main
-assert main(["predict", "tree.fastmine", "rows.csv", "--out", "out.csv", "--overwrite"]) == 0
+assert main("predict {} rows.csv --out out.csv --overwrite".split()) == 0
 """
 THEIRS = """
 import pickle
@@ -65,25 +65,51 @@ def prepare(folder, n_rows):
     return np.resize(y[N_TRAINING:], n_rows)
 
 
+def run(benchmark, pytestconfig, folder, program):
+    """The times and the peak memory of a process that runs the program."""
+    paths = f"import sys; sys.path.append({str(pytestconfig.rootpath.parent)!r})"
+    command = [sys.executable, "-c", paths + program + EPILOGUE]
+    timing.wait_until_idle()
+    printed = benchmark.pedantic(subprocess.check_output, [command], {"cwd": folder}, rounds=1)
+    peak, cpu = printed.split()[-2:]
+    seconds = benchmark.stats["median"]
+    return {"seconds": seconds, "cpu_seconds": float(cpu), "peak_bytes": int(peak)}
+
+
 @grid(
     ["1,000 x 20", "50,000 x 20", "500,000 x 20", "5,000,000 x 20"],
     [
-        Contender("fastmine", lambda: OURS),
+        Contender("fastmine", lambda: OURS.format("tree.fastmine")),
         Contender("pandas and scikit-learn", lambda: THEIRS, "pandas"),
     ],
 )
 def bench_predict_file(benchmark, record, folder, pytestconfig, case, contender):
     y = prepare(folder, int(case.split()[0].replace(",", "")))
-    paths = f"import sys; sys.path.append({str(pytestconfig.rootpath.parent)!r})"
-    command = [sys.executable, "-c", paths + contender.make() + EPILOGUE]
-    timing.wait_until_idle()
-    printed = benchmark.pedantic(subprocess.check_output, [command], {"cwd": folder}, rounds=1)
-    peak, cpu = printed.split()[-2:]
+    figures = run(benchmark, pytestconfig, folder, contender.make())
     only = csv.ConvertOptions(include_columns=["prediction"])
     found = csv.read_csv(folder / "out.csv", convert_options=only)[0].to_numpy()
-    record(
-        seconds=benchmark.stats["median"],
-        cpu_seconds=float(cpu),
-        peak_bytes=int(peak),
-        accuracy=100 * np.mean(found == y),
-    )
+    record(**figures, accuracy=100 * np.mean(found == y))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "boosted classes",
+        "boosted classes --threshold 0.2",
+        "boosted classes --reasons 3",
+        "additive classes --reasons 3",
+        "boosted numbers",
+        "boosted numbers --interval 0.9",
+    ],
+)
+def bench_predict_options(benchmark, record, folder, pytestconfig, case):
+    name, target, *options = case.split()
+    y = prepare(folder, 500_000)[:10_000]
+    X = pd.read_csv(folder / "rows.csv", nrows=len(y))
+    if target == "numbers":
+        y = X.x0 * X.x1 + X.x2 + y * X.x3
+    kind = fm.AdditiveClassifier if name == "additive" else fm.BoostedTreesClassifier
+    model = (fm.BoostedTreesRegressor if target == "numbers" else kind)().fit(X, y)
+    save(model, folder / "model.fastmine")
+    program = OURS.format(" ".join(["model.fastmine", *options]))
+    record(**run(benchmark, pytestconfig, folder, program))

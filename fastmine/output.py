@@ -15,8 +15,8 @@ from fastmine.errors import DataError
 
 _DRAFTS = ".fastmine-draft-"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NO_FORMULA = re.compile(r"[-+]+|[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+NO_FORMULA = re.compile(r"[-+]+|[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 def check_free(paths: Iterable[Path], source: Path, force: bool) -> None:
@@ -130,5 +130,5 @@ def _copy_access(old: Path, new: Path) -> None:
 
 def as_cell(value: Any) -> Any:
     """A value for a CSV file. Text that a spreadsheet would run gets an apostrophe."""
-    runs = isinstance(value, str) and value.startswith(_FORMULA_STARTS)
-    return f"'{value}" if runs and not _NO_FORMULA.fullmatch(value) else value
+    runs = isinstance(value, str) and value.startswith(FORMULA_STARTS)
+    return f"'{value}" if runs and not NO_FORMULA.fullmatch(value) else value

@@ -22,6 +22,26 @@ def predict(
             help="A name that ends in .csv, .tsv, .csv.gz or .parquet; for a folder, a folder.",
         ),
     ],
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="Predict the positive class from this probability up."),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(
+            metavar="LABEL",
+            help="The class for --threshold and --reasons.  [default: of two, the costly or "
+            "rare one, or else the second]",
+        ),
+    ] = None,
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Add a range that holds this share of numbers, such as 0.9."),
+    ] = None,
+    reasons: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Add the N columns that contribute most to each answer."),
+    ] = None,
     rejects: Annotated[
         Path | None, Option(metavar="FILE", help="Put unreadable rows in this CSV file, and go on.")
     ] = None,
@@ -45,6 +65,10 @@ def predict(
             model,
             data,
             out,
+            threshold=threshold,
+            positive=positive,
+            interval=interval,
+            reasons=reasons,
             rejects=rejects,
             force=force,
             overwrite=overwrite,
@@ -55,10 +79,17 @@ def predict(
         places = {"out": str(out), "rejects": rejects and str(rejects)}
         print(json.dumps(summary._asdict() | places))
         return
-    prediction, *probabilities, doubt = summary.columns
     rejected = f", {summary.rejected:,} rejected into {rejects}" if rejects else ""
     print(f"Rows     {summary.rows_in:,} in, {summary.rows_out:,} out{rejected}")
     print(f"Doubtful {summary.doubtful:,}")
-    shown = [probabilities[0], "...", probabilities[-1]] if probabilities[3:] else probabilities
-    print(f"Added    {printable(', '.join([prediction, *shown, doubt]))}")
+    label, names = summary.positive and printable(summary.positive), summary.columns
+    if threshold is not None:
+        print(
+            f"Positive {label}, in {summary.flagged:,} rows with a probability from {threshold} up"
+        )
+    if summary.scale:
+        whose = f" of {label or 'the predicted class'}" * (summary.scale != "prediction")
+        print(f"Reasons  contributions to the {summary.scale}{whose}")
+    shown = [*names[:2], "...", *names[-2:]] if names[5:] else names
+    print(f"Added    {printable(', '.join(shown))}")
     print(f"Wrote    {out}")

@@ -49,6 +49,7 @@ class Counts:
     n_scored: int = 0
     n_doubtful: int = 0
     n_rejected: int = 0
+    n_flagged: int = 0  # rows that reach the threshold
 
     @classmethod
     def empty(cls, schema: Schema) -> "Counts":

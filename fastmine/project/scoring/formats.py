@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ import pyarrow.compute as pc
 
 from fastmine.data.columns import spelling
 from fastmine.errors import DataError
-from fastmine.output import as_cell
+from fastmine.output import FORMULA_STARTS, NO_FORMULA, as_cell
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 _ROW_GROUP_BYTES = 2**25
@@ -34,6 +35,15 @@ class Text:
             for label, text in texts
         )
 
+    def texts(self, column: pa.Array) -> pa.Array:
+        """The cells as text that a spreadsheet will not run."""
+        cells = _spelled(column, self._decimal)
+        runs = pc.and_not(
+            pc.match_substring_regex(cells, f"^[{re.escape(''.join(FORMULA_STARTS))}]"),
+            pc.match_substring_regex(cells, f"^(?:{NO_FORMULA.pattern})$"),
+        )
+        return pc.if_else(runs, pc.binary_join_element_wise("'", cells, ""), cells)
+
     def line(self, cells: Sequence[Any]) -> str:
         line = io.StringIO()
         csv.writer(line, delimiter=self._separator).writerow(cells)
@@ -41,7 +51,7 @@ class Text:
 
     def pack(self, batch: pa.RecordBatch) -> Any:
         # Arrow's own writer quotes either all text or none, and here every cell is text.
-        *columns, last = (self._quoted(self._spelled(column)) for column in batch.columns)
+        *columns, last = (self._quoted(_spelled(column, self._decimal)) for column in batch.columns)
         last = pc.binary_join_element_wise(last, "\n", "", null_handling="replace")
         lines = pc.binary_join_element_wise(
             *columns, last, self._separator, null_handling="replace"
@@ -58,22 +68,6 @@ class Text:
         # A gzip file may be a row of members, so that threads can share the work.
         return gzip.compress(data, 1, mtime=0) if self._compressed else data
 
-    def _spelled(self, column: pa.Array) -> pa.Array:
-        if isinstance(column.type, pa.BaseExtensionType):
-            from fastmine.data.files.parquet import plain_column
-
-            with suppress(DataError):
-                return plain_column("", column, as_text=True)
-        fractional = pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
-        if fractional and self._decimal != ".":
-            return pc.replace_substring(column.cast(pa.string()), ".", self._decimal)
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return column.cast(pa.string())
-        cells = column.to_pylist()  # lists, records and raw bytes
-        return pa.array(
-            [None if cell is None else json.dumps(cell, default=str) for cell in cells], pa.string()
-        )
-
     def _quoted(self, cells: pa.Array) -> pa.Array:
         special, text = f'"\r\n{self._separator}', bytes(_bytes_of(cells))
         if not any(character in text for character in special.encode()):
@@ -87,6 +81,9 @@ class Parquet:
         with suppress(pa.ArrowInvalid, pa.ArrowTypeError):
             return pa.array(classes.tolist())
         return pa.array(map(spelling, classes.tolist()))
+
+    def texts(self, column: pa.Array) -> pa.Array:
+        return _spelled(column, ".")
 
     def pack(self, batch: pa.RecordBatch) -> Any:
         return batch
@@ -126,6 +123,23 @@ def format_of(path: Path, layout: dict[str, Any]) -> Text | Parquet:
     if layout.get("format") == "parquet":  # a file of a data set keeps its name, whatever that is
         return Parquet()
     raise DataError(f"{path} should end in .csv, .tsv, .csv.gz, .tsv.gz or .parquet")
+
+
+def _spelled(column: pa.Array, decimal: str) -> pa.Array:
+    if isinstance(column.type, pa.BaseExtensionType):
+        from fastmine.data.files.parquet import plain_column
+
+        with suppress(DataError):
+            return plain_column("", column, as_text=True)
+    fractional = pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
+    if fractional and decimal != ".":
+        return pc.replace_substring(column.cast(pa.string()), ".", decimal)
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return column.cast(pa.string())
+    cells = column.to_pylist()  # lists, records and raw bytes
+    return pa.array(
+        [None if cell is None else json.dumps(cell, default=str) for cell in cells], pa.string()
+    )
 
 
 def _bytes_of(cells: pa.Array) -> Any:

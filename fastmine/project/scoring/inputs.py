@@ -35,7 +35,7 @@ class BatchEncoder:
                 f"the file has no header and {len(names)} columns, "
                 f"but the model has {schema.n_inputs}"
             ) from None
-        self._positions = found or range(schema.n_inputs)
+        self.positions = found or range(schema.n_inputs)
         # By column, the code of each text that was met: matching thousands of levels is slow.
         self._codes: dict[int, dict[str, float]] = {}
 
@@ -44,7 +44,7 @@ class BatchEncoder:
         schema, problems = self._schema, dict[int, str]()
 
         def values_of(j: int) -> np.ndarray:
-            cells = columns[self._positions[j]]
+            cells = columns[self.positions[j]]
             values, unreadable = self._column(j, cells)
             expected = expectation(schema.input_kinds[j], schema.notation(j))
             for row in np.flatnonzero(unreadable | np.isinf(values)).tolist():

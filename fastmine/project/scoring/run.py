@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastmine import output
+from fastmine.data.columns import spelling
 from fastmine.data.wording import listed
 from fastmine.errors import DataError, DataWarning
 from fastmine.parallel import Workers
@@ -17,6 +18,7 @@ from fastmine.project.scoring import datasets
 from fastmine.project.scoring.drift import Counts, DriftDetector, mostly_rejected
 from fastmine.project.scoring.formats import format_of
 from fastmine.project.scoring.rejects import join_rejects
+from fastmine.project.scoring.request import check_request
 from fastmine.project.scoring.scorer import Part, Scorer
 from fastmine.store import load
 
@@ -38,6 +40,13 @@ class Summary(NamedTuple):
         The written rows whose `doubt` column gives a reason.
     columns : list of str
         The names of the columns that were added.
+    positive : str or None
+        The class that the threshold and the reasons are for, if they are for one.
+    flagged : int or None
+        The rows that reached the threshold, if there is one.
+    scale : str or None
+        What the reasons' contributions add up to: "prediction", "probability", "log-odds", or for
+        more than two classes "logit".
     """
 
     rows_in: int
@@ -45,6 +54,9 @@ class Summary(NamedTuple):
     rejected: int
     doubtful: int
     columns: list[str]
+    positive: str | None = None
+    flagged: int | None = None
+    scale: str | None = None
 
 
 def predict_file(
@@ -52,6 +64,10 @@ def predict_file(
     data: Place,
     out: Place,
     *,
+    threshold: float | None = None,
+    positive: Any = None,
+    interval: float | None = None,
+    reasons: int | None = None,
     rejects: Place | None = None,
     force: bool = False,
     overwrite: bool = False,
@@ -61,8 +77,9 @@ def predict_file(
     """Write the rows of a file, or of a folder of Parquet files, with a model's predictions.
 
     Delimited text and Parquet are streamed, so they need not fit in memory. The output has the
-    input's columns, then `prediction`, a `probability_<label>` for each class, and `doubt`, which
-    says how a row is unlike the training data. It appears only once it is complete.
+    input's columns, then `prediction`, a `probability_<label>` for each class, any interval and
+    reasons, and `doubt`, which says how a row is unlike the training data. It appears only once it
+    is complete.
 
     Parameters
     ----------
@@ -73,6 +90,19 @@ def predict_file(
     out : path
         The suffix chooses the format: `.csv`, `.tsv`, either with `.gz`, or `.parquet`. A folder
         is scored into a folder of the same shape.
+    threshold : float, default=None
+        A row whose probability of `positive` is at least this gets that class, and any other row
+        the likeliest of the rest, or the cheapest if the model has costs.
+    positive : label, default=None
+        The class that `threshold` and `reasons` are for. Of two classes, None takes the one that
+        costs more to miss, or else a rare one, or else the second. Of more, a threshold needs one,
+        and reasons are otherwise for each row's predicted class.
+    interval : float, default=None
+        A level such as 0.9, for the columns `prediction_low` and `prediction_high` from the
+        model's `predict_interval`.
+    reasons : int, default=None
+        How many of each row's largest `contributions` to add. The first has the columns
+        `reason_1`, `reason_1_value` and `reason_1_contribution`.
     rejects : path, default=None
         A CSV file for the rows that cannot be read. Without it, the first of them is an error.
     force : bool, default=False
@@ -87,14 +117,14 @@ def predict_file(
     Returns
     -------
     Summary
-        The numbers of rows (`rows_in`, `rows_out`, `rejected` and `doubtful`), and the names of
-        the added `columns`.
+        The numbers of rows (`rows_in`, `rows_out`, `rejected` and `doubtful`), the names of
+        the added `columns`, and what became of the threshold and the reasons.
 
     Raises
     ------
     DataError
         If the file lacks a column, has an unreadable row or is grossly unlike the training data,
-        or if the output may not be written.
+        if an option does not suit the model, or if the output may not be written.
 
     Examples
     --------
@@ -121,7 +151,8 @@ def predict_file(
     if not (hasattr(model, "predict") and hasattr(model, "schema_")):
         raise DataError(f"this {type(model).__name__} is no fitted classifier or regressor")
 
-    scorer, guard = Scorer(model, reading), _Guard(DriftDetector(model), source, force)
+    request = check_request(model, threshold, positive, interval, reasons)
+    scorer, guard = Scorer(model, reading, request), _Guard(DriftDetector(model), source, force)
     with ExitStack() as stack:
         aside = rejects and stack.enter_context(output.whole_or_nothing(rejects))
         draft = stack.enter_context(output.whole_or_nothing(out))
@@ -132,7 +163,10 @@ def predict_file(
             survey = partial(scorer.survey, part)
             counts, added = scorer.score(part, lambda counts: guard.watch(counts, survey))
         guard.conclude(counts)
-    return Summary(counts.n_read, counts.n_scored, counts.n_rejected, counts.n_doubtful, added)
+    rows = counts.n_read, counts.n_scored, counts.n_rejected, counts.n_doubtful
+    chosen, flagged = request.positive, None if threshold is None else counts.n_flagged
+    label = None if chosen is None else spelling(model.classes_.tolist()[chosen])
+    return Summary(*rows, added, label, flagged, request.scale)
 
 
 class _Guard:

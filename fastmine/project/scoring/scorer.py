@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastmine.data.columns import loose_spelling, spelling
-from fastmine.data.schema import Encoded
-from fastmine.models.base import decide
+from fastmine.data.columns import loose_spelling
+from fastmine.project.scoring.answers import Answers
 from fastmine.project.scoring.drift import Counts, DriftDetector
 from fastmine.project.scoring.formats import Text, format_of
 from fastmine.project.scoring.pipeline import in_order
 from fastmine.project.scoring.rejects import open_rejects
+from fastmine.project.scoring.request import Request
 from fastmine.project.scoring.sources import InputFile, open_for
 
 _BATCH_CELLS = 2**21  # of input and output together: a model may have many classes
+_SAMPLING_WORK = 64  # sampled reasons get so much smaller batches, since Ctrl-C waits for one
 
 
 class Part(NamedTuple):
@@ -37,6 +38,7 @@ class Scorer:
 
     model: Any
     reading: dict[str, Any]  # options of `open_batches`
+    request: Request
 
     def score(
         self, part: Part, watch: Callable[[Counts], None] = lambda counts: None
@@ -50,9 +52,11 @@ class Scorer:
             open_for(schema, part.source, self.reading, rejects.add) as batches,
         ):
             source = InputFile(part.source, batches, schema, part.keys)
-            step = _Step(self.model, detector, source, part.out)
-            size = _BATCH_CELLS // (len(source.names) + len(step.added)) + 1
-            results = in_order(step, source.batches(size))
+            step = _Step(self, detector, source, part.out)
+            size = _BATCH_CELLS // (len(source.names) + len(step.added))
+            if self.request.reasons and not self.model.has_exact_contributions():
+                size //= _SAMPLING_WORK
+            results = in_order(step, source.batches(size + 1))
             first = next(results)
             with step.format.open(part.out, first.schema) as write, closing(results):
                 for result in chain([first], results):
@@ -87,18 +91,17 @@ class _Result(NamedTuple):
 class _Step:
     """What is done to each batch, on any thread."""
 
-    def __init__(self, model: Any, detector: DriftDetector, source: InputFile, out: Path) -> None:
-        self._model, self._detector = model, detector
-        self._read, self._as_given = source.read, Text(source.layout.get("separator") or ",", ".")
+    def __init__(
+        self, scorer: Scorer, detector: DriftDetector, source: InputFile, out: Path
+    ) -> None:
+        self._detector, self._source = detector, source
+        self._as_given = Text(source.layout.get("separator") or ",", ".")
         self.format = format_of(out, source.layout)
-        classes = getattr(model, "classes_", np.empty(0))
-        self._labels = self.format.labels(classes) if len(classes) else None
-        fields = [("prediction", pa.float64() if self._labels is None else self._labels.type)]
-        fields += [(f"probability_{spelling(label)}", pa.float64()) for label in classes.tolist()]
-        self.added = _renamed([*fields, ("doubt", pa.string())], source.names)
+        self._answers = Answers(scorer.model, scorer.request, self.format)
+        self.added = _renamed([*self._answers.fields, ("doubt", pa.string())], source.names)
 
     def __call__(self, batch: pa.RecordBatch) -> _Result:
-        values, problems = self._read(batch)
+        values, problems = self._source.read(batch)
         rejected, rows = [], sorted(problems)
         if rows:
             columns = [column.take(rows).to_pylist() for column in batch.columns]
@@ -107,23 +110,10 @@ class _Step:
             batch = batch.take(np.delete(np.arange(len(batch)), rows))
         doubts, counts = self._detector.inspect(values)
         counts.n_rejected = len(rows)
-        if len(values):
-            added = [*self._predict(values), doubts]
-        else:
-            added = [pa.array([], field.type) for field in self.added]
+        answers, counts.n_flagged = self._answers(values, self._source.cells(batch))
         schema = pa.schema([*batch.schema, *self.added], batch.schema.metadata)
-        scored = pa.RecordBatch.from_arrays([*batch.columns, *added], schema=schema)
+        scored = pa.RecordBatch.from_arrays([*batch.columns, *answers, doubts], schema=schema)
         return _Result(self.format.pack(scored), schema, counts, rejected)
-
-    def _predict(self, values: np.ndarray) -> list[pa.Array]:
-        model = self._model
-        table = Encoded(model.schema_, values, np.isnan(values).any(axis=0))
-        if self._labels is None:
-            return [pa.array(model.predict(table), pa.float64())]
-        # Every classifier decides from its probabilities, so one pass gives both.
-        probabilities = model.predict_proba(table)
-        labels = self._labels.take(decide(probabilities, model.cost_matrix_))
-        return [labels, *map(pa.array, np.ascontiguousarray(probabilities.T, np.float64))]
 
 
 def _renamed(fields: list[tuple[str, pa.DataType]], names: list[str]) -> pa.Schema:

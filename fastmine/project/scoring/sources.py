@@ -46,10 +46,17 @@ class InputFile:
 
     def read(self, batch: pa.RecordBatch) -> tuple[np.ndarray, dict[int, str]]:
         """The matrix of the readable rows, and by index the others' problems."""
-        keys = [pa.repeat(pa.scalar(key, pa.string()), len(batch)) for key in self._keys.values()]
         columns = map(_as_read, batch.columns) if self._batches.schema else batch.columns
-        values, problems = self._encoder.read([*columns, *keys])
+        values, problems = self._encoder.read([*columns, *self._key_columns(len(batch))])
         return np.delete(values, list(problems), axis=0) if problems else values, problems
+
+    def cells(self, batch: pa.RecordBatch) -> list[pa.Array]:
+        """By input of the model, its cells as written. One that is not needed may be any other."""
+        columns = [*batch.columns, *self._key_columns(len(batch))]
+        return [columns[position] for position in self._encoder.positions]
+
+    def _key_columns(self, n_rows: int) -> list[pa.Array]:
+        return [pa.repeat(pa.scalar(key, pa.string()), n_rows) for key in self._keys.values()]
 
 
 @contextmanager
