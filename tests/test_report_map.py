@@ -51,10 +51,17 @@ def test_columns_count_by_their_importance(draw):
     assert [text for text, _ in weighted["landmarks"]][:2] == ["high c7", "low c7"]
 
 
+def test_one_column_that_matters_makes_no_line(draw):
+    found = draw(noise(300, 5).assign(y=lambda frame: frame.c2), {"c2": np.inf})
+    across, up = found["points"].std(axis=0)
+    assert across / 4 < up < across
+    assert explained(found) > 0.9
+
+
 def test_levels_lie_at_their_means_without_giving_the_target_away(draw):
     frame, codes = noise(2000, 2), np.random.default_rng(1).integers(500, size=2000)
     frame = frame.assign(town=[f"town {code}" for code in codes])
-    importances = {"town": 1.0, "c0": 0.2}
+    importances = {"town": 1.0, "c0": 0.5}
     assert explained(draw(frame.assign(y=np.sin(codes) + frame.c1 / 10), importances)) > 0.8
     assert explained(draw(frame.assign(y=frame.c1), importances)) < 0.02
 

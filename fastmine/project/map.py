@@ -24,6 +24,7 @@ _MAPPED_ROWS = 2500
 _SEARCHED_CELLS = 500_000  # of the rows among which outliers are sought
 _MAX_COLUMNS = 20  # of those that matter
 _MAX_IMPORTANCE = 1e6  # a loss of 0 rises without bound
+_MIN_OTHERS = 1 / 3  # their importance in all, as a share of the first column's
 _MAX_PCA_COLUMNS = 200
 _MAX_LEVELS = 8  # of one column, that get a coordinate or a landmark
 _MIN_LEVEL_ROWS = 100  # for a level's own mean target
@@ -43,9 +44,9 @@ def draw_map(
     from fastmine.plot import maps, png, style
 
     schema, generator = problem.table.schema, as_generator(seed + 1)
-    importances = dict(list(importances.items())[:_MAX_COLUMNS])
-    weighted = bool(weights := _column_weights(schema, importances))
-    weights = weights or _column_weights(schema, dict.fromkeys(schema.input_names, 1))
+    leading = list(importances)[:_MAX_COLUMNS]
+    weights = _column_weights(schema, {name: importances[name] for name in leading})
+    weighted = bool(leading)
     n_searched = max(_SEARCHED_CELLS // max(len(weights), 10), _MAPPED_ROWS)
     searched = np.flatnonzero(problem.sample(n_searched, seed))
     table, y = problem.table.take(searched), replace(problem.y.take(searched), name=problem.target)
@@ -63,9 +64,10 @@ def draw_map(
     ringed = _apart_on_map(points, rows.searchsorted(isolated))[:_MAX_OUTLIERS]
     given = searched[rows] if problem.data.source is None else problem.data.source[searched[rows]]
 
-    named, table = list(weights)[: _N_NAMED * weighted], table.take(rows)
+    named = [j for j in weights if schema.names[schema.sources[j]] in leading][:_N_NAMED]
+    table = table.take(rows)
     notes = [
-        f"Heaviest first: {listed(list(importances), _N_NAMED, style.as_text)}." * weighted,
+        f"Heaviest first: {listed(leading, _N_NAMED, style.as_text)}." * weighted,
         "Ringed, with their index: rows that are far from all others." * bool(len(ringed)),
     ]
     picture = png.render(
@@ -92,11 +94,15 @@ def _column_weights(schema: Schema, importances: dict[str, float]) -> dict[int, 
     columns: dict[str, list[int]] = {}
     for j in np.flatnonzero(~schema.mask(Kind.IGNORED)).tolist():
         columns.setdefault(schema.names[schema.sources[j]], []).append(j)
-    return {
-        j: (min(importance, _MAX_IMPORTANCE) / len(columns[name])) ** 0.5
-        for name, importance in importances.items()
-        for j in columns.get(name, ())
+    shares = {
+        name: min(own, _MAX_IMPORTANCE) for name, own in importances.items() if name in columns
     }
+    # One column alone would make a line, so what the others lack is shared out among all.
+    first, *others = shares.values() or [1]
+    if (lacking := _MIN_OTHERS * first - sum(others)) > 0:
+        for name in columns:
+            shares[name] = shares.get(name, 0) + lacking / len(columns)
+    return {j: (shares[name] / len(columns[name])) ** 0.5 for name in shares for j in columns[name]}
 
 
 def _coordinates(
