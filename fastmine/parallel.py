@@ -54,7 +54,9 @@ class Workers:
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
-        if hasattr(self._backend, "client") and self._n_jobs != 1:
+        on_cluster = hasattr(self._backend, "client") and self._n_jobs != 1
+        # If a cluster has only one thread, joblib runs the tasks here.
+        if on_cluster and self._backend.effective_n_jobs(self._n_jobs) != 1:
             from fastmine.cluster import resident
 
             self._job = self._stack.enter_context(resident(self._job, self._backend.client))
