@@ -57,7 +57,7 @@ def check_reasons(out, model, rows, n_reasons, label=None):
         assert_array_equal(out[name].fillna(""), np.where(expected, rows.columns[strongest], ""))
         for column in rows:
             own = (out[name] == column).to_numpy()
-            found = out[f"{name}_value"][own].astype(rows[column].dtype)
+            found = out[f"{name}_value"][own].replace("", np.nan).astype(rows[column].dtype)
             assert_array_equal(found, rows[column][own])
 
 
@@ -144,18 +144,21 @@ def test_a_file_needs_only_the_columns_that_a_tree_tests_and_no_rows(predict):
     model = fm.SSVTreeClassifier().fit(X, X.debt > 0)
     X[["debt"]].to_csv("in.csv", index=False)
     assert predict(model, "--reasons 2")[0] == 0
-    check_reasons(full := pd.read_parquet("out.parquet"), model, X, 2, True)
-    X[["debt"]][:0].to_csv("in.csv", index=False)
-    assert predict(model, "--reasons 2")[0] == 0
+    check_reasons(full := pd.read_parquet("out.parquet"), model, X, 2, False)
+    X[["debt"]][:0].to_parquet("in.parquet")
+    assert predict(model, "--reasons 2", "in.parquet")[0] == 0
     assert list(pd.read_parquet("out.parquet")) == list(full)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")
-def test_a_folder_on_a_cluster_takes_reasons_from_its_names(predict):
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_a_folder_on_a_cluster_takes_reasons_from_its_names(predict, n_threads):
     model, address = fm.AdditiveClassifier().fit(X, RISK), "127.0.0.1:0"
     X.assign(id=range(400)).to_parquet("parts", partition_cols=["code"])
     own = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": address}}
-    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", **own) as cluster:
+    with LocalCluster(
+        n_workers=1, threads_per_worker=n_threads, host="127.0.0.1", **own
+    ) as cluster:
         options = f"--threshold 0.1 --reasons 2 --json --scheduler {cluster.scheduler_address}"
         summary = json.loads(predict(model, options, "parts", "scored")[1])
     out = pd.concat(map(pd.read_parquet, Path("scored").glob("*/*"))).sort_values("id")
