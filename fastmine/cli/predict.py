@@ -84,9 +84,7 @@ def predict(
     print(f"Doubtful {summary.doubtful:,}")
     label, names = summary.positive and printable(summary.positive), summary.columns
     if threshold is not None:
-        print(
-            f"Positive {label}, in {summary.flagged:,} rows with a probability from {threshold} up"
-        )
+        print(f"Positive {label}, in {summary.flagged:,} rows at or above {threshold}")
     if summary.scale:
         whose = f" of {label or 'the predicted class'}" * (summary.scale != "prediction")
         print(f"Reasons  contributions to the {summary.scale}{whose}")
