@@ -122,7 +122,8 @@ def interval_tables(rows):
 
 
 def _with_means(rows, key, spell, title):
-    mean, name = (fmean, "mean") if key == "auc" else (geometric_mean, "geometric mean")
+    is_share = key in ("auc", "coverage", "worst_fifth")
+    mean, name = (fmean, "mean") if is_share else (geometric_mean, "geometric mean")
     lines = [
         {"Table": case} | {row["contender"]: spell(row[key]) for row in own}
         for case, own in group(rows, "case").items()

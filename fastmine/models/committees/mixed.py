@@ -174,9 +174,9 @@ class CommitteeRegressor(NamedCommittee, NumberCommittee):
     def _uncalibrated_intervals(self, X: Any, level: float) -> np.ndarray:
         """Without folds of its own, it is taken to err as much as its members do on average."""
         ours = (own for own in self.members_ if isinstance(own, IntervalRegressor))
-        known = [own.errors_ for own in ours if own.errors_ and own.schema_ is self.schema_]
+        known = [(own.errors_, own._encode(X)) for own in ours if own.errors_]
         if not known:
             return super()._uncalibrated_intervals(X, level)
-        table, predictions = self._encode(X), self.predict(X)
-        found = (own.intervals(table, predictions, level, self.n_threads) for own in known)
+        predictions = self.predict(X)
+        found = (own.intervals(table, predictions, level, self.n_threads) for own, table in known)
         return Pool.even(len(known)).combine(own.ravel() for own in found).reshape(-1, 2)

@@ -60,13 +60,10 @@ class ErrorModel:
     ) -> np.ndarray:
         predictions = predictions.clip(self.low, self.high)
         scaled = _in_units(predictions, self.unit)
-        reaches = (
-            self.quantiles.at(scaled, level) * self._factors(table, scaled, n_threads)[:, None]
-        )
+        factors = self._factors(table, scaled, n_threads)[:, None]
         with np.errstate(over="ignore"):
-            return (predictions[:, None] + reaches * [-self.unit, self.unit]).clip(
-                self.low, self.high
-            )
+            offsets = self.quantiles.at(scaled, level) * factors * [-self.unit, self.unit]
+            return (predictions[:, None] + offsets).clip(self.low, self.high)
 
     def updated(
         self, table: Encoded, y: np.ndarray, weights: np.ndarray | None, answers: Answers
