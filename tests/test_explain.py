@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import fastmine as fm
+from fastmine.data.schema import learn_schema
 
 TABLE = pd.DataFrame(
     {
@@ -79,3 +80,39 @@ def test_an_error_carries_its_row_whatever_the_column_is_called():
         with pytest.raises(fm.DataError, match=r"'at row index 0' .* at row index 5:") as caught:
             fail()
         assert caught.value.row == pickle.loads(pickle.dumps(caught.value)).row == 5
+
+
+def test_the_strongest_contributions_lead_from_the_base_to_the_answer(wine):
+    X, y = wine
+    model = fm.BoostedTreesClassifier().fit(X, y)
+    found, expected = fm.explain(model, X, 70), fm.contributions(model, X[70:71]).iloc[0]
+    strongest = expected.drop("base").abs().nlargest(5).index
+    assert found.reasons == [
+        {"column": name, "value": X[name].iloc[70], "contribution": expected[name]}
+        for name in strongest
+    ]
+    assert found.total["sum"] == pytest.approx(expected.sum())
+    title, *lines, last = str(found).split("\n\n")[1].splitlines()
+    assert (title, len(lines)) == ("Contributions to the logit of 2", 7)
+    printed = sum(float(line.split()[0]) for line in lines)
+    assert printed == pytest.approx(float(last.split()[0]), abs=0.04)
+
+
+def test_a_committee_has_contributions_and_its_members_have_none():
+    found = fm.explain(fm.Committee(voting="soft").fit(TABLE, LABELS), TABLE, 0)
+    assert found.total["sum"] == pytest.approx(found.probabilities["young"])
+    assert str(found).count("Contributions to the probability of young") == 1
+
+
+def test_contributions_that_would_take_long_are_left_out():
+    X = np.random.default_rng(0).normal(size=(50, 3000))
+    found = fm.explain(fm.WeightedKNNRegressor(3, feature_weights=None).fit(X, X[:, 0]), X[:9])
+    assert [(each.reasons, each.total, len(each.cases)) for each in found] == [([], None, 3)] * 9
+
+
+def test_a_date_of_which_only_the_cycles_are_read():
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=70)})
+    model = fm.SSVTreeRegressor().fit(learn_schema(X).with_cycles_only([0]), X.day.dt.day_of_week)
+    assert [(each["column"], each["value"]) for each in fm.explain(model, X, 6).reasons] == [
+        ("day", "Sun")
+    ]

@@ -49,8 +49,4 @@ def stack(first: Any, second: Any) -> Any:
 def _spliced(
     values: np.ndarray, rows: np.ndarray, donors: np.ndarray, masks: np.ndarray
 ) -> np.ndarray:
-    own, donated = values[rows], values[donors]
-    copies = np.tile(own, (len(masks), 1, 1))
-    which, columns = masks.nonzero()
-    copies[which, :, columns] = donated.T[columns]
-    return copies.reshape(-1, values.shape[1])
+    return np.where(masks[:, None], values[donors], values[rows]).reshape(-1, values.shape[1])

@@ -101,10 +101,12 @@ def attribute(model: Any, X: Any, classes: Any = None, background: Any = None) -
             )
         return _exact(model, probe.X, classes)
 
-    def answer(table: Any, rows: np.ndarray) -> np.ndarray:
-        if (shares := probabilities_of(model, table, known)) is not None:
-            return shares[np.arange(len(rows)), classes[rows]]
-        predicted = answers(model, table, known)[0]
+    def answer(copies: Any, rows: np.ndarray) -> np.ndarray:
+        if (shares := probabilities_of(model, copies, known)) is not None:
+            return shares.reshape(-1, len(rows), shares.shape[1])[
+                :, range(len(rows)), classes[rows]
+            ]
+        predicted = answers(model, copies, known)[0].reshape(-1, len(rows))
         return predicted if known is None else predicted == classes[rows]
 
     values, base = sample_contributions(probe, _background(probe, background), answer)

@@ -8,16 +8,22 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.restoring import NEW_LEVEL, decode_column
+from fastmine.data.schema import Encoded, Kind
 from fastmine.data.tables import take_rows
 from fastmine.data.wording import listed
 from fastmine.errors import DataError, numbering_as_given
+from fastmine.evaluation.contributions import attribute
 from fastmine.evaluation.display import aligned
 from fastmine.models.base import Estimator
+from fastmine.models.common.probing import Probe
+from fastmine.models.common.sampled_shap import sampling_work
 from fastmine.project.jsonable import as_jsonable
 from fastmine.rules.rule import Rule, format_rule
 from fastmine.rules.tokens import format_value
 
 _MAX_SHOWN = 12  # classes, columns or members
+_MAX_REASONS = 5
+_MAX_WORK = 3e9  # of sampling the contributions of all rows, as `prediction_work` counts it
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,6 +52,11 @@ class Explanation:
         The share of a committee's members that agree with it.
     fills : dict
         What the rule took for each missing value.
+    reasons : list of dict
+        The five strongest contributions to the prediction or its class, each with its `column`,
+        `value` and `contribution`. There are none if sampling them would take seconds.
+    total : dict or None
+        What they are parts of: the `scale`, the `base`, the `rest` of the columns and the `sum`.
 
     Examples
     --------
@@ -68,6 +79,8 @@ class Explanation:
     members: dict[str, "Explanation"] = field(default_factory=dict)
     agreement: float | None = None
     fills: dict[str, Any] = field(default_factory=dict)
+    reasons: list[dict[str, Any]] = field(default_factory=list)
+    total: dict[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Give the explanation in a form for JSON.
@@ -101,7 +114,8 @@ class Explanation:
         lines += [
             f"Unit {term:<+9.3g} {format_rule(rule, 'always', 3)}" for rule, term in self.units
         ]
-        if self.values and not self.cases and not self.members:
+        is_telling = self.rule or self.units or not (self.cases or self.members or self.reasons)
+        if self.values and is_telling:
             pairs = [
                 f"{format_value(name)} = {_spell(value)}" for name, value in self.values.items()
             ]
@@ -110,6 +124,8 @@ class Explanation:
             taken = {name: f" (taken as {_spell(fill)})" for name, fill in self.fills.items()}
             names = [format_value(name) + taken.get(name, "") for name in self.missing]
             lines.append(f"No evidence    {listed(names, _MAX_SHOWN, str)}")
+        if self.reasons and self.total:
+            lines += ["", *self._account(self.total)]
         if self.cases:
             lines += ["", self._table()]
         for name, each in list(self.members.items())[:_MAX_SHOWN]:
@@ -121,6 +137,26 @@ class Explanation:
         return "\n".join(lines)
 
     __repr__ = __str__
+
+    def _account(self, total: dict[str, Any]) -> list[str]:
+        """The way from the base to the model's answer."""
+        subject = total["scale"] + f" of {_spell(self.prediction)}" * bool(self.probabilities)
+        steps = [
+            (each["contribution"], f"{format_value(each['column'])} = {_spell(each['value'])}")
+            for each in self.reasons
+        ]
+        steps += [(total["rest"], "the other columns")] * bool(total["rest"])
+        # All get the decimals that give the strongest three digits, so that they can be added up.
+        decimals = max(2 - int(np.floor(np.log10(abs(steps[0][0])))), 0)
+        style = f",.{decimals}f" if decimals < 7 and abs(steps[0][0]) < 1e15 else ".3g"
+        cells = [
+            (f"{total['base']:{style}}", "base"),
+            *((f"{step:+{style}}", text) for step, text in steps),
+            (f"{total['sum']:{style}}", "this row"),
+        ]
+        width = max(len(number) for number, _ in cells)
+        lines = [f"  {number:>{width}}  {text}" for number, text in cells]
+        return [f"Contributions to the {subject}", *lines]
 
     def _table(self) -> str:
         rows = [["Nearest cases", "this row", *(f"row {case['row']}" for case in self.cases)]]
@@ -180,7 +216,7 @@ def explain(model: Any, X: Any, row: int | None = None) -> Any:
         return _explain(model, take_rows(X, rows))[0]
 
 
-def _explain(model: Any, X: Any) -> list[Explanation]:
+def _explain(model: Any, X: Any, with_reasons: bool = True) -> list[Explanation]:
     table, rules = model._encode(X), getattr(model, "rules_", None)
     X, schema = table if model.takes_encoded() else X, table.schema
     predictions = model.predict(X).tolist()
@@ -189,17 +225,56 @@ def _explain(model: Any, X: Any) -> list[Explanation]:
         classes, shares = model.classes_.tolist(), model.predict_proba(X).tolist()
         probabilities = [dict(zip(classes, each, strict=True)) for each in shares]
     named = getattr(model, "named_estimators_", {})
-    members = {name: _explain(own, X) for name, own in named.items() if isinstance(own, Estimator)}
+    members = {
+        name: _explain(own, X, False) for name, own in named.items() if isinstance(own, Estimator)
+    }
 
     decoded = cache(lambda j: decode_column(schema, j, table.values[:, j]))
+    accounts = _accounts(model, table, predictions) if with_reasons else {}
     all_fills, found = getattr(rules, "fills", {}), []
     for i, (columns, own) in enumerate(model.evidence(X, predictions)):
         values = {schema.names[j]: decoded(j)[i] for j in columns}
         missing = [name for name, value in values.items() if value is None or value is NEW_LEVEL]
         own["fills"] = {n: all_fills[n] for n in missing if n in all_fills and values[n] is None}
         own["members"] = {name: each[i] for name, each in members.items()}
+        own |= accounts.get(i, {})
         found.append(Explanation(predictions[i], probabilities[i], values, missing, **own))
     return found
+
+
+def _accounts(model: Any, table: Encoded, predictions: list[Any]) -> dict[int, dict[str, Any]]:
+    """By row: its `reasons` and their `total`."""
+    if not model.has_exact_contributions() and (
+        not model.takes_encoded() or len(table) * sampling_work(Probe(model, table)) > _MAX_WORK
+    ):
+        return {}
+    classes = None
+    if hasattr(model, "classes_"):
+        places = {label: i for i, label in enumerate(model.classes_.tolist())}
+        classes = np.array([places[label] for label in predictions], np.intp)
+    values, bases, scale = attribute(model, table, classes)
+    schema, accounts = table.schema, {}
+    decoded = cache(lambda j: _input_values(table, j))
+    for i, (own, base) in enumerate(zip(values, bases.tolist(), strict=True)):
+        order = np.argsort(-abs(own), kind="stable")[: np.count_nonzero(own)]
+        reasons = [
+            {"column": schema.names[j], "value": decoded(j)[i], "contribution": own.item(j)}
+            for j in order[:_MAX_REASONS].tolist()
+        ]
+        rest, whole = own[order[_MAX_REASONS:]].sum().item(), base + own.sum().item()
+        total = {"scale": scale, "base": base, "rest": rest, "sum": whole}
+        accounts[i] = {"reasons": reasons, "total": total}
+    return accounts
+
+
+def _input_values(table: Encoded, j: int) -> list[Any]:
+    """By row. Of a date that is read only for its cycles, those are all that is left."""
+    schema = table.schema
+    if schema.kinds[j] is not Kind.IGNORED:
+        return decode_column(schema, j, table.values[:, j])
+    cycles = (k for k, cycle in schema.cycles.items() if cycle.source == j)
+    parts = (decode_column(schema, k, table.values[:, k]) for k in cycles)
+    return [None if None in row else " ".join(map(_spell, row)) for row in zip(*parts, strict=True)]
 
 
 def _spell(value: Any) -> str:

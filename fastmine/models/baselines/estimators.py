@@ -54,6 +54,9 @@ class _Baseline(Estimator):
     def size(self) -> tuple[int, str]:
         return self.weights_.size + self.intercepts_.size, "weights"
 
+    def prediction_work(self) -> float:
+        return 100 + (6 + len(self.intercepts_)) * len(self.weights_)
+
     def has_exact_contributions(self) -> bool:
         return True
 

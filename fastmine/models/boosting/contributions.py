@@ -1,10 +1,15 @@
 """The Shapley values of boosted trees."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from fastmine.data.schema import Encoded
 from fastmine.models.boosting.ensemble import NODE, Ensemble
 from fastmine.models.common.tree_shap import CoveredTrees, new_splits
+
+# Making these takes ten times as long as one row's contributions.
+_COVERED = WeakKeyDictionary[Ensemble, CoveredTrees]()
 
 
 def of_ensemble(
@@ -14,7 +19,9 @@ def of_ensemble(
     sizes, n_outputs = ensemble.trees.sizes, len(ensemble.offsets)
     firsts = sizes.cumsum() - sizes
     shifts = (firsts * (n_outputs - 1) + output * sizes).repeat(sizes)
-    values, base = _covered(ensemble, table.schema.sources).contributions(
+    if ensemble not in _COVERED:
+        _COVERED[ensemble] = _covered(ensemble, table.schema.sources)
+    values, base = _COVERED[ensemble].contributions(
         ensemble.trees.values[np.arange(len(shifts)) + shifts],
         table.values,
         lambda rows: ensemble.features.by_column(rows, n_threads),

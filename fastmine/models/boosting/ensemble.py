@@ -15,7 +15,7 @@ from fastmine.models.boosting.features import Features
 from fastmine.record import Fields, Record, columns_of, fields_of
 
 MAX_LEAVES = 256
-_COVER_ROWS = 10_000  # a sample of so many gives the covers of a larger table
+_MIN_COVER_ROWS, _COVER_STEP = 5000, 32  # of the sample that gives a large table's covers
 # As in _core/boosting/trees.pxd.
 NODE = np.dtype(
     {
@@ -68,7 +68,7 @@ class Ensemble:
 
     def covering(self, values: np.ndarray, weights: np.ndarray | None) -> "Ensemble":
         """With the covers that these training rows give."""
-        rows = spread_rows(len(values), _COVER_ROWS)
+        rows = spread_rows(len(values), max(len(values) // _COVER_STEP, _MIN_COVER_ROWS))
         shares = np.ones(len(rows)) if weights is None else weights[rows]
         padding = 0, -len(rows) % 64
         bins = self.features.by_column(values[np.pad(rows, padding)], 1)

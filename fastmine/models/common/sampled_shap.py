@@ -6,6 +6,7 @@ same orders and background, so none depends on its neighbours in a table.
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ _ROW_WORK = 3e7  # beyond which a row gets few orders
 
 def n_orders(probe: Probe) -> int:
     return _ORDERS if 2 * _ORDERS * len(probe.inputs_read) * probe.work < _ROW_WORK else _FEW_ORDERS
+
+
+def sampling_work(probe: Probe) -> float:
+    """That of one row, in the unit of `Estimator.prediction_work`."""
+    return 2 * n_orders(probe) * (len(probe.inputs_read) + 1) * probe.work
 
 
 def typical_rows(schema: Schema, n_rows: int) -> Encoded:
@@ -41,29 +47,24 @@ def sample_contributions(
 ) -> tuple[np.ndarray, np.ndarray]:
     """By row and input, and each row's base.
 
-    `answer` takes a table of altered rows, and for each the row of the probe that it stands for.
+    `answer` takes altered copies of some rows and those rows, and answers by copy and row.
     """
     generator, inputs, n_rows = np.random.default_rng(0), probe.inputs_read, probe.n_rows
     donors = generator.permutation(Probe(probe.model, background).n_rows)[:_MAX_BACKGROUND]
     donors = np.tile(donors, -(-n_orders(probe) // len(donors)))
     both = stack(probe.X, background)
     found, base = np.zeros((len(probe.names), n_rows)), np.zeros(n_rows)
-    steps = np.arange(len(inputs) + 1)[:, None]
-    size = max(probe.batch_rows // (2 * len(steps)), 1)
+    # At each step, one more of the donor's values gives way to the row's.
+    steps, size = np.arange(len(inputs) + 1), max(probe.batch_rows // (len(inputs) + 1), 1)
+    batches = np.split(steps[:, None], steps[probe.batch_rows :: probe.batch_rows])
     for donor in n_rows + donors:
-        order, ranks = generator.permutation(inputs), np.full(len(probe.names), len(steps))
-        ranks[order] = range(len(order))
-        # The donor's values give way to the row's, first in that order and then in its reverse.
-        masks = np.concatenate([ranks >= steps, ranks < steps]) & (ranks < len(steps))
-        for start in range(0, n_rows, size):
-            rows = np.arange(start, min(start + size, n_rows))
-            parts = [
-                answer(splice(both, rows, np.full(len(rows), donor), own), np.tile(rows, len(own)))
-                for own in np.array_split(
-                    masks, min(len(masks) // probe.batch_rows + 1, len(masks))
-                )
-            ]
-            forth, back = np.concatenate(parts).reshape(2, len(steps), -1) / (2 * len(donors))
-            found[order[:, None], rows] += np.diff(forth, axis=0) - np.diff(back, axis=0)
-            base[rows] += forth[0] + back[-1]
+        drawn = generator.permutation(inputs)
+        for order, start in product((drawn, drawn[::-1]), range(0, n_rows, size)):
+            rows, ranks = np.arange(start, min(start + size, n_rows)), np.full(len(probe.names), -1)
+            ranks[order] = steps[:-1]
+            tables = (splice(both, rows, np.full_like(rows, donor), ranks >= at) for at in batches)
+            parts = [answer(table, rows) for table in tables]
+            answers = np.concatenate(parts) / (2 * len(donors))
+            found[order[:, None], rows] += np.diff(answers, axis=0)
+            base[rows] += answers[0]
     return found.T, base
