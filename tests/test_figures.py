@@ -242,6 +242,16 @@ def test_crisp_memberships_are_steps():
         plot.memberships(model, "idle")
 
 
+def test_contributions_step_from_the_base_to_the_answer():
+    row = pd.Series([*np.arange(16.0) * (-1) ** np.arange(16), 100], [*"abcdefghijklmnop", "base"])
+    ax = plot.contributions(row, ax=axes())
+    assert [bar.get_width() for bar in ax.patches] == [*row.iloc[15:3:-1], -2]
+    assert (ax.patches[0].get_x(), ax.patches[-1].get_x() - 2) == (100, row.sum())
+    assert ax.get_yticklabels()[-1].get_text() == "3 other columns"
+    with pytest.raises(TypeError, match="takes one row"):
+        plot.contributions(row.to_frame().T)
+
+
 def test_feature_weights_come_greatest_first(wine):
     X, y = wine
     model = fm.WeightedKNNClassifier(feature_weights=np.arange(13.0)).fit(X, y)

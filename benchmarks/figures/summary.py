@@ -62,6 +62,7 @@ def _other_settings():
     return [
         _headline("100 boosted trees, fit", FASTEST, "boosting_fit"),
         _headline("100 boosted trees, predict", FASTEST, "boosting_predict"),
+        _headline("100 boosted trees, contributions", FASTEST, "contributions_trees"),
         _headline("Unpruned tree, fit", FASTEST, "tree_fit"),
         _headline("Unpruned tree, fit", "scikit-learn", "tree_fit", peer="scikit-learn"),
         _headline("Unpruned regression tree, fit", FASTEST, "tree_regression"),

@@ -5,6 +5,7 @@ from fastmine.plot.distributions import boxes, histogram, histogram_3d
 from fastmine.plot.maps import map, shepard
 from fastmine.plot.membership import memberships
 from fastmine.plot.projections import projection, projection_matrix
+from fastmine.plot.reasons import contributions
 from fastmine.plot.scores import comparison, complexity_curve, confusion
 from fastmine.plot.terms import term
 from fastmine.plot.trees import tree
@@ -16,6 +17,7 @@ __all__ = [
     "comparison",
     "complexity_curve",
     "confusion",
+    "contributions",
     "feature_weights",
     "histogram",
     "histogram_3d",
