@@ -233,9 +233,8 @@ class _Shuffler:
             mask[columns] = True
         step = max(self.probe.batch_rows // len(rows), 1)
         batches = (masks[start : start + step] for start in range(0, len(sets), step))
-        return np.concatenate(
-            [self.losses(splice(self.probe.X, rows, donors, each), rows) for each in batches]
-        )
+        tables = splice(self.probe.X, rows, donors, batches)
+        return np.concatenate([self.losses(table, rows) for table in tables])
 
     def losses(self, copies: Any, rows: np.ndarray) -> np.ndarray:
         """By copy and row, for a table of copies of `rows`."""

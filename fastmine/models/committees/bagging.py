@@ -101,7 +101,9 @@ class Bagging(BaseCommittee):
         return f"Importances: {heaviest_columns(self.feature_importances_, self.schema_)}"
 
     def prediction_work(self) -> float:
-        return 40 * len(self.forest_.roots) if self.forest_ else super().prediction_work()
+        if not self.forest_:
+            return super().prediction_work()
+        return 40 * len(self.forest_.roots) + 4 * len(self.schema_)
 
     def has_exact_contributions(self) -> bool:
         return self.forest_ is not None

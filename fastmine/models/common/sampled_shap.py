@@ -62,7 +62,7 @@ def sample_contributions(
         for order, start in product((drawn, drawn[::-1]), range(0, n_rows, size)):
             rows, ranks = np.arange(start, min(start + size, n_rows)), np.full(len(probe.names), -1)
             ranks[order] = steps[:-1]
-            tables = (splice(both, rows, np.full_like(rows, donor), ranks >= at) for at in batches)
+            tables = splice(both, rows, np.full_like(rows, donor), (ranks >= at for at in batches))
             parts = [answer(table, rows) for table in tables]
             answers = np.concatenate(parts) / (2 * len(donors))
             found[order[:, None], rows] += np.diff(answers, axis=0)
