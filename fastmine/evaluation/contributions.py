@@ -103,9 +103,8 @@ def attribute(model: Any, X: Any, classes: Any = None, background: Any = None) -
 
     def answer(copies: Any, rows: np.ndarray) -> np.ndarray:
         if (shares := probabilities_of(model, copies, known)) is not None:
-            return shares.reshape(-1, len(rows), shares.shape[1])[
-                :, range(len(rows)), classes[rows]
-            ]
+            by_copy = shares.reshape(-1, len(rows), shares.shape[1])
+            return by_copy[:, np.arange(len(rows)), classes[rows]]
         predicted = answers(model, copies, known)[0].reshape(-1, len(rows))
         return predicted if known is None else predicted == classes[rows]
 

@@ -219,10 +219,8 @@ class _Shuffler:
         while len(columns) > n_kept:
             sets = np.array_split(columns, min(2 * n_kept, len(columns)))
             changes = abs(self.shuffled_losses(rows, sets) - own).sum(axis=1)
-            columns = np.concatenate(
-                [sets[i] for i in np.argsort(-changes, kind="stable")[:n_kept]]
-            )
-            columns = self.generator.permutation(columns)
+            kept = [sets[i] for i in np.argsort(-changes, kind="stable")[:n_kept]]
+            columns = self.generator.permutation(np.concatenate(kept))
         return np.sort(columns)
 
     def shuffled_losses(self, rows: np.ndarray, sets: list[np.ndarray]) -> np.ndarray:
