@@ -217,6 +217,17 @@ def test_a_stream_follows_a_change_of_noise(batch):
         assert share == pytest.approx(0.9, abs=0.04)
 
 
+def test_the_knots_of_a_stream_follow_its_predictions():
+    random, weights = np.random.default_rng(0), np.ones(500)
+    predictions = np.sort(random.uniform(1, 2, 500))
+    own = Quantiles.fit(Windows.of(predictions), predictions, random.normal(size=500), weights, 1)
+    for _ in range(60):
+        predictions = random.uniform(1, 10, 500)
+        own = own.updated(predictions, predictions * random.normal(size=500), weights)
+    expected = 1.645 * np.outer([3, 8], [1, 1])
+    assert own.at(np.array([3, 8]), 0.9) == pytest.approx(expected, 0.2)
+
+
 def test_a_stream_learns_that_its_target_can_be_negative():
     X, y = prices(2000, 0)
     model = fm.IncNetRegressor().fit(X, y)

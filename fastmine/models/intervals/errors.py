@@ -85,7 +85,7 @@ class ErrorModel:
     @classmethod
     def read(cls, record: Record, schema: Schema) -> Self:
         knots = record.floats("knots", None)
-        record.require(knots[1:] > knots[:-1], "knots", "are not in order")
+        record.require(knots[1:] >= knots[:-1], "knots", "are not in order")
         reaches = record.floats("reaches", 2, len(knots), N_STEPS + 1, least=0)
         record.require(np.diff(reaches) >= 0, "reaches", "are not in order")
         scale = Scale.read(record.record("scale"), len(schema)) if record.has("scale") else None

@@ -19,17 +19,15 @@ _MEMORY = 2000  # rows: how far back a stream looks
 
 
 class Windows(NamedTuple):
-    """Overlapping ranges of the rows in the order of their predictions, shorter near the ends."""
+    """Overlapping ranges of the rows in the order of their predictions."""
 
     knots: np.ndarray  # by window: its mean prediction
     rows: list[slice]
 
     @classmethod
     def of(cls, ordered: np.ndarray) -> Self:
-        n_rows = len(ordered)
-        n = int(np.clip((n_rows / _KNOT_ROWS) ** 0.5, 1, _MAX_KNOTS))
-        shares = np.linspace(0, 1, n + 2)
-        edges = (n_rows * (shares + 2 * np.sin(np.pi / 2 * shares) ** 2) / 3).round().astype(int)
+        n = int(np.clip((len(ordered) / _KNOT_ROWS) ** 0.5, 1, _MAX_KNOTS))
+        edges = (len(ordered) * _edges(n)).round().astype(int)
         # Equal predictions stay together, so windows may coincide.
         starts = ordered.searchsorted(ordered[edges[:-2]])
         stops = ordered.searchsorted(ordered[edges[2:] - 1], side="right")
@@ -85,21 +83,13 @@ class Quantiles(NamedTuple):
         return np.column_stack([np.interp(predictions, self.knots, side) for side in sides])
 
     def updated(self, predictions: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> Self:
-        """Mix each knot's distribution with that of a stream's newest errors.
-
-        See Chambers and others (2006), "Monitoring networked applications with incremental quantile
-        estimation".
-        """
+        """After a stream's newest errors. The knots move too, to keep their shares of the rows."""
+        grid, indices = logit(_edges(len(self.knots))[1:-1]), np.arange(len(self.knots))
+        (knots,) = _mixed(grid, self.knots[None], predictions, weights[None])
+        knots = np.maximum.accumulate(knots)
+        nearness = np.maximum(1 - abs(np.interp(predictions, knots, indices) - indices[:, None]), 0)
         table = np.hstack([-self.reaches[0, :, :0:-1], self.reaches[1]])
-        order, indices = np.argsort(errors), np.arange(len(table))
-        places = np.interp(predictions[order], self.knots, indices)
-        sums = np.zeros((len(table), 1 + len(errors)))
-        sums[:, 1:] = (weights[order] * np.maximum(1 - abs(places - indices[:, None]), 0)).cumsum(1)
-        below = sums[indices[:, None], errors[order].searchsorted(table, side="right")]
-        totals = sums[:, -1:] + 1e-300
-        old = np.exp(-np.minimum(totals * len(table) / _MEMORY, 3))
-        logits = logit(old * expit(_LOGITS) + (1 - old) * below / totals)
-        return self._replace(reaches=_folded(_on_grid(logits, table)))
+        return type(self)(knots, _folded(_mixed(_LOGITS, table, errors, weights * nearness)))
 
     def _positions(self, predictions: np.ndarray, errors: np.ndarray) -> np.ndarray:
         """By row, the position of the least level that covers it, found by bisection."""
@@ -146,16 +136,40 @@ def _ranked(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _quantiles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     ordered, ranks, _ = _ranked(values, weights)
-    return _on_grid(logit(ranks)[None], ordered[None])[0]
+    return _on_grid(_LOGITS, logit(ranks)[None], ordered[None])[0]
 
 
-def _on_grid(logits: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _on_grid(grid: np.ndarray, logits: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Interpolate each row of quantiles by its logits, with exponential tails beyond its ends."""
-    inner = np.array([np.interp(_LOGITS, *own) for own in zip(logits, values, strict=True)])
-    middle, first, last = inner[:, N_STEPS, None], logits[:, :1], logits[:, -1:]
-    lower = (middle - values[:, :1]) / np.maximum(-first, 0.5) * np.minimum(_LOGITS - first, 0)
-    upper = (values[:, -1:] - middle) / np.maximum(last, 0.5) * np.maximum(_LOGITS - last, 0)
-    return inner + lower + upper
+    inner = np.array([np.interp(grid, *own) for own in zip(logits, values, strict=True)])
+    middle = (values.shape[1] - 1) // 2
+    ends, starts = [0, -1], [-1 - middle, middle]
+    rises = abs(values[:, ends] - values[:, starts])
+    slopes = rises / np.maximum(abs(logits[:, ends] - logits[:, starts]), 0.5)
+    lower, upper = np.minimum(grid - logits[:, :1], 0), np.maximum(grid - logits[:, -1:], 0)
+    return inner + slopes[:, :1] * lower + slopes[:, 1:] * upper
+
+
+def _mixed(
+    grid: np.ndarray, quantiles: np.ndarray, values: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Rows of quantiles at these logits, after new values that have a row of weights for each.
+
+    See Chambers and others (2006), "Monitoring networked applications with incremental quantile
+    estimation".
+    """
+    order, sums = np.argsort(values), np.zeros((len(weights), 1 + len(values)))
+    sums[:, 1:] = weights[:, order].cumsum(axis=1)
+    below = sums[np.arange(len(sums))[:, None], values[order].searchsorted(quantiles, side="right")]
+    totals = sums[:, -1:] + 1e-300
+    old = np.exp(-np.minimum(totals * len(weights) / _MEMORY, 3))
+    return _on_grid(grid, logit(old * expit(grid) + (1 - old) * below / totals), quantiles)
+
+
+def _edges(n_windows: int) -> np.ndarray:
+    """As shares of the rows. A window spans two gaps, which are shorter near the ends."""
+    shares = np.linspace(0, 1, n_windows + 2)
+    return (shares + 2 * np.sin(np.pi / 2 * shares) ** 2) / 3
 
 
 def _folded(table: np.ndarray) -> np.ndarray:
