@@ -46,7 +46,7 @@ class Evaluation:
     period_scores : ndarray of shape (10,) or None
         Of fewer than ten forward folds: the score in each tenth of the test rows by time.
     part_merits : ndarray of shape (n_folds, n_parts) or None
-        In a project of few folds: the figure that ranks its models, on parts of each fold's test
+        In a project: the figure that ranks its models, on parts of each fold's test
         rows. The folds alone would tell too little about its variance.
     predictions : ndarray of shape (n_rows,)
         Each row's prediction when it was first a test row, masked if it never was.

@@ -23,8 +23,7 @@ from fastmine.project.plan import Plan, Settings
 from fastmine.project.problem import Problem
 from fastmine.project.votes import JointStudy, Votes
 
-_ENOUGH_FOLDS = 10  # for a t test. Fewer are cut into parts, each of a few rows or groups at least
-_N_PARTS, _MIN_PART = 30, 10
+_N_PARTS, _MIN_PART = 30, 10  # in all, and the fewest rows or groups in one
 _IMPORTANCE_SHARE = 0.4  # of the folds
 
 
@@ -127,19 +126,21 @@ class Trials:
 
     @cached_property
     def _parts(self) -> np.ndarray | None:
-        """By test row, fold after fold: its part. None if the folds are enough, or too small."""
+        """By test row, fold after fold: its part. None if the folds are enough, or too small.
+
+        Parts are not stratified, since the classes' shares among new rows are uncertain too.
+        """
         folds, *_, forward = self.plan.splitting
-        if forward or len(folds) >= _ENOUGH_FOLDS or isinstance(self.settings.folds, str):
+        if forward or len(folds) >= _N_PARTS or isinstance(self.settings.folds, str):
             return None
         n_parts, together, parts = -(-_N_PARTS // len(folds)), rows_together(self.problem.table), []
-        generator, strata = as_generator(self.settings.seed), self.problem.y.strata
+        generator = as_generator(self.settings.seed)
         for i, (_, test) in enumerate(folds):
             units = test if together is None else together[test]
-            _, firsts, codes = np.unique(units, return_index=True, return_inverse=True)
-            if len(firsts) < _MIN_PART * n_parts:
+            distinct, codes = np.unique(units, return_inverse=True)
+            if len(distinct) < _MIN_PART * n_parts:
                 return None
-            order = np.lexsort((generator.random(len(firsts)), strata[test[firsts]]))
-            parts.append(i * n_parts + np.argsort(order)[codes] % n_parts)
+            parts.append(i * n_parts + generator.permutation(len(distinct))[codes] % n_parts)
         return np.concatenate(parts)
 
     def _on_folds(self, model: Any, whole: Study) -> tuple[Study, list[Fold]]:

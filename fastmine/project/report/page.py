@@ -33,6 +33,7 @@ def model_record(model: Any, evaluation: Evaluation) -> dict[str, Any]:
         "portrait": summary,
         "has_intervals": hasattr(model, "predict_interval"),
     }
+    record["has_reasons"] = isinstance(model, Estimator) and model.has_exact_contributions()
     if evaluation.partitions:
         rules = model.rules_
         shown = rules if len(rules) <= FEW_RULES else []
@@ -117,7 +118,9 @@ def _commands(project: Findings) -> list[str]:
     records = project.results["models"]
     if not (file := records[project.best].get("file")) or not project.beats_constant:
         return []
-    command = ["fastmine", "predict", file, "new.csv", "--out", "scored.csv", "--reasons", "3"]
+    command = ["fastmine", "predict", file, "new.csv", "--out", "scored.csv"]
+    if records[project.best].get("has_reasons"):  # sampled ones would be slow on a large file
+        command += ["--reasons", "3"]
     if project.threshold is not None:
         command += [f"--positive={project.positive_name}", "--threshold", str(project.threshold)]
     if records[project.best].get("has_intervals"):
