@@ -130,13 +130,14 @@ class Comparison:
         first, second = self.evaluations[a], self.evaluations[b]
         scores, weights = np.array([self._merits(a), self._merits(b)]), first.fold_weights
         periods = [each.period_scores for each in (first, second) if each.period_scores is not None]
-        if len(periods) == 2 and self.by in ("score", "rmse"):
+        widening = first.test_to_train
+        if (parts := self._parts(a, b)) is not None:
+            scores, weights = parts.reshape(2, -1), None
+            widening /= 1 if first.forward else parts.shape[2]
+        elif len(periods) == 2 and self.by in ("score", "rmse"):
             scores, weights = np.array(periods), None
         differences = period_differences(scores) if first.forward else scores[0] - scores[1]
-        widening = first.test_to_train + (serial_variance(differences) if first.forward else 0)
-        if (parts := self._parts(a, b)) is not None:
-            differences, weights = (parts[0] - parts[1]).ravel(), None
-            widening /= parts.shape[2]
+        widening += serial_variance(differences) if first.forward else 0
         p = paired_p_value(differences, widening, weights)
         if p is None:
             return self._sign_test(*(first, second) if differences[0] > 0 else (second, first))

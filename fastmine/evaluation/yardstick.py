@@ -43,7 +43,7 @@ class Yardstick(NamedTuple):
         example, mean = self.example, self.mean(merits)
         if self._is_own:
             return example.interval_of(merits, example.scoring)
-        if parts is None:
+        if parts is None or example.forward:
             low, high = example.interval_of(merits, "score")
         else:
             low, high = t_interval(parts.ravel(), example.test_to_train / parts.shape[1], 0.95)

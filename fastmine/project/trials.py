@@ -23,7 +23,8 @@ from fastmine.project.plan import Plan, Settings
 from fastmine.project.problem import Problem
 from fastmine.project.votes import JointStudy, Votes
 
-_N_PARTS, _MIN_PART = 30, 10  # in all, and the fewest rows or groups in one
+_N_PARTS, _N_PERIODS = 30, 10  # of all folds together
+_MIN_PART = 6  # rows or groups
 _IMPORTANCE_SHARE = 0.4  # of the folds
 
 
@@ -131,16 +132,20 @@ class Trials:
         Parts are not stratified, since the classes' shares among new rows are uncertain too.
         """
         folds, *_, forward = self.plan.splitting
-        if forward or len(folds) >= _N_PARTS or isinstance(self.settings.folds, str):
+        if isinstance(self.settings.folds, str):  # the user's own may share their test rows
             return None
-        n_parts, together, parts = -(-_N_PARTS // len(folds)), rows_together(self.problem.table), []
-        generator = as_generator(self.settings.seed)
-        for i, (_, test) in enumerate(folds):
-            units = test if together is None else together[test]
-            distinct, codes = np.unique(units, return_inverse=True)
-            if len(distinct) < _MIN_PART * n_parts:
-                return None
-            parts.append(i * n_parts + generator.permutation(len(distinct))[codes] % n_parts)
+        together, time = rows_together(self.problem.table), self.problem.data.time
+        units = [test if together is None or forward else together[test] for _, test in folds]
+        codes = [np.unique(each, return_inverse=True)[1] for each in units]
+        wanted = -(-(_N_PERIODS if forward else _N_PARTS) // len(folds))
+        if (n_parts := min(wanted, *((each.max() + 1) // _MIN_PART for each in codes))) < 2:
+            return None
+        generator, parts = as_generator(self.settings.seed), []
+        for i, (own, (_, test)) in enumerate(zip(codes, folds, strict=True)):
+            ranks = generator.permutation(own.max() + 1)
+            if forward and time:  # a part is a period
+                ranks = np.argsort(np.lexsort((ranks, time.values[test])))
+            parts.append(i * n_parts + ranks[own] * n_parts // len(ranks))
         return np.concatenate(parts)
 
     def _on_folds(self, model: Any, whole: Study) -> tuple[Study, list[Fold]]:
