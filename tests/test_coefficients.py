@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import fastmine as fm
+from fastmine.models.baselines.coefficients import matrix_sources
 
 N = 2000
 
@@ -68,7 +69,7 @@ def test_the_summary_is_short_and_aligned(houses):
 
 def test_each_column_of_the_matrix_has_its_source(houses):
     model = fm.BaselineRegressor().fit(*houses)
-    sources = model._matrix_sources()
+    sources = matrix_sources(model.encoding_, model.coder_)
     assert len(sources) == len(model.weights_)
     assert np.bincount(sources)[[0, 1, 3]].tolist() == [3, 4, 1]
 

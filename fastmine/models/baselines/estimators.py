@@ -21,7 +21,7 @@ from fastmine.models.base import (
     documented_fit,
 )
 from fastmine.models.baselines import codec
-from fastmine.models.baselines.coefficients import Coefficients, matrix_sources
+from fastmine.models.baselines.coefficients import Coefficients
 from fastmine.models.baselines.contributions import of_weights
 from fastmine.models.common.parameters import check_choice
 from fastmine.models.common.sklearn_adapter import as_matrix
@@ -82,12 +82,6 @@ class _Baseline(Estimator):
         if not len(weights):
             return Coefficients(self.schema_, intercepts, [], [])
         return Coefficients.of(self.encoding_, self.coder_, weights, intercepts)
-
-    def _matrix_sources(self) -> np.ndarray:
-        """By row of `weights_`: its column of `schema_`, whose `sources` lead on to the inputs."""
-        if not len(self.weights_):
-            return np.zeros(0, np.intp)
-        return matrix_sources(self.encoding_, self.coder_)
 
     def _learn_table(self, X: Any) -> Encoded:
         check_choice("kind", self.kind, ("linear", "constant"))
