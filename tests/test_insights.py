@@ -1,5 +1,9 @@
 """What a study says beyond its scores: the yardstick, the drivers and whom to act on."""
 
+import html
+import json
+import re
+import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +12,16 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import f1_score, log_loss, precision_score, recall_score
 from sklearn.svm import LinearSVC
+from typer.testing import CliRunner
 
 import fastmine as fm
-from fastmine.data.target import Labels
+from fastmine.cli import app
+from fastmine.data.target import Amounts, Labels
 from fastmine.evaluation.comparison import Comparison
-from fastmine.project.insights.held_out import HeldOut
+from fastmine.project.insights.held_out import HeldOut, residuals, worst_groups
 from fastmine.project.insights.targeting import targeting
+from fastmine.project.plan import Settings
+from fastmine.project.provenance import pose_with
 
 
 def loans(n_rows=2500):
@@ -23,6 +31,13 @@ def loans(n_rows=2500):
     X["percent"], X["shuffled"] = X["rate"] * 100 + rng.random(n_rows), rng.permutation(X["rate"])
     chance = 1 / (1 + np.exp(6 - 0.2 * X["rate"] + 1.5 * (X["owner"] == "y")))
     return X.assign(state=np.where(rng.random(n_rows) < chance, "bad", "good"))
+
+
+def steep_loans():
+    """Few rows, on which models still beat the constant clearly."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"rate": rng.uniform(5, 25, 900)})
+    return X.assign(state=np.where(X["rate"] + rng.normal(size=900) > 23.7, "bad", "good"))
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +101,7 @@ def test_a_number_is_shown_in_its_units_with_few_rules_worst_groups_and_time(tmp
     assert "RMSE over time" in page
     assert len(project.model("ssv").rules_) > 12 >= len(project.model(project.short_rules).rules_)
     with pytest.raises(fm.DataError, match="'price' is a number"):
-        fm.Project.mine(X.assign(price=noise), positive=1)
+        fm.Project.mine(X.assign(price=noise), positive=1, time=False)
 
 
 def test_a_model_without_probabilities_comes_last_by_log_loss(wine):
@@ -141,3 +156,73 @@ def test_targeting_against_scikit_learn(weighted, costs):
         own["recall"], abs=0.005
     )
     assert_allclose(found["calibration"]["stated"], found["calibration"]["observed"], atol=0.05)
+
+
+def test_the_printed_commands_run_whatever_the_label(tmp_path, monkeypatch):
+    label, table = '-it\'s\t\\ "bad"', steep_loans()
+    table.replace({"bad": label}).to_csv(tmp_path / "new.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    project = fm.Project.mine("new.csv", ".", folds=2)
+    assert project.positive_name == '-it\'s\\t\\ "bad"'
+    assert shlex.split(project.advice.partition("--costs")[2]) == [f"{label}:good=10"]
+    page = html.unescape((tmp_path / "report.html").read_text())
+    commands = re.findall(r"fastmine (?:predict|rules) models[^\n<]*", page)
+    assert len(commands) == 2
+    for command in commands:
+        assert CliRunner().invoke(app, shlex.split(command)[1:]).exit_code == 0
+    scored = pd.read_csv("scored.csv")
+    is_likely = scored[f"probability_{label}"] >= project.threshold
+    assert is_likely.equals(scored["prediction"] != "good")
+
+
+def test_a_failing_insight_costs_no_model_and_no_report(tmp_path, monkeypatch):
+    for name in ("insights.checks", "insights.drivers", "project.histograms"):
+        monkeypatch.setattr(f"fastmine.project.{name}", lambda *_: 1 / 0)
+    with pytest.warns(fm.DataWarning, match="The study lacks .* ZeroDivisionError"):
+        project = fm.Project.mine(steep_loans(), tmp_path, folds=2)
+    assert not project.failures
+    assert "lacks the importance of the columns" in (tmp_path / "report.html").read_text()
+
+
+def test_any_rules_are_readable_and_a_named_log_loss_has_the_same_guess(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).random((400, 2)), columns=["a", "b"])
+    table = X.assign(y=(X["a"] > 0.3) & (X["b"] > 0.3))
+    project = fm.Project.mine(table, tmp_path, folds=2, scoring="neg_log_loss", max_rules=1)
+    assert project.guess == "always stating the classes' shares"
+    for name in ("linear", "additive"):
+        del project.results["models"][name]
+    (tmp_path / "results.json").write_text(json.dumps(project.results))
+    assert project.add("tree", fm.SSVTreeClassifier()).best_readable == "tree"
+
+
+def test_the_auc_keeps_its_capitals(wine):
+    found = fm.compare({"linear": fm.Baseline()}, *wine, cv=2, scoring="roc_auc_ovr")
+    assert found.yardstick.noun == "ROC AUC OVR"
+
+
+def test_the_errors_of_a_number_are_weighted():
+    errors, weights = np.repeat([1.0, 50.0], 200), np.repeat([1.9, 0.1], 200)
+    found = residuals(HeldOut(np.arange(400), Amounts(errors), np.zeros(400), None, weights, None))
+    assert found["within"].tolist() == [1, 1]
+
+
+def test_calibration_is_as_unsure_as_the_weights_make_it():
+    y, weights = np.arange(400) % 2, np.where(np.arange(400) < 10, 1, 1e-9)
+    own = HeldOut(np.arange(400), Labels(np.arange(2), y), y, np.full((400, 2), 0.5), weights, None)
+    assert targeting(own, 1)["calibration"]["low"] == pytest.approx([0.2366], abs=1e-3)
+
+
+def test_the_worst_rows_are_weighted_and_one_odd_group_does_not_confirm_itself():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.random(2000), "y": rng.integers(999, size=2000) / 8})
+    is_odd = (table["x"] > 0.9).to_numpy()
+    table["shop"], table["w"] = (table["x"] * 10).astype(int), np.where(is_odd, 2.25, 0.25)
+
+    def worst(**roles):
+        problem = pose_with(Settings.of(None, target="y", **roles), table, {})
+        predicted = table["y"].to_numpy() + np.where(is_odd, 20, 0.125)
+        own = HeldOut(np.arange(2000), problem.y, predicted, None, problem.data.weights, None)
+        return worst_groups(problem, own, "rmse")["groups"]
+
+    assert worst(weight="w")[0]["share"] == pytest.approx(0.5, abs=0.08)
+    assert not worst(group="shop")

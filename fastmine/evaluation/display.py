@@ -1,5 +1,6 @@
 """Tables of results as text and HTML."""
 
+import re
 from html import escape
 from typing import Any
 
@@ -39,7 +40,14 @@ def duration(seconds: float) -> str:
 
 
 def class_name(label: Any) -> str:
-    return format_value(label).strip('"')
+    """A label as it reads, with escapes only for what cannot be printed."""
+    text = format_value(label)
+    return re.sub(r'\\(["\\])', r"\1", text[1:-1]) if text.startswith('"') else text
+
+
+def as_argument(label: Any) -> str:
+    """A label as a command takes it, before the shell's quotes."""
+    return label if isinstance(label, str) else class_name(label)
 
 
 def rounded_count(count: Any) -> float:

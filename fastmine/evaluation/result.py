@@ -270,7 +270,8 @@ class Evaluation:
     @property
     def title(self) -> str:
         """The name of the score, as it prints."""
-        return self.scoring.removeprefix("neg_").replace("_", " ").capitalize()
+        words = self.scoring.removeprefix("neg_").replace("_", " ")
+        return words.upper() if words.startswith("roc auc") else words.capitalize()
 
     def as_error(self, score: float) -> float:
         """Turn a score into an error.

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmine.data.target import KINDS
 from fastmine.evaluation.comparison import LEVEL, Comparison
-from fastmine.evaluation.display import class_name
+from fastmine.evaluation.display import as_argument, class_name
 from fastmine.evaluation.intervals import holm
 from fastmine.models import registry
 from fastmine.models.registry import Role
@@ -60,7 +60,9 @@ class Findings:
     @property
     def best_readable(self) -> str | None:
         """The name of the best model that a person can read whole: rules, curves or weights."""
-        return next(self._ranked(Role.READABLE), None)
+        kinds = registry.names(Role.READABLE)
+        own = (name for name in self._ranked() if name in kinds or "rules" in self._records[name])
+        return next(own, None)
 
     @property
     def short_rules(self) -> str | None:
@@ -85,10 +87,15 @@ class Findings:
         return found["threshold"]["recommended"] if found else None
 
     @property
-    def positive_name(self) -> str | None:
-        """The class of interest as it prints, or None for a numeric target."""
+    def positive(self) -> Any:
+        """The label of the class of interest, or None for a numeric target."""
         classes, code = self.comparison.yardstick.example.classes, self.results.get("positive")
-        return None if classes is None or code is None else class_name(classes.tolist()[code])
+        return None if classes is None or code is None else classes.tolist()[code]
+
+    @property
+    def positive_name(self) -> str | None:
+        """That label as it prints."""
+        return None if self.positive is None else class_name(self.positive)
 
     @property
     def beats_constant(self) -> bool:
@@ -150,10 +157,11 @@ class Findings:
         if sizes[common] < _IMBALANCED * sizes.sum() or best.recall[worst] >= _IMBALANCED:
             return None
         rare, usual = class_name(labels[worst]), class_name(labels[common])
+        costs = f"{as_argument(labels[worst])}:{as_argument(labels[common])}=10"
         return (
             f"Class {usual} has {sizes[common] / sizes.sum():.1%} of the rows, and {self.best} "
             f"finds {best.recall[worst]:.0%} of class {rare}. If missing that is worse than "
-            f"a false alarm, say by how much: --costs {shlex.quote(f'{rare}:{usual}=10')}"
+            f"a false alarm, say by how much: --costs {shlex.quote(costs)}"
         )
 
     def __str__(self) -> str:
@@ -164,7 +172,7 @@ class Findings:
     @property
     def guess(self) -> str:
         """What the constant model does, in words."""
-        if self.comparison.by == "log_loss":
+        if self.comparison.yardstick.title in ("Log loss", "Brier score"):
             return "always stating the classes' shares"
         name = KINDS[self.results["task"]].constant_name
         return f"always naming {'the cheapest class' if self.comparison.by_cost else name}"

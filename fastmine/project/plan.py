@@ -169,8 +169,8 @@ class Plan(NamedTuple):
             "The table is large, so the plan is a cheaper one. The folds learn from a sample of "
             f"{self.sampled.sum():,} of the {len(self.sampled):,} rows, but test rows outside it "
             "too. It has extra rows of any rare class, weighted so that the classes keep their "
-            "shares. The final knn, rules and linear models learn from that sample too. The others "
-            "learn from all rows, and are likely to do better than estimated."
+            "shares. The final knn, rules, additive and linear models learn from that sample too. "
+            "The others learn from all rows, and are likely to do better than estimated."
         )
 
 

@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -286,7 +286,20 @@ class Project(Findings):
         n_rules = records.get(self.best_rules, {}).get("rules", {}).get("count", 0)
         if n_rules > FEW_RULES and _SHORT not in records and "ssv" not in self.failures:
             model = clone(models["ssv"]).set_params(max_rules=FEW_RULES)
-            self._record(_SHORT, self._trials.run(_SHORT, model))
+            with self._dispensable("a tree of few rules"):
+                self._record(_SHORT, self._trials.run(_SHORT, model))
+
+    @contextmanager
+    def _dispensable(self, part: str) -> Iterator[None]:
+        """For a part whose failure must not cost the models and the rest of the report."""
+        try:
+            yield
+        except OSError:
+            raise
+        except Exception as error:
+            note = f"The study lacks {part}, which failed with {type(error).__name__}: {error}"
+            warnings.warn(note, DataWarning, stacklevel=3)
+            self.results["notes"] = list(dict.fromkeys([*self.results["notes"], note]))
 
     def _find_drivers(self) -> None:
         """By the best of the usual single models, since a committee is slow to fit again."""
@@ -341,7 +354,8 @@ class Project(Findings):
         vars(self).pop("comparison", None)
         if name == self.best:  # its answers for single rows are not kept
             interest, by = self.results.get("positive"), self.comparison.by
-            record["checks"] = insights.checks(self.problem, held_out, interest, by)
+            with self._dispensable(f"the checks of {name}"):
+                record["checks"] = insights.checks(self.problem, held_out, interest, by)
         self._enter(name, record)
 
     def _enter(self, name: str, record: dict[str, Any]) -> None:
@@ -353,12 +367,14 @@ class Project(Findings):
     def _finish(self) -> None:
         self.results |= {"best": self.best, "beats_baseline": self.beats_constant}
         if "positive" in self.results:  # which the first format lacks
-            self._find_drivers()
+            with self._dispensable("the importance of the columns"):
+                self._find_drivers()
         if not self._folder:
             return
         if "positive" in self.results and "histograms" not in self.results:
-            found = histograms(self.problem, self.results["positive"])
-            self.results["histograms"] = as_jsonable(found)
+            with self._dispensable("the histograms"):
+                found = histograms(self.problem, self.results["positive"])
+                self.results["histograms"] = as_jsonable(found)
         picture = self._folder.path / MAP
         if not picture.exists() or "map" not in self.results:
             weights = insights.map_weights(self.drivers) if self.drivers else {}

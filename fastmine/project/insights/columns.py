@@ -23,12 +23,12 @@ _N_CURVES, _N_POINTS, _N_LEVELS = 6, 80, 12
 def histograms(problem: Problem, interest: int | None) -> dict[str, Any]:
     """By column, the share of each group's rows in each bin or common level.
 
-    The groups are the classes, or the class of interest and the rest, or the halves of a number.
+    The groups are the classes, or the class of interest and the rest, or low and high numbers.
     """
     rows = np.flatnonzero(problem.sample(_COUNTED_ROWS, 0))
     y, table = problem.y.take(rows), problem.columns
     if y.classes is None or interest is None:
-        groups, names = y.values > np.median(y.values), ["lower half", "upper half"]
+        groups, names = y.values > np.median(y.values), ["up to the median", "above it"]
     elif len(y.classes) <= _MAX_CLASSES:
         order = sorted(range(len(y.classes)), key=lambda code: code == interest)
         groups, names = (

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine.data.folds import Fold, as_generator
+from fastmine.data.folds import Fold, as_generator, rows_together
 from fastmine.data.metrics import mean
 from fastmine.data.schema import Kind
 from fastmine.data.target import Target
@@ -60,11 +60,17 @@ class HeldOut(NamedTuple):
     def mean(self, values: np.ndarray, part: Any = slice(None)) -> float:
         return mean(values[part], None if self.weights is None else self.weights[part])
 
+    def quantiles(self, values: np.ndarray, levels: Any, part: Any = slice(None)) -> np.ndarray:
+        if self.weights is None:
+            return np.quantile(values[part], levels)
+        return np.quantile(values[part], levels, method="inverted_cdf", weights=self.weights[part])
+
 
 def worst_groups(problem: Problem, held_out: HeldOut, ranked_by: str) -> dict[str, Any]:
     """Rules for the rows with the highest loss.
 
-    A small tree finds them on half of the rows, and their figures come from the other half.
+    A small tree finds them on half of the rows, and their figures come from the other half. Rows
+    that shared a fold share a half, or one odd group would confirm its own rule.
     """
     title, losses = held_out.losses(ranked_by)
     power, (factor, n_errors) = 0.5 if title == "RMSE" else 1, _CLEARLY_WORSE
@@ -72,20 +78,25 @@ def worst_groups(problem: Problem, held_out: HeldOut, ranked_by: str) -> dict[st
     found: dict[str, Any] = {"title": title, "overall": overall**power, "groups": []}
     order = as_generator(0).permutation(len(losses))
     n_rows = min(_GROUPED_ROWS, max(_GROUPED_CELLS // len(table.schema), 1000))
-    learnt, tested = order[0::2][:n_rows], order[1::2][: 5 * n_rows]
-    if len(tested) < 4 * _MIN_GROUP_ROWS or not 0 < overall < np.inf:
+    together = rows_together(table)
+    units = held_out.rows if together is None else together[held_out.rows]
+    is_learnt = as_generator(1).permutation(units.max() + 1)[units[order]] % 2 == 0
+    learnt, tested = order[is_learnt][:n_rows], order[~is_learnt][: 5 * n_rows]
+    if min(len(learnt), len(tested)) < 4 * _MIN_GROUP_ROWS or not 0 < overall < np.inf:
         return found
     least = max(_MIN_GROUP_ROWS, int(_MIN_GROUP_SHARE * len(learnt)))
     tree = SSVTreeRegressor(pruning=None, max_depth=3, max_leaf_nodes=6, min_samples_leaf=least)
     rows = replace(table.take(held_out.rows[learnt]), groups=None, times=None)
     rules = tree.fit(rows, losses[learnt] ** power).rules_
     fired = rules.apply(table.take(held_out.rows[tested]))
+    usual = max(overall, held_out.mean(losses, tested))  # the whole half may be worse
     for i, rule in enumerate(rules):
         if len(own := tested[fired == i]) < _MIN_GROUP_ROWS:
             continue
         loss, error = held_out.mean(losses, own), losses[own].std() / len(own) ** 0.5
-        if loss**power > factor * overall**power and loss > overall + n_errors * error:
-            conditions, share = list(map(brief, rule.conditions)), len(own) / len(tested)
+        if loss**power > factor * usual**power and loss > usual + n_errors * error:
+            conditions = list(map(brief, rule.conditions))
+            share = held_out.mean(np.isin(np.arange(len(losses)), own).astype(float), tested)
             found["groups"].append({"conditions": conditions, "share": share, "loss": loss**power})
     found["groups"] = sorted(found["groups"], key=lambda group: -group["loss"])[:_N_GROUPS]
     return found
@@ -115,7 +126,7 @@ def residuals(held_out: HeldOut) -> dict[str, Any]:
     errors, order = truth - predicted, np.argsort(predicted, kind="stable")
     parts = np.array_split(order, np.clip(len(order) // 40, 1, 20))
     low, high = np.quantile(np.r_[predicted, truth], [0.002, 0.998])
-    reach = np.quantile(abs(errors), 0.99) or 1.0
+    reach = float(held_out.quantiles(abs(errors), 0.99)) or 1.0
     span, n_cells = (low, high + (high == low) * (abs(low) or 1)), 20 if len(order) < 2000 else 40
     grid, _, _ = np.histogram2d(predicted, truth, n_cells, [span, span], weights=held_out.weights)
     counts, _ = np.histogram(errors, 31, (-reach, reach), weights=held_out.weights)
@@ -123,8 +134,10 @@ def residuals(held_out: HeldOut) -> dict[str, Any]:
         "span": span,
         "grid": (grid / (grid.max() or 1)).round(4),
         "predicted": [np.median(predicted[part]) for part in parts],
-        "quantiles": np.array([np.quantile(errors[part], [0.05, 0.5, 0.95]) for part in parts]).T,
+        "quantiles": np.array(
+            [held_out.quantiles(errors, [0.05, 0.5, 0.95], own) for own in parts]
+        ).T,
         "reach": reach,
         "shares": counts / (counts.sum() or 1),
-        "within": np.quantile(abs(errors), [0.5, 0.9]),
+        "within": held_out.quantiles(abs(errors), [0.5, 0.9]),
     }

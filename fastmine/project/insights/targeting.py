@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.metrics import wilson_interval
+from fastmine.evaluation.intervals import effective_count
 from fastmine.project.insights.held_out import HeldOut
 
 _SHARES = np.arange(1, 101) / 100
@@ -65,7 +66,8 @@ def _calibration(ranking: _Ranking) -> dict[str, Any]:
     ends = np.unique(np.r_[0, ranking.count_from(ranking.chances[firsts.clip(1) - 1]), n_rows])
     sizes = np.diff(ranking.shares[ends]).clip(1e-300)
     observed = (np.diff(ranking.running(ranking.is_case)[ends]) / sizes).clip(0, 1)
-    low, high = wilson_interval(observed, np.diff(ends), 0.95)
+    counts = np.array(list(map(effective_count, np.split(ranking.weights, ends[1:-1]))))
+    low, high = wilson_interval(observed, counts, 0.95)
     stated = np.diff(by_cases[ends]) / sizes
     return {"stated": stated, "observed": observed, "low": low, "high": high}
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastmine.data.wording import amount
 from fastmine.evaluation.comparison import Comparison
-from fastmine.evaluation.display import class_name, rounded_count
+from fastmine.evaluation.display import as_argument, class_name, rounded_count
 from fastmine.evaluation.result import MAX_CLASSES_SHOWN, Evaluation
 from fastmine.models import registry
 from fastmine.models.base import Estimator
@@ -122,7 +122,8 @@ def _commands(project: Findings) -> list[str]:
     if records[project.best].get("has_reasons"):  # sampled ones would be slow on a large file
         command += ["--reasons", "3"]
     if project.threshold is not None:
-        command += [f"--positive={project.positive_name}", "--threshold", str(project.threshold)]
+        command += [f"--positive={as_argument(project.positive)}"]
+        command += ["--threshold", str(project.threshold)]
     if records[project.best].get("has_intervals"):
         command += ["--interval", "0.9"]
     with_sql = [name for name in project.comparison.ranking if name in registry.names(Role.SQL)]
