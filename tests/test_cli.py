@@ -128,7 +128,7 @@ def test_ambiguous_dates_are_pointed_out(mine, wine):
 
 
 def test_a_numeric_target_gets_the_regressors(mine, wine):
-    assert "with a root mean squared error of 0." in mine(wine[0], "--target=flavanoids")[1]
+    assert "Expect its RMSE on new rows to be 0." in mine(wine[0], "--target=flavanoids")[1]
     status, out, _ = mine(wine[0], "--target=flavanoids", "--json")
     results = json.loads(out)
     scores = {name: own["evaluation"]["score"] for name, own in results["models"].items()}
@@ -175,8 +175,8 @@ def test_evaluate_takes_parameters_and_a_test_file(wine, tmp_path, capsys):
     X.assign(**{"class": y})[::9].to_csv(tmp_path / "test.csv", index=False)
     assert main(["evaluate", WINE, "--model=knn", f"--test={tmp_path / 'test.csv'}"]) == 0
     assert "a separate set of 20 rows" in capsys.readouterr().out
-    assert main(["evaluate", WINE, "--target=hue"]) == 1
-    assert "ssv needs classes" in capsys.readouterr().err
+    assert main(["evaluate", WINE, "--target=hue", "--model=fsm"]) == 1
+    assert "fsm needs classes" in capsys.readouterr().err
 
 
 def test_map_writes_coordinates_and_a_picture_and_overwrites_nothing(wine, tmp_path, capsys):

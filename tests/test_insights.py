@@ -4,6 +4,7 @@ import html
 import json
 import re
 import shlex
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -226,3 +227,15 @@ def test_the_worst_rows_are_weighted_and_one_odd_group_does_not_confirm_itself()
 
     assert worst(weight="w")[0]["share"] == pytest.approx(0.5, abs=0.08)
     assert not worst(group="shop")
+
+
+def test_a_lead_that_one_group_makes_uncertain_is_not_denied():
+    rng, groups = np.random.default_rng(0), np.arange(120) // 10
+    x = np.r_[rng.normal(size=11), 12][groups] + rng.normal(0, 0.1, 120)
+    frame = pd.DataFrame({"x": x, "z": x + rng.normal(size=120), "state": groups})
+    frame["y"] = 3 * x + rng.normal(0, 2, 120)
+    with warnings.catch_warnings(action="ignore", category=fm.DataWarning):
+        project = fm.Project.mine(frame, group="state", folds=4)
+    assert not project.beats_constant
+    assert project.verdict.startswith("The best model is")
+    assert project.verdict.endswith("to rule out chance.")

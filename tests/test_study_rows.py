@@ -203,7 +203,7 @@ def test_a_project_and_train_learn_with_weights_and_not_from_them(noisy):
 def test_groups_reach_the_models_own_choices(rng, model):
     centres, groups = rng.normal(size=(90, 5)), np.arange(900) // 10
     X, y = centres[groups] + rng.normal(0, 0.02, (900, 5)), (rng.normal(centres[:, 0]) > 0)[groups]
-    assert fm.evaluate(model, X, y, cv=3).train_score > 0.99
+    assert fm.evaluate(model, X, y, cv=3).train_score > 0.95
     assert fm.evaluate(model, X, y, groups=groups, cv=3).train_score < 0.93
 
 

@@ -37,6 +37,8 @@ def show_rules(project: Any, name: str, all_rules: bool) -> None:
         score = f"{stick.noun} {figure}  (95% interval {stick.spell_interval(ends)})"
         kind = {"ssv": "SSV tree", "rules": "Crisp FSM"}.get(name, "Rules")
         title = f"{kind} ({name}): {count(len(model.rules_), 'rule')}"
+        if comparison.by == "log_loss":
+            score += f", accuracy {comparison.evaluations[name].summary()[0][1]}"
         show_section(title, f"{model.summary(all_rules=all_rules)}\n\nOn new rows: {score}")
 
 

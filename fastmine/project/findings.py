@@ -18,6 +18,7 @@ from fastmine.rules.rule import format_percent
 from fastmine.rules.tokens import format_value
 
 FEW_RULES = 12
+_FAR_AHEAD = 0.7  # the expected loss, as a share of the constant's
 _IMBALANCED = 0.9  # the share of the rows in one class from which accuracy misleads
 
 
@@ -112,13 +113,15 @@ class Findings:
     def verdict(self) -> str:
         """The conclusion of the study, in a sentence or two."""
         comparison, best, stick = self.comparison, self.best, self.comparison.yardstick
-        if not self.beats_constant:
+        if not self._shows_signal:
             return f"Nothing beats the baseline: no model is clearly better than {self.guess}."
         others = [name for name in comparison.ranking if name not in (best, self.constant)]
         rivals = [name for name in others if not comparison.beats(best, name)]
         over = _joined(rivals) if len(rivals) <= 3 else f"{len(rivals)} other models"
         close = f" Its lead over {over} could be chance." if rivals else ""
         own, constant = map(stick.spell, (comparison.winner[0], comparison.merit(self.constant)))
+        if not self.beats_constant:
+            close = " But the tested rows are too few or too uneven to rule out chance."
         kind = "cheapest" if comparison.by_cost else "best"
         return (
             f"The {kind} model is {best}. Expect its {stick.noun} on new rows to be {own}, "
@@ -128,7 +131,7 @@ class Findings:
     @property
     def conclusions(self) -> list[str]:
         """The verdict, the price of a readable model, the leading columns and whom to act on."""
-        if not self.beats_constant:
+        if not self._shows_signal:
             return [self.verdict]
         found = [self.verdict, self._price_of_reading]
         if self.drivers and (leading := list(map(format_value, self.drivers["important"][:3]))):
@@ -176,6 +179,15 @@ class Findings:
             return "always stating the classes' shares"
         name = KINDS[self.results["task"]].constant_name
         return f"always naming {'the cheapest class' if self.comparison.by_cost else name}"
+
+    @property
+    def _shows_signal(self) -> bool:
+        """Whether a model beats the constant, or is too far ahead of it to be dismissed."""
+        comparison, stick = self.comparison, self.comparison.yardstick
+        if self.beats_constant or self.constant not in comparison.evaluations:
+            return self.beats_constant
+        own, constant = map(stick.shown, (comparison.winner[0], comparison.merit(self.constant)))
+        return stick.is_loss and own < _FAR_AHEAD * constant
 
     @property
     def _records(self) -> dict[str, Any]:

@@ -307,7 +307,7 @@ class Project(Findings):
         usual = self._settings.models(self.results["task"])
         ranking = [name for name in self.comparison.ranking if name in usual]
         name = next((name for name in ranking if name not in (COMMITTEE, self.constant)), None)
-        if name and name != (self.drivers or {}).get("model") and self.beats_constant:
+        if name and name != (self.drivers or {}).get("model") and self._shows_signal:
             measure = partial(self._trials.importances, usual[name])
             additive = (
                 self.model("additive") if "evaluation" in records.get("additive", ()) else None
