@@ -19,7 +19,9 @@ def ebm(numeric):
 
 
 CONTENDERS = [Contender("fastmine", additive), Contender("EBM", ebm, "interpret-core")]
-TABLES = [table for table in field.TABLES if table.name != "flights-late"]
+# Those on which the peer is quickest. The others would add well over ten minutes.
+_QUICK = "police-stops", "crashes", "lending-club", "telco-churn", "check-times", "deliveries"
+TABLES = [table for table in field.TABLES if table.name in _QUICK]
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -75,7 +75,7 @@ def relative(rows, key, reference):
     """By contender and case, a figure over that of the reference contender."""
     theirs = {row["case"]: row[key] for row in rows if row["contender"] == reference}
     return {
-        name: {row["case"]: row[key] / theirs[row["case"]] for row in own}
+        name: {row["case"]: row[key] / theirs[row["case"]] for row in own if row["case"] in theirs}
         for name, own in group(rows, "contender").items()
     }
 
@@ -84,7 +84,7 @@ def field_tables(rows, reference="CatBoost"):
     """Each loss over the reference's, and then the times."""
     losses = relative(rows, "loss", reference)
     lines = [
-        {"Table": case} | {name: f"{own[case]:.3f}" for name, own in losses.items()}
+        {"Table": case} | {name: f"{own[case]:.3f}" for name, own in losses.items() if case in own}
         for case in group(rows, "case")
     ]
     means = {name: f"{geometric_mean(own.values()):.3f}" for name, own in losses.items()}
