@@ -43,7 +43,7 @@ SIDEBAR = {
     "Start": "installation rare-class regression walkthrough choosing command-line",
     "Data": "reading tables values levels weights plots ../examples/README",
     "Models": "tree rules fsm neighbours incnet additive boosting committees maps",
-    "Studies": "evaluation projects explaining scoring sql format",
+    "Studies": "evaluation projects explaining intervals scoring sql format",
     "Reference": "api limits performance benchmarks/* ../benchmarks/** architecture ../CHANGELOG",
 }
 # Studies, reports and files know a model through these. The API pages leave them out.

@@ -65,6 +65,7 @@ def test_the_drivers_and_the_threshold_are_in_the_report(folder):
     assert list(map(set, project.drivers["copies"])) == [{"rate", "percent"}]
     rising = next(own for own in project.drivers["curves"] if "values" in own)["effects"]
     assert rising[-1] > rising[0]
+    assert any(f"(with {name})" in str(project) for name in ("rate", "percent"))
     assert project.positive_name == "bad"
     assert 0.05 < project.threshold < 0.3
     assert f"--positive=bad --threshold {project.threshold}" in page

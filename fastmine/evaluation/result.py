@@ -245,7 +245,7 @@ class Evaluation:
         scores : ndarray of shape (n_folds,)
             The figure on each fold's test rows.
         scoring : str
-            Its name. One that starts with "neg_" is at most 0.
+            Its name. One that starts with ``neg_`` is at most 0.
         level : float, default=0.95
             The confidence.
         corrected : bool, default=True

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmine.data.target import KINDS
+from fastmine.data.wording import listed
 from fastmine.evaluation.comparison import LEVEL, Comparison
 from fastmine.evaluation.display import as_argument, class_name
 from fastmine.evaluation.intervals import holm
@@ -134,7 +135,9 @@ class Findings:
         if not self._shows_signal:
             return [self.verdict]
         found = [self.verdict, self._price_of_reading]
-        if self.drivers and (leading := list(map(format_value, self.drivers["important"][:3]))):
+        if self.drivers and (
+            leading := list(map(self._with_copies, self.drivers["important"][:3]))
+        ):
             found.append(f"The prediction rests most on {_joined(leading)}.")
         if targeting := self.checks.get("targeting"):
             own = targeting["threshold"]
@@ -199,6 +202,12 @@ class Findings:
         settings = self.results["settings"]
         by_cost = settings["costs"] is not None and settings["scoring"] is None
         return self.results.get("ranked_by", "cost" if by_cost else "score")
+
+    def _with_copies(self, name: str) -> str:
+        """A column's name, and those of the near copies that were shuffled with it."""
+        own = (names[1:] for names in self.results["drivers"]["copies"] if names[0] == name)
+        copies = listed(next(own, []), 3, format_value)
+        return format_value(name) + f" (with {copies})" * bool(copies)
 
     def _ranked(self, role: Role | None = None) -> Iterator[str]:
         names = self.comparison.ranking

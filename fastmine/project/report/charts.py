@@ -105,7 +105,7 @@ def of_effects(curves: list[dict[str, Any]]) -> list[Chart | dict[str, Any]]:
 def _curve(own: dict[str, Any], scale: Axis) -> Chart:
     values, effects, margins = (np.array(own[key]) for key in ("values", "effects", "margins"))
     across = Axis.around("", values, spell=day if own["are_dates"] else compact)
-    missing = "" if own["missing"] is None else f"If it is missing: {amount(own['missing'], 2)}."
+    missing = "" if own["missing"] is None else f"If it is missing: {amount(own['missing'], 4)}."
     chart = Chart(own["name"], across, scale, _caption(own, missing))
     chart.line([across.low, across.high], [0, 0], "dashed")
     return chart.band(values, effects - margins, effects + margins).line(values, effects)
