@@ -11,9 +11,13 @@ def mean(values: np.ndarray, weights: np.ndarray | None) -> float:
 
 
 def log_loss(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> float:
-    """With scikit-learn's floor on a probability."""
-    true = probabilities[np.arange(len(labels)), labels]
-    return mean(-np.log(np.maximum(true, np.finfo(float).eps)), weights)
+    return mean(row_log_losses(probabilities, labels), weights)
+
+
+def row_log_losses(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """With scikit-learn's floor on a probability. The last two axes are rows and classes."""
+    true = probabilities[..., np.arange(len(labels)), labels]
+    return -np.log(np.maximum(true, np.finfo(float).eps))
 
 
 def auc(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> float | None:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastmine.data.alignment import warn_of_other_orders
 from fastmine.data.folds import as_generator
 from fastmine.data.labels import encode_known_labels, encode_targets
+from fastmine.data.metrics import row_log_losses
 from fastmine.data.schema import Encoded
 from fastmine.data.splicing import splice
 from fastmine.data.tables import as_table
@@ -238,8 +239,7 @@ class _Shuffler:
         """By copy and row, for a table of copies of `rows`."""
         model, classes, truth = self.probe.model, self.target.classes, self.target.values[rows]
         if (shares := probabilities_of(model, copies, classes)) is not None:
-            true = shares.reshape(-1, len(rows), shares.shape[1])[:, np.arange(len(rows)), truth]
-            return -np.log(np.maximum(true, np.finfo(float).eps))
+            return row_log_losses(shares.reshape(-1, len(rows), shares.shape[1]), truth)
         predicted = answers(model, copies, classes)[0].reshape(-1, len(rows))
         if classes is None:
             return (predicted / self.unit - truth / self.unit) ** 2

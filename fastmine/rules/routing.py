@@ -42,6 +42,11 @@ class Router(NamedTuple):
         parents[splits + 1] = parents[splits + right[splits]] = splits
         return parents
 
+    def gains(self, losses: np.ndarray) -> np.ndarray:
+        """By node of a tree, its loss less those of its children. A leaf's has no meaning."""
+        here, right = np.arange(len(losses)), self.nodes["right"]
+        return losses - losses[here + (right > 0)] - losses[here + right]
+
 
 def fill_missing(table: Encoded, fills: np.ndarray) -> np.ndarray:
     """The matrix, with missing values replaced in the columns whose fill is not NaN."""

@@ -136,8 +136,7 @@ class Tree(Partition[_Outcomes]):
 
     def gains(self, splits: np.ndarray) -> np.ndarray:
         """The entropy or squared error that each of these nodes removes from its training rows."""
-        entropy, right = self.router.nodes["entropy"], self.router.nodes["right"][splits]
-        return (entropy[splits] - entropy[splits + 1] - entropy[splits + right]).clip(0)
+        return self.router.gains(self.router.nodes["entropy"])[splits].clip(0)
 
     def importances(self, splits: np.ndarray | None = None) -> np.ndarray:
         """Each input's share of what all splits, or `splits`, gain in entropy or squared error."""

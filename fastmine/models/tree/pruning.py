@@ -71,7 +71,7 @@ class PruningPath:
         return []
 
     def training_costs(self) -> np.ndarray:
-        return _running_cost(self._losses[0], _gains(self._tree, self._losses)[self._order])
+        return _running_cost(self._losses[0], self._tree.gains(self._losses)[self._order])
 
     def held_out_costs(self, training: Training, fold: Fold) -> np.ndarray:
         """For each size, the loss on the test rows of the fold that the tree was grown on."""
@@ -85,7 +85,7 @@ def held_out_gains(tree: Router, training: Training, fold: Fold) -> tuple[float,
     if training.objective != "errors":
         estimates = training.estimates(training.tree_totals(tree, fold.train), tree)
         losses = training.losses(training.tree_totals(tree, rows), estimates)
-        return losses[0], _gains(tree, losses)
+        return losses[0], tree.gains(losses)
     leaves = tree.find_leaves(training.table.values, training.n_threads, rows)
     weights = None if training.weights is None else training.weights[rows]
     return pruning.held_out_gains(
@@ -149,12 +149,6 @@ def _risk(nodes: np.ndarray, pessimistic: bool) -> np.ndarray:
     if not pessimistic:
         return cost + _ENTROPY_SHARE * nodes["entropy"]
     return cost + _PESSIMISM * np.sqrt((cost + 0.5) * np.maximum(1 - cost / nodes["weight"], 0.25))
-
-
-def _gains(tree: Router, losses: np.ndarray) -> np.ndarray:
-    """By node, its loss less those of its children. A leaf's entry has no meaning."""
-    here, right = np.arange(len(losses)), tree.nodes["right"]
-    return losses - losses[here + (right > 0)] - losses[here + right]
 
 
 def _running_cost(at_root: float, gains: np.ndarray) -> np.ndarray:

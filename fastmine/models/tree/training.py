@@ -1,6 +1,6 @@
 """The rows that a tree or a list of rules learns from, and the loss of its predictions for them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -94,14 +94,14 @@ class Training(NamedTuple):
         parents = tree.parents
         return self._shrunk(totals, parents, tree.nodes["n_terms"][parents])
 
-    def list_estimates(self, totals: np.ndarray, n_terms: Any = 0) -> np.ndarray:
+    def list_estimates(self, totals: np.ndarray, n_terms: np.ndarray) -> np.ndarray:
         """Each rule's probabilities or value, shrunk towards those of all rows.
 
         `n_terms` counts the levels and columns that each rule names.
         """
         with_root = np.vstack([totals.sum(axis=0), totals])
         parents = np.zeros(len(with_root), np.int64)
-        return self._shrunk(with_root, parents, np.r_[0, parents[1:] + n_terms])[1:]
+        return self._shrunk(with_root, parents, np.r_[0, n_terms])[1:]
 
     def _shrunk(self, totals: np.ndarray, parents: np.ndarray, n_terms: np.ndarray) -> np.ndarray:
         shrink = shrunk_shares if self.amounts is None else shrunk_means

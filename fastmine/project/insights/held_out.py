@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmine.data.folds import Fold, as_generator, rows_together
-from fastmine.data.metrics import mean
+from fastmine.data.metrics import mean, row_log_losses
 from fastmine.data.schema import Kind
 from fastmine.data.target import Target
 from fastmine.evaluation.study import Outcome, Study
@@ -53,8 +53,7 @@ class HeldOut(NamedTuple):
         if ranked_by == "cost" and self.costs is not None:
             return "Cost per row", self.costs[values, self.predicted]
         if ranked_by == "log_loss" and self.probabilities is not None:
-            own = self.probabilities[np.arange(len(values)), values]
-            return "Log loss", -np.log(own.clip(np.finfo(float).eps))
+            return "Log loss", row_log_losses(self.probabilities, values)
         return "Error rate", (self.predicted != values).astype(float)
 
     def mean(self, values: np.ndarray, part: Any = slice(None)) -> float:
